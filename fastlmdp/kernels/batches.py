@@ -1,0 +1,156 @@
+"""The trajectory counts of n episodes, drawn exactly by binomial splitting down the policy's tree.
+
+The cost is that of the distinct trajectories, whatever n is. A `Walk` gives them one by one, so a
+batch needs no memory of its own and can be paused. Under a blind policy the symbol is drawn last:
+the tree is then walked once, not once for each symbol.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Flags, Floats, Ints, Longs, Records, Words, inline, kernel, scalars
+from .random import split
+from .sampling import Source, draw_path
+from .simd import at, dot, multiply, scale
+from .tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
+
+_ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
+_STATE = scalars(depth=np.int64, singles=np.int64, root=np.int64, history_count=np.int64)
+_FRAME = scalars(record=np.int64, cell=np.int64, position=np.int64, slot=np.int64, left=np.int64)
+
+
+class Walk(NamedTuple):
+    state: Records  # history_count: a blind policy's episodes on this history, over all symbols
+    path: Ints  # the latest trajectory
+    frames: Records
+    beliefs: Floats
+    masses: Floats  # (depth, 2, slots): each slot's mass, and the mass of the slots after it
+    skipped: Flags  # states at which a trajectory is cut short
+
+
+def new_walk(layout: Layout, source: Source, skipped: Flags | None = None) -> Walk:
+    depth = 2 * layout.horizon + 3
+    slots = max(int(np.diff(layout.first).max()), layout.actions)
+    return Walk(
+        np.zeros(1, _STATE),
+        np.zeros(layout.horizon + 2, np.int32),
+        np.zeros(depth, _FRAME),
+        np.empty((depth + 1, source.vectors.shape[1])),
+        np.empty((depth, 2, slots)),
+        np.zeros(layout.states, np.bool_) if skipped is None else skipped,
+    )
+
+
+@inline
+def begin_batch(walk: Walk, source: Source, policy: Automaton, root: int, count: int) -> None:
+    state = walk.state[0]
+    state.root = root
+    if count <= _ONE_BY_ONE:
+        state.singles = count
+        return
+    record = policy.first[root]
+    cell = policy.tape[record]
+    scale(walk.beliefs, 0, source.vectors, PRIOR, 1.0)
+    _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count)
+
+
+@inline
+def _push(walk: Walk, record: int, cell: int, position: int, count: int) -> None:
+    frame = walk.frames[walk.state[0].depth]
+    frame.record, frame.cell, frame.position = record, cell, position
+    frame.slot, frame.left = 0, count
+    walk.state[0].depth += 1
+
+
+@inline
+def _weigh(
+    walk: Walk, layout: Layout, source: Source, policy: Automaton, level: int, cell: int
+) -> None:
+    size = layout.actions if cell < 0 else layout.first[cell + 1] - layout.first[cell]
+    after = 0.0
+    for slot in range(size - 1, -1, -1):
+        if cell < 0:
+            mass = policy.mix[-1 - cell, slot]
+        else:
+            mass = dot(walk.beliefs, level, source.vectors, layout.first[cell] + slot)
+        walk.masses[level, 0, slot], walk.masses[level, 1, slot] = mass, after
+        after += mass
+
+
+@inline
+def next_trajectory(
+    walk: Walk, layout: Layout, source: Source, policy: Automaton, rng: Words
+) -> int:
+    """Put the next trajectory in walk.path and give its count, or 0 when the batch is over."""
+    state = walk.state[0]
+    if state.singles:
+        state.singles -= 1
+        state.history_count = 1
+        draw_path(layout, source, policy, state.root, rng, walk.path)
+        return 1
+    state.history_count = 0
+    while state.depth:
+        level = state.depth - 1
+        frame = walk.frames[level]
+        if frame.left == 0:
+            state.depth -= 1
+            continue
+        slot, cell, position = frame.slot, frame.cell, frame.position
+        if slot == 0:
+            _weigh(walk, layout, source, policy, level, cell)
+        frame.slot += 1
+        count = split(rng, frame.left, walk.masses[level, 0, slot], walk.masses[level, 1, slot])
+        if count == 0:
+            continue
+        frame.left -= count
+        factor, ended = CERTAIN, False
+        if cell >= 0:
+            factor = at(layout.first, cell) + slot
+            walk.path[position] = factor
+            if position == 0 and level > 0:
+                return count
+            ended = position > 0 and (
+                position > layout.horizon or walk.skipped[layout.target[factor]]
+            )
+            position += 1
+        if ended:
+            walk.path[position:] = CERTAIN
+            if walk.frames[0].cell == SYMBOL_CELL:
+                return count
+            state.history_count = count
+        mass = multiply(walk.beliefs, level + 1, walk.beliefs, level, source.vectors, factor)
+        scale(walk.beliefs, level + 1, walk.beliefs, level + 1, 1.0 / mass)
+        record = policy.first[policy.tape[frame.record + 1 + slot]]
+        _push(
+            walk,
+            record,
+            SYMBOL_CELL if ended else policy.tape[record],
+            0 if ended else position,
+            count,
+        )
+    return 0
+
+
+@kernel
+def sample_counts(
+    walk: Walk,
+    layout: Layout,
+    source: Source,
+    policy: Automaton,
+    root: int,
+    count: int,
+    rng: Words,
+    paths: Ints,
+    counts: Longs,
+) -> int:
+    """Begin a batch, or go on with it if `count` is 0. Gives the number of rows filled."""
+    if count:
+        begin_batch(walk, source, policy, root, count)
+    for row in range(len(counts)):
+        counts[row] = next_trajectory(walk, layout, source, policy, rng)
+        if counts[row] == 0:
+            return row
+        for position in range(len(walk.path)):
+            paths[row, position] = walk.path[position]
+    return len(counts)

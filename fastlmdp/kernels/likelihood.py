@@ -1,0 +1,122 @@
+"""Log-likelihoods of episodes under every model of a class (eq. 6, without the policy's factor)."""
+
+import math
+
+from .jit import Floats, Ints, Longs, inline, kernel
+from .simd import LANES, at, load, smallest, splat, store, total, totals
+from .tables import PRIOR, ClassTables
+
+TINY = 1e-150  # the product of two numbers above this does not underflow
+
+
+@inline
+def _pool_row(tables: ClassTables, factor: int, model: int) -> int:
+    offset = at(tables.column, factor) * tables.variants.shape[1] + model
+    return at(tables.base, factor) + at(tables.variants, offset)
+
+
+@inline
+def path_probability(tables: ClassTables, factors: Ints, length: int, model: int) -> float:
+    """P(factors[:length]) in one model. Below TINY it may have underflowed."""
+    width = tables.pool.shape[1]
+    sums = splat(0.0)
+    for m in range(0, width, LANES):
+        product = load(tables.pool, _pool_row(tables, PRIOR, model) * width + m)
+        for i in range(length):
+            row = _pool_row(tables, at(factors, i), model)
+            product = product * load(tables.pool, row * width + m)
+        sums = sums + product
+    return total(sums)
+
+
+@inline
+def careful_log_probability(tables: ClassTables, factors: Ints, length: int, model: int) -> float:
+    """Its logarithm, which is -inf only if the path is impossible."""
+    top, sum_below_top = -math.inf, 0.0
+    for m in range(tables.pool.shape[1]):
+        product, logarithm = 1.0, 0.0
+        for i in range(-1, length):
+            chance = tables.pool[_pool_row(tables, factors[i] if i >= 0 else PRIOR, model), m]
+            if chance == 0.0:
+                product = 0.0
+                break
+            if product * chance < TINY:
+                logarithm += math.log(product) + math.log(chance)
+                product = 1.0
+            else:
+                product *= chance
+        if product > 0.0:
+            logarithm += math.log(product)
+            higher = max(top, logarithm)
+            sum_below_top = sum_below_top * math.exp(top - higher) + math.exp(logarithm - higher)
+            top = higher
+    return top + math.log(sum_below_top) if sum_below_top > 0.0 else -math.inf
+
+
+@inline
+def _fill_tile(tables: ClassTables, used: Ints, symbols: int, low: int, tile: Floats) -> None:
+    """Copy four models' rows side by side, with the prior folded into the symbols."""
+    width = tables.pool.shape[1]
+    for lane in range(LANES):
+        model = min(low + lane, tables.variants.shape[1] - 1)
+        prior = _pool_row(tables, PRIOR, model) * width
+        for row in range(len(used)):
+            source = _pool_row(tables, used[row], model) * width
+            for m in range(0, width, LANES):
+                chances = load(tables.pool, source + m)
+                if row < symbols:
+                    chances = chances * load(tables.pool, prior + m)
+                store(tile, (row * width + m + lane) * LANES, chances)
+
+
+@kernel
+def add_log_likelihoods(
+    tables: ClassTables,
+    paths: Ints,
+    counts: Longs,
+    used: Ints,
+    symbols: int,
+    tile_rows: Ints,
+    tile: Floats,
+    lanes: Floats,
+    low: int,
+    high: int,
+    out: Floats,
+) -> None:
+    """Add to out[low:high], four models at a time, so that their rows stay in the cache.
+
+    `used` lists the factors in `paths`, its `symbols` symbols first; `tile_rows` is `paths` as
+    positions in that list. Episodes are multiplied up, with one logarithm before each underflow.
+    """
+    width, length = tables.pool.shape[1], paths.shape[1]
+    for model in range(low, high, LANES):
+        _fill_tile(tables, used, symbols, model, tile)
+        running = splat(1.0)
+        for i in range(len(paths)):
+            chances = splat(0.0)
+            for m in range(0, width, LANES):
+                offset = (at(tile_rows, i * length) * width + m) * LANES
+                a, b = load(tile, offset), load(tile, offset + LANES)
+                c, d = load(tile, offset + 2 * LANES), load(tile, offset + 3 * LANES)
+                for position in range(i * length + 1, (i + 1) * length):
+                    offset = (at(tile_rows, position) * width + m) * LANES
+                    a, b = a * load(tile, offset), b * load(tile, offset + LANES)
+                    c, d = c * load(tile, offset + 2 * LANES), d * load(tile, offset + 3 * LANES)
+                chances = chances + totals(a, b, c, d)
+            if counts[i] == 1 and smallest(running * chances) > TINY:
+                running = running * chances
+            elif counts[i]:
+                store(lanes, 0, running)
+                store(lanes, LANES, chances)
+                running = splat(1.0)
+                for lane in range(min(LANES, high - model)):
+                    if out[model + lane] == -math.inf:
+                        continue
+                    if lanes[LANES + lane] > TINY:
+                        logarithm = math.log(lanes[LANES + lane])
+                    else:
+                        logarithm = careful_log_probability(tables, paths[i], length, model + lane)
+                    out[model + lane] += math.log(lanes[lane]) + counts[i] * logarithm
+        store(lanes, 0, running)
+        for lane in range(min(LANES, high - model)):
+            out[model + lane] += math.log(lanes[lane])

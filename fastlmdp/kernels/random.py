@@ -1,0 +1,104 @@
+"""Random numbers: xoshiro256++, and a binomial that is right for n up to 1e14 and any p.
+
+Numba's own binomial gives only zeros for tiny p, and its generators cost several times as much.
+"""
+
+import math
+
+import numpy as np
+
+from .jit import Words, inline
+
+
+def stream(seed: np.random.SeedSequence) -> Words:
+    return seed.generate_state(4, np.uint64)
+
+
+@inline
+def _rotate(word: np.uint64, bits: int) -> np.uint64:
+    return (word << np.uint64(bits)) | (word >> np.uint64(64 - bits))
+
+
+@inline
+def uniform(rng: Words) -> float:
+    """A draw from [0, 1)."""
+    a, b, c, d = rng[0], rng[1], rng[2], rng[3]
+    result = _rotate(a + d, 23) + a
+    c ^= a
+    d ^= b
+    rng[0], rng[1], rng[2], rng[3] = a ^ d, b ^ c, c ^ (b << np.uint64(17)), _rotate(d, 45)
+    return float(np.int64(result >> np.uint64(11))) * 2.0**-53
+
+
+_SMALL_REMAINDERS = np.array(
+    [
+        math.lgamma(k + 1) - (k + 0.5) * math.log(k + 1) + k + 1 - math.log(2 * math.pi) / 2
+        for k in range(16)
+    ]
+)
+
+
+@inline
+def _stirling_remainder(k: float) -> float:
+    """What Stirling's formula at k + 1 lacks of log k!."""
+    if k < len(_SMALL_REMAINDERS):
+        return _SMALL_REMAINDERS[int(k)]
+    inverse = 1.0 / (k + 1.0)
+    square = inverse * inverse
+    return (1 / 12 - (1 / 360 - square * (1 / 1260)) * square) * inverse
+
+
+@inline
+def _binomial_by_inversion(rng: Words, n: float, p: float) -> int:
+    none = math.exp(n * math.log1p(-p))
+    odds = p / (1.0 - p)
+    while True:
+        rest, mass, k = uniform(rng), none, 0
+        while rest >= mass > 0.0:
+            rest -= mass
+            mass *= (n - k) * odds / (k + 1)
+            k += 1
+        if mass > 0.0:  # else rounding left the draw beyond the whole law
+            return k
+
+
+@inline
+def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
+    """Hörmann's transformed rejection with squeeze, with a test whose terms do not cancel."""
+    spread = math.sqrt(n * p * (1.0 - p))
+    b = 1.15 + 2.53 * spread
+    a = -0.0873 + 0.0248 * b + 0.01 * p
+    mode = np.floor((n + 1.0) * p)
+    while True:
+        u, v = uniform(rng) - 0.5, uniform(rng)
+        margin = 0.5 - abs(u)
+        offset = np.floor((2.0 * a / margin + b) * u + (n * p - mode + 0.5))
+        k = mode + offset
+        if not 0.0 <= k <= n:
+            continue
+        if margin >= 0.07 and v * b <= 0.92 * b - 4.2:
+            return int(k)
+        log_ratio = (
+            offset * math.log(p * (n - k + 1.0) / ((1.0 - p) * (k + 1.0)))
+            - (mode + 0.5) * math.log1p(offset / (mode + 1.0))
+            - (n - mode + 0.5) * math.log1p(-offset / (n - mode + 1.0))
+            + (_stirling_remainder(mode) - _stirling_remainder(k))
+            + (_stirling_remainder(n - mode) - _stirling_remainder(n - k))
+        )
+        if math.log(v * (2.83 + 5.1 / b) * spread / (a / (margin * margin) + b)) <= log_ratio:
+            return int(k)
+
+
+@inline
+def split(rng: Words, count: int, mass: float, other_mass: float) -> int:
+    """How many of `count` draws fall on `mass` rather than `other_mass`.
+
+    The rarer side is drawn, since 1 - p would lose a tiny probability.
+    """
+    if mass == 0.0:
+        return 0
+    if other_mass == 0.0:
+        return count
+    n, p = float(count), min(mass, other_mass) / (mass + other_mass)
+    rarer = _binomial_by_inversion(rng, n, p) if n * p < 10.0 else _binomial_by_rejection(rng, n, p)
+    return rarer if mass <= other_mass else count - rarer

@@ -1,0 +1,100 @@
+"""Λ⁻¹ under weighted rank-one updates of Λ, kept as a square root: Λ⁻¹ = S Sᵀ.
+
+With a ridge of 1e-3 and 1e12 episodes, Λ's condition number is 1e15, and Sherman–Morrison on Λ⁻¹
+itself loses every digit of a small bonus. The same update on S (Potter's form) loses half as many:
+
+    f = Sᵀφ,   σ = 1 + w fᵀf,   S ← S - w / (σ + √σ) · (S f) fᵀ
+
+`roots` is a stack of square matrices S, and the bonus ‖φ‖ in the norm of Λ⁻¹ is ‖Sᵀφ‖.
+"""
+
+import math
+
+from .jit import Floats, Ints, inline, kernel
+from .simd import LANES, at, fma, load, splat, store, total, totals
+
+
+@inline
+def _project(roots: Floats, matrix: int, features: Floats, row: int, column: int) -> object:
+    """Four entries of Sᵀφ."""
+    width = features.shape[1]
+    even, odd = splat(0.0), splat(0.0)
+    for i in range(0, width, LANES):
+        entry, offset = row * width + i, (matrix * width + i) * width + column
+        even = fma(splat(at(features, entry)), load(roots, offset), even)
+        odd = fma(splat(at(features, entry + 1)), load(roots, offset + width), odd)
+        even = fma(splat(at(features, entry + 2)), load(roots, offset + 2 * width), even)
+        odd = fma(splat(at(features, entry + 3)), load(roots, offset + 3 * width), odd)
+    return even + odd
+
+
+@inline
+def squared_norm(roots: Floats, matrix: int, features: Floats, row: int, work: Floats) -> float:
+    """φᵀΛ⁻¹φ. Leaves Sᵀφ in work[0]."""
+    squares = splat(0.0)
+    for column in range(0, features.shape[1], LANES):
+        part = _project(roots, matrix, features, row, column)
+        store(work, column, part)
+        squares = fma(part, part, squares)
+    return total(squares)
+
+
+@inline
+def update(
+    roots: Floats, matrix: int, features: Floats, row: int, weight: float, work: Floats
+) -> None:
+    """Add weight · φφᵀ to Λ. `work` has two rows."""
+    width = features.shape[1]
+    sigma = 1.0 + weight * squared_norm(roots, matrix, features, row, work)
+    gain = splat(-weight / (sigma + math.sqrt(sigma)))
+    for i in range(0, width, LANES):
+        offset = (matrix * width + i) * width
+        a = b = c = d = splat(0.0)
+        for j in range(0, width, LANES):
+            f, here = load(work, j), offset + j
+            a, b = fma(load(roots, here), f, a), fma(load(roots, here + width), f, b)
+            c, d = fma(load(roots, here + 2 * width), f, c), fma(load(roots, here + 3 * width), f, d)
+        store(work, width + i, totals(a, b, c, d) * gain)
+    for i in range(0, width, LANES):
+        offset = (matrix * width + i) * width
+        a, b = splat(at(work, width + i)), splat(at(work, width + i + 1))
+        c, d = splat(at(work, width + i + 2)), splat(at(work, width + i + 3))
+        for j in range(0, width, LANES):
+            f, here = load(work, j), offset + j
+            store(roots, here, fma(a, f, load(roots, here)))
+            store(roots, here + width, fma(b, f, load(roots, here + width)))
+            store(roots, here + 2 * width, fma(c, f, load(roots, here + 2 * width)))
+            store(roots, here + 3 * width, fma(d, f, load(roots, here + 3 * width)))
+
+
+@kernel
+def update_all(
+    roots: Floats, matrices: Ints, features: Floats, weights: Floats, work: Floats
+) -> None:
+    """Apply each row of `features` to its matrix, in order."""
+    for row in range(len(features)):
+        update(roots, matrices[row], features, row, weights[row], work)
+
+
+@inline
+def add_to_triangle(triangle: Floats, row: Floats) -> None:
+    """Rotate `row` into the upper triangle U, so that UᵀU gains its outer product."""
+    for i in range(len(row)):
+        if row[i] != 0.0:
+            length = math.sqrt(triangle[i, i] ** 2 + row[i] ** 2)
+            cosine, sine = triangle[i, i] / length, row[i] / length
+            for j in range(i, len(row)):
+                upper, lower = triangle[i, j], row[j]
+                triangle[i, j], row[j] = cosine * upper + sine * lower, cosine * lower - sine * upper
+
+
+@inline
+def invert_triangle(triangle: Floats) -> None:
+    """Replace U by U⁻¹, which is a square root of (UᵀU)⁻¹."""
+    for j in range(len(triangle)):
+        triangle[j, j] = 1.0 / triangle[j, j]
+        for i in range(j):
+            entry = 0.0
+            for k in range(i, j):
+                entry += triangle[i, k] * triangle[k, j]
+            triangle[i, j] = -entry * triangle[j, j]

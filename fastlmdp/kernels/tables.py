@@ -1,0 +1,60 @@
+"""The arrays in which kernels see models and policies.
+
+An episode is a series of draws from *cells*: the symbol, the start state, then one (s, a) for each
+step. Each possible result of a cell is a *factor* with a vector over contexts, so that
+
+    P(episode) = Σ_m prior[m] · Π_(f in path) vectors[f, m]
+
+where a *path* is the episode's H + 2 factors. One model is a `Layout` and its `vectors`: a row for
+each factor, then a row of mean rewards for each (s, a).
+"""
+
+from typing import NamedTuple
+
+from .jit import Floats, Ints, inline
+
+IMPOSSIBLE, CERTAIN, PRIOR, FIRST_SYMBOL = 0, 1, 2, 3  # factors; the first two are zeros and ones
+SYMBOL_CELL, START_CELL, FIRST_STEP_CELL = 0, 1, 2  # (s, a) is FIRST_STEP_CELL + s * A + a
+
+
+class Layout(NamedTuple):
+    first: Ints  # cell c has the factors first[c] to first[c + 1], sorted by (o, s')
+    observation: Ints  # (factors,)
+    target: Ints  # (factors,): the state that a factor leads to
+    symbols: int
+    states: int
+    actions: int
+    observations: int
+    horizon: int
+
+
+class ClassTables(NamedTuple):
+    """Many models on one layout. Row r of model i is pool[base[r] + variants[column[r], i]]."""
+
+    pool: Floats
+    base: Ints  # (rows,)
+    column: Ints  # (rows,); column 0 is all zeros, for rows that every model shares
+    variants: Ints  # (columns, models)
+
+
+class Automaton(NamedTuple):
+    """Policies as a graph. Node n is the record at tape[first[n]:].
+
+    A record is a cell, then the next node for each of its factors. A record that starts with
+    -1 - k draws an action from mix[k] instead, and lists a node for each action. A policy is a root
+    node: on the symbol cell if it is informed, on the start cell if it is blind.
+    """
+
+    first: Ints
+    tape: Ints
+    mix: Floats  # (rows, A + 1): probabilities, then their sum
+
+
+@inline
+def step_cell(layout: Layout, state: int, action: int) -> int:
+    return FIRST_STEP_CELL + state * layout.actions + action
+
+
+@inline
+def reward_row(layout: Layout, cell: int) -> int:
+    return len(layout.target) + cell - FIRST_STEP_CELL
