@@ -14,6 +14,10 @@ class TooLargeError(InputError):
     """An exact computation is past its stated budget."""
 
 
+class RunsFailed(RuntimeError):
+    """Some runs of a sweep failed; the command line exits with status 1."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a wrong name, with the nearest right one."""
     choices = sorted(known)

@@ -60,7 +60,10 @@ def build_graph(
             for slot in range(size):
                 if twin != action:
                     original = records[node, twin] + 1 + slot
-                    tape[end + 1 + slot], chances[end + 1 + slot] = tape[original], chances[original]
+                    tape[end + 1 + slot], chances[end + 1 + slot] = (
+                        tape[original],
+                        chances[original],
+                    )
                     continue
                 mass = multiply(beliefs, work, beliefs, node, vectors, first + slot)
                 chances[end + 1 + slot] = mass

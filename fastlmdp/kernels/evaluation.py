@@ -29,13 +29,18 @@ def new_frontier(policy: Automaton, width: int) -> Frontier:
 
 @inline
 def policy_value(
-    layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier
+    layout: Layout,
+    vectors: Floats,
+    policy: Automaton,
+    root: int,
+    frontier: Frontier,
+    discount: float,
 ) -> float:
     place, nodes, weights = frontier
     width, half = vectors.shape[1], len(place)
     nodes[0] = root
     scale(weights, 0, vectors, PRIOR, 1.0)
-    value, low, high = 0.0, 0, 1
+    value, worth, low, high = 0.0, 1.0, 0, 1
     levels = layout.horizon + (2 if policy.tape[policy.first[root]] == SYMBOL_CELL else 1)
     for level in range(levels):
         end = half - low
@@ -49,7 +54,7 @@ def policy_value(
                     record = policy.first[policy.tape[own + 1 + action]]
                 cell = policy.tape[record]
                 if cell >= FIRST_STEP_CELL:
-                    value += chance * dot(weights, row, vectors, reward_row(layout, cell))
+                    value += worth * chance * dot(weights, row, vectors, reward_row(layout, cell))
                 if level == levels - 1 or chance == 0.0:
                     continue
                 for factor in range(layout.first[cell], layout.first[cell + 1]):
@@ -63,8 +68,12 @@ def policy_value(
                     offset = place[child] * width
                     for m in range(0, width, LANES):
                         flow = load(weights, row * width + m) * load(vectors, factor * width + m)
-                        store(weights, offset + m, fma(flow, splat(chance), load(weights, offset + m)))
+                        store(
+                            weights, offset + m, fma(flow, splat(chance), load(weights, offset + m))
+                        )
         low, high = half - low, end
+        if level >= levels - layout.horizon:
+            worth *= discount
         for row in range(low, high):
             place[nodes[row]] = -1
     return value
@@ -72,6 +81,11 @@ def policy_value(
 
 @kernel
 def evaluate_policy(
-    layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier
+    layout: Layout,
+    vectors: Floats,
+    policy: Automaton,
+    root: int,
+    frontier: Frontier,
+    discount: float,
 ) -> float:
-    return policy_value(layout, vectors, policy, root, frontier)
+    return policy_value(layout, vectors, policy, root, frontier, discount)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Flags, Floats, Ints, Records, Words, inline, scalars
+from .jit import Flags, Floats, Ints, Longs, Records, Words, inline, scalars
 from .random import uniform
 from .rows import RowCache
 from .simd import LANES, at, fma, load, padded, splat, store
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     order: Ints  # the models, most preferred first
     rank: Ints  # its inverse
     peaks: Floats  # (blocks,)
-    masses: Floats  # (blocks,): Σ exp(score), or negative where out of date
+    masses: Floats  # (blocks,): the weights of posterior draws, or negative where out of date
     stale: Flags  # (blocks,)
 
 
@@ -117,15 +117,24 @@ def count_within(evidence: Evidence, margin: float) -> int:
 
 
 @inline
-def draw_from_posterior(evidence: Evidence, rng: Words) -> int:
-    """A model with probability proportional to its likelihood."""
-    scores, order, masses = evidence.scores, evidence.order, evidence.masses
+def _draw_weight(evidence: Evidence, model: int, played: Longs, batch: float) -> float:
+    return math.exp(evidence.scores[model]) / np.floor(1.0 + batch * played[model])
+
+
+@inline
+def draw_from_posterior(evidence: Evidence, played: Longs, batch: float, rng: Words) -> int:
+    """A model, such that its share of the episodes is proportional to its likelihood.
+
+    A model that will be held for longer is drawn that much less often. Otherwise a likely model
+    whose policy teaches nothing would be held for exponentially many episodes.
+    """
+    order, masses = evidence.order, evidence.masses
     whole = 0.0
     for block in range(len(masses)):
         if masses[block] < 0.0:
             masses[block] = 0.0
             for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
-                masses[block] += math.exp(scores[model])
+                masses[block] += _draw_weight(evidence, model, played, batch)
         whole += masses[block]
     while True:  # again only if rounding leaves the point beyond its block
         point, block = uniform(rng) * whole, 0
@@ -133,6 +142,7 @@ def draw_from_posterior(evidence: Evidence, rng: Words) -> int:
             point -= masses[block]
             block += 1
         for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
-            point -= math.exp(scores[model])
+            point -= _draw_weight(evidence, model, played, batch)
             if point < 0.0:
+                masses[block] = -1.0  # its weight changes once it is played
                 return model

@@ -59,7 +59,9 @@ def charge(ledger: Ledger, value: float, count: int) -> None:
 def diagnose(ledger: Ledger, evidence: Evidence, through: int) -> None:
     """Write what the learner now knows into the unrecorded checkpoints up to episode `through`."""
     state = ledger.state[0]
-    while state.recorded < len(ledger.checkpoints) and ledger.checkpoints[state.recorded] <= through:
+    while (
+        state.recorded < len(ledger.checkpoints) and ledger.checkpoints[state.recorded] <= through
+    ):
         row = ledger.rows[state.recorded]
         row[CONFIDENCE_SIZE] = count_within(evidence, state.beta)
         row[TRUTH_IN_SET] = (
@@ -82,3 +84,12 @@ def hold_policy(ledger: Ledger, evidence: Evidence, value: float, count: int) ->
     """Play a policy without learning from it."""
     charge(ledger, value, count)
     diagnose(ledger, evidence, ledger.state[0].episode)
+
+
+@kernel
+def charge_only(ledger: Ledger, value: float, count: int) -> None:
+    """Play a policy for a learner that keeps its own evidence."""
+    charge(ledger, value, count)
+    state = ledger.state[0]
+    while state.recorded < len(ledger.rows) and ledger.checkpoints[state.recorded] <= state.episode:
+        state.recorded += 1

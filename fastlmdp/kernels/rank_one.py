@@ -53,7 +53,10 @@ def update(
         for j in range(0, width, LANES):
             f, here = load(work, j), offset + j
             a, b = fma(load(roots, here), f, a), fma(load(roots, here + width), f, b)
-            c, d = fma(load(roots, here + 2 * width), f, c), fma(load(roots, here + 3 * width), f, d)
+            c, d = (
+                fma(load(roots, here + 2 * width), f, c),
+                fma(load(roots, here + 3 * width), f, d),
+            )
         store(work, width + i, totals(a, b, c, d) * gain)
     for i in range(0, width, LANES):
         offset = (matrix * width + i) * width
@@ -85,7 +88,10 @@ def add_to_triangle(triangle: Floats, row: Floats) -> None:
             cosine, sine = triangle[i, i] / length, row[i] / length
             for j in range(i, len(row)):
                 upper, lower = triangle[i, j], row[j]
-                triangle[i, j], row[j] = cosine * upper + sine * lower, cosine * lower - sine * upper
+                triangle[i, j], row[j] = (
+                    cosine * upper + sine * lower,
+                    cosine * lower - sine * upper,
+                )
 
 
 @inline

@@ -74,12 +74,14 @@ def advance_choosing(
             return DONE
         choice = 0
         if rule == POSTERIOR:
-            choice = state.estimate = draw_from_posterior(evidence, rng)
+            choice = state.estimate = draw_from_posterior(evidence, menu.played, state.batch, rng)
         elif rule != FIXED:
             choice = state.estimate = first_within(evidence, state.beta * (rule == OPTIMISTIC))
         root = menu.roots[choice]
         if math.isnan(menu.values[choice]):
-            menu.values[choice] = policy_value(layout, source.vectors, menu.policy, root, frontier)
+            menu.values[choice] = policy_value(
+                layout, source.vectors, menu.policy, root, frontier, 1.0
+            )
             work += len(menu.policy.tape) // len(menu.roots) * source.vectors.shape[1]
         count = hold_length(ledger, menu.played[choice], until)
         menu.played[choice] += count

@@ -76,7 +76,7 @@ def advance_exploring(
         if state.episode == until:
             return DONE
         count = hold_length(ledger, state.episode, until)
-        charge(ledger, policy_value(layout, source.vectors, policy, root, frontier), count)
+        charge(ledger, policy_value(layout, source.vectors, policy, root, frontier, 1.0), count)
         diagnose(ledger, evidence, state.episode - 1)
         begin_batch(walk, source, policy, root, count)
         state.drawing = True

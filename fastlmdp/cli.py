@@ -1,0 +1,196 @@
+"""The command line: parse, call, print. Heavy imports wait until a command needs them."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from . import __version__
+from .errors import InputError, RunsFailed
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Curves = Annotated[
+    Path,
+    Argument(
+        metavar="DIR_OR_FILE",
+        help="A results folder, or a CSV or Parquet file with episode and regret columns.",
+    ),
+]
+WorstOver = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Take the worst over this parameter. Repeatable.")
+]
+BestOver = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Then take the best over this one. Repeatable.")
+]
+Window = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="LOW HIGH", help="The range of episodes to fit over."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _fastlmdp(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Sweeps, regret exponents and figures for latent MDPs with prospective side information."""
+
+
+@app.command()
+def run(
+    spec: Annotated[str, Argument(help="A TOML file, or the name of a shipped sweep.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The results folder. [default: results/NAME]")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. [default: all]")] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the runs and estimate their cost.")
+    ] = False,
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Do only the I-th of N shares, from 1.")
+    ] = "1/1",
+    dask: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    fail_fast: Annotated[bool, Option("--fail-fast", help="Stop at the first failed run.")] = False,
+) -> None:
+    """Do the runs that the results folder lacks, then fit and draw."""
+    if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
+        raise InputError(f"--shard takes I/N, as in 2/8, not {shard!r}")
+    folder, share = out or Path("results", Path(spec).stem), (int(parts[1]), int(parts[2]))
+    try:
+        from .commands import sweeps
+
+        if dry_run:
+            sweeps.dry_run(spec, overrides or [], folder, jobs, share)
+        else:
+            sweeps.run(spec, overrides or [], folder, jobs, share, dask, fail_fast)
+    except KeyboardInterrupt:
+        _leave(130, f"Interrupted. Finished runs are in {folder}. Run the same command to resume.")
+    except RunsFailed as error:
+        _leave(1, f"error: {error}\nFinished runs are in {folder}. Run the same command to resume.")
+    except OSError as error:
+        _leave(
+            1,
+            f"error: cannot write to {folder}: {error}\nSaved runs are whole. Once there is room, run the same command to resume.",
+        )
+
+
+@app.command()
+def status(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Say how much of a sweep is done."""
+    from .commands import folders
+
+    folders.status(folder)
+
+
+@app.command("list")
+def list_sweeps() -> None:
+    """List the shipped sweeps, families and learners."""
+    from .commands import sweeps
+
+    sweeps.list_all()
+
+
+@app.command()
+def fit(
+    source: Curves,
+    worst_over: WorstOver = None,
+    best_over: BestOver = None,
+    window: Window = None,
+    as_json: Json = False,
+    latex: Annotated[bool, Option("--latex", help="Print a LaTeX table.")] = False,
+) -> None:
+    """Fit regret exponents, with intervals and a verdict."""
+    from .rates import report
+    from .rates.fit import fit_all
+    from .rates.sources import load
+
+    write = report.as_json if as_json else report.as_latex if latex else report.as_text
+    print(write(fit_all(load(source), worst_over, best_over, window)))
+
+
+@app.command()
+def plot(
+    source: Curves,
+    against: Annotated[
+        str | None, Option(metavar="NAME", help="Draw final regret against this parameter.")
+    ] = None,
+    worst_over: WorstOver = None,
+    best_over: BestOver = None,
+    window: Window = None,
+    columns: Annotated[int, Option(min=1, max=2, help="The width, in a paper's columns.")] = 1,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="[default: DIR/figures, or FILE-figures]")
+    ] = None,
+) -> None:
+    """Draw regret against episodes or against a parameter, as PDF, PNG and CSV."""
+    from .commands import folders
+
+    folders.plot(source, against, worst_over, best_over, window, columns, out)
+
+
+@app.command()
+def solve(
+    file: Annotated[Path, Argument(help="A multi-model CSV or an .npz model.")],
+    horizon: Annotated[
+        int | None, Option(metavar="H", help="Actions in an episode. A CSV needs it.")
+    ] = None,
+    discount: Annotated[float, Option(metavar="G")] = 1.0,
+    start: Annotated[
+        int | None, Option(metavar="STATE", help="Start here. [default: initial.csv, else uniform]")
+    ] = None,
+    hide_rewards: Annotated[
+        bool, Option("--hide-rewards", help="The agent sees only states.")
+    ] = False,
+    side: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="P(symbol | context): a row a symbol, a column a context."),
+    ] = None,
+    node_budget: Annotated[
+        float | None, Option(metavar="N", help="Raise or lower the limit on exact planning.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give the exact best blind, informed and clairvoyant values."""
+    from .commands import solving
+
+    solving.solve(file, horizon, discount, start, hide_rewards, side, node_budget, as_json)
+
+
+def _leave(code: int, message: str) -> NoReturn:
+    """Exit at once: a worker thread may be deep in the compiler."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout.flush()
+    print(message, file=sys.stderr, flush=True)
+    os._exit(code)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C
+    try:
+        app(prog_name="fastlmdp")
+    except (InputError, OSError) as error:
+        _leave(2, f"error: {error}")

@@ -1,0 +1,1 @@
+"""What the commands do and print. cli.py parses their arguments."""

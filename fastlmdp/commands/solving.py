@@ -1,0 +1,69 @@
+"""`solve`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import TooLargeError
+from ..model.files import load_model
+from ..model.lmdp import LMDP
+from ..model.planning import NODE_BUDGET, clairvoyant_value, plan
+from ..sweep.progress import say
+
+
+def solve(
+    file: Path, horizon: int | None, discount: float, start: int | None, hide_rewards: bool,
+    side: Path | None, node_budget: float | None, as_json: bool,
+) -> None:  # fmt: skip
+    model = load_model(file, horizon=horizon, hide_rewards=hide_rewards, start=start, side=side)
+    budget: Any = NODE_BUDGET if node_budget is None else node_budget
+    values: dict[str, Any] = {
+        "blind": None,
+        "informed": None,
+        "clairvoyant": clairvoyant_value(model, discount),
+    }
+    try:
+        values["blind"] = plan(model, informed=False, discount=discount, node_budget=budget).value
+        if model.symbols == 1:
+            values["informed"] = values["blind"]
+        else:
+            values["informed"] = plan(
+                model, informed=True, discount=discount, node_budget=budget
+            ).value
+    except TooLargeError as error:
+        say(f"note: {str(error).replace('node_budget', '--node-budget')}")
+    sizes = {
+        name: getattr(model, name)
+        for name in ("contexts", "states", "actions", "symbols", "horizon")
+    }
+    revealing = _revealing(model)
+    if as_json:
+        print(json.dumps(values | revealing | sizes | {"discount": discount}))
+        return
+    starts = np.flatnonzero(model.prior @ model.initial)
+    uniform = len(starts) > 1 and np.ptp(model.initial) == 0
+    print(
+        ", ".join(f"{name} {size}" for name, size in sizes.items())
+        + f", discount {discount:g}"
+        + ", uniform start" * bool(uniform)
+    )
+    for name, value in values.items():
+        print(f"{name:<12} {'past the node budget' if value is None else f'{value:.6f}'}")
+    if revealing["alpha"] is not None:
+        print(f"{'alpha':<12} {revealing['alpha']:.6g}")
+    elif bounds := revealing["alpha_bounds"]:
+        print(f"{'alpha':<12} from {bounds[0]:.6g} to {bounds[1]:.6g}")
+
+
+def _revealing(model: LMDP) -> dict[str, Any]:
+    if model.symbols == 1:
+        return {"alpha": None, "alpha_bounds": None}
+    from ..model.revealing import revealing_alpha, revealing_alpha_bounds
+
+    try:
+        alpha = revealing_alpha(model)
+    except TooLargeError:
+        return {"alpha": None, "alpha_bounds": revealing_alpha_bounds(model)}
+    return {"alpha": alpha, "alpha_bounds": (alpha, alpha)}

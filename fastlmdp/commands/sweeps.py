@@ -1,0 +1,96 @@
+"""`run` and `list`."""
+
+import time
+from collections import Counter
+from pathlib import Path
+
+from ..errors import InputError
+from ..families import FAMILIES
+from ..learners import LEARNERS
+from ..sweep.manifest import manifest_for
+from ..sweep.progress import duration, say
+from ..sweep.runs import label, missing_runs
+from ..sweep.session import Session, checked_jobs, checked_shard
+from ..sweep.sources import shipped_sweeps
+from ..sweep.spec import Grid, load_spec
+from ..sweep.store import stored_manifest, survey
+
+_LONG = 86_400  # seconds
+
+
+def run(
+    source: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
+    dask: str | None, fail_fast: bool,
+) -> None:  # fmt: skip
+    session, started = (
+        Session(load_spec(source, overrides), folder, shard, fail_fast),
+        time.monotonic(),
+    )
+    store = session.run(jobs, dask, show_progress=True)
+    done, total = len(store.done), store.manifest["runs"]
+    say(
+        f"{session.finished:,} runs in {duration(time.monotonic() - started)}. {folder} has {done:,} of {total:,}."
+    )
+    if done < total:
+        say("The fit waits for the other shards.")
+        return
+    from .folders import fit_and_draw
+
+    try:
+        fit_and_draw(folder)
+    except InputError as error:
+        say(f"No fit is possible: {error}")
+
+
+def dry_run(
+    source: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int]
+) -> None:
+    from ..sweep.estimate import estimate
+
+    spec, jobs, shard = load_spec(source, overrides), checked_jobs(jobs), checked_shard(shard)
+    manifest, left = manifest_for(spec, stored_manifest(folder)), Counter[str]()
+    for cell, _, lacking in missing_runs(spec, shard, survey(folder)[0]):
+        left[cell.learner] += int(lacking.sum())
+    print(
+        f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, {left.total():,} of them to do in {folder}"
+    )
+    print(f"  seeds: {spec.seeds}")
+    for grid in [spec.instance, *spec.learners]:
+        print(f"  {_describe(grid)}", flush=True)
+    if not left:
+        return
+    cost = estimate(spec, manifest, jobs)
+    seconds = {name: runs * cost.seconds_per_run.get(name, 0.0) for name, runs in left.items()}
+    total = sum(seconds.values()) / jobs + cost.set_up_seconds
+    print(f"time: {'at least' if cost.at_least else 'about'} {duration(total)} on {jobs} cores")
+    for name, runs in left.items():
+        print(f"  {name}: {runs:,} runs, {duration(seconds[name])} on one core")
+    print(f"memory: {'at least' if cost.at_least else 'about'} {cost.memory_bytes / 1e6:,.0f} MB")
+    print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
+    if total > _LONG and any(0 in grid.axes["batch"] for grid in spec.learners):
+        print(
+            "warning: batch = 0 plays every episode. With batch = 0.1, time grows like log(episodes)."
+        )
+
+
+def _describe(grid: Grid) -> str:
+    def shown(values: list) -> str:
+        texts = [str(label(value)) for value in values]
+        return (
+            " | ".join(texts)
+            if len(texts) <= 4
+            else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
+        )
+
+    axes = (f"{name} = {shown(values)}" for name, values in grid.axes.items() if values != [None])
+    return f"{grid.name}: {', '.join(axes)}"
+
+
+def list_all() -> None:
+    print("Sweeps (fastlmdp run NAME):")
+    for name, path in shipped_sweeps().items():
+        print(f"  {name:<19} {path.read_text(encoding='utf-8').splitlines()[0].lstrip('# ')}")
+    for title, registry in [("Families", FAMILIES), ("Learners", LEARNERS)]:
+        print(f"\n{title}, with their parameters:")
+        for name, entry in registry.items():  # type: ignore[attr-defined]
+            print(f"  {name:<19} {', '.join(entry.parameters.named)}")

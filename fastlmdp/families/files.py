@@ -1,0 +1,82 @@
+"""Families made from users' model files."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from ..errors import InputError
+from ..model.edits import with_contexts, with_reward_alphabet
+from ..model.files import ModelFile
+from ..model.layout import require_room
+from ..model.model_class import ModelClass, require_class_size
+from ..parameters import Count, Probability, Seed, Whole
+from .channels import noisy_label
+
+Switch = Annotated[bool, Field(strict=True)]
+
+
+def listed_files(
+    files: tuple[ModelFile, ...],
+    horizon: Count | None = None,
+    hide_rewards: Switch = False,
+    start: Whole | None = None,
+) -> ModelClass:
+    """One candidate for each file."""
+    models = [file.model(horizon, hide_rewards, start) for file in files]
+    if all(file.is_csv for file in files) and not hide_rewards:
+        # A CSV's observations are its rewards, so equal rewards must be one observation.
+        alphabet = np.unique(np.concatenate([model.reward for model in models]))
+        models = [with_reward_alphabet(model, alphabet) for model in models]
+    try:
+        return ModelClass(models)
+    except InputError as error:
+        message = str(error)
+        for i, file in enumerate(files):
+            message = message.replace(f"models[{i}]", file.name)
+        raise InputError(message) from None
+
+
+def listed_files_size(**parameters: Any) -> int:
+    return len(listed_files(**parameters))
+
+
+def chosen_contexts(
+    file: ModelFile,
+    horizon: Count,
+    contexts: Count = 3,
+    models: Count = 32,
+    strength: Probability = 0.5,
+    instance_seed: Seed = 0,
+    start: Whole | None = None,
+) -> ModelClass:
+    """Each candidate is another seeded choice of the file's contexts, with rewards hidden.
+
+    All share one side channel, which names the candidate's context with chance `strength`.
+    """
+    whole = file.model(horizon, hide_rewards=True, start=start)
+    rng, side = np.random.default_rng(instance_seed), noisy_label(contexts, contexts, strength)
+    _require_choices(file, whole.contexts, contexts, models)
+    choices: dict[tuple[int, ...], None] = {}
+    while len(choices) < models:
+        choices[tuple(rng.choice(whole.contexts, contexts, replace=False))] = None
+    return ModelClass(with_contexts(whole, chosen, side) for chosen in choices)
+
+
+def chosen_contexts_size(
+    file: ModelFile, horizon: int, contexts: int, models: int, start: int | None
+) -> int:
+    require_class_size(models, "Reduce models.")
+    whole = file.model(horizon, hide_rewards=True, start=start)
+    _require_choices(file, whole.contexts, contexts, models)
+    require_room("The class", 4 * models * len(whole.vectors) * max(contexts, 4), "Reduce models.")
+    return models
+
+
+def _require_choices(file: ModelFile, available: int, contexts: int, models: int) -> None:
+    if (choices := math.perm(available, contexts)) < models:
+        raise InputError(
+            f"{file.name} has {available} contexts, which give {choices} ordered choices of "
+            f"contexts = {contexts}: fewer than models = {models}"
+        )

@@ -1,0 +1,60 @@
+"""A seeded family of dense random models."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ..model.layout import require_room
+from ..model.lmdp import LMDP, MOST_STEPS
+from ..model.model_class import ModelClass, require_class_size
+from ..parameters import Count, Probability, Seed, checked
+from .channels import noisy_label
+
+
+@checked
+def random_family(
+    contexts: Count = 3,
+    states: Count = 3,
+    actions: Count = 2,
+    observations: Count = 2,
+    symbols: Count = 4,
+    horizon: Annotated[Count, Field(le=MOST_STEPS)] = 3,
+    models: Count = 16,
+    strength: Probability = 0.5,
+    spread: Probability = 1.0,
+    instance_seed: Seed = 0,
+) -> ModelClass:
+    """Models that share a uniform prior, start distributions and a side channel of this `strength`.
+
+    Each one's dynamics mix a common draw with a share `spread` of its own, both uniform on the
+    simplex. Rewards are spaced evenly from 0 to 1.
+    """
+    random_family_size(contexts, states, actions, observations, symbols, models)
+    rng = np.random.default_rng(instance_seed)
+
+    def dynamics() -> np.ndarray:
+        flat = rng.dirichlet(np.ones(observations * states), (contexts, states, actions))
+        return flat.reshape(contexts, states, actions, observations, states)
+
+    initial, common = rng.dirichlet(np.ones(states), contexts), dynamics()
+    return ModelClass(
+        LMDP(
+            prior=np.full(contexts, 1 / contexts),
+            side=noisy_label(symbols, contexts, strength),
+            initial=initial,
+            dynamics=(1 - spread) * common + spread * dynamics(),
+            reward=np.linspace(0, 1, observations),
+            horizon=horizon,
+        )
+        for _ in range(models)
+    )
+
+
+def random_family_size(
+    contexts: int, states: int, actions: int, observations: int, symbols: int, models: int
+) -> int:
+    require_class_size(models, "Reduce models.")
+    numbers = models * max(contexts, 4) * (states**2 * actions * observations + symbols)
+    require_room("The class", 4 * numbers, "Reduce models, states or observations.")
+    return models

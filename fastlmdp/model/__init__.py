@@ -1,0 +1,1 @@
+"""Models, policies and episodes, and the exact computations on them."""

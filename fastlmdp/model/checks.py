@@ -1,0 +1,66 @@
+"""Checks on users' arrays. An error names the array, the index and the value or sum."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..kernels.jit import Floats
+
+_ROUNDING = {np.dtype(np.float32): 1e-6}
+ROUNDING = 1e-9  # a distribution may miss 1 by this much
+_EXACT = 1e-14  # closer sums are left alone, so that checking twice changes nothing
+
+
+def numbers(name: str, value: ArrayLike, *shapes: dict[str, int | None]) -> Floats:
+    """A finite float copy of `value`. Each of `shapes` maps axis names to lengths, or to None."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {array.dtype.name}")
+        array = np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
+    if not any(_fits(array.shape, shape) for shape in shapes):
+        wanted = " or ".join(
+            "("
+            + ", ".join(f"{axis}={size}" if size else axis for axis, size in shape.items())
+            + ")"
+            for shape in shapes
+        )
+        raise InputError(f"{name} has shape {array.shape}, but must have shape {wanted}")
+    refuse_entries(name, array, ~np.isfinite(array), "entries must be finite")
+    return array
+
+
+def _fits(actual: tuple[int, ...], shape: dict[str, int | None]) -> bool:
+    return len(actual) == len(shape) and all(
+        length > 0 and size in (None, length)
+        for length, size in zip(actual, shape.values(), strict=True)
+    )
+
+
+def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        index = tuple(np.argwhere(wrong)[0])
+        raise InputError(f"{name}[{', '.join(map(str, index))}] is {array[index]}, but {rule}")
+
+
+def divisors(sums: Floats) -> Floats:
+    """What to divide distributions with these nearly right sums by."""
+    return np.where(np.abs(sums - 1) > _EXACT, sums, 1.0)
+
+
+def distributions(
+    name: str, value: ArrayLike, shape: dict[str, int | None], over: tuple[int, ...]
+) -> Floats:
+    """`value` as probabilities that sum to 1 along the axes `over`."""
+    array = numbers(name, value, shape)
+    refuse_entries(name, array, array < 0, "probabilities cannot be negative")
+    sums = array.sum(axis=over, keepdims=True)
+    wrong = np.abs(sums - 1) > _ROUNDING.get(getattr(value, "dtype", None), ROUNDING)  # type: ignore[arg-type]
+    if wrong.any():
+        index = np.argwhere(wrong)[0]
+        place = ", ".join(":" if axis in over else str(i) for axis, i in enumerate(index))
+        raise InputError(f"{name}[{place}] sums to {sums[tuple(index)]:.12g}, not 1")
+    array /= divisors(sums)
+    return array + 0.0  # no negative zeros: vectors are compared by their bytes

@@ -1,0 +1,54 @@
+"""Models made from other models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..kernels.jit import Floats, Longs
+from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
+
+
+def with_parts(model: LMDP, **parts: ArrayLike | Outcomes) -> LMDP:
+    """`model` with another prior, side, initial, outcomes or reward."""
+    own = {name: getattr(model, name) for name in ("prior", "side", "initial", "reward")}
+    return sparse_model(**own | {"outcomes": outcomes_in(model)} | parts, horizon=model.horizon)
+
+
+def _relabelled(model: LMDP, labels: Longs, observations: int) -> Outcomes:
+    """The outcomes, with observation o renamed to labels[o]."""
+    shape, indices, chances = outcomes_in(model)
+    state, action, observation, target = np.unravel_index(indices, shape)
+    shape = (model.states, model.actions, observations, model.states)
+    renamed = np.ravel_multi_index((state, action, labels[observation], target), shape)
+    indices, row = np.unique(renamed, return_inverse=True)
+    merged = np.zeros((len(indices), model.contexts))
+    np.add.at(merged, row, chances)
+    return Outcomes(shape, indices, merged)
+
+
+def with_hidden_rewards(model: LMDP) -> LMDP:
+    """The agent sees only states. A model whose rewards are hidden already stays as it is."""
+    if model.reward.ndim > 1:
+        return model
+    outcomes = _relabelled(model, np.zeros(model.observations, np.int64), 1)
+    return with_parts(model, outcomes=outcomes, reward=mean_rewards(model))
+
+
+def with_reward_alphabet(model: LMDP, alphabet: Floats) -> LMDP:
+    """Observation o now means the reward alphabet[o]. `alphabet` is sorted."""
+    outcomes = _relabelled(model, np.searchsorted(alphabet, model.reward), len(alphabet))
+    return with_parts(model, outcomes=outcomes, reward=alphabet)
+
+
+def with_contexts(model: LMDP, chosen: Sequence[int], side: Floats) -> LMDP:
+    """Only the `chosen` contexts, equally likely, behind this side channel."""
+    (shape, indices, chances), reward, kept = outcomes_in(model), model.reward, list(chosen)
+    return with_parts(
+        model,
+        prior=np.full(len(kept), 1 / len(kept)),
+        side=side,
+        initial=model.initial[kept],
+        outcomes=Outcomes(shape, indices, chances[:, kept]),
+        reward=reward if reward.ndim == 1 else reward[kept],
+    )

@@ -1,0 +1,158 @@
+"""Episodes, and drawing them from a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, whole_number
+from ..interrupt import breathe
+from ..kernels.batches import new_walk, sample_counts
+from ..kernels.filtering import encode_paths
+from ..kernels.jit import Ints, Longs, Words
+from ..kernels.random import stream
+from ..kernels.sampling import sample_episodes
+from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, Layout
+from ..parameters import MOST_EPISODES
+from .checks import refuse_entries
+from .layout import factor_cells, require_room
+from .lmdp import LMDP, require_model
+from .policy import Bound, PolicyLike, bind
+
+_STEPS_PER_CALL = 1 << 22
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Episodes:
+    """side (n,), states (n, H + 1), actions (n, H), observations (n, H) and counts (n,).
+
+    Row i stands for counts[i] equal episodes; the default is one each.
+    """
+
+    side: Ints
+    states: Ints
+    actions: Ints
+    observations: Ints
+    counts: Longs
+
+    def __init__(
+        self,
+        side: ArrayLike,
+        states: ArrayLike,
+        actions: ArrayLike,
+        observations: ArrayLike,
+        counts: ArrayLike | None = None,
+    ) -> None:
+        moves = _whole_numbers("actions", actions, np.int32)
+        if moves.ndim != 2:
+            raise InputError(f"actions has shape {moves.shape}, but must have shape (n, H)")
+        n, horizon = moves.shape
+        for name, value, shape in [
+            ("side", side, (n,)),
+            ("states", states, (n, horizon + 1)),
+            ("actions", moves, (n, horizon)),
+            ("observations", observations, (n, horizon)),
+            ("counts", np.ones(n, np.int64) if counts is None else counts, (n,)),
+        ]:
+            array = _whole_numbers(name, value, np.int64 if name == "counts" else np.int32)
+            if array.shape != shape:
+                raise InputError(f"{name} has shape {array.shape}, but actions asks for {shape}")
+            object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.side)
+
+
+def _whole_numbers(name: str, value: ArrayLike, kind: type) -> np.ndarray:
+    given = np.asarray(value)
+    if given.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold whole numbers, not {given.dtype.name}")
+    with np.errstate(invalid="ignore"):
+        array = np.require(given, kind, ["C", "W"])
+    if given.dtype != kind:
+        refuse_entries(name, given, array != given, "entries must be whole numbers in range")
+    return array
+
+
+def paths_of(episodes: Episodes, layout: Layout) -> Ints:
+    """Check the episodes against a model's sizes, and give each as its H + 2 factors."""
+    if not isinstance(episodes, Episodes):
+        raise InputError(f"episodes must be an Episodes, not a {type(episodes).__name__}")
+    if episodes.actions.shape[1] != layout.horizon:
+        raise InputError(
+            f"the episodes have {episodes.actions.shape[1]} steps, "
+            f"but the model has horizon = {layout.horizon}"
+        )
+    refuse_entries("counts", episodes.counts, episodes.counts < 0, "counts cannot be negative")
+    paths = np.empty((len(episodes), layout.horizon + 2), np.int32)
+    sizes = {
+        "side": "symbols",
+        "states": "states",
+        "actions": "actions",
+        "observations": "observations",
+    }
+    arrays = [getattr(episodes, name) for name in sizes]
+    if not encode_paths(layout, *arrays, paths):  # type: ignore[call-arg]
+        for (name, size), array in zip(sizes.items(), arrays, strict=True):
+            limit = getattr(layout, size)
+            refuse_entries(
+                name, array, (array < 0) | (array >= limit), f"the model has {limit} {size}"
+            )
+    return paths
+
+
+def sample(
+    model: LMDP,
+    policy: PolicyLike,
+    episodes: int,
+    *,
+    seed: int | np.random.Generator | None = None,
+    batched: bool = False,
+) -> Episodes:
+    """Draw episodes. If `batched`, equal ones share a row, and up to 1e14 cost little more than few."""
+    require_model(model)
+    count = whole_number("episodes", episodes, 0, MOST_EPISODES)
+    if isinstance(seed, np.random.Generator):
+        seed = int(seed.integers(2**63))
+    rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
+    draw = draw_batch if batched and count else _draw_each
+    return draw(model, bind(policy, model.layout), count, rng)
+
+
+def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+    horizon = model.horizon
+    require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
+    shapes = [(count,), (count, horizon + 1), (count, horizon), (count, horizon)]
+    arrays = [np.empty(shape, np.int32) for shape in shapes]
+    chunk = _STEPS_PER_CALL // horizon
+    work = np.empty((2, min(chunk, count)), np.int32)
+    for low in range(0, count, chunk):
+        parts = (array[low : low + chunk] for array in arrays)
+        sample_episodes(model.layout, model.source, *policy, rng, *parts, *work)
+    return Episodes(*arrays)
+
+
+def draw_batch(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+    layout, walk = model.layout, new_walk(model.layout, model.source)
+    length, rows, room = layout.horizon + 2, 0, min(count + 1, 1024)
+    blocks: list[tuple[Ints, Longs]] = []
+    while True:
+        paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
+        begun = 0 if blocks else count
+        filled = sample_counts(walk, layout, model.source, *policy, begun, rng, paths, counts)
+        blocks.append((paths[:filled], counts[:filled]))
+        if filled < room:
+            break
+        rows, room = rows + filled, min(2 * room, _STEPS_PER_CALL // length)
+        require_room("The batch", 4 * rows * length, "Draw fewer episodes, or reduce the horizon.")
+        breathe()
+    paths, counts = map(np.concatenate, zip(*blocks, strict=True))
+    steps = paths[:, 2:]
+    actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
+    return Episodes(
+        paths[:, 0] - FIRST_SYMBOL,
+        layout.target[paths[:, 1:]],
+        actions,
+        layout.observation[steps],
+        counts,
+    )

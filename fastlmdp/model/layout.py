@@ -1,0 +1,112 @@
+"""Building layouts, and moving between two layouts of the same sizes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import InputError, TooLargeError
+from ..kernels.jit import Floats, Ints, Longs
+from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, FIRST_SYMBOL, START_CELL, SYMBOL_CELL, Layout
+
+SIZES = ("symbols", "states", "actions", "observations", "horizon")
+MOST_NUMBERS = 200_000_000  # in any one table: 1.6 GB
+
+
+def require_room(what: str, numbers: float, advice: str) -> None:
+    if numbers > MOST_NUMBERS:
+        raise TooLargeError(
+            f"{what} would hold {numbers:.3g} numbers, past the limit of {MOST_NUMBERS:.0e}. {advice}"
+        )
+
+
+def layout_of(
+    outcomes: Longs, symbols: int, states: int, actions: int, observations: int, horizon: int
+) -> Layout:
+    """`outcomes` are the possible (s, a, o, s'), as sorted flat indices."""
+    if observations * states >= 2**31:
+        raise TooLargeError(f"{observations:,} observations times {states:,} states is past 2^31")
+    pair, observation, target = np.unravel_index(outcomes, (states * actions, observations, states))
+    first_step = FIRST_SYMBOL + symbols + states
+    steps = first_step + np.searchsorted(pair, np.arange(states * actions + 1))
+    before = np.zeros(FIRST_SYMBOL + symbols, int)
+    return Layout(
+        np.concatenate([[FIRST_SYMBOL, FIRST_SYMBOL + symbols], steps]).astype(np.int32),
+        np.concatenate([before, np.zeros(states, int), observation]).astype(np.int32),
+        np.concatenate([before, np.arange(states), target]).astype(np.int32),
+        *map(int, (symbols, states, actions, observations, horizon)),
+    )
+
+
+def factors_of(layout: Layout, cell: int) -> slice:
+    return slice(int(layout.first[cell]), int(layout.first[cell + 1]))
+
+
+def symbol_factors(layout: Layout) -> slice:
+    return factors_of(layout, SYMBOL_CELL)
+
+
+def start_factors(layout: Layout) -> slice:
+    return factors_of(layout, START_CELL)
+
+
+def step_factors(layout: Layout) -> slice:
+    return slice(int(layout.first[FIRST_STEP_CELL]), len(layout.target))
+
+
+def factor_cells(layout: Layout) -> Ints:
+    """The cell of each factor; -1 for those before the symbols."""
+    sizes = np.diff(layout.first, prepend=0)
+    return np.repeat(np.arange(-1, len(layout.first) - 1, dtype=np.int32), sizes)
+
+
+def outcomes_of(layout: Layout) -> Longs:
+    steps = step_factors(layout)
+    pairs = factor_cells(layout)[steps].astype(np.int64) - FIRST_STEP_CELL
+    return (pairs * layout.observations + layout.observation[steps]) * layout.states + (
+        layout.target[steps]
+    )
+
+
+def same_layout(one: Layout, other: Layout) -> bool:
+    return one is other or all(map(np.array_equal, one, other))
+
+
+def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout) -> None:
+    for size in SIZES:
+        if getattr(layout, size) != getattr(other, size):
+            raise InputError(
+                f"{name} has {size} = {getattr(layout, size)}, "
+                f"but {other_name} has {size} = {getattr(other, size)}"
+            )
+
+
+def union(layouts: Sequence[Layout]) -> Layout:
+    """The layout with every outcome that any of these has."""
+    first = layouts[0]
+    others = [outcomes_of(layout) for layout in layouts if not same_layout(layout, first)]
+    if not others:
+        return first
+    outcomes = np.unique(np.concatenate([outcomes_of(first), *others]))
+    return layout_of(outcomes, *(getattr(first, size) for size in SIZES))
+
+
+def places(layout: Layout, other: Layout) -> Longs:
+    """For each factor of `layout`, its number in `other`, or -1."""
+    wanted, present = outcomes_of(layout), outcomes_of(other)
+    found = np.minimum(np.searchsorted(present, wanted), len(present) - 1)
+    shared = step_factors(layout).start
+    return np.concatenate(
+        [np.arange(shared), np.where(present[found] == wanted, shared + found, -1)]
+    )
+
+
+def embed(vectors: Floats, layout: Layout, wider: Layout, width: int) -> Floats:
+    """A model's vectors on a wider layout, with zeros for what the model lacks."""
+    if width == vectors.shape[1] and same_layout(layout, wider):
+        return vectors
+    pairs = layout.states * layout.actions
+    rows = np.concatenate([places(layout, wider), len(wider.target) + np.arange(pairs)])
+    embedded = np.zeros((len(wider.target) + pairs, width))
+    embedded[rows, : vectors.shape[1]] = vectors
+    embedded[CERTAIN] = 1.0
+    return embedded

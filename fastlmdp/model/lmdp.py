@@ -1,0 +1,248 @@
+"""A latent MDP with prospective side information.
+
+A context m is drawn once per episode, then a symbol from side[:, m], then a start state. Each of
+the H steps draws an observation and the next state jointly, from P(o, s' | m, s, a).
+"""
+
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, whole_number
+from ..kernels.jit import Floats, Longs
+from ..kernels.sampling import Source, source_of
+from ..kernels.simd import padded
+from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, PRIOR, Layout
+from . import layout as layouts
+from .checks import distributions, numbers
+
+MOST_STEPS = 100_000
+
+
+class Outcomes(NamedTuple):
+    """Sparse dynamics."""
+
+    shape: tuple[int, int, int, int]  # (S, A, O, S)
+    indices: Longs  # flat and sorted
+    chances: Floats  # (outcomes, M)
+
+
+def outcomes_from_entries(
+    shape: tuple[int, int, int, int],
+    contexts: int,
+    context: Longs,
+    where: tuple[Longs, ...],
+    chance: Floats,
+) -> Outcomes:
+    """From one entry for each (m; s, a, o, s'). Repeated entries add up."""
+    indices, row = np.unique(np.ravel_multi_index(where, shape), return_inverse=True)
+    layouts.require_room("The model", len(indices) * contexts, "Use fewer contexts or outcomes.")
+    chances = np.zeros((len(indices), contexts))
+    np.add.at(chances, (row, context), chance)
+    return Outcomes(shape, indices, chances)
+
+
+class LMDP:
+    """One immutable model, stored sparsely.
+
+    prior (M,), side (I, M), initial (M, S), dynamics (M, S, A, O, S) = P(o, s' | m, s, a).
+    `reward` is (O,), the reward of each observation, or (M, S, A) for rewards that the agent does
+    not see.
+    """
+
+    layout: Layout
+    vectors: Floats
+    _contexts: int
+    _observed_reward: Floats | None
+
+    def __init__(
+        self,
+        *,
+        prior: ArrayLike,
+        side: ArrayLike,
+        initial: ArrayLike,
+        dynamics: ArrayLike,
+        reward: ArrayLike,
+        horizon: int,
+    ) -> None:
+        prior, side, initial = check_start(prior, side, initial)
+        contexts, states = initial.shape
+        shape = {"M": contexts, "S": states, "A": None, "O": None, "S'": states}
+        dense = distributions("dynamics", dynamics, shape, over=(3, 4))
+        flat = dense.reshape(contexts, -1).T
+        indices = np.flatnonzero(flat.any(axis=1))
+        outcomes = Outcomes(dense.shape[1:], indices, flat[indices])
+        self._store(prior, side, initial, outcomes, reward, horizon)
+
+    @classmethod
+    def from_factors(
+        cls,
+        *,
+        prior: ArrayLike,
+        side: ArrayLike,
+        initial: ArrayLike,
+        transition: ArrayLike,
+        observation: ArrayLike,
+        reward: ArrayLike,
+        horizon: int,
+    ) -> Self:
+        """Definition 2.1: independent `transition` (M, S, A, S) and `observation` (M, S, A, O)."""
+        prior, side, initial = check_start(prior, side, initial)
+        sizes: dict[str, int | None] = {"M": len(prior), "S": initial.shape[1], "A": None}
+        moves = distributions("transition", transition, sizes | {"S'": sizes["S"]}, over=(3,))
+        sizes["A"] = moves.shape[2]
+        seen = distributions("observation", observation, sizes | {"O": None}, over=(3,))
+        dynamics = seen[..., :, None] * moves[..., None, :]
+        return cls(
+            prior=prior,
+            side=side,
+            initial=initial,
+            dynamics=dynamics,
+            reward=reward,
+            horizon=horizon,
+        )
+
+    def _store(
+        self,
+        prior: Floats,
+        side: Floats,
+        initial: Floats,
+        outcomes: Outcomes,
+        reward: ArrayLike,
+        horizon: int,
+    ) -> None:
+        contexts, (states, actions, observations, _) = len(prior), outcomes.shape
+        horizon = whole_number("horizon", horizon, 1, MOST_STEPS)
+        shapes: tuple[dict[str, int | None], ...] = (
+            {"O": observations},
+            {"M": contexts, "S": states, "A": actions},
+        )
+        rewards = numbers("reward", reward, *shapes)
+        possible = outcomes.chances.any(axis=1)
+        chances = outcomes.chances[possible]
+        layout = layouts.layout_of(
+            outcomes.indices[possible], len(side), states, actions, observations, horizon
+        )
+        steps = layouts.step_factors(layout)
+        if rewards.ndim == 1:
+            paid = chances * rewards[layout.observation[steps], None]
+            means = np.add.reduceat(paid, layout.first[FIRST_STEP_CELL:-1] - steps.start)
+        else:
+            means = rewards.reshape(contexts, -1).T
+        vectors = np.zeros((steps.stop + states * actions, padded(contexts)))
+        vectors[CERTAIN] = 1.0
+        vectors[PRIOR:, :contexts] = np.concatenate([prior[None], side, initial.T, chances, means])
+        self.layout, self.vectors, self._contexts = layout, vectors + 0.0, contexts
+        self._observed_reward = rewards if rewards.ndim == 1 else None
+
+    def _rows(self, rows: slice) -> Floats:
+        return self.vectors[rows, : self._contexts].copy()
+
+    @property
+    def contexts(self) -> int:
+        return self._contexts
+
+    @property
+    def symbols(self) -> int:
+        return self.layout.symbols
+
+    @property
+    def states(self) -> int:
+        return self.layout.states
+
+    @property
+    def actions(self) -> int:
+        return self.layout.actions
+
+    @property
+    def observations(self) -> int:
+        return self.layout.observations
+
+    @property
+    def horizon(self) -> int:
+        return self.layout.horizon
+
+    @property
+    def prior(self) -> Floats:
+        return self._rows(slice(PRIOR, PRIOR + 1))[0]
+
+    @property
+    def side(self) -> Floats:
+        return self._rows(layouts.symbol_factors(self.layout))
+
+    @property
+    def initial(self) -> Floats:
+        return self._rows(layouts.start_factors(self.layout)).T
+
+    @property
+    def reward(self) -> Floats:
+        return mean_rewards(self) if self._observed_reward is None else self._observed_reward.copy()
+
+    @property
+    def dynamics(self) -> Floats:
+        """The dense (M, S, A, O, S) array, built on each use."""
+        shape, indices, chances = outcomes_in(self)
+        size = np.prod(shape, dtype=float)
+        layouts.require_room("Dense dynamics", size * self.contexts, "Use the model as it is.")
+        dense = np.zeros((self.contexts, int(size)))
+        dense[:, indices] = chances.T
+        return dense.reshape(self.contexts, *shape)
+
+    @cached_property
+    def source(self) -> Source:
+        return source_of(self.layout, self.vectors, self.contexts)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{size}={getattr(self, size)}" for size in ("contexts", *layouts.SIZES))
+        return f"LMDP({sizes})"
+
+
+def require_model(model: object, name: str = "model") -> None:
+    if not isinstance(model, LMDP):
+        raise InputError(f"{name} must be an LMDP, not a {type(model).__name__}")
+
+
+def check_start(
+    prior: ArrayLike, side: ArrayLike, initial: ArrayLike
+) -> tuple[Floats, Floats, Floats]:
+    weights = distributions("prior", prior, {"M": None}, over=(0,))
+    return (
+        weights,
+        distributions("side", side, {"I": None, "M": len(weights)}, over=(0,)),
+        distributions("initial", initial, {"M": len(weights), "S": None}, over=(1,)),
+    )
+
+
+def mean_rewards(model: LMDP) -> Floats:
+    means = model._rows(slice(len(model.layout.target), None))
+    return means.T.reshape(model.contexts, model.states, model.actions)
+
+
+def outcomes_in(model: LMDP) -> Outcomes:
+    shape = (model.states, model.actions, model.observations, model.states)
+    chances = model._rows(layouts.step_factors(model.layout))
+    return Outcomes(shape, layouts.outcomes_of(model.layout), chances)
+
+
+def sparse_model(
+    prior: ArrayLike,
+    side: ArrayLike,
+    initial: ArrayLike,
+    outcomes: Outcomes,
+    reward: ArrayLike,
+    horizon: int,
+) -> LMDP:
+    """A model from sparse dynamics, which the caller has checked."""
+    model = LMDP.__new__(LMDP)
+    model._store(*check_start(prior, side, initial), outcomes, reward, horizon)
+    return model
+
+
+def with_tables(model: LMDP, layout: Layout, vectors: Floats) -> LMDP:
+    """A model with the contexts and reward alphabet of `model`, from finished tables."""
+    other = LMDP.__new__(LMDP)
+    other.layout, other.vectors = layout, vectors
+    other._contexts, other._observed_reward = model._contexts, model._observed_reward
+    return other

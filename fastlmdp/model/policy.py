@@ -1,0 +1,124 @@
+"""Policies. Each is total: it acts after any history, in any model of the same sizes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, whole_number
+from ..kernels.jit import Floats
+from ..kernels.policies import write_markov_policy
+from ..kernels.tables import FIRST_STEP_CELL, SYMBOL_CELL, Automaton, Layout
+from . import layout as layouts
+from .checks import distributions, numbers, refuse_entries
+
+
+class Bound(NamedTuple):
+    """A policy written for one layout."""
+
+    automaton: Automaton
+    root: int
+
+
+def no_mix(layout: Layout) -> Floats:
+    return np.zeros((0, layout.actions + 1))
+
+
+class Policy:
+    """A deterministic, history-dependent policy, as `plan` finds it."""
+
+    def __init__(self, layout: Layout, bound: Bound) -> None:
+        self._layout, self._bound = layout, bound
+        self._latest = (layout, bound)
+
+    @property
+    def informed(self) -> bool:
+        """Whether it looks at the symbol."""
+        (first, tape, _), root = self._bound
+        return bool(tape[first[root]] == SYMBOL_CELL)
+
+    def action(self, symbol: int, states: Sequence[int], observations: Sequence[int] = ()) -> int:
+        """The next action, after its own actions led through `states` with these `observations`."""
+        layout, ((first, tape, _), node) = self._layout, self._bound
+        if not len(states) == len(observations) + 1 <= layout.horizon:
+            raise InputError(
+                f"a history has 1 to {layout.horizon} states and one observation fewer, "
+                f"not {len(states)} and {len(observations)}"
+            )
+        if self.informed:
+            node = tape[first[node] + 1 + whole_number("symbol", symbol, 0, layout.symbols - 1)]
+        for observation, state in zip([0, *observations], states, strict=True):
+            whole_number("an observation", observation, 0, layout.observations - 1)
+            state = whole_number("a state", state, 0, layout.states - 1)
+            factors = layouts.factors_of(layout, tape[first[node]])
+            slots = np.flatnonzero(
+                (layout.observation[factors] == observation) & (layout.target[factors] == state)
+            )
+            node = tape[first[node] + 1 + slots[0]] if len(slots) else state
+        return int(tape[first[node]] - FIRST_STEP_CELL) % layout.actions
+
+    def __repr__(self) -> str:
+        kind = "informed" if self.informed else "blind"
+        return f"Policy({kind}, horizon={self._layout.horizon})"
+
+    def _on(self, layout: Layout) -> Bound:
+        known, bound = self._latest
+        if not layouts.same_layout(known, layout):
+            layouts.require_same_sizes("the policy", self._layout, "the model", layout)
+            bound = _rewritten(self._bound, self._layout, layout)
+            self._latest = (layout, bound)
+        return bound
+
+
+PolicyLike = Policy | ArrayLike
+
+
+def bind(policy: PolicyLike, layout: Layout) -> Bound:
+    """A `Policy`, (H, S) actions or (H, S, A) probabilities, as the kernels read it."""
+    if isinstance(policy, Policy):
+        return policy._on(layout)
+    if hasattr(policy, "policy"):
+        raise InputError("this is a plan: pass its .policy")
+    chosen: dict[str, int | None] = {"H": layout.horizon, "S": layout.states}
+    mixed = chosen | {"A": layout.actions}
+    table = numbers("policy", policy, chosen, mixed)
+    if table.ndim == 3:
+        return _markov(distributions("policy", policy, mixed, over=(2,)), layout)
+    wrong = (table != np.round(table)) | (table < 0) | (table >= layout.actions)
+    refuse_entries(
+        "policy", table, wrong, f"actions are whole numbers from 0 to {layout.actions - 1}"
+    )
+    return _markov((table[..., None] == np.arange(layout.actions)).astype(float), layout)
+
+
+def uniform_policy(layout: Layout) -> Bound:
+    shape = (layout.horizon, layout.states, layout.actions)
+    return _markov(np.full(shape, 1 / layout.actions), layout)
+
+
+def _markov(chances: Floats, layout: Layout) -> Bound:
+    rows = chances.reshape(-1, layout.actions)
+    steps = layouts.step_factors(layout)
+    nodes = len(rows) + rows.size + 1
+    length = nodes + rows.size + layout.horizon * (steps.stop - steps.start) + layout.states
+    layouts.require_room("The policy", length, "Reduce the horizon.")
+    mix = np.concatenate([rows, rows.cumsum(axis=1)[:, -1:]], axis=1)
+    automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
+    write_markov_policy(layout, automaton)
+    return Bound(automaton, nodes - 1)
+
+
+def _rewritten(bound: Bound, old: Layout, new: Layout) -> Bound:
+    """The same policy on another layout. An outcome that is new to it leads to a default node."""
+    (first, tape, mix), root = bound
+    cells = tape[first]
+    lengths = np.diff(new.first)[cells] + 1
+    starts = np.cumsum(lengths) - lengths
+    node = np.repeat(np.arange(len(first)), lengths)
+    factor = new.first[cells][node] + np.arange(len(node)) - starts[node] - 1
+    place = layouts.places(new, old)[factor]
+    offset = first[node] + 1 + place - old.first[cells][node]
+    rewritten = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
+    rewritten[starts] = cells
+    return Bound(Automaton(starts.astype(np.int32), rewritten.astype(np.int32), mix), root)

@@ -1,0 +1,1 @@
+"""From regret curves to exponents, bounds and figures."""

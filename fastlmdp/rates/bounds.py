@@ -1,0 +1,113 @@
+"""The paper's bounds, and a lower bound for the hard family with its constants (docs/method.md)."""
+
+import functools
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.optimize import brentq
+
+from ..families.hard import LUCK, Contexts, HardShape
+from ..parameters import Count, FailureChance, Positive, Probability, Real, Whole, checked
+
+_EXPLORING_COST = 7 / 16  # Δ: the regret on θ0 of exploring, given a shared symbol
+_ManyEpisodes = Annotated[Real, Field(ge=1, le=1e100)]
+
+
+@checked
+def hard_lower_bound(
+    contexts: Annotated[Contexts, Field(le=56)],
+    explore_actions: Count,
+    control_actions: Annotated[Whole, Field(ge=2, le=10**9)],
+    epsilon: Probability,
+    alpha: Probability,
+    episodes: _ManyEpisodes,
+) -> float:
+    """R*: any algorithm has at least this regret on θ0, or on average over the hard instances."""
+    instances = explore_actions * control_actions ** (contexts // 4)
+    wrong, divergences = _pattern_divergences(contexts, epsilon, alpha)
+    averaged = divergences @ (float(control_actions - 1) ** wrong / instances)
+    kappa, kappa_hard = averaged[:-1].max(), averaged[-1]
+    most, share = episodes * 7 * epsilon / (16 * contexts), 1 / instances
+
+    def surplus(y: float) -> float:
+        """kl(1/n, q) - B at 1 - q = exp(-y), where R = K g (1 - q)."""
+        kl = share * math.log(share / -math.expm1(-y)) + (1 - share) * (math.log1p(-share) + y)
+        return kl - most * math.exp(-y) * kappa / _EXPLORING_COST - episodes * kappa_hard / 4
+
+    least, underflow = -math.log1p(-share), 700.0
+    if surplus(underflow) <= 0:
+        return 0.0
+    if surplus(least) >= 0:
+        return most * (1 - share)
+    return most * math.exp(-brentq(surplus, least, underflow, xtol=1e-14))
+
+
+@functools.lru_cache(maxsize=512)
+def _pattern_divergences(
+    contexts: int, epsilon: float, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number of wrong actions in each of the 2^d patterns, and KL(θ0 ‖ θ) of one episode after
+    the right explore action: (shared symbols, then ι_hard; patterns)."""
+    shape = HardShape(contexts, 1, 2, epsilon, alpha)
+    d = shape.depth
+    right = (np.arange(2**d)[:, None] >> np.arange(d) & 1).astype(bool)
+    # ends[pattern, m, t, r]: learning context m leaves the hard chain at step t with reward r.
+    ends = np.zeros((2**d, d, d, 2))
+    for m in range(d):
+        going = np.ones(2**d)
+        for t in range(d):
+            stops, luck = np.array([shape.hard_step(m, t, one) for one in (False, True)])[
+                right[:, t] * 1
+            ].T
+            ends[:, m, t] = (going * stops * [1 - luck, luck]).T
+            going *= 1 - stops
+    usual, side = np.tile([1 - LUCK, LUCK], (d, 1)) / d, shape.side()
+    divergences = []
+    for row in side[[*range(contexts), -1]]:
+        belief = row / row.sum()
+        learning, reference = belief[:d].sum(), belief[d : 2 * d].sum()
+        # Differences are formed before ε multiplies them, so a tiny ε loses no digits.
+        hard = np.einsum("m,pmtr->ptr", belief[:d], ends) - reference * usual
+        terms = _kl_terms(reference * usual, epsilon * hard)
+        terms += _kl_terms(learning * usual, epsilon * (reference - learning) * usual)
+        divergences.append(terms.sum(axis=(1, 2)))
+    return d - right.sum(axis=1), np.minimum(divergences, 1e100)
+
+
+def _kl_terms(p: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """p (x - log(1 + x)) with x = change / p, which tends to `change` as p tends to 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        x = np.maximum(change / p, -1)
+        terms = p * np.where(np.abs(x) < 1e-5, x * x * (1 / 2 - x / 3), x - np.log1p(x))
+    return np.where(p > 0, terms, change)
+
+
+@checked
+def theorem_bounds(
+    contexts: Count,
+    states: Count,
+    actions: Count,
+    horizon: Count,
+    models: Count,
+    alpha: Positive,
+    episodes: _ManyEpisodes,
+    accuracy: Positive = 1.0,
+    delta: FailureChance = 0.05,
+) -> dict[str, float]:
+    """The theorems' expressions, with hidden constants set to 1. `alpha` is Assumption 2's.
+
+    "blind_regret" is Theorem 4.1, "episodes" is Theorem 4.4 for an `accuracy`-optimal policy, and
+    "regret" is the K^(2/3) bound that follows from it.
+    """
+    pairs, log_class, log_k = states * actions, math.log(models / delta), math.log(episodes)
+    size = contexts**8 * horizon**4 * pairs / alpha**6
+    return {
+        "blind_regret": contexts**1.5
+        * horizon**2
+        / alpha
+        * math.sqrt(pairs * episodes * log_class * log_k),
+        "episodes": size * (log_k + log_class) * log_k / accuracy**2,
+        "regret": (size * log_class) ** (1 / 3) * episodes ** (2 / 3),
+    }

@@ -1,0 +1,119 @@
+"""At each K: the mean over seeds, then the worst instance, then the best tuning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from .series import Series
+
+_RESAMPLES = 1000
+_NUMBERS_AT_ONCE = 4_000_000
+_FLAT = 1e-4  # an edge point this close to its neighbour (relative) hides nothing beyond it
+
+
+@dataclass
+class Envelope:
+    series: Series
+    means: np.ndarray  # (best, worst, episodes)
+    curve: np.ndarray  # (episodes,)
+    best: np.ndarray  # (episodes,): where on each grid the curve lies
+    worst: np.ndarray
+    resampled: np.ndarray  # (resamples, episodes), from whole seeds; none for one seed
+
+    @property
+    def seeds(self) -> int:
+        return len(self.series.values)
+
+    def margin(self, resampled: np.ndarray) -> np.ndarray:
+        """Half the width of a 95% interval, from a statistic's resampled values.
+
+        A t-interval: with few seeds the percentile one is too narrow.
+        """
+        n, known = self.seeds, np.isfinite(resampled).all(axis=0)
+        if len(resampled) == 0:
+            return np.full(resampled.shape[1:], np.nan)
+        spread = np.where(known, np.where(known, resampled, 0).std(axis=0, ddof=1), np.nan)
+        return stdtrit(n - 1, 0.975) * np.sqrt(n / (n - 1)) * spread
+
+    def band(self) -> tuple[np.ndarray, np.ndarray]:
+        """A pointwise interval, symmetric on a log axis."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            factor = np.exp(np.minimum(self.margin(self.resampled) / np.abs(self.curve), 10))
+        ends = self.curve / factor, self.curve * factor
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def chosen(self) -> dict[str, list[Any]]:
+        """The worst and best parameter values at each checkpoint."""
+        return {
+            name: [axes[name][i] for i in index]
+            for axes, flat in [
+                (self.series.worst_axes, self.worst),
+                (self.series.best_axes, self.best),
+            ]
+            if axes
+            for name, index in zip(axes, np.unravel_index(flat, _shape(axes)), strict=True)
+        }
+
+    def edges(self, checkpoints: np.ndarray) -> list[str]:
+        """A warning for each end of a grid on which the curve lies at some of these checkpoints."""
+        series, found = self.series, {}
+        for t in checkpoints:
+            for word, axes, flat, profile in [
+                ("worst", series.worst_axes, self.worst[t], self.means[self.best[t], :, t]),
+                (
+                    "best",
+                    series.best_axes,
+                    self.best[t],
+                    np.fmax.reduce(self.means[:, :, t], axis=1),
+                ),
+            ]:
+                for name, value in _on_edge(axes, flat, profile):
+                    found.setdefault((word, name, value), []).append(series.episodes[t])
+        return [
+            f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
+            f"{len(checkpoints)} checkpoints, from K = {marks[0]:.3g}: widen the grid"
+            for (word, name, value), marks in found.items()
+        ]
+
+
+def _shape(axes: dict[str, list[Any]]) -> tuple[int, ...]:
+    return tuple(map(len, axes.values()))
+
+
+def _on_edge(axes: dict[str, list[Any]], flat: int, profile: np.ndarray) -> list[tuple[str, float]]:
+    point, found = np.unravel_index(flat, _shape(axes)) if axes else (), []
+    for axis, (name, values) in enumerate(axes.items()):
+        ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
+        if ordered and point[axis] in (0, len(values) - 1):
+            inner = (*point[:axis], 1 if point[axis] == 0 else len(values) - 2, *point[axis + 1 :])
+            gap = abs(profile.reshape(_shape(axes))[inner] - profile[flat])
+            if not gap <= _FLAT * abs(profile[flat]):
+                found.append((name, values[point[axis]]))
+    return found
+
+
+def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    sums = (weights @ values.reshape(len(values), -1)).reshape(len(weights), *values.shape[1:])
+    counts = (weights @ present.reshape(len(values), -1)).reshape(*sums.shape[:-1], 1)
+    with np.errstate(invalid="ignore"):
+        sums /= counts
+    return sums
+
+
+def envelope(series: Series) -> Envelope:
+    seeds, present = len(series.values), ~np.isnan(series.values[..., 0])
+    values = np.nan_to_num(series.values)
+    means = _means(np.ones((1, seeds)), values, present)[0]
+    best = np.nanargmin(np.fmax.reduce(means, axis=1), axis=0)
+    at_best = means[best, :, np.arange(len(best))]
+    rng, resampled = np.random.default_rng(0), [np.empty((0, len(best)))]
+    step = max(_NUMBERS_AT_ONCE // max(means.size, seeds), 1)
+    for low in range(0, _RESAMPLES if seeds > 1 else 0, step):
+        weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), min(step, _RESAMPLES - low))
+        resampled.append(
+            np.fmin.reduce(np.fmax.reduce(_means(weights * 1.0, values, present), axis=2), axis=1)
+        )
+    curve, worst = np.nanmax(at_best, axis=1), np.nanargmax(at_best, axis=1)
+    return Envelope(series, means, curve, best, worst, np.concatenate(resampled))

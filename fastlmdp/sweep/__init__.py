@@ -1,0 +1,1 @@
+"""Sweeps: from a spec to runs, and from runs to a results folder."""

@@ -1,0 +1,145 @@
+"""The manifest of a results folder, and the rule for which specs may add to one."""
+
+import hashlib
+import json
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..errors import InputError
+from ..plugins import source_file
+from .runs import count_runs, identity, label
+from .spec import Grid, Spec
+from .store import FORMAT_VERSION, Manifest
+
+_ADVICE = "Only seeds, grid values and learners can be added. Use another --out for this spec"
+_COLUMN_TYPES = {bool: "bool", int: "int64", float: "double", str: "string"}
+
+
+def manifest_for(spec: Spec, stored: Manifest | None) -> Manifest:
+    """The manifest once `spec` has joined the folder."""
+    resolved = {
+        "episodes": spec.episodes,
+        "seeds": spec.seeds,
+        "seed": spec.seed,
+        "truth": spec.truth,
+        "instance": {"family": spec.instance.name, **_plain_axes(spec.instance)},
+        "learner": [{"name": grid.name, **_plain_axes(grid)} for grid in spec.learners],
+        "fit": spec.fit,
+    }
+    if stored:
+        _require_extension(stored["spec"], resolved)
+    software, known = _software(spec), stored["software"] if stored else []
+    names = {
+        json.dumps(identity(value)): label(value)
+        for values in spec.instance.axes.values()
+        for value in values
+        if label(value) is not value
+    }
+    return {
+        "format_version": FORMAT_VERSION,
+        "spec": resolved,
+        "runs": count_runs(spec),
+        "parameters": _parameter_types(spec),
+        "file_names": names | (stored["file_names"] if stored else {}),
+        "software": known if software in known else [*known, software],
+    }
+
+
+def _plain_axes(grid: Grid) -> dict[str, list[Any]]:
+    return {name: [identity(value) for value in values] for name, values in grid.axes.items()}
+
+
+def _parameter_types(spec: Spec) -> dict[str, str]:
+    kinds: dict[str, set[type]] = {}
+    for grid in [spec.instance, *spec.learners]:
+        for name, values in grid.axes.items():
+            kinds.setdefault(name, set()).update(
+                type(label(one)) for one in values if one is not None
+            )
+    return {
+        name: _COLUMN_TYPES[one.pop() if len(one) == 1 else float if one <= {int, float} else str]
+        for name, one in kinds.items()
+    }
+
+
+def _software(spec: Spec) -> dict[str, Any]:
+    files = {name: source_file(name) for name in spec.plugins}
+    return {
+        "fastlmdp": __version__,
+        "commit": _commit(),
+        "python": platform.python_version(),
+        "machine": platform.machine(),
+        **{name: metadata.version(name) for name in ("numba", "numpy", "pyarrow")},
+        "plugins": {
+            name: hashlib.sha256(file.read_bytes()).hexdigest()
+            for name, file in files.items()
+            if file
+        },
+    }
+
+
+def _commit() -> str | None:
+    """Of the checkout that the package runs from, or that pip installed it from."""
+    checkout = Path(__file__).parents[2]
+    try:
+        if (checkout / ".git").exists():
+            command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40"]
+            return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+        origin = metadata.distribution("fastlmdp").read_text("direct_url.json") or "{}"
+    except (OSError, metadata.PackageNotFoundError):
+        return None
+    return json.loads(origin).get("vcs_info", {}).get("commit_id")
+
+
+def edited_plugins(manifest: Manifest) -> list[str]:
+    """The plug-ins whose source has differed between the commands that filled the folder."""
+    versions = {pair for software in manifest["software"] for pair in software["plugins"].items()}
+    names = [name for name, _ in versions]
+    return sorted({name for name in names if names.count(name) > 1})
+
+
+def _require_extension(old: dict[str, Any], new: dict[str, Any]) -> None:
+    for key in ("episodes", "seed", "truth", "seeds"):
+        if old[key] != new[key] and not (key == "seeds" and new[key] > old[key]):
+            raise InputError(
+                f"{key} is {old[key]} in the results folder, but {new[key]} here. {_ADVICE}"
+            )
+    if (family := old["instance"]["family"]) != new["instance"]["family"]:
+        raise InputError(f"instance.family is {family!r} in the results folder. {_ADVICE}")
+    _require_cover("instance", "family", old["instance"], [new["instance"]])
+    for table in old["learner"]:
+        alike = [one for one in new["learner"] if one["name"] == table["name"]]
+        if not alike:
+            raise InputError(
+                f"the results folder has the learner {table['name']!r}, and this spec lacks it. {_ADVICE}"
+            )
+        _require_cover(f"learner.{table['name']}", "name", table, alike)
+
+
+def _require_cover(
+    section: str, title: str, old: dict[str, Any], tables: list[dict[str, Any]]
+) -> None:
+    """Every point of the `old` grid must lie in one of the new ones."""
+    axes = {key: values for key, values in old.items() if key != title}
+    for key in set(tables[0]) ^ set(old):
+        raise InputError(
+            f"{section}.{key} is a parameter in only one of the folder and this spec. {_ADVICE}"
+        )
+    if any(all(value in table[key] for key in axes for value in axes[key]) for table in tables):
+        return
+    for point in Grid(section, axes).points():
+        gaps = min(
+            ([key for key in axes if point[key] not in table[key]] for table in tables), key=len
+        )
+        if gaps and isinstance(point[gaps[0]], dict | list):
+            raise InputError(
+                f"{section}.{gaps[0]}: the content differs from that in the results folder. {_ADVICE}"
+            )
+        if gaps:
+            raise InputError(
+                f"the results folder has {section}.{gaps[0]} = {point[gaps[0]]!r}, and this spec lacks it. {_ADVICE}"
+            )

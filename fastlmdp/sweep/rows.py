@@ -1,0 +1,44 @@
+"""From tasks' outcomes to the rows of a part."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..learners.run import checkpoints
+from ..learners.table import runs_table
+from .runs import identity, label
+from .store import Manifest, id_texts, schema_of
+from .tasks import Outcome
+
+
+def table_of(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
+    schema = schema_of(manifest)
+    values: dict[str, list[Any]] = {
+        name: [] for name in schema.names[: schema.names.index("episode")]
+    }
+    for outcome in outcomes:
+        cell, (seeds, places, truths) = outcome.cell, np.array(outcome.runs).T
+        own = {
+            "run_id": id_texts(cell.run_ids(seeds)[np.arange(len(seeds)), places]),
+            "seed": seeds.tolist(),
+            "truth": truths.tolist(),
+        }
+        if cell.stops != (None,):
+            own["stop"] = [_shown(cell.stops[place], "stop", manifest) for place in places]
+        common = {"learner": cell.learner} | cell.instance | cell.settings
+        for name, column in values.items():
+            column += own.get(name) or [_shown(common.get(name), name, manifest)] * len(seeds)
+    labels = {name: pa.array(column, schema.field(name).type) for name, column in values.items()}
+    rows = np.array([rows for outcome in outcomes for rows in outcome.rows])
+    return runs_table(labels, checkpoints(manifest["spec"]["episodes"]), rows)
+
+
+def _shown(value: Any, name: str, manifest: Manifest) -> Any:
+    if label(value) is not value:  # a file keeps its first name, wherever it has moved
+        return manifest["file_names"][json.dumps(identity(value))]
+    return (
+        str(value) if value is not None and manifest["parameters"].get(name) == "string" else value
+    )

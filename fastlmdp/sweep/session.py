@@ -1,0 +1,157 @@
+"""Running a sweep: hand out what is missing, and save results as they arrive."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from ..errors import RunsFailed, whole_number
+from .manifest import edited_plugins, manifest_for
+from .progress import Progress, say
+from .rows import table_of
+from .runs import missing_runs
+from .sources import SpecSource
+from .spec import Spec, load_spec
+from .store import IdSet, Store
+from .tasks import Outcome, Task, forget_instances
+from .workers import Workers, WorkersLost, start_workers
+
+_TASK_SECONDS, _MOST_TASK_RUNS = 0.25, 512
+_FIRST_SAVE, _LONGEST_UNSAVED = 1.0, 15.0  # seconds; the wait doubles from one to the other
+_MOST_UNSAVED_ROWS = 50_000
+_FAILURES_SHOWN = 10
+_LOSSES_IN_A_ROW = 3
+
+
+def run_sweep(
+    spec: SpecSource,
+    out: str | os.PathLike[str],
+    *,
+    jobs: int | None = None,
+    shard: tuple[int, int] = (1, 1),
+    dask: str | None = None,
+    fail_fast: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Do the runs of `spec` (a path, a shipped sweep's name or a dict) that `out` lacks.
+
+    If some fail, the others are finished and saved, and then a RuntimeError is raised.
+    """
+    Session(load_spec(spec), Path(out), shard, fail_fast).run(jobs, dask, progress)
+    return Path(out)
+
+
+def checked_jobs(jobs: int | None) -> int:
+    return joblib.cpu_count() if jobs in (None, -1) else whole_number("jobs", jobs, 1, 4096)
+
+
+def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
+    shards = whole_number("the N of shard I/N", shard[1], 1, 10**7)
+    return whole_number("the I of shard I/N", shard[0], 1, shards), shards
+
+
+class Session:
+    def __init__(self, spec: Spec, folder: Path, shard: tuple[int, int], fail_fast: bool) -> None:
+        self._spec, self._folder, self._fail_fast = spec, folder, fail_fast
+        self._shard, self._name = checked_shard(shard), uuid.uuid4().hex
+        self._failed, self._failures = IdSet(), list[str]()
+        self._unsaved: list[Outcome] = []
+        self._seconds_per_seed: dict[str, float] = {}
+        self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
+        self.finished = 0
+
+    def run(self, jobs: int | None, dask: str | None, show_progress: bool) -> Store:
+        jobs = checked_jobs(jobs)
+        self._store = store = Store(
+            self._folder, lambda stored: manifest_for(self._spec, stored), say
+        )
+        for name in edited_plugins(store.manifest):
+            say(
+                f"warning: {name} has been edited since some of the runs in {self._folder} were done"
+            )
+        missing = sum(int(lacking.sum()) for _, _, lacking in self._missing())
+        if missing:
+            try:
+                with (
+                    start_workers(self._spec, jobs, dask) as workers,
+                    Progress(missing, show_progress) as bar,
+                ):
+                    self._work(workers, bar)
+            finally:
+                forget_instances()
+        if self._failures:
+            raise RunsFailed(f"{len(self._failed):,} runs failed. The first: {self._failures[0]}")
+        store.refresh()
+        return store
+
+    def _missing(self) -> Iterator[tuple]:
+        return missing_runs(self._spec, self._shard, self._store.done, self._failed)
+
+    def _tasks(self, jobs: int) -> Iterator[Task]:
+        """Blocks of seeds, sized by how long the learner has been taking."""
+        folders = self._spec.folders if self._spec.plugins else ()
+        for cell, seeds, lacking in self._missing():
+            low = 0
+            while low < len(seeds):
+                fitting = _TASK_SECONDS / self._seconds_per_seed.get(cell.learner, _TASK_SECONDS)
+                most = min(fitting, _MOST_TASK_RUNS / len(cell.stops), -(-len(seeds) // jobs))
+                block = slice(low, low := low + max(int(most), 1))
+                yield Task(cell, seeds[block], lacking[block], self._name, folders, self._fail_fast)
+
+    def _work(self, workers: Workers, bar: Progress) -> None:
+        losses = 0
+        while next(self._missing(), None):
+            before = self.finished
+            try:
+                self._round(workers, bar)
+            except WorkersLost as lost:
+                losses = 1 if self.finished > before else losses + 1
+                if losses == _LOSSES_IN_A_ROW:
+                    raise RunsFailed(f"the workers keep stopping: {lost}") from lost
+                say(f"warning: a worker stopped, and its runs will be done again: {lost}")
+            if self._fail_fast and self._failures:
+                return
+
+    def _round(self, workers: Workers, bar: Progress) -> None:
+        saved_at = time.monotonic()
+        try:
+            with closing(workers.outcomes(self._tasks(workers.jobs))) as outcomes:
+                for outcome in outcomes:
+                    if outcome:
+                        self._take(outcome)
+                    if self._fail_fast and self._failures:
+                        return
+                    due = time.monotonic() - saved_at > self._save_wait
+                    if self._unsaved and (due or self._unsaved_rows > _MOST_UNSAVED_ROWS):
+                        self._save()
+                        saved_at = time.monotonic()
+                        self._save_wait = min(2 * self._save_wait, _LONGEST_UNSAVED)
+                    bar.show(self.finished + len(self._failed))
+        finally:
+            self._save()
+
+    def _take(self, outcome: Outcome) -> None:
+        cell = outcome.cell
+        seeds = len({seed for seed, _, _ in outcome.runs}) + len(outcome.failures)
+        self._seconds_per_seed[cell.learner] = (outcome.seconds + 1e-6) / max(seeds, 1)
+        if outcome.runs:
+            self._unsaved.append(outcome)
+            self._unsaved_rows += sum(map(len, outcome.rows))
+            self.finished += len(outcome.runs)
+        for seed, places, cause in outcome.failures:
+            self._failed.add(cell.run_ids(np.array([seed]))[0, places])
+            if len(self._failures) < _FAILURES_SHOWN:
+                self._failures.append(
+                    f"{cell.describe(seed, [cell.stops[i] for i in places])}: {cause}"
+                )
+                say(f"failed: {self._failures[-1]}")
+
+    def _save(self) -> None:
+        if self._unsaved:
+            self._store.commit(table_of(self._unsaved, self._store.manifest))
+            self._unsaved, self._unsaved_rows = [], 0
