@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -189,6 +191,8 @@ def _leave(code: int, message: str) -> NoReturn:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # collecting during the imports would take a fifth of a short run
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C
     try:
         app(prog_name="fastlmdp")

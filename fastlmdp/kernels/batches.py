@@ -16,29 +16,41 @@ from .simd import at, dot, multiply, scale
 from .tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
 
 _ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
-_STATE = scalars(depth=np.int64, singles=np.int64, root=np.int64, history_count=np.int64)
-_FRAME = scalars(record=np.int64, cell=np.int64, position=np.int64, slot=np.int64, left=np.int64)
+_STATE = scalars(
+    depth=np.int64, singles=np.int64, root=np.int64,
+    wants_histories=np.bool_, is_evidence=np.bool_, is_history=np.bool_,
+)  # fmt: skip
+_FRAME = scalars(
+    record=np.int64, cell=np.int64, position=np.int64, slot=np.int64, left=np.int64, told=np.bool_
+)
 
 
 class Walk(NamedTuple):
-    state: Records  # history_count: a blind policy's episodes on this history, over all symbols
-    path: Ints  # the latest trajectory
-    frames: Records
+    """Evidence is a trajectory up to its first silent state, with its symbol. A history is a whole
+    trajectory of a blind policy, without the symbol. `state` says which of the two `path` is."""
+
+    state: Records
+    path: Ints
+    frames: Records  # told: this branch has given its evidence
     beliefs: Floats
     masses: Floats  # (depth, 2, slots): each slot's mass, and the mass of the slots after it
-    skipped: Flags  # states at which a trajectory is cut short
+    silent: Flags  # (S,)
 
 
-def new_walk(layout: Layout, source: Source, skipped: Flags | None = None) -> Walk:
-    depth = 2 * layout.horizon + 3
+def new_walk(
+    layout: Layout, source: Source, silent: Flags | None = None, wants_histories: bool = False
+) -> Walk:
+    depth = 2 * layout.horizon + 4
     slots = max(int(np.diff(layout.first).max()), layout.actions)
+    state = np.zeros(1, _STATE)
+    state["wants_histories"] = wants_histories
     return Walk(
-        np.zeros(1, _STATE),
+        state,
         np.zeros(layout.horizon + 2, np.int32),
         np.zeros(depth, _FRAME),
         np.empty((depth + 1, source.vectors.shape[1])),
         np.empty((depth, 2, slots)),
-        np.zeros(layout.states, np.bool_) if skipped is None else skipped,
+        np.zeros(layout.states, np.bool_) if silent is None else silent,
     )
 
 
@@ -52,14 +64,14 @@ def begin_batch(walk: Walk, source: Source, policy: Automaton, root: int, count:
     record = policy.first[root]
     cell = policy.tape[record]
     scale(walk.beliefs, 0, source.vectors, PRIOR, 1.0)
-    _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count)
+    _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count, False)
 
 
 @inline
-def _push(walk: Walk, record: int, cell: int, position: int, count: int) -> None:
+def _push(walk: Walk, record: int, cell: int, position: int, count: int, told: bool) -> None:
     frame = walk.frames[walk.state[0].depth]
     frame.record, frame.cell, frame.position = record, cell, position
-    frame.slot, frame.left = 0, count
+    frame.slot, frame.left, frame.told = 0, count, told
     walk.state[0].depth += 1
 
 
@@ -86,10 +98,10 @@ def next_trajectory(
     state = walk.state[0]
     if state.singles:
         state.singles -= 1
-        state.history_count = 1
+        state.is_evidence = state.is_history = True
         draw_path(layout, source, policy, state.root, rng, walk.path)
         return 1
-    state.history_count = 0
+    state.is_evidence, state.is_history = True, False
     while state.depth:
         level = state.depth - 1
         frame = walk.frames[level]
@@ -104,31 +116,29 @@ def next_trajectory(
         if count == 0:
             continue
         frame.left -= count
-        factor, ended = CERTAIN, False
+        factor, last, tells = CERTAIN, False, False
         if cell >= 0:
-            factor = at(layout.first, cell) + slot
-            walk.path[position] = factor
+            factor = walk.path[position] = at(layout.first, cell) + slot
             if position == 0 and level > 0:
                 return count
-            ended = position > 0 and (
-                position > layout.horizon or walk.skipped[layout.target[factor]]
-            )
+            last = position > layout.horizon
+            tells = position > 0 and not frame.told and (last or walk.silent[layout.target[factor]])
             position += 1
-        if ended:
+        if tells:
             walk.path[position:] = CERTAIN
             if walk.frames[0].cell == SYMBOL_CELL:
                 return count
-            state.history_count = count
         mass = multiply(walk.beliefs, level + 1, walk.beliefs, level, source.vectors, factor)
         scale(walk.beliefs, level + 1, walk.beliefs, level + 1, 1.0 / mass)
-        record = policy.first[policy.tape[frame.record + 1 + slot]]
-        _push(
-            walk,
-            record,
-            SYMBOL_CELL if ended else policy.tape[record],
-            0 if ended else position,
-            count,
-        )
+        if not last and (state.wants_histories or not tells):
+            record = policy.first[policy.tape[frame.record + 1 + slot]]
+            _push(walk, record, policy.tape[record], position, count, tells or frame.told)
+        if tells:
+            scale(walk.beliefs, state.depth, walk.beliefs, level + 1, 1.0)
+            _push(walk, 0, SYMBOL_CELL, 0, count, True)
+        if last and state.wants_histories:
+            state.is_evidence, state.is_history = False, True
+            return count
     return 0
 
 

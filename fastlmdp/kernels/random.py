@@ -65,7 +65,8 @@ def _binomial_by_inversion(rng: Words, n: float, p: float) -> int:
 @inline
 def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
     """Hörmann's transformed rejection with squeeze, with a test whose terms do not cancel."""
-    spread = math.sqrt(n * p * (1.0 - p))
+    variance = n * p * (1.0 - p)
+    spread = math.sqrt(variance)
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * p
     mode = np.floor((n + 1.0) * p)
@@ -78,6 +79,17 @@ def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
             continue
         if margin >= 0.07 and v * b <= 0.92 * b - 4.2:
             return int(k)
+        height = math.log(v * (2.83 + 5.1 / b) * spread / (a / (margin * margin) + b))
+        distance, inverse = abs(offset), 1.0 / variance
+        if 20.0 < distance < 0.5 * variance - 1.0:  # Kachitvichyanukul and Schmeiser's bounds
+            normal = -0.5 * distance * distance * inverse
+            error = (
+                distance * inverse * ((distance * (distance / 3 + 0.625) + 1 / 6) * inverse + 0.5)
+            )
+            if height < normal - error:
+                return int(k)
+            if height > normal + error:
+                continue
         log_ratio = (
             offset * math.log(p * (n - k + 1.0) / ((1.0 - p) * (k + 1.0)))
             - (mode + 0.5) * math.log1p(offset / (mode + 1.0))
@@ -85,7 +97,7 @@ def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
             + (_stirling_remainder(mode) - _stirling_remainder(k))
             + (_stirling_remainder(n - mode) - _stirling_remainder(n - k))
         )
-        if math.log(v * (2.83 + 5.1 / b) * spread / (a / (margin * margin) + b)) <= log_ratio:
+        if height <= log_ratio:
             return int(k)
 
 

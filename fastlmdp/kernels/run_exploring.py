@@ -57,11 +57,12 @@ def advance_exploring(
                 return NEEDS_ROOM
             count = next_trajectory(walk, layout, source, policy, rng)
             if count:
-                work += weigh_trajectory(tables, index, cache, evidence, walk.path, count)
-                seen = walk.state[0].history_count
-                if seen:
-                    histories.counts[intern(histories.table, history, len(history))] += seen
-                    note_history(layout, graph, features, bonuses, history, seen)
+                if walk.state[0].is_evidence:
+                    work += weigh_trajectory(tables, index, cache, evidence, walk.path, count)
+                if walk.state[0].is_history:
+                    histories.counts[intern(histories.table, history, len(history))] += count
+                    note_history(layout, graph, features, bonuses, history, count)
+                    work += 16 * len(history)
                 continue
             state.drawing = False
             if not settle(evidence):

@@ -99,7 +99,12 @@ class _Explorer:
         self._run, self._ridge, self._slack = run, ridge, slack
         self._ledger, self._evidence = run.new_ledger(batch, delta), new_evidence(run.order)
         self._ledger.state["estimate"] = run.order[0]
-        self._walk = new_walk(run.models.layout, run.truth.model.source)
+        self._walk = new_walk(
+            run.models.layout,
+            run.truth.model.source,
+            run.models.indexed.silent,
+            wants_histories=True,
+        )
         self._length = run.models.layout.horizon + 1
         self._histories = Histories(key_table(1024, 1024 * self._length), np.zeros(1024))
         self._adopt_estimate()

@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels.jit import Flags, Ints
 from ..kernels.rows import LARGE_CLASS, MOST_VARIANTS, ClassIndex, RowCache, new_row_cache
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, ClassTables, Layout
-from .layout import factor_cells, step_factors
+from .layout import factor_cells, start_factors, step_factors
 
 
 @dataclass
@@ -49,26 +49,38 @@ def index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
 
 
 def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Ints:
+    """A factor matters only in the contexts that can reach its state in some model."""
     pool, base, column, _ = tables
-
-    def variants_of(factor: int) -> np.ndarray:
-        return pool[base[factor] : base[factor] + counts[column[factor]]]
-
-    live = variants_of(PRIOR).any(axis=0)
-    canonical = np.arange(len(layout.target), dtype=np.int32)
-    seen: dict[tuple[int, bytes], int] = {}
-    for factor in range(FIRST_SYMBOL, len(canonical)):
-        vectors = variants_of(factor)[:, live]
-        if 0 < vectors.min() == vectors.max():
+    factors, origins = range(len(layout.target)), _origins(layout)
+    variants = [pool[base[factor] : base[factor] + counts[column[factor]]] for factor in factors]
+    possible = np.array([vectors.any(axis=0) for vectors in variants])
+    steps = step_factors(layout)
+    reaching = possible[start_factors(layout)] & possible[PRIOR]
+    for _ in range(min(layout.horizon, layout.states)):
+        known = reaching.sum()
+        np.logical_or.at(reaching, layout.target[steps], reaching[origins] & possible[steps])
+        if reaching.sum() == known:
+            break
+    canonical = np.array(factors, np.int32)
+    seen: dict[tuple[int, bytes, bytes], int] = {}
+    for factor in factors[FIRST_SYMBOL:]:
+        live = possible[PRIOR] if factor < steps.start else reaching[origins[factor - steps.start]]
+        vectors = variants[factor][:, live]
+        if vectors.size and 0 < vectors.min() == vectors.max():
             canonical[factor] = CERTAIN
         else:
-            canonical[factor] = seen.setdefault((column[factor], vectors.tobytes()), factor)
+            key = (column[factor], live.tobytes(), vectors.tobytes())
+            canonical[factor] = seen.setdefault(key, factor)
     return canonical
 
 
+def _origins(layout: Layout) -> Ints:
+    """The state that each step's factor starts from."""
+    return (factor_cells(layout)[step_factors(layout)] - FIRST_STEP_CELL) // layout.actions
+
+
 def _silent_states(layout: Layout, canonical: Ints) -> Flags:
-    steps = step_factors(layout)
-    origins = (factor_cells(layout)[steps] - FIRST_STEP_CELL) // layout.actions
+    steps, origins = step_factors(layout), _origins(layout)
     silent, telling = np.ones(layout.states, np.bool_), canonical[steps] != CERTAIN
     while silent[origins[telling]].any():
         silent[origins[telling]] = False

@@ -13,7 +13,7 @@ from .fit import RATES, Fit, Names
 from .report import series_name
 from .series import resolve_axes, split
 from .sources import Data
-from .style import STYLES, PaperFigure, literal, paper_figure
+from .style import STYLES, PaperFigure, literal, paper_figure, power_of_ten
 
 MOST_PAGES = 10
 Line = TypeVar("Line")
@@ -59,9 +59,9 @@ def _draw_rates(figure: PaperFigure, fits: Sequence[Fit]) -> None:
                 * end ** near["exponent"]
                 * (end / start) ** (0.14 if rate > 0.6 else -0.14)
             )
-            figure.guide(0, rate, f"$K^{{{name}}}$", (start, end), height)
+            figure.guide(0, rate, name, (start, end), height)
     worst = sorted({name for fit in fits for name in fit["worst_over"]})
-    axes.set_xlabel("episodes $K$" + " (shaded: fit window)" * bool(fitted))
+    axes.set_xlabel("episodes K" + " (shaded: fit window)" * bool(fitted))
     axes.set_ylabel(
         literal(f"mean regret, worst over {', '.join(worst)}") if worst else "mean regret"
     )
@@ -112,7 +112,11 @@ def plot_against(
                     x if numeric else [literal(str(one)) for one in x],
                     *map(np.array, rest),
                 )
-            when = f"at $K$ = {min(ends):.3g}" if len(ends) == 1 else "at the last episode"
+            when = (
+                f"at K = {power_of_ten(min(ends), plain=True)}"
+                if len(ends) == 1
+                else "at the last episode"
+            )
             axes.set(xlabel=literal(parameter), ylabel=f"mean regret {when}")
         stems.append(stem)
     return stems

@@ -13,8 +13,10 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from ..errors import whole_number
@@ -25,12 +27,13 @@ _WIDTHS = {1: 3.25, 2: 6.75}  # inches
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777"]
 _DASHES = ["-", "--", "-.", (0, (1, 1))]
 _MARKERS = "os^DvPX*"
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 STYLES = len(_COLOURS)
 _SETTINGS: Any = {
-    "font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 7,
-    "ytick.labelsize": 7, "pdf.fonttype": 42, "text.usetex": False, "lines.linewidth": 1.1,
+    "font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 8,
+    "ytick.labelsize": 8, "pdf.fonttype": 42, "text.usetex": False, "lines.linewidth": 1.1,
     "lines.markersize": 3, "axes.spines.top": False, "axes.spines.right": False,
-    "legend.frameon": False, "legend.handlelength": 2.8, "xtick.minor.visible": False,
+    "legend.frameon": False, "legend.handlelength": 2.8,
 }  # fmt: skip
 
 
@@ -107,6 +110,8 @@ class PaperFigure:
     def _save(self, stem: Path) -> None:
         figure, labels = self.figure, list(self._handles)
         FigureCanvasAgg(figure)
+        for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
+            _label_decades(axis)
         width, height = figure.get_size_inches()
         if labels:
             fitting = int(width * 15)  # characters on a line
@@ -131,6 +136,25 @@ class PaperFigure:
                 figure.savefig(temporary, **options)  # type: ignore[arg-type]
             figure.set_layout_engine("none")  # laying out once is enough
         write_csv(Path(f"{stem}.csv"), ["panel", "series", "x", "y", "low", "high"], self._rows)
+
+
+def _label_decades(axis: Axis) -> None:
+    """Label a log axis in plain text: loading Matplotlib's mathematics takes a second."""
+    if axis.get_scale() != "log" or not isinstance(axis.get_major_formatter(), LogFormatter):
+        return
+    low, high = sorted(axis.get_view_interval())
+    axis.set_minor_locator(NullLocator())
+    if high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
+    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain=high < 100 * low))
+
+
+def power_of_ten(value: float, plain: bool = False) -> str:
+    mantissa, power = f"{value:.2e}".split("e")
+    if plain and -3 < int(power) < 4:
+        return f"{value:g}"
+    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
+    return f"{factor}10{str(int(power)).translate(_RAISED)}"
 
 
 def _wrapped(label: str, width: int) -> list[str]:
