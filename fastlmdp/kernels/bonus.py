@@ -23,6 +23,7 @@ _MATRIX = scalars(updates=np.int64, touched=np.bool_)
 
 class Features(NamedTuple):
     vectors: Floats  # (nodes, width)
+    lengths: Ints  # (nodes,): R is triangular, so a vector often ends in zeros
     group: Ints  # (nodes,)
     members: Ints  # group g is members[first_member[g] : first_member[g + 1]]
     first_member: Ints
@@ -118,7 +119,7 @@ def _refresh_matrix(features: Features, bonuses: Bonuses, group: int, action: in
         invert_triangle(bonuses.roots[matrix])
     for node in members:
         table[BONUS, node, action] = math.sqrt(
-            squared_norm(bonuses.roots, matrix, vectors, node, work)
+            squared_norm(bonuses.roots, matrix, vectors, node, features.lengths[node], work)
         )
     state.touched = False
 

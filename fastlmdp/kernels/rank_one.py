@@ -15,27 +15,33 @@ from .simd import LANES, at, fma, load, splat, store, total, totals
 
 
 @inline
-def _project(roots: Floats, matrix: int, features: Floats, row: int, column: int) -> object:
-    """Four entries of Sᵀφ."""
-    width = features.shape[1]
-    even, odd = splat(0.0), splat(0.0)
-    for i in range(0, width, LANES):
-        entry, offset = row * width + i, (matrix * width + i) * width + column
-        even = fma(splat(at(features, entry)), load(roots, offset), even)
-        odd = fma(splat(at(features, entry + 1)), load(roots, offset + width), odd)
-        even = fma(splat(at(features, entry + 2)), load(roots, offset + 2 * width), even)
-        odd = fma(splat(at(features, entry + 3)), load(roots, offset + 3 * width), odd)
-    return even + odd
+def _add_rows(roots: Floats, offset: int, width: int, weights: tuple, sums: object) -> object:
+    """`sums` plus four weighted rows of a matrix, four columns wide."""
+    front = fma(weights[0], load(roots, offset), weights[1] * load(roots, offset + width))
+    back = fma(weights[2], load(roots, offset + 2 * width), sums)
+    return fma(weights[3], load(roots, offset + 3 * width), back) + front
 
 
 @inline
-def squared_norm(roots: Floats, matrix: int, features: Floats, row: int, work: Floats) -> float:
-    """φᵀΛ⁻¹φ. Leaves Sᵀφ in work[0]."""
-    squares = splat(0.0)
-    for column in range(0, features.shape[1], LANES):
-        part = _project(roots, matrix, features, row, column)
-        store(work, column, part)
-        squares = fma(part, part, squares)
+def squared_norm(
+    roots: Floats, matrix: int, features: Floats, row: int, length: int, work: Floats
+) -> float:
+    """φᵀΛ⁻¹φ, for a φ that is zero from `length` on. Leaves Sᵀφ in work[0]."""
+    width, squares = features.shape[1], splat(0.0)
+    for column in range(0, width, 2 * LANES):
+        second = min(column + LANES, width - LANES)  # an odd last block is computed twice
+        left, right = splat(0.0), splat(0.0)
+        for i in range(0, length, LANES):
+            entry, offset = row * width + i, (matrix * width + i) * width
+            weights = (
+                splat(at(features, entry)), splat(at(features, entry + 1)),
+                splat(at(features, entry + 2)), splat(at(features, entry + 3)),
+            )  # fmt: skip
+            left = _add_rows(roots, offset + column, width, weights, left)
+            right = _add_rows(roots, offset + second, width, weights, right)
+        store(work, column, left)
+        store(work, second, right)
+        squares = fma(left, left, fma(right, right, squares) if second > column else squares)
     return total(squares)
 
 
@@ -45,7 +51,7 @@ def update(
 ) -> None:
     """Add weight · φφᵀ to Λ. `work` has two rows."""
     width = features.shape[1]
-    sigma = 1.0 + weight * squared_norm(roots, matrix, features, row, work)
+    sigma = 1.0 + weight * squared_norm(roots, matrix, features, row, width, work)
     gain = splat(-weight / (sigma + math.sqrt(sigma)))
     for i in range(0, width, LANES):
         offset = (matrix * width + i) * width

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import from_numbers
 from ..kernels.jit import Floats, Longs
 from .run import MEASURES
 
@@ -22,14 +23,9 @@ CHECKPOINT_FIELDS = [
 
 def runs_table(labels: Mapping[str, pa.Array], marks: Longs, rows: Floats) -> pa.Table:
     """`labels` has one entry for each run, and `rows` is (runs, checkpoints, measures)."""
-    run_of_row = arrow(np.repeat(np.arange(len(rows)), len(marks)))
+    run_of_row = from_numbers(np.repeat(np.arange(len(rows)), len(marks)))
     columns = {name: values.take(run_of_row) for name, values in labels.items()}
-    columns["episode"] = arrow(np.tile(marks, len(rows)))
+    columns["episode"] = from_numbers(np.tile(marks, len(rows)))
     for i, (name, kind) in enumerate(CHECKPOINT_FIELDS[1:]):
-        columns[name] = arrow(rows[:, :, i].ravel()).cast(kind)
-    return pa.table(columns)
-
-
-def arrow(numbers: np.ndarray) -> pa.Array:
-    """An Arrow array, with nulls for NaN."""
-    return pa.array(numbers, from_pandas=True)
+        columns[name] = from_numbers(rows[:, :, i].ravel()).cast(kind)
+    return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -54,6 +54,7 @@ def belief_graph(model: LMDP) -> BeliefGraph:
     vectors[first:, : len(triangle)] = np.einsum(
         "nm,fm->nf", beliefs[first:, : model.contexts], triangle
     )
+    lengths = (vectors.shape[1] - np.argmax(vectors[:, ::-1] != 0, axis=1)).astype(np.int32)
     group = np.zeros(len(beliefs), np.int32)
     places = graph.times[first:].astype(np.int64) * layout.states + graph.states[first:]
     _, group[first:], sizes = np.unique(places, return_inverse=True, return_counts=True)
@@ -61,7 +62,7 @@ def belief_graph(model: LMDP) -> BeliefGraph:
     require_room("Algorithm 2's matrices", numbers, "Reduce the horizon or the contexts.")
     members = (first + np.argsort(group[first:], kind="stable")).astype(np.int32)
     first_member = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-    return BeliefGraph(layout, graph, Features(vectors, group, members, first_member))
+    return BeliefGraph(layout, graph, Features(vectors, lengths, group, members, first_member))
 
 
 def _build(model: LMDP) -> tuple[Graph, Floats]:

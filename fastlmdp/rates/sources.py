@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..arrow import to_numbers
 from ..errors import InputError
 from ..storage import read_bytes
-from ..sweep.store import FIXED_COLUMNS, MANIFEST, read_manifest, schema_of, stored_parts
+from ..sweep.store import FIXED_COLUMNS, MANIFEST, read_manifest, stored_parts
 from ..text_table import column_key, read_table
 
 Source = str | os.PathLike[str] | pa.Table
@@ -48,7 +49,7 @@ def coded(column: pa.Array | pa.ChunkedArray) -> Coded:
     ordered = sorted(set(values), key=lambda value: (value is None, 0 if value is None else value))
     place = {value: i for i, value in enumerate(ordered)}
     return Coded(
-        np.array([place[value] for value in values], np.int32)[encoded.indices.to_numpy()], ordered
+        np.array([place[value] for value in values], np.int32)[to_numbers(encoded.indices)], ordered
     )
 
 
@@ -80,15 +81,15 @@ def _from_folder(folder: Path) -> Data:
         if len({repr(value) for table in tables for value in table.get(name, [])}) > 1
     ]
     needed = ["learner", "seed", "episode", *METRICS, *swept]
-    parts = (part.select(needed) for part in stored_parts(folder, manifest))
-    table = pa.concat_tables([schema_of(manifest).empty_table().select(needed), *parts])
-    if len(table) == 0:
+    parts = [part.select(needed) for part in stored_parts(folder, manifest)]
+    if not parts:
         raise InputError(f"{folder} has no finished runs yet")
-    episode = table["episode"].to_numpy()
+    table = pa.concat_tables(parts)
+    episode = to_numbers(table["episode"])
     return Data(
         str(folder),
         episode,
-        {name: table[name].to_numpy() for name in METRICS},
+        {name: to_numbers(table[name]) for name in METRICS},
         coded(table["learner"]),
         coded(table["seed"]),
         {name: coded(table[name]) for name in swept},
@@ -122,7 +123,7 @@ def _from_table(name: str, table: pa.Table) -> Data:
 
     def numbers(key: str) -> np.ndarray:
         try:
-            return table[key].cast(pa.float64(), safe=False).to_numpy()
+            return to_numbers(table[key].cast(pa.float64(), safe=False))
         except pa.ArrowException as error:
             raise InputError(f"{name}: {key} must hold numbers ({error})") from None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import from_values
 from ..learners.run import checkpoints
 from ..learners.table import runs_table
 from .runs import identity, label
@@ -31,7 +32,7 @@ def table_of(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
         common = {"learner": cell.learner} | cell.instance | cell.settings
         for name, column in values.items():
             column += own.get(name) or [_shown(common.get(name), name, manifest)] * len(seeds)
-    labels = {name: pa.array(column, schema.field(name).type) for name, column in values.items()}
+    labels = {name: from_values(column, schema.field(name).type) for name, column in values.items()}
     rows = np.array([rows for outcome in outcomes for rows in outcome.rows])
     return runs_table(labels, checkpoints(manifest["spec"]["episodes"]), rows)
 

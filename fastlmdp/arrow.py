@@ -1,0 +1,36 @@
+"""Between NumPy and Arrow. PyArrow's own converters import pandas, a tenth of a short sweep."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def _bits(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def from_numbers(numbers: np.ndarray) -> pa.Array:
+    """NaN becomes null."""
+    buffers = [_bits(numbers == numbers), pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """Python values of one type, or None."""
+    valid = _bits(np.array([value is not None for value in values]))
+    if kind == pa.string():
+        texts = [(value or "").encode() for value in values]
+        data = [np.cumsum([0, *map(len, texts)], dtype=np.int32), b"".join(texts)]
+    else:
+        numbers = np.array([value or 0 for value in values], str(kind))
+        data = [_bits(numbers) if kind == pa.bool_() else numbers]
+    return pa.Array.from_buffers(kind, len(values), [valid, *map(pa.py_buffer, data)])
+
+
+def to_numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Null becomes NaN."""
+    if column.null_count:
+        return column.to_numpy(zero_copy_only=False)
+    return np.from_dlpack(column.combine_chunks() if hasattr(column, "chunks") else column)
