@@ -15,7 +15,7 @@ from ..kernels.bonus import Bonuses, Features, best_bonus, new_bonuses, note_his
 from ..kernels.jit import Floats, Ints
 from ..kernels.keys import belief_key_length, key_table
 from ..kernels.simd import padded
-from ..kernels.tables import Layout
+from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, Layout
 from ..parameters import Positive, typed
 from .episodes import Episodes, paths_of
 from .layout import require_room
@@ -40,9 +40,20 @@ def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
     """Algorithm 2, line 5: the most bonus that a blind policy can expect, after these episodes."""
     require_model(model)
     ridge = typed("ridge", ridge, Positive)
-    histories = np.ascontiguousarray(paths_of(episodes, model.layout)[:, 1:])
+    histories = _histories(episodes, model.layout)
     graph = belief_graph(model)
     return best_bonus(*graph, graph.bonuses(ridge, histories, episodes.counts.astype(float)))
+
+
+def _histories(episodes: Episodes, layout: Layout) -> Ints:
+    """An outcome that the layout lacks ends a history, but the action before it was played."""
+    histories = np.ascontiguousarray(paths_of(episodes, layout)[:, 1:])
+    steps = histories[:, 1:]
+    lacking = np.cumsum(steps == IMPOSSIBLE, axis=1) > 0
+    cells = FIRST_STEP_CELL + episodes.states[:, :-1] * layout.actions + episodes.actions
+    steps[lacking] = layout.first[cells[lacking]]
+    steps[:, 1:][lacking[:, :-1]] = IMPOSSIBLE
+    return histories
 
 
 def belief_graph(model: LMDP) -> BeliefGraph:

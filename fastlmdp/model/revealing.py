@@ -4,6 +4,13 @@ So 1/α is the largest ‖x‖₁ on the polytope ‖side · x‖₁ ≤ 1, Σx 
 linear program, and a mixed-integer one picks the signs.
 """
 
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -18,6 +25,7 @@ from .lmdp import LMDP
 from .model_class import ModelClass
 
 MOST_EXACT_CONTEXTS = 20
+_STDOUT_LOCK = threading.Lock()
 
 
 def revealing_alpha(model: LMDP | ArrayLike) -> float:
@@ -122,16 +130,29 @@ class _Polytope:
         )
 
 
+@contextmanager
+def _without_stdout() -> Iterator[None]:
+    """HiGHS's integer solver prints debugging lines that no option turns off."""
+    with _STDOUT_LOCK, open(os.devnull, "w") as nowhere:
+        sys.stdout.flush()
+        kept = os.dup(1)
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            if os.name == "posix":
+                ctypes.CDLL(None).fflush(None)
+            os.dup2(kept, 1)
+            os.close(kept)
+
+
 def _solve(
     cost: Floats, rows: LinearConstraint, bounds: Bounds, bits: Floats | None = None
 ) -> Floats:
-    result = milp(
-        cost,
-        constraints=rows,
-        bounds=bounds,
-        integrality=bits,
-        options={"mip_rel_gap": 1e-9, "presolve": False},
-    )
+    with nullcontext() if bits is None else _without_stdout():
+        result = milp(
+            cost, constraints=rows, bounds=bounds, integrality=bits, options={"mip_rel_gap": 1e-9}
+        )
     if not result.success:
         raise ArithmeticError(f"HiGHS could not find alpha: {result.message}")
     return result.x

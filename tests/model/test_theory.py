@@ -1,0 +1,59 @@
+import naive
+import numpy as np
+import pytest
+from helpers import mixed_policy, model_lists, random_model
+from hypothesis import given
+
+import fastlmdp as fl
+
+
+@given(model_lists(count=2))
+def test_divergences_match_sums_over_trajectories(models):
+    for policy in (mixed_policy(models[0]), fl.plan(models[0], informed=True).policy):
+        kl, distance = naive.divergences(*models, policy)
+        assert fl.kl_divergence(*models, policy) == pytest.approx(kl, abs=1e-12)
+        assert fl.total_variation(*models, policy) == pytest.approx(distance, abs=1e-12)
+    assert fl.total_variation(*models) == pytest.approx(
+        naive.largest_total_variation(*models), abs=1e-12
+    )
+
+
+def test_operators_give_trajectory_probabilities():
+    model = random_model(0, symbols=4, zeros=0.2)
+    operators, starts = fl.psr_operators(model)
+    policy = mixed_policy(model).argmax(axis=2)
+    for (symbol, states, actions, observations), chance in naive.law(model, policy).items():
+        state = starts[states[0]]
+        for step in zip(states[:-1], actions, observations, states[1:], strict=True):
+            state = operators[step] @ state
+        assert state[symbol] == pytest.approx(chance, abs=1e-12)
+
+
+def test_operators_need_a_left_inverse():
+    with pytest.raises(fl.InputError, match="rank 2 for 3 contexts"):
+        fl.psr_operators(random_model(0, symbols=2))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_alpha_matches_a_search_of_all_vertices(seed, capfd):
+    side = np.random.default_rng(seed).dirichlet(np.ones(7), 2 + seed % 5).T
+    exact, (low, high) = naive.revealing_alpha(side), fl.revealing_alpha_bounds(side)
+    assert fl.revealing_alpha(side) == pytest.approx(exact, rel=1e-7)
+    assert low * (1 - 1e-9) <= exact <= high * (1 + 1e-9)
+    assert capfd.readouterr().out == ""
+
+
+def test_alpha_at_its_extremes():
+    assert fl.revealing_alpha(np.eye(40)) == pytest.approx(1)
+    assert fl.revealing_alpha(random_model(0, symbols=2)) == 0
+    assert fl.revealing_alpha(
+        fl.random_family(contexts=5, symbols=12, strength=0.3)[0]
+    ) == pytest.approx(0.3)
+
+
+def test_past_its_limit_alpha_has_bounds():
+    side = np.random.default_rng(0).dirichlet(np.ones(60), 30).T
+    with pytest.raises(fl.TooLargeError, match="revealing_alpha_bounds"):
+        fl.revealing_alpha(side)
+    low, high = fl.revealing_alpha_bounds(side)
+    assert 0 < low < high < 1
