@@ -1,0 +1,190 @@
+"""The benchmark's tasks in JAX. Each comes in several forms, and the fastest one counts."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy_peer import Arrays, Dense, class_tables
+
+import fastlmdp as fl
+from fastlmdp.model.planning import class_plans
+
+jax.config.update("jax_enable_x64", True)
+Forms = dict[str, Callable[[], Any]]
+
+
+def _form(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """Compiled, with its arguments already on the device."""
+    compiled, placed = jax.jit(function), jax.device_put(arguments)
+    return lambda: jax.block_until_ready(compiled(*placed))
+
+
+def _alias_table(chances: np.ndarray) -> Arrays:
+    keep, alias = chances * chances.shape[-1], np.zeros(chances.shape, np.int32)
+    for row in np.ndindex(chances.shape[:-1]):
+        left = list(range(chances.shape[-1]))
+        while left:
+            left.sort(key=keep[row].__getitem__)
+            short, tall = left[0], left[-1]
+            alias[*row, short] = tall
+            keep[*row, tall] -= 1 - keep[*row, short]
+            del left[0]
+    return keep, alias
+
+
+def _draw(chances: np.ndarray, aliased: bool, points: Any, row: Any = 0) -> Any:
+    size = chances.shape[-1]
+    if not aliased:
+        ends = jnp.asarray(chances.reshape(-1, size).cumsum(axis=1)[:, :-1])
+        return (points[:, None] >= ends[row]).sum(axis=1, dtype=jnp.int32)
+    keep, alias = (jnp.asarray(table.ravel()) for table in _alias_table(chances))
+    slot = (points * size).astype(jnp.int32)
+    place = row * size + slot
+    return jnp.where(points * size - slot < _take(keep, place), slot, _take(alias, place))
+
+
+def _take(table: Any, rows: Any) -> Any:
+    return jnp.asarray(table).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _sample(model: Dense, policy: np.ndarray, count: int, aliased: bool, key: Any) -> Any:
+    points = iter(jax.random.uniform(key, (3 + model.horizon * (policy.ndim - 1), count)))
+    context = _draw(model.prior, aliased, next(points))
+    side = _draw(model.side.T, aliased, next(points), context)
+    states, actions, seen = [_draw(model.initial, aliased, next(points), context)], [], []
+    for t in range(model.horizon):
+        mixed = policy.ndim == 3
+        actions.append(
+            _draw(policy[t], aliased, next(points), states[t])
+            if mixed
+            else _take(policy[t].astype(np.int32), states[t])
+        )
+        row = (context * model.states + states[t]) * model.actions + actions[t]
+        outcome = _draw(model.steps, aliased, next(points), row)
+        seen.append(outcome // model.states)
+        states.append(outcome % model.states)
+    return side, *(jnp.stack(columns, axis=1) for columns in (states, actions, seen))
+
+
+def sample(model: Dense, policy: np.ndarray, count: int) -> Forms:
+    return {
+        f"{'alias' if aliased else 'inverse CDF'}, {generator}": _form(
+            partial(_sample, model, policy, count, aliased), jax.random.key(0, impl=generator)
+        )
+        for aliased in (False, True)
+        for generator in ("threefry2x32", "rbg")
+    }
+
+
+def beliefs(model: Dense, episodes: Arrays) -> Forms:
+    def start(side: Any, states: Any) -> Any:
+        return _take(model.side * model.prior, side) * _take(model.initial.T, states[:, 0])
+
+    def unrolled(axis: int, side: Any, *steps: Any) -> Any:
+        weights = [start(side, steps[0])]
+        for factor in model.step_factors(*steps).T:
+            weights.append(weights[-1] * _take(model.factors, factor))
+        return jnp.stack([one / one.sum(axis=1, keepdims=True) for one in weights], axis=axis)
+
+    def scanned(side: Any, *steps: Any) -> Any:
+        def step(weights: Any, factor: Any) -> Any:
+            weights = weights * _take(
+                jnp.vstack([model.factors, jnp.ones(len(model.prior))]), factor
+            )
+            return weights, weights / weights.sum(axis=1, keepdims=True)
+
+        factors = jnp.vstack(
+            [jnp.full((1, len(side)), len(model.factors)), model.step_factors(*steps).T]
+        )
+        return jax.lax.scan(step, start(side, steps[0]), factors)[1]
+
+    return {
+        "unrolled": _form(partial(unrolled, 1), *episodes),
+        "unrolled, time first": _form(partial(unrolled, 0), *episodes),
+        "scan, time first": _form(scanned, *episodes),
+    }
+
+
+def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
+    def scanned(block: int, tables: Any, side: Any, *steps: Any) -> Any:
+        def add(total: Any, rows: Any) -> Any:
+            weights = _take(tables[0], rows[0]) * _take(tables[1], rows[1])
+            for factor in rows[2:]:
+                weights *= _take(tables[2], factor)
+            return total + jnp.log(weights.sum(axis=1).prod(axis=0)), None
+
+        rows = jnp.column_stack([side, steps[0][:, 0], model.step_factors(*steps)])
+        blocks = rows.reshape(-1, block, rows.shape[1]).transpose(0, 2, 1)
+        return jax.lax.scan(add, jnp.zeros(tables[0].shape[-1]), blocks)[0]
+
+    return {
+        f"scan, one log per {block}": _form(partial(scanned, block), tables, *episodes)
+        for block in (1, 4, 16)
+    }
+
+
+def rank_one(features: np.ndarray) -> Forms:
+    _, matrices, size = features.shape
+    unit = np.tile(np.eye(size), (matrices, 1, 1))
+
+    def one(inverse: Any, row: Any) -> Any:
+        moved = (inverse * row).sum(axis=1)
+        return inverse - moved[:, None] * (moved / (1 + (moved * row).sum(axis=0)))
+
+    def mapped(rounds: Any) -> Any:
+        return jax.lax.scan(lambda stack, rows: (jax.vmap(one)(stack, rows), None), unit, rounds)[0]
+
+    def matrices_last(rounds: Any) -> Any:
+        stack = jax.lax.scan(lambda stack, rows: (one(stack, rows), None), unit.T, rounds)[0]
+        return stack.transpose(2, 0, 1)
+
+    return {
+        "scan of vmap": _form(mapped, features),
+        "scan, matrices last": _form(matrices_last, features.transpose(0, 2, 1).copy()),
+    }
+
+
+def omle_blind(models: fl.ModelClass, truth: int, episodes: int, seeds: int) -> Callable[[], Any]:
+    """Each seed's blind regret. The plans are ours, as tables; all hard instances tie in value."""
+    dense, layout = Dense(models[truth]), models.layout
+    tables = class_tables([Dense(model) for model in models])
+    (first, tape, _), roots, values = class_plans(models, informed=False)
+    cells = tape[first]
+    following = np.zeros((len(first), dense.outcomes), np.int32)
+    for node, cell in enumerate(cells):
+        factors = np.arange(layout.first[cell], layout.first[cell + 1])
+        outcomes = layout.observation[factors] * dense.states + layout.target[factors]
+        following[node, outcomes] = tape[first[node] + 1 :][: len(factors)]
+    gaps = values[truth] - np.array(
+        [fl.evaluate(models[truth], fl.plan(one, informed=False).policy) for one in models]
+    )
+    ranks = np.random.default_rng(0).random((seeds, len(models))) + (values < values.max() - 1e-12)
+    beta = math.log(episodes * len(models) / 0.05)
+
+    def episode(carried: Any, key: Any) -> Any:
+        scores, regret = carried
+        chosen = jnp.where(scores >= scores.max(axis=1, keepdims=True) - beta, ranks, 9).argmin(
+            axis=1
+        )
+        points = iter(jax.random.uniform(key, (3 + dense.horizon, seeds)))
+        context = _draw(dense.prior, True, next(points))
+        outcome, node = _draw(dense.initial, True, next(points), context), _take(roots, chosen)
+        weights = _take(tables[0], _draw(dense.side.T, True, next(points), context)) * _take(
+            tables[1], outcome
+        )
+        for _ in range(dense.horizon):
+            node = _take(following.ravel(), node * dense.outcomes + outcome)
+            pair = _take(cells, node) - 2
+            outcome = _draw(dense.steps, True, next(points), context * dense.steps.shape[1] + pair)
+            weights *= _take(tables[2], pair * dense.outcomes + outcome)
+        return (scores + jnp.log(weights.sum(axis=1)), regret + _take(gaps, chosen)), None
+
+    def run(key: Any) -> Any:
+        start = (jnp.zeros(ranks.shape), jnp.zeros(seeds))
+        return jax.lax.scan(episode, start, jax.random.split(key, episodes))[0][1]
+
+    return _form(run, jax.random.key(0, impl="rbg"))

@@ -1,0 +1,215 @@
+"""fastlmdp beside JAX, NumPy and pomdp-py, on one core in float64.
+
+Each side's answer is checked first. The sides are then timed in turn, and each one's best counts.
+"""
+
+import os
+
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+
+import itertools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax_peer
+import numpy as np
+import numpy_peer
+import pomdp_peer
+from numpy.testing import assert_allclose
+
+import fastlmdp as fl
+from fastlmdp.kernels.rank_one import update_all
+from fastlmdp.model.episodes import paths_of
+
+EPISODES, FEW, ROUNDS = 16_384, 256, 9
+MODELS = fl.random_family(
+    contexts=8, states=6, actions=4, observations=2, symbols=16, horizon=5, models=256
+)
+MODEL, DENSE = MODELS[0], numpy_peer.Dense(MODELS[0])
+MIXED = np.random.default_rng(0).dirichlet(np.ones(4), (5, 6))
+POLICY = MIXED.argmax(axis=2)
+Side = tuple[Callable[[], Any], int]  # a call, and the items that it does
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    started, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < 0.05 or not calls:
+        call()
+        calls += 1
+    return elapsed / calls
+
+
+def compare(task: str, check: Callable[[Any], None], sides: dict[str, Side]) -> None:
+    """The first side is ours. "JAX: a" and "JAX: b" are forms of one peer."""
+    for call, _ in sides.values():
+        check(call())
+    speeds = dict.fromkeys(sides, 0.0)
+    for _, (name, (call, items)) in itertools.product(range(ROUNDS), sides.items()):
+        speeds[name] = max(speeds[name], items / seconds(call))
+    ours, *peers = sides
+    print(f"{task}\n  {ours:<32} {speeds[ours]:>13,.0f} /s")
+    for _, forms in itertools.groupby(peers, lambda name: name.partition(":")[0]):
+        name = max(forms, key=speeds.__getitem__)
+        print(
+            f"  {name:<32} {speeds[name]:>13,.0f} /s   ours is {speeds[ours] / speeds[name]:,.2f}x",
+            flush=True,
+        )
+
+
+def jax_sides(forms: jax_peer.Forms, items: int) -> dict[str, Side]:
+    return {f"JAX: {name}": (call, items) for name, call in forms.items()}
+
+
+def columns(episodes: fl.Episodes) -> numpy_peer.Arrays:
+    return episodes.side, episodes.states, episodes.actions, episodes.observations
+
+
+def sampling(task: str, policy: np.ndarray) -> None:
+    exact = (
+        fl.sample(MODEL, policy, 10**13, seed=0, batched=True)
+        if policy.ndim == 2
+        else fl.sample(MODEL, policy, 10**7, seed=0)
+    )
+    means = np.average(np.column_stack(columns(exact)), axis=0, weights=exact.counts)
+
+    def check(drawn: Any) -> None:
+        table = np.column_stack(columns(drawn) if isinstance(drawn, fl.Episodes) else drawn)
+        assert (abs(table.mean(axis=0) - means) <= 5 * table.std(axis=0) / len(table) ** 0.5).all()
+
+    sides = {
+        "fastlmdp": (lambda: fl.sample(MODEL, policy, EPISODES, seed=1), EPISODES),
+        **jax_sides(jax_peer.sample(DENSE, policy, EPISODES), EPISODES),
+        "NumPy": (
+            lambda: numpy_peer.sample(DENSE, policy, EPISODES, np.random.default_rng(0)),
+            EPISODES,
+        ),
+    }
+    if policy.ndim == 2:
+        sides["pomdp-py"] = (lambda: pomdp_peer.sample(DENSE, policy, 8 * FEW), 8 * FEW)
+    compare(task, check, sides)
+
+
+def filtering() -> None:
+    episodes = fl.sample(MODEL, POLICY, EPISODES, seed=0)
+    parts, expected = columns(episodes), fl.beliefs(MODEL, episodes, informed=True)
+
+    def check(found: Any) -> None:
+        found = np.swapaxes(found, 0, 1) if found.shape[1] == EPISODES else found
+        assert_allclose(found, expected[: len(found)], rtol=1e-10)
+
+    sides = {
+        "fastlmdp": (lambda: fl.beliefs(MODEL, episodes, informed=True), EPISODES),
+        **jax_sides(jax_peer.beliefs(DENSE, parts), EPISODES),
+        "NumPy": (lambda: numpy_peer.beliefs(DENSE, *parts), EPISODES),
+        "pomdp-py": (lambda: pomdp_peer.beliefs(DENSE, *(part[:FEW] for part in parts)), FEW),
+    }
+    compare("Filtering, all H + 1 beliefs (episodes)", check, sides)
+
+
+def likelihood() -> None:
+    episodes = fl.sample(MODEL, POLICY, 4096, seed=0)
+    tables, parts = numpy_peer.class_tables(list(map(numpy_peer.Dense, MODELS))), columns(episodes)
+    expected = fl.log_likelihood(MODELS, episodes)
+    sides = {
+        "fastlmdp": (lambda: fl.log_likelihood(MODELS, episodes), 4096),
+        **jax_sides(jax_peer.log_likelihood(DENSE, tables, parts), 4096),
+        "NumPy": (lambda: numpy_peer.log_likelihood(DENSE, tables, *parts), 4096),
+    }
+    compare(
+        "Likelihood under 256 models (episodes)",
+        lambda found: assert_allclose(found, expected, rtol=1e-11),
+        sides,
+    )
+
+
+def rank_one(size: int) -> None:
+    rounds, matrices = 256, 120  # one matrix for each (t, s, a) of the model
+    features = np.random.default_rng(0).random((rounds, matrices, size))
+    expected = np.linalg.inv(np.eye(size) + np.einsum("tbi,tbj->bij", features, features))
+    places, weights = (
+        np.tile(np.arange(matrices, dtype=np.int32), rounds),
+        np.ones(rounds * matrices),
+    )
+
+    def ours() -> np.ndarray:
+        roots = np.tile(np.eye(size), (matrices, 1, 1))
+        update_all(roots, places, features.reshape(-1, size), weights, np.empty((2, size)))
+        return roots @ roots.transpose(0, 2, 1)
+
+    sides = {
+        "fastlmdp": (ours, len(places)),
+        **jax_sides(jax_peer.rank_one(features), len(places)),
+        "NumPy": (lambda: numpy_peer.rank_one(features), len(places)),
+    }
+    compare(
+        f"Rank-one update, dimension {size} (updates)",
+        lambda found: assert_allclose(found, expected, atol=1e-11),
+        sides,
+    )
+
+
+def omle() -> None:
+    models, episodes, seeds = fl.hard_family(epsilon=0.5), 8000, 64
+
+    def regrets(episodes: int, seeds: int) -> np.ndarray:
+        runs = (
+            fl.learn(models, 11, learner="omle-blind", episodes=episodes, seed=seed)
+            for seed in range(seeds)
+        )
+        return np.array([run["blind_regret"][-1].as_py() for run in runs])
+
+    expected = regrets(episodes, 1000)
+
+    def check(found: Any) -> None:
+        assert abs(found.mean() - expected.mean()) < 5 * expected.std() / len(found) ** 0.5
+
+    sides: dict[str, Side] = {"fastlmdp": (lambda: regrets(10**6, 2), 2 * 10**6)}
+    for batch in (16, seeds, 256):
+        sides[f"JAX: {batch} seeds at once"] = (
+            jax_peer.omle_blind(models, 11, episodes, batch),
+            episodes * batch,
+        )
+    compare("Per-episode omle-blind, 33 models (episodes)", check, sides)
+
+
+def exploring() -> None:
+    model = fl.hard_family()[11]
+    played = fl.sample(model, np.full((5, 10, 12), 1 / 12), 40, seed=0)
+    paths, twin = paths_of(played, model.layout), numpy_peer.Explorer(model, 1e-3)
+
+    def from_scratch() -> list[float]:
+        return [twin.step(*episode) for episode in zip(paths, played.actions, strict=True)]
+
+    assert_allclose(from_scratch()[-1], fl.bonus_value(model, played, ridge=1e-3), rtol=1e-8)
+
+    def ours(copies: int, episodes: int) -> Side:
+        models = fl.hard_family(symbol_copies=copies)
+        settings = {"learner": "explore-commit", "stop": 0, "ridge": 1e-3 / copies}
+        return lambda: fl.learn(models, 11, episodes=episodes, **settings)[
+            "bonus"
+        ].to_pylist(), episodes
+
+    def check(bonuses: list[float]) -> None:
+        assert 0 < bonuses[-1] < bonuses[0]
+
+    sides = {
+        "fastlmdp, 33 symbols": ours(1, 50_000),
+        "NumPy, from scratch": (from_scratch, len(paths)),
+        "fastlmdp, 3,300 symbols": ours(100, 50_000),
+        "fastlmdp, 10 times as long": ours(1, 500_000),
+    }
+    compare("Per-episode Algorithm 2, 33 models (episodes)", check, sides)
+
+
+if __name__ == "__main__":
+    sampling("Sampling, a deterministic Markov policy (episodes)", POLICY)
+    sampling("Sampling, a random Markov policy (episodes)", MIXED)
+    filtering()
+    likelihood()
+    rank_one(8)
+    rank_one(16)
+    omle()
+    exploring()

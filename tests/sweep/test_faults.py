@@ -1,0 +1,198 @@
+"""Sweeps that are interrupted, killed or starved, as real processes."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+from helpers import COMMAND, ROOT, cli, small_spec, write_spec
+
+import fastlmdp as fl
+
+PLUGINS = {
+    "episodes": 10**4,
+    "seeds": 24,
+    "instance": {"family": "troubled:family", "noise": [0.2, 0.6]},
+    "learner": [{"name": "troubled:Dice", "pause": 0.15}, {"name": "omle-informed", "batch": 0.5}],
+}
+
+
+def wait_for(condition):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Bench:
+    """A folder outside the checkout, with a spec and its plug-ins."""
+
+    def __init__(self, folder):
+        self.folder, self.out, self.trouble = folder, folder / "out", folder / "trouble"
+        self.trouble.mkdir()
+        (self.trouble / "slow").touch()
+        shutil.copy(ROOT / "tests/fixtures/troubled.py", folder)
+        self.env, self.started = os.environ | {"TROUBLE": str(self.trouble)}, []
+        self.use(PLUGINS)
+
+    def use(self, spec):
+        self.arguments = ["run", write_spec(self.folder / "spec.toml", spec), "--out", self.out]
+
+    def launch(self, command, **options):
+        self.started.append(
+            psutil.Popen(command, env=self.env, text=True, start_new_session=True, **options)
+        )
+        return self.started[-1]
+
+    def start(self, *more):
+        return self.launch(
+            [*COMMAND, *self.arguments, "--jobs", "2", *more], stderr=subprocess.PIPE
+        )
+
+    def saved(self):
+        return set((self.out / "runs").glob("*"))
+
+    def workers(self):
+        return [psutil.Process(int(path.name[4:])) for path in self.trouble.glob("pid-*")]
+
+    def finish(self, *more):
+        cli(*self.arguments, *more)
+        assert len(pq.read_table(self.out / "runs")) == len(table := fl.read_results(self.out))
+        return table
+
+
+@pytest.fixture
+def bench(tmp_path):
+    yield (bench := Bench(tmp_path))
+    for process in bench.started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return Bench(tmp_path_factory.mktemp("reference")).finish("--jobs", "1")
+
+
+def test_a_sweep_killed_at_random_moments_loses_nothing_and_leaves_no_worker(bench, reference):
+    rng = random.Random(0)
+    for _ in range(3):
+        before, sweep = bench.saved(), bench.start()
+        wait_for(lambda: bench.saved() - before or sweep.poll() is not None)  # noqa: B023
+        time.sleep(rng.random() / 2)
+        children = sweep.children(recursive=True) if sweep.poll() is None else []
+        sweep.kill()
+        wait_for(lambda: all(map(gone, children)))  # noqa: B023
+        assert before <= bench.saved()
+        assert len(fl.read_results(bench.out)) > 0
+    assert bench.finish().equals(reference)
+
+
+def test_a_killed_worker_is_replaced(bench, reference):
+    sweep = bench.start()
+    wait_for(bench.saved)
+    bench.workers()[0].kill()
+    assert "a worker stopped" in sweep.communicate()[1]
+    assert sweep.returncode == 0 and fl.read_results(bench.out).equals(reference)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "endless", [{"name": "omle-blind"}, {"name": "troubled:Dice", "pause": 1e5}]
+)
+def test_an_interrupt_stops_endless_runs_saves_and_says_how_to_resume(bench, number, endless):
+    bench.use(small_spec(episodes=10**14, learner=[{"name": "greedy", "batch": 1}, endless]))
+    sweep = bench.start()
+    wait_for(bench.saved)
+    children = sweep.children(recursive=True)
+    os.killpg(sweep.pid, number)
+    said = sweep.communicate(timeout=120)[1]
+    assert sweep.returncode == 130 and "same command to resume" in said and "Traceback" not in said
+    wait_for(lambda: all(map(gone, children)))
+    assert set(fl.read_results(bench.out)["learner"].to_pylist()) == {"greedy"}
+
+
+def test_a_full_disk_leaves_whole_parts(bench, reference):
+    bench.use(PLUGINS | {"seeds": 2})
+    before = bench.finish()
+    bench.use(PLUGINS)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+
+    assert (
+        "cannot write"
+        in cli(*bench.arguments, "--jobs", "1", status=1, preexec_fn=fill_the_disk).stderr
+    )
+    assert fl.read_results(bench.out).equals(before)
+    assert bench.finish().equals(reference)
+
+
+def test_a_failing_run_is_reported_while_the_others_finish(bench):
+    bench.use(
+        PLUGINS | {"seeds": 3, "learner": [{"name": "troubled:Dice", "mood": ["bad", "fine"]}]}
+    )
+    cli(*bench.arguments, "--jobs", "1", "--fail-fast", "--set", "seeds=3", status=1)
+    early = len(fl.read_results(bench.out))
+    said = cli(*bench.arguments, status=1).stderr
+    assert (
+        "seed=2 (noise=0.2, size=4, batch=0.0, mood=bad, pause=0.0): ZeroDivisionError: a bad mood"
+        in said
+    )
+    assert "6 runs failed" in said
+    assert early <= len(fl.read_results(bench.out)) == 6 * 17
+
+
+def test_fail_fast_does_not_wait_for_endless_runs(bench):
+    learners = [{"name": "troubled:Dice", "mood": "bad"}, {"name": "omle-blind"}]
+    bench.use(PLUGINS | {"episodes": 10**14, "seeds": 1, "learner": learners})
+    assert "a bad mood" in cli(*bench.arguments, "--jobs", "2", "--fail-fast", status=1).stderr
+
+
+def test_dask_gives_the_same_rows_with_a_worker_killed_on_the_way(
+    bench, reference, tmp_path_factory
+):
+    elsewhere, dask = tmp_path_factory.mktemp("cluster"), [sys.executable, "-m", "dask"]
+    contact, quiet = elsewhere / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": elsewhere}
+    shared = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        contact,
+    ]
+    bench.launch([*dask, "scheduler", "--port", "0", *shared], **quiet)
+    workers = [
+        bench.launch([*dask, "worker", "--nthreads", "1", "--no-nanny", *shared], **quiet)
+        for _ in range(2)
+    ]
+    distributed = pytest.importorskip("distributed")
+    with distributed.Client(scheduler_file=str(contact), timeout=120) as client:
+        client.wait_for_workers(2)
+        address = client.scheduler.address
+    sweep = bench.start("--dask", address)
+    wait_for(lambda: bench.saved() and len(bench.workers()) == 2)
+    assert {one.pid for one in bench.workers()} == {one.pid for one in workers}
+    assert sweep.poll() is None
+    workers[0].kill()
+    said = sweep.communicate(timeout=300)[1]
+    assert sweep.returncode == 0, said
+    assert fl.read_results(bench.out).equals(reference)

@@ -1,0 +1,95 @@
+"""The package as users install it, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from helpers import ROOT
+
+PLAN = "import fastlmdp as fl; print(fl.__file__, fl.evaluate(fl.hard_family(8)[0], [[2] * 6] * 3))"
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    unwanted = shutil.ignore_patterns(".*", "results", "__pycache__", "dist")
+    return shutil.copytree(ROOT, tmp_path / "source", ignore=unwanted)
+
+
+@pytest.mark.parametrize("route", ["wheel from sdist", "git"])
+def test_an_installed_copy_runs_smoke(tmp_path, source, route):
+    if route == "git":
+        call("git", "init", cwd=source)
+        call("git", "add", ".", cwd=source)
+        call(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@invalid",
+            "commit",
+            "-m",
+            "Test",
+            cwd=source,
+        )
+        target = f"git+{source.as_uri()}"
+    else:
+        call(sys.executable, "-m", "build", "--no-isolation", source)
+        target = next((source / "dist").glob("*.whl"))
+    site = tmp_path / "site"
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        site,
+        target,
+    )
+    # -S leaves out the editable install; the dependencies come from this environment.
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
+    assert "verdict" in call(
+        sys.executable, "-S", site / "bin/fastlmdp", "run", "smoke", cwd=tmp_path, env=env
+    )
+    assert (tmp_path / "results/smoke/figures/rates.pdf").exists()
+
+
+def test_several_processes_start_on_an_empty_cache(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    racing = [
+        subprocess.Popen([sys.executable, "-c", PLAN], env=env, stdout=subprocess.PIPE, text=True)
+        for _ in range(3)
+    ]
+    said = {process.communicate()[0] for process in racing} | {
+        call(sys.executable, "-c", PLAN, env=env)
+    }
+    assert [line.split()[-1] for line in said] == ["0.125"]
+    assert list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("has_cache_folder", [True, False])
+def test_a_read_only_install_works(tmp_path, source, has_cache_folder):
+    # A file where a folder must go stops root too, which permissions would not.
+    for folder in {path.parent for path in (source / "fastlmdp").rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    if not has_cache_folder:
+        (tmp_path / "home").touch()
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+    }
+    said = call(sys.executable, "-c", PLAN, cwd=source, env=env | {"HOME": str(tmp_path / "home")})
+    assert said.startswith(str(source)) and said.split()[-1] == "0.125"
+    assert bool(list(tmp_path.rglob("*.nbc"))) == has_cache_folder
