@@ -110,20 +110,52 @@ def beliefs(model: Dense, episodes: Arrays) -> Forms:
 
 
 def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
-    def scanned(block: int, tables: Any, side: Any, *steps: Any) -> Any:
-        def add(total: Any, rows: Any) -> Any:
-            weights = _take(tables[0], rows[0]) * _take(tables[1], rows[1])
-            for factor in rows[2:]:
-                weights *= _take(tables[2], factor)
-            return total + jnp.log(weights.sum(axis=1).prod(axis=0)), None
+    """Models are on the last axis, and 16 episodes share one logarithm."""
 
+    def chances(tables: Any, rows: Any) -> Any:
+        weights = _take(tables[0], rows[0]) * _take(tables[1], rows[1])
+        for factor in rows[2:]:
+            weights *= _take(tables[2], factor)
+        return sum(weights[..., m, :] for m in range(weights.shape[-2]))
+
+    def gathered(tables: Any, block: Any) -> Any:
+        return chances(tables, block.T).prod(axis=0)
+
+    def unrolled(tables: Any, block: Any) -> Any:
+        return math.prod(chances(tables, rows) for rows in block)
+
+    def nested(tables: Any, block: Any) -> Any:
+        ones = jnp.ones(tables[0].shape[-1])
+        return jax.lax.scan(
+            lambda so_far, rows: (so_far * chances(tables, rows), None), ones, block
+        )[0]
+
+    def scanned(product: Any, tiles: int, tables: Any, side: Any, *steps: Any) -> Any:
         rows = jnp.column_stack([side, steps[0][:, 0], model.step_factors(*steps)])
-        blocks = rows.reshape(-1, block, rows.shape[1]).transpose(0, 2, 1)
-        return jax.lax.scan(add, jnp.zeros(tables[0].shape[-1]), blocks)[0]
+
+        def one_tile(tile: Any) -> Any:
+            def add(total: Any, block: Any) -> Any:
+                return total + jnp.log(product(tile, block)), None
+
+            return jax.lax.scan(
+                add, jnp.zeros(tile[0].shape[-1]), rows.reshape(-1, 16, rows.shape[1])
+            )[0]
+
+        return jax.lax.map(
+            one_tile, [jnp.stack(jnp.split(table, tiles, axis=-1)) for table in tables]
+        ).ravel()
 
     return {
-        f"scan, one log per {block}": _form(partial(scanned, block), tables, *episodes)
-        for block in (1, 4, 16)
+        f"{product.__name__}, {tiles} tiles": _form(
+            partial(scanned, product, tiles), tables, *episodes
+        )
+        for product, tiles in [
+            (gathered, 1),
+            (unrolled, 1),
+            (unrolled, 8),
+            (nested, 1),
+            (nested, 8),
+        ]
     }
 
 

@@ -22,6 +22,7 @@ from numpy.testing import assert_allclose
 
 import fastlmdp as fl
 from fastlmdp.kernels.rank_one import update_all
+from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.episodes import paths_of
 
 EPISODES, FEW, ROUNDS = 16_384, 256, 9
@@ -68,12 +69,7 @@ def columns(episodes: fl.Episodes) -> numpy_peer.Arrays:
 
 
 def sampling(task: str, policy: np.ndarray) -> None:
-    exact = (
-        fl.sample(MODEL, policy, 10**13, seed=0, batched=True)
-        if policy.ndim == 2
-        else fl.sample(MODEL, policy, 10**7, seed=0)
-    )
-    means = np.average(np.column_stack(columns(exact)), axis=0, weights=exact.counts)
+    means = np.column_stack(columns(fl.sample(MODEL, policy, 4 * 10**6, seed=0))).mean(axis=0)
 
     def check(drawn: Any) -> None:
         table = np.column_stack(columns(drawn) if isinstance(drawn, fl.Episodes) else drawn)
@@ -135,13 +131,17 @@ def rank_one(size: int) -> None:
     )
 
     def ours() -> np.ndarray:
-        roots = np.tile(np.eye(size), (matrices, 1, 1))
-        update_all(roots, places, features.reshape(-1, size), weights, np.empty((2, size)))
+        roots = aligned(matrices, size, size)
+        roots[:] = np.eye(size)
+        update_all(roots, places, features.reshape(-1, size), weights, aligned(size))
         return roots @ roots.transpose(0, 2, 1)
 
     sides = {
         "fastlmdp": (ours, len(places)),
-        **jax_sides(jax_peer.rank_one(features), len(places)),
+        **{
+            f"JAX, {name}": (call, len(places))
+            for name, call in jax_peer.rank_one(features).items()
+        },
         "NumPy": (lambda: numpy_peer.rank_one(features), len(places)),
     }
     compare(

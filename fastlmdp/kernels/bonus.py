@@ -13,7 +13,7 @@ import numpy as np
 from .belief_graph import Graph
 from .jit import Floats, Ints, Records, inline, kernel, scalars
 from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
-from .simd import at, scale
+from .simd import aligned, at, scale
 from .tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Layout
 
 _REFACTOR_EVERY = 1000  # rank-one updates of one matrix, against drift
@@ -48,12 +48,12 @@ def new_bonuses(graph: Graph, features: Features, ridge: float) -> Bonuses:
     matrices = np.zeros((len(features.first_member) - 1) * actions, _MATRIX)
     matrices["updates"], matrices["touched"] = _REFACTOR_EVERY, True  # factored at first use
     return Bonuses(
-        np.empty((len(matrices), width, width)),
+        aligned(len(matrices), width, width),
         matrices,
         np.zeros((3, nodes, actions)),
         np.zeros(nodes),
         graph.records[:, 0].copy(),
-        np.empty((2, width)),
+        aligned(1, width),
         np.empty(actions),
         ridge,
     )
@@ -119,7 +119,9 @@ def _refresh_matrix(features: Features, bonuses: Bonuses, group: int, action: in
         invert_triangle(bonuses.roots[matrix])
     for node in members:
         table[BONUS, node, action] = math.sqrt(
-            squared_norm(bonuses.roots, matrix, vectors, node, features.lengths[node], work)
+            squared_norm(
+                bonuses.roots, matrix, vectors, node, features.lengths[node], vectors.shape[1], work
+            )
         )
     state.touched = False
 

@@ -3,7 +3,7 @@
 import math
 
 from .jit import Floats, Ints, Longs, inline, kernel
-from .simd import LANES, at, load, smallest, splat, store, total, totals
+from .simd import LANES, at, load, put, smallest, splat, store, total
 from .tables import PRIOR, ClassTables
 
 TINY = 1e-150  # the product of two numbers above this does not underflow
@@ -62,11 +62,38 @@ def _fill_tile(tables: ClassTables, used: Ints, symbols: int, low: int, tile: Fl
         prior = _pool_row(tables, PRIOR, model) * width
         for row in range(len(used)):
             source = _pool_row(tables, used[row], model) * width
-            for m in range(0, width, LANES):
-                chances = load(tables.pool, source + m)
-                if row < symbols:
-                    chances = chances * load(tables.pool, prior + m)
-                store(tile, (row * width + m + lane) * LANES, chances)
+            for m in range(width):
+                weight = at(tables.pool, prior + m) if row < symbols else 1.0
+                put(tile, (row * width + m) * LANES + lane, weight * at(tables.pool, source + m))
+
+
+@inline
+def _tile_chances(tile: Floats, tile_rows: Ints, start: int, length: int, width: int) -> object:
+    """The probability of one episode in the tile's four models, eight contexts at a time."""
+    chances, half = splat(0.0), LANES * LANES
+    for m in range(0, width * LANES, 2 * half):
+        offset = at(tile_rows, start) * width * LANES + m
+        other = half if m + half < width * LANES else 0  # four last contexts are done twice
+        front, back = _four_contexts(tile, offset), _four_contexts(tile, offset + other)
+        for position in range(start + 1, start + length):
+            offset = at(tile_rows, position) * width * LANES + m
+            front = _products(front, _four_contexts(tile, offset))
+            back = _products(back, _four_contexts(tile, offset + other))
+        chances = chances + ((front[0] + front[1]) + (front[2] + front[3]))
+        if other:
+            chances = chances + ((back[0] + back[1]) + (back[2] + back[3]))
+    return chances
+
+
+@inline
+def _four_contexts(tile: Floats, offset: int) -> tuple:
+    a, b = load(tile, offset), load(tile, offset + LANES)
+    return a, b, load(tile, offset + 2 * LANES), load(tile, offset + 3 * LANES)
+
+
+@inline
+def _products(left: tuple, right: tuple) -> tuple:
+    return left[0] * right[0], left[1] * right[1], left[2] * right[2], left[3] * right[3]
 
 
 @kernel
@@ -93,16 +120,7 @@ def add_log_likelihoods(
         _fill_tile(tables, used, symbols, model, tile)
         running = splat(1.0)
         for i in range(len(paths)):
-            chances = splat(0.0)
-            for m in range(0, width, LANES):
-                offset = (at(tile_rows, i * length) * width + m) * LANES
-                a, b = load(tile, offset), load(tile, offset + LANES)
-                c, d = load(tile, offset + 2 * LANES), load(tile, offset + 3 * LANES)
-                for position in range(i * length + 1, (i + 1) * length):
-                    offset = (at(tile_rows, position) * width + m) * LANES
-                    a, b = a * load(tile, offset), b * load(tile, offset + LANES)
-                    c, d = c * load(tile, offset + 2 * LANES), d * load(tile, offset + 3 * LANES)
-                chances = chances + totals(a, b, c, d)
+            chances = _tile_chances(tile, tile_rows, i * length, length, width)
             if counts[i] == 1 and smallest(running * chances) > TINY:
                 running = running * chances
             elif counts[i]:

@@ -127,7 +127,7 @@ def write_markov_policy(layout: Layout, policy: Automaton) -> None:
         for action in range(actions):
             node = tape[own + 1 + action] = pairs + pair * actions + action
             policy.first[node] = end
-            if policy.mix[pair, action] == policy.mix[pair, actions]:
+            if policy.mix[pair, action] == 1.0:
                 policy.first[pair] = end
             length = write_default_record(layout, step_cell(layout, state, action), tape, end)
             for offset in range(end + 1, end + length):

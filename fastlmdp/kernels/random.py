@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from .jit import Words, inline
+from .simd import at, put
 
 
 def stream(seed: np.random.SeedSequence) -> Words:
@@ -20,14 +21,26 @@ def _rotate(word: np.uint64, bits: int) -> np.uint64:
 
 
 @inline
+def random_word(rng: Words, lane: int, lanes: int) -> np.uint64:
+    """64 bits from one of `lanes` generators, whose states lie side by side in `rng`."""
+    a, b = at(rng, lane), at(rng, lanes + lane)
+    c, d = at(rng, 2 * lanes + lane) ^ a, at(rng, 3 * lanes + lane)
+    put(rng, lane, a ^ d ^ b)
+    put(rng, lanes + lane, b ^ c)
+    put(rng, 2 * lanes + lane, c ^ (b << np.uint64(17)))
+    put(rng, 3 * lanes + lane, _rotate(d ^ b, 45))
+    return _rotate(a + d, 23) + a
+
+
+@inline
+def as_fraction(word: np.uint64) -> float:
+    return float(np.int64(word >> np.uint64(11))) * 2.0**-53
+
+
+@inline
 def uniform(rng: Words) -> float:
     """A draw from [0, 1)."""
-    a, b, c, d = rng[0], rng[1], rng[2], rng[3]
-    result = _rotate(a + d, 23) + a
-    c ^= a
-    d ^= b
-    rng[0], rng[1], rng[2], rng[3] = a ^ d, b ^ c, c ^ (b << np.uint64(17)), _rotate(d, 45)
-    return float(np.int64(result >> np.uint64(11))) * 2.0**-53
+    return as_fraction(random_word(rng, 0, 1))
 
 
 _SMALL_REMAINDERS = np.array(

@@ -10,8 +10,10 @@ itself loses every digit of a small bonus. The same update on S (Potter's form) 
 
 import math
 
+import numpy as np
+
 from .jit import Floats, Ints, inline, kernel
-from .simd import LANES, at, fma, load, splat, store, total, totals
+from .simd import LANES, at, fma, load, splat, spread, store, total, totals
 
 
 @inline
@@ -24,10 +26,10 @@ def _add_rows(roots: Floats, offset: int, width: int, weights: tuple, sums: obje
 
 @inline
 def squared_norm(
-    roots: Floats, matrix: int, features: Floats, row: int, length: int, work: Floats
+    roots: Floats, matrix: int, features: Floats, row: int, length: int, width: int, work: Floats
 ) -> float:
-    """φᵀΛ⁻¹φ, for a φ that is zero from `length` on. Leaves Sᵀφ in work[0]."""
-    width, squares = features.shape[1], splat(0.0)
+    """φᵀΛ⁻¹φ, for a φ that is zero from `length` on. Leaves Sᵀφ at the start of `work`."""
+    squares = splat(0.0)
     for column in range(0, width, 2 * LANES):
         second = min(column + LANES, width - LANES)  # an odd last block is computed twice
         left, right = splat(0.0), splat(0.0)
@@ -46,12 +48,10 @@ def squared_norm(
 
 
 @inline
-def update(
-    roots: Floats, matrix: int, features: Floats, row: int, weight: float, work: Floats
+def _update(
+    roots: Floats, matrix: int, features: Floats, row: int, weight: float, width: int, work: Floats
 ) -> None:
-    """Add weight · φφᵀ to Λ. `work` has two rows."""
-    width = features.shape[1]
-    sigma = 1.0 + weight * squared_norm(roots, matrix, features, row, width, work)
+    sigma = 1.0 + weight * squared_norm(roots, matrix, features, row, width, width, work)
     gain = splat(-weight / (sigma + math.sqrt(sigma)))
     for i in range(0, width, LANES):
         offset = (matrix * width + i) * width
@@ -63,17 +63,27 @@ def update(
                 fma(load(roots, here + 2 * width), f, c),
                 fma(load(roots, here + 3 * width), f, d),
             )
-        store(work, width + i, totals(a, b, c, d) * gain)
-    for i in range(0, width, LANES):
-        offset = (matrix * width + i) * width
-        a, b = splat(at(work, width + i)), splat(at(work, width + i + 1))
-        c, d = splat(at(work, width + i + 2)), splat(at(work, width + i + 3))
+        a, b, c, d = spread(totals(a, b, c, d) * gain)
         for j in range(0, width, LANES):
             f, here = load(work, j), offset + j
             store(roots, here, fma(a, f, load(roots, here)))
             store(roots, here + width, fma(b, f, load(roots, here + width)))
             store(roots, here + 2 * width, fma(c, f, load(roots, here + 2 * width)))
             store(roots, here + 3 * width, fma(d, f, load(roots, here + 3 * width)))
+
+
+@inline
+def update(
+    roots: Floats, matrix: int, features: Floats, row: int, weight: float, work: Floats
+) -> None:
+    """Add weight · φφᵀ to Λ."""
+    width = features.shape[1]
+    if width == 8:  # a constant width lets the compiler unroll every loop
+        _update(roots, matrix, features, row, weight, np.int64(8), work)
+    elif width == 16:
+        _update(roots, matrix, features, row, weight, np.int64(16), work)
+    else:
+        _update(roots, matrix, features, row, weight, width, work)
 
 
 @kernel

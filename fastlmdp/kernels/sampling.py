@@ -5,39 +5,41 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import Floats, Ints, Words, inline, kernel
-from .random import uniform
-from .simd import at
+from .random import as_fraction, random_word, uniform
+from .simd import LANES, at, count_up_to, high_product, load, put, splat
 from .tables import FIRST_SYMBOL, PRIOR, START_CELL, SYMBOL_CELL, Automaton, Layout, step_cell
 
-_INTERLEAVED = 256  # episodes that advance together, so that their memory reads overlap
+_BLOCK = 128
 
 
 class Source(NamedTuple):
     """A model that episodes are drawn from. The tables' last row draws the context."""
 
     vectors: Floats
-    keep: Floats  # (M + 1, columns): the chance that a slot gives itself
-    alias: Ints  # what it gives otherwise
+    keep: Words  # (M + 1, columns): the chance that a slot gives itself, times 2^64
+    alias: Ints  # (M + 1, columns, 2): what it gives otherwise, and itself
 
 
 def source_of(layout: Layout, vectors: Floats, contexts: int) -> Source:
-    shape = (contexts + 1, max(len(layout.target), contexts))
-    source = Source(vectors, np.zeros(shape), np.zeros(shape, np.int32))
-    _fill_aliases(layout, source, np.empty(shape[1], np.int32))
-    return source
+    factors = len(layout.target)
+    keep = np.zeros((contexts + 1, max(factors, contexts)))
+    keep[:-1, :factors], keep[-1, :contexts] = (
+        vectors[:factors, :contexts].T,
+        vectors[PRIOR, :contexts],
+    )
+    alias = np.zeros((*keep.shape, 2), np.int32)
+    _fill_aliases(layout, keep, alias, np.empty(keep.shape[1], np.int32))
+    return Source(vectors, (keep.clip(0, 1 - 2.0**-53) * 2.0**64).astype(np.uint64), alias)
 
 
 @kernel
-def _fill_aliases(layout: Layout, source: Source, stack: Ints) -> None:
-    contexts = len(source.keep) - 1
+def _fill_aliases(layout: Layout, keep: Floats, alias: Ints, stack: Ints) -> None:
+    contexts = len(keep) - 1
     for m in range(contexts):
-        source.keep[contexts, m] = source.vectors[PRIOR, m]
-        for factor in range(len(layout.target)):
-            source.keep[m, factor] = source.vectors[factor, m]
         for cell in range(len(layout.first) - 1):
             low, high = layout.first[cell], layout.first[cell + 1]
-            _vose(source.keep[m, low:high], source.alias[m, low:high], stack)
-    _vose(source.keep[contexts, :contexts], source.alias[contexts, :contexts], stack)
+            _vose(keep[m, low:high], alias[m, low:high], stack)
+    _vose(keep[contexts, :contexts], alias[contexts, :contexts], stack)
 
 
 @inline
@@ -47,7 +49,7 @@ def _vose(keep: Floats, alias: Ints, stack: Ints) -> None:
     light, heavy = 0, size  # two stacks that grow towards each other
     for i in range(size):
         keep[i] *= size
-        alias[i] = i
+        alias[i, 0] = alias[i, 1] = i
         if keep[i] < 1.0:
             stack[light] = i
             light += 1
@@ -56,7 +58,7 @@ def _vose(keep: Floats, alias: Ints, stack: Ints) -> None:
             stack[heavy] = i
     while light > 0 and heavy < size:
         short, tall = stack[light - 1], stack[heavy]
-        alias[short] = tall
+        alias[short, 0] = tall
         keep[tall] -= 1.0 - keep[short]
         if keep[tall] < 1.0:
             stack[light - 1] = tall
@@ -66,64 +68,90 @@ def _vose(keep: Floats, alias: Ints, stack: Ints) -> None:
 
 
 @inline
-def _draw_slot(source: Source, row: int, first: int, size: int, rng: Words) -> int:
-    if size == 1:
-        return 0
-    point = uniform(rng) * size
-    slot = int(point)
+def _slot_at(source: Source, row: int, first: int, size: int, point: np.uint64) -> int:
+    """The slot that a random word falls on."""
+    slot, rest = high_product(point, np.uint64(size)), point * np.uint64(size)
     offset = row * source.keep.shape[1] + first + slot
-    kept = point - slot < at(source.keep, offset)
-    other = at(source.alias, offset)
-    return other ^ ((other ^ slot) & -int(kept))  # a branch here would be mispredicted
+    # A look-up, since any other choice between two values compiles to a mispredicted branch.
+    return at(source.alias, 2 * offset + int(rest < at(source.keep, offset)))
 
 
 @inline
-def _draw_context(source: Source, rng: Words) -> int:
-    contexts = len(source.keep) - 1
-    return _draw_slot(source, contexts, 0, contexts, rng)
+def _action_record(policy: Automaton, record: int, actions: int, point: float) -> int:
+    """The record of the action that a random node's `point` falls on."""
+    ends = (-1 - at(policy.tape, record)) * policy.mix.shape[1] + actions
+    action, passed = 0, 0
+    while action == passed < actions:
+        action += count_up_to(load(policy.mix, ends + passed), splat(point))
+        passed += LANES
+    return at(policy.first, at(policy.tape, record + 1 + action))
 
 
 @inline
-def _draw_symbol(
-    layout: Layout, source: Source, policy: Automaton, root: int, context: int, rng: Words
-) -> tuple[int, int]:
-    """The symbol, and the policy's node on the start cell."""
-    symbol = _draw_slot(source, context, FIRST_SYMBOL, layout.symbols, rng)
-    record = at(policy.first, root)
-    informed = at(policy.tape, record) == SYMBOL_CELL
-    return symbol, int(at(policy.tape, record + 1 + symbol)) if informed else root
-
-
-@inline
-def _draw_step(
-    layout: Layout, source: Source, policy: Automaton, node: int, context: int, rng: Words
-) -> tuple[int, int, int]:
-    """The cell that the policy picks at `node`, the factor drawn from it, and the next node."""
-    record = at(policy.first, node)
-    cell = at(policy.tape, record)
-    if cell < 0:
-        row = (-1 - cell) * (layout.actions + 1)
-        point = uniform(rng) * at(policy.mix, row + layout.actions)
-        action, reached = 0, 0.0
-        for a in range(layout.actions - 1):
-            reached += at(policy.mix, row + a)
-            action += point >= reached
-        record = at(policy.first, at(policy.tape, record + 1 + action))
-        cell = at(policy.tape, record)
-    first = at(layout.first, cell)
-    slot = _draw_slot(source, context, first, at(layout.first, cell + 1) - first, rng)
-    return cell, first + slot, at(policy.tape, record + 1 + slot)
+def _draw_slot(source: Source, row: int, first: int, size: int, rng: Words) -> int:
+    return _slot_at(source, row, first, size, random_word(rng, 0, 1)) if size > 1 else 0
 
 
 @inline
 def draw_path(
     layout: Layout, source: Source, policy: Automaton, root: int, rng: Words, path: Ints
 ) -> None:
-    context = _draw_context(source, rng)
-    symbol, node = _draw_symbol(layout, source, policy, root, context, rng)
+    contexts, record = len(source.keep) - 1, at(policy.first, root)
+    context = _draw_slot(source, contexts, 0, contexts, rng)
+    symbol = _draw_slot(source, context, FIRST_SYMBOL, layout.symbols, rng)
     path[0] = FIRST_SYMBOL + symbol
+    if at(policy.tape, record) == SYMBOL_CELL:
+        record = at(policy.first, at(policy.tape, record + 1 + symbol))
     for position in range(1, len(path)):
-        _, path[position], node = _draw_step(layout, source, policy, node, context, rng)
+        if at(policy.tape, record) < 0:
+            record = _action_record(policy, record, layout.actions, uniform(rng))
+        cell = at(policy.tape, record)
+        first = at(layout.first, cell)
+        slot = _draw_slot(source, context, first, at(layout.first, cell + 1) - first, rng)
+        put(path, position, first + slot)
+        record = at(policy.first, at(policy.tape, record + 1 + slot))
+
+
+class Block(NamedTuple):
+    """Episodes that advance together, so that their memory reads overlap."""
+
+    generators: Words  # one for each episode, so that they vectorise
+    points: Words
+    contexts: Ints
+    records: Ints
+
+
+def new_block() -> Block:
+    words = np.empty((5, _BLOCK), np.uint64)
+    return Block(words[:4], words[4], *np.empty((2, _BLOCK), np.int32))
+
+
+@inline
+def _fill_points(block: Block) -> None:
+    for lane in range(_BLOCK):
+        put(block.points, lane, random_word(block.generators, lane, _BLOCK))
+
+
+@inline
+def _begin_block(
+    layout: Layout, source: Source, policy: Automaton, root: int, block: Block,
+    side: Ints, states: Ints,
+) -> None:  # fmt: skip
+    _, points, contexts, records = block
+    count, last_row, top = len(side), len(source.keep) - 1, at(policy.first, root)
+    informed, first = at(policy.tape, top) == SYMBOL_CELL, at(layout.first, START_CELL)
+    _fill_points(block)
+    for i in range(count):
+        put(contexts, i, _slot_at(source, last_row, 0, last_row, at(points, i)))
+    _fill_points(block)
+    for i in range(count):
+        put(side, i, _slot_at(source, at(contexts, i), FIRST_SYMBOL, layout.symbols, at(points, i)))
+    _fill_points(block)
+    for i in range(count):
+        record = at(policy.first, at(policy.tape, top + 1 + at(side, i))) if informed else top
+        state = _slot_at(source, at(contexts, i), first, layout.states, at(points, i))
+        put(states, i * (layout.horizon + 1), state)
+        put(records, i, at(policy.first, at(policy.tape, record + 1 + state)))
 
 
 @kernel
@@ -132,29 +160,42 @@ def sample_episodes(
     source: Source,
     policy: Automaton,
     root: int,
+    mixes: bool,
     rng: Words,
+    block: Block,
     side: Ints,
     states: Ints,
     actions: Ints,
     observations: Ints,
-    contexts: Ints,
-    nodes: Ints,
 ) -> None:
-    """Fill the four episode arrays. `contexts` and `nodes` are work arrays as long as `side`."""
-    for low in range(0, len(side), _INTERLEAVED):
-        block = range(np.uint64(low), np.uint64(min(low + _INTERLEAVED, len(side))))
-        for i in block:
-            contexts[i] = _draw_context(source, rng)
-        for i in block:
-            side[i], nodes[i] = _draw_symbol(layout, source, policy, root, contexts[i], rng)
-        for i in block:
-            _, factor, nodes[i] = _draw_step(layout, source, policy, nodes[i], contexts[i], rng)
-            states[i, 0] = factor - layout.first[START_CELL]
-        for t in range(layout.horizon):
-            for i in block:
-                cell, factor, nodes[i] = _draw_step(
-                    layout, source, policy, nodes[i], contexts[i], rng
-                )
-                actions[i, t] = cell - step_cell(layout, states[i, t], 0)
-                observations[i, t] = at(layout.observation, factor)
-                states[i, t + 1] = at(layout.target, factor)
+    """Fill the four episode arrays. `mixes` says whether the policy has any random node."""
+    (generators, points, contexts, records), horizon = block, layout.horizon
+    for i in range(generators.size):  # scrambled, or the lanes would start from related states
+        word = random_word(rng, 0, 1)
+        put(generators, i, (word ^ (word >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9))
+    for low in range(0, len(side), len(points)):
+        count = min(len(points), len(side) - low)
+        _begin_block(layout, source, policy, root, block, side[low : low + count], states[low:])
+        for t in range(horizon):
+            if mixes:
+                _fill_points(block)
+                for i in range(count):
+                    if at(policy.tape, at(records, i)) < 0:
+                        put(
+                            records,
+                            i,
+                            _action_record(
+                                policy, at(records, i), layout.actions, as_fraction(at(points, i))
+                            ),
+                        )
+            _fill_points(block)
+            for i in range(count):
+                record, place = at(records, i), (low + i) * horizon + t
+                cell = at(policy.tape, record)
+                first = at(layout.first, cell)
+                size = at(layout.first, cell + 1) - first
+                slot = _slot_at(source, at(contexts, i), first, size, at(points, i))
+                put(actions, place, cell - step_cell(layout, at(states, place + low + i), 0))
+                put(observations, place, at(layout.observation, first + slot))
+                put(states, place + low + i + 1, at(layout.target, first + slot))
+                put(records, i, at(policy.first, at(policy.tape, record + 1 + slot)))

@@ -5,10 +5,12 @@ running it. These operations say outright what to do. LLVM lowers them for any C
 C-contiguous, offsets are flat, and rows are padded with zeros to a multiple of `LANES`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
@@ -21,6 +23,12 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 def padded(length: int) -> int:
     return -(-length // LANES) * LANES
+
+
+def aligned(*shape: int) -> Floats:
+    """An empty array that starts a cache line. With NumPy's alignment, half the loads span two."""
+    spare = np.empty(math.prod(shape) + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: len(spare) - 8].reshape(shape)
 
 
 class _LanesType(types.Type):
@@ -124,6 +132,18 @@ def at(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def put(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Set the element at a flat offset."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        builder.store(values[2], builder.gep(data, [values[1]]))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, array.dtype), emit
+
+
+@intrinsic
 def splat(typing: Any, value: Any) -> Any:
     def emit(builder: Any, scalar: Any) -> Any:
         one = builder.insert_element(ir.Constant(_VECTOR, None), scalar, ir.IntType(32)(0))
@@ -159,10 +179,44 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """Four values, each with one lane of `value` in every lane."""
+    four = types.UniTuple(_lanes, LANES)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        copies = [_shuffle(builder, values[0], values[0], [lane] * LANES) for lane in range(LANES)]
+        return context.make_tuple(builder, four, copies)
+
+    return four(_lanes), emit
+
+
+@intrinsic
+def count_up_to(typing: Any, value: Any, limit: Any) -> Any:
+    """How many lanes are at most the limit's."""
+
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", left, right), ir.IntType(LANES))
+        return _call(builder, "llvm.ctpop.i64", builder.zext(bits, ir.IntType(64)))
+
+    return _operation(types.int64(_lanes, _lanes), emit)
+
+
+@intrinsic
 def bit_count(typing: Any, word: Any) -> Any:
     return _operation(
         types.int64(types.uint64), lambda builder, value: _call(builder, "llvm.ctpop.i64", value)
     )
+
+
+@intrinsic
+def high_product(typing: Any, left: Any, right: Any) -> Any:
+    """The upper half of a 128-bit product."""
+
+    def emit(builder: Any, *words: Any) -> Any:
+        product = builder.mul(*(builder.zext(word, ir.IntType(128)) for word in words))
+        return builder.trunc(builder.lshr(product, product.type(64)), ir.IntType(64))
+
+    return _operation(types.int64(types.uint64, types.uint64), emit)
 
 
 @intrinsic

@@ -47,7 +47,7 @@ class Automaton(NamedTuple):
 
     first: Ints
     tape: Ints
-    mix: Floats  # (rows, A + 1): probabilities, then their sum
+    mix: Floats  # a row: A probabilities, then their running sums, padded with ones
 
 
 @inline

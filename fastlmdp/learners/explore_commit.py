@@ -17,7 +17,7 @@ from ..kernels.run_exploring import STOPPED, SWITCHED, Histories, advance_explor
 from ..kernels.tables import Automaton
 from ..model.bonus import belief_graph
 from ..model.layout import require_room
-from ..model.policy import no_mix
+from ..model.policy import NO_MIX
 from ..parameters import Count, EpisodeCount, FailureChance, NonNegative, Positive, checked
 from .run import Run
 
@@ -116,7 +116,7 @@ class _Explorer:
         (table, counts), seen = self._histories, self._histories.table.size[0]
         histories = table.keys[: seen * self._length].reshape(seen, self._length)
         bonuses = graph.bonuses(self._ridge, histories, counts[:seen])
-        policy = Automaton(bonuses.chosen, graph.graph.tape, no_mix(models.layout))
+        policy = Automaton(bonuses.chosen, graph.graph.tape, NO_MIX)
         self._planner = (graph.graph, graph.features, bonuses, policy)
         self._frontier = new_frontier(policy, models.tables.pool.shape[1])
 

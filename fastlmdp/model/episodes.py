@@ -11,7 +11,7 @@ from ..kernels.batches import new_walk, sample_counts
 from ..kernels.filtering import encode_paths
 from ..kernels.jit import Ints, Longs, Words
 from ..kernels.random import stream
-from ..kernels.sampling import sample_episodes
+from ..kernels.sampling import new_block, sample_episodes
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, Layout
 from ..parameters import MOST_EPISODES
 from .checks import refuse_entries
@@ -125,10 +125,10 @@ def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     shapes = [(count,), (count, horizon + 1), (count, horizon), (count, horizon)]
     arrays = [np.empty(shape, np.int32) for shape in shapes]
     chunk = _STEPS_PER_CALL // horizon
-    work = np.empty((2, min(chunk, count)), np.int32)
+    mixes = bool((policy.automaton.mix % 1).any())
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
-        sample_episodes(model.layout, model.source, *policy, rng, *parts, *work)
+        sample_episodes(model.layout, model.source, *policy, mixes, rng, new_block(), *parts)
     return Episodes(*arrays)
 
 

@@ -8,7 +8,7 @@ from ..interrupt import breathe
 from ..kernels.filtering import filter_beliefs, filter_log_beliefs
 from ..kernels.jit import Floats
 from ..kernels.likelihood import add_log_likelihoods
-from ..kernels.simd import LANES
+from ..kernels.simd import LANES, aligned
 from .episodes import Episodes, paths_of
 from .layout import require_room, symbol_factors
 from .lmdp import LMDP, require_model
@@ -49,7 +49,7 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     used = np.concatenate([symbols, np.flatnonzero(seen)]).astype(np.int32)
     position = np.zeros(len(seen), np.int32)
     position[used] = np.arange(len(used))
-    tile_rows, tile = position.take(paths), np.empty(len(used) * width * LANES)
+    tile_rows, tile = position.take(paths), aligned(len(used) * width * LANES)
     out, lanes = np.zeros(len(models)), np.empty(2 * LANES)
     chunk = LANES * max(_PRODUCTS_PER_CALL // (LANES * width * (paths.size + 1)), 1)
     for low in range(0, len(models), chunk):

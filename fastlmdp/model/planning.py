@@ -19,7 +19,7 @@ from ..parameters import Count, Probability, typed
 from .layout import require_room
 from .lmdp import LMDP, require_model
 from .model_class import ModelClass
-from .policy import Bound, Policy, PolicyLike, bind, no_mix
+from .policy import NO_MIX, Bound, Policy, PolicyLike, bind
 
 NODE_BUDGET = 200_000_000  # a belief over M contexts counts as M/8 nodes, and at least one
 _NODES_PER_CALL = 4_000_000
@@ -113,7 +113,7 @@ class Planner:
     @property
     def automaton(self) -> Automaton:
         """Every policy so far, with spare room at the end."""
-        return Automaton(self._nodes.start, self._nodes.keys, no_mix(self._layout))
+        return Automaton(self._nodes.start, self._nodes.keys, NO_MIX)
 
     def finished(self) -> Automaton:
         (first, tape, mix), nodes = self.automaton, self._nodes.size[0]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, whole_number
 from ..kernels.jit import Floats
 from ..kernels.policies import write_markov_policy
+from ..kernels.simd import padded
 from ..kernels.tables import FIRST_STEP_CELL, SYMBOL_CELL, Automaton, Layout
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
@@ -21,8 +22,7 @@ class Bound(NamedTuple):
     root: int
 
 
-def no_mix(layout: Layout) -> Floats:
-    return np.zeros((0, layout.actions + 1))
+NO_MIX = np.zeros((0, 1))
 
 
 class Policy:
@@ -103,7 +103,8 @@ def _markov(chances: Floats, layout: Layout) -> Bound:
     nodes = len(rows) + rows.size + 1
     length = nodes + rows.size + layout.horizon * (steps.stop - steps.start) + layout.states
     layouts.require_room("The policy", length, "Reduce the horizon.")
-    mix = np.concatenate([rows, rows.cumsum(axis=1)[:, -1:]], axis=1)
+    mix, sums = np.ones((len(rows), layout.actions + padded(layout.actions))), rows.cumsum(axis=1)
+    mix[:, : 2 * layout.actions] = np.concatenate([rows, sums / sums[:, -1:]], axis=1)
     automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
     write_markov_policy(layout, automaton)
     return Bound(automaton, nodes - 1)

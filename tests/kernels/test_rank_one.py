@@ -9,7 +9,7 @@ from fastlmdp.kernels.rank_one import update_all
 def updated(features, weights, ridge):
     size = features.shape[1]
     roots = np.eye(size)[None] / np.sqrt(ridge)
-    update_all(roots, np.zeros(len(features), np.int32), features, weights, np.empty((2, size)))
+    update_all(roots, np.zeros(len(features), np.int32), features, weights, np.empty(size))
     return roots[0]
 
 
