@@ -96,7 +96,8 @@ def run(
     except OSError as error:
         _leave(
             1,
-            f"error: cannot write to {folder}: {error}\nSaved runs are whole. Once there is room, run the same command to resume.",
+            f"error: cannot write to {folder}: {error}\nSaved runs are whole. "
+            "Once there is room, run the same command to resume.",
         )
 
 

@@ -20,7 +20,8 @@ def status(folder: Path) -> None:
     )
     learners = ", ".join(dict.fromkeys(table["name"] for table in spec["learner"]))
     print(
-        f"  {spec['instance']['family']} family, {spec['episodes']:,} episodes, {spec['seeds']} seeds: {learners}"
+        f"  {spec['instance']['family']} family, {spec['episodes']:,} episodes, "
+        f"{spec['seeds']} seeds: {learners}"
     )
     print(f"  {len(parts)} parts, {sum(path.stat().st_size for path in parts) / 1e6:.1f} MB")
     for problem in damaged:

@@ -29,7 +29,8 @@ def run(
     store = session.run(jobs, dask, show_progress=True)
     done, total = len(store.done), store.manifest["runs"]
     say(
-        f"{session.finished:,} runs in {duration(time.monotonic() - started)}. {folder} has {done:,} of {total:,}."
+        f"{session.finished:,} runs in {duration(time.monotonic() - started)}. "
+        f"{folder} has {done:,} of {total:,}."
     )
     if done < total:
         say("The fit waits for the other shards.")
@@ -52,7 +53,8 @@ def dry_run(
     for cell, _, lacking in missing_runs(spec, shard, survey(folder)[0]):
         left[cell.learner] += int(lacking.sum())
     print(
-        f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, {left.total():,} of them to do in {folder}"
+        f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, "
+        f"{left.total():,} of them to do in {folder}"
     )
     print(f"  seeds: {spec.seeds}")
     for grid in [spec.instance, *spec.learners]:
@@ -69,7 +71,8 @@ def dry_run(
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
     if total > _LONG and any(0 in grid.axes["batch"] for grid in spec.learners):
         print(
-            "warning: batch = 0 plays every episode. With batch = 0.1, time grows like log(episodes)."
+            "warning: batch = 0 plays every episode. With batch = 0.1, "
+            "time grows like log(episodes)."
         )
 
 

@@ -12,7 +12,7 @@ from .simd import at, put
 
 
 def stream(seed: np.random.SeedSequence) -> Words:
-    return seed.generate_state(4, np.uint64)
+    return np.asarray(seed.generate_state(4, np.uint64), np.uint64)
 
 
 @inline

@@ -79,9 +79,9 @@ def update(
     """Add weight · φφᵀ to Λ."""
     width = features.shape[1]
     if width == 8:  # a constant width lets the compiler unroll every loop
-        _update(roots, matrix, features, row, weight, np.int64(8), work)
+        _update(roots, matrix, features, row, weight, int(np.int64(8)), work)
     elif width == 16:
-        _update(roots, matrix, features, row, weight, np.int64(16), work)
+        _update(roots, matrix, features, row, weight, int(np.int64(16)), work)
     else:
         _update(roots, matrix, features, row, weight, width, work)
 

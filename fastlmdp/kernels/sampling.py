@@ -190,12 +190,16 @@ def sample_episodes(
                         )
             _fill_points(block)
             for i in range(count):
-                record, place = at(records, i), (low + i) * horizon + t
+                record = at(records, i)
                 cell = at(policy.tape, record)
                 first = at(layout.first, cell)
                 size = at(layout.first, cell + 1) - first
                 slot = _slot_at(source, at(contexts, i), first, size, at(points, i))
-                put(actions, place, cell - step_cell(layout, at(states, place + low + i), 0))
-                put(observations, place, at(layout.observation, first + slot))
-                put(states, place + low + i + 1, at(layout.target, first + slot))
+                put(points, i, np.uint64(cell << 32 | first + slot))
                 put(records, i, at(policy.first, at(policy.tape, record + 1 + slot)))
+            for i in range(count):  # apart, since one loop would run out of registers
+                cell, factor = np.int64(at(points, i)) >> 32, np.int64(at(points, i)) & 0xFFFFFFFF
+                place = (low + i) * horizon + t
+                put(actions, place, cell - step_cell(layout, at(states, place + low + i), 0))
+                put(observations, place, at(layout.observation, factor))
+                put(states, place + low + i + 1, at(layout.target, factor))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
 
 from .jit import Floats, inline
@@ -171,8 +172,8 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         )
 
     def emit(builder: Any, *values: Any) -> Any:
-        front = fold(builder, *values[:2], low=[0, 4, 2, 6], high=[1, 5, 3, 7])
-        back = fold(builder, *values[2:], low=[0, 4, 2, 6], high=[1, 5, 3, 7])
+        front = fold(builder, values[0], values[1], [0, 4, 2, 6], [1, 5, 3, 7])
+        back = fold(builder, values[2], values[3], [0, 4, 2, 6], [1, 5, 3, 7])
         return fold(builder, front, back, [0, 1, 4, 5], [2, 3, 6, 7])
 
     return _operation(_lanes(_lanes, _lanes, _lanes, _lanes), emit)
@@ -181,7 +182,7 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 @intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """Four values, each with one lane of `value` in every lane."""
-    four = types.UniTuple(_lanes, LANES)
+    four = UniTuple(_lanes, LANES)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         copies = [_shuffle(builder, values[0], values[0], [lane] * LANES) for lane in range(LANES)]

@@ -85,7 +85,7 @@ class Run:
         return self.latest
 
     def play(self, advance: Callable[[], int], ledger: Ledger) -> int:
-        """Call a compiled loop until it has more to say than that it paused, and give its status."""
+        """Call a compiled loop again while it only pauses, and give its last status."""
         while (status := advance()) == PAUSED:
             breathe()
         if status == ALL_IMPOSSIBLE:

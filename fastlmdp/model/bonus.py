@@ -94,7 +94,10 @@ def _build(model: LMDP) -> tuple[Graph, Floats]:
         nodes, end = build_graph(layout, model.vectors, graph, beliefs, table, key)
         if nodes:
             lengths = (nodes, end, end, layout.states, nodes, nodes)
-            trimmed = (array[:length].copy() for array, length in zip(graph, lengths, strict=True))
+            trimmed = (
+                np.array(array)[:length].copy()
+                for array, length in zip(graph, lengths, strict=True)
+            )
             return Graph(*trimmed), beliefs[:nodes]
         room *= 4
     raise TooLargeError(

@@ -45,7 +45,7 @@ def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -
         raise InputError(f"{name}[{', '.join(map(str, index))}] is {array[index]}, but {rule}")
 
 
-def divisors(sums: Floats) -> Floats:
+def divisors(sums: np.ndarray) -> Floats:
     """What to divide distributions with these nearly right sums by."""
     return np.where(np.abs(sums - 1) > _EXACT, sums, 1.0)
 

@@ -83,7 +83,8 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
     if len(cells) < np.prod(shape, dtype=float):
         missing = np.argmax(np.append(cells, -1) != np.arange(len(cells) + 1))
         raise InputError(
-            f"{name} has no row for {place(int(missing))}. Every context needs every action in every "
+            f"{name} has no row for {place(int(missing))}. "
+            "Every context needs every action in every "
             "state; let a terminal state lead to itself"
         )
     sums = np.bincount(cell, chance)

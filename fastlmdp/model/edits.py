@@ -1,15 +1,15 @@
 """Models made from other models."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..kernels.jit import Floats, Longs
 from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
 
 
-def with_parts(model: LMDP, **parts: ArrayLike | Outcomes) -> LMDP:
+def with_parts(model: LMDP, **parts: Any) -> LMDP:
     """`model` with another prior, side, initial, outcomes or reward."""
     own = {name: getattr(model, name) for name in ("prior", "side", "initial", "reward")}
     return sparse_model(**own | {"outcomes": outcomes_in(model)} | parts, horizon=model.horizon)

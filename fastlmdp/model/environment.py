@@ -19,7 +19,7 @@ def make_env(model: LMDP) -> Any:
     from .gym_env import LatentEnv
 
     spec = gymnasium.envs.registration.EnvSpec(
-        "fastlmdp/LMDP-v0", LatentEnv, kwargs={"model": model}
+        "fastlmdp/LMDP-v0", f"{LatentEnv.__module__}:LatentEnv", kwargs={"model": model}
     )
     environment = LatentEnv(model)
     environment.spec = spec

@@ -109,7 +109,7 @@ def sample(
     seed: int | np.random.Generator | None = None,
     batched: bool = False,
 ) -> Episodes:
-    """Draw episodes. If `batched`, equal ones share a row, and up to 1e14 cost little more than few."""
+    """Draw episodes. If `batched`, equal ones share a row, and only distinct ones cost time."""
     require_model(model)
     count = whole_number("episodes", episodes, 0, MOST_EPISODES)
     if isinstance(seed, np.random.Generator):
@@ -122,8 +122,13 @@ def sample(
 def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     horizon = model.horizon
     require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
-    shapes = [(count,), (count, horizon + 1), (count, horizon), (count, horizon)]
-    arrays = [np.empty(shape, np.int32) for shape in shapes]
+    # One block: the allocator reuses it, but would return several smaller ones to the system.
+    block = np.empty((3 * horizon + 2, count), np.int32)
+    states, (actions, observations) = (
+        block[1 : horizon + 2],
+        block[horizon + 2 :].reshape(2, count, horizon),
+    )
+    arrays = [block[0], states.reshape(count, horizon + 1), actions, observations]
     chunk = _STEPS_PER_CALL // horizon
     mixes = bool((policy.automaton.mix % 1).any())
     for low in range(0, count, chunk):

@@ -1,6 +1,7 @@
 """Building layouts, and moving between two layouts of the same sizes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ MOST_NUMBERS = 200_000_000  # in any one table: 1.6 GB
 def require_room(what: str, numbers: float, advice: str) -> None:
     if numbers > MOST_NUMBERS:
         raise TooLargeError(
-            f"{what} would hold {numbers:.3g} numbers, past the limit of {MOST_NUMBERS:.0e}. {advice}"
+            f"{what} would hold {numbers:.3g} numbers, past the limit of {MOST_NUMBERS:.0e}. "
+            f"{advice}"
         )
 
 
@@ -59,7 +61,7 @@ def factor_cells(layout: Layout) -> Ints:
     return np.repeat(np.arange(-1, len(layout.first) - 1, dtype=np.int32), sizes)
 
 
-def outcomes_of(layout: Layout) -> Longs:
+def outcomes_of(layout: Layout) -> np.ndarray:
     steps = step_factors(layout)
     pairs = factor_cells(layout)[steps].astype(np.int64) - FIRST_STEP_CELL
     return (pairs * layout.observations + layout.observation[steps]) * layout.states + (
@@ -67,7 +69,7 @@ def outcomes_of(layout: Layout) -> Longs:
     )
 
 
-def same_layout(one: Layout, other: Layout) -> bool:
+def same_layout(one: Sequence[Any], other: Sequence[Any]) -> bool:
     return one is other or all(map(np.array_equal, one, other))
 
 

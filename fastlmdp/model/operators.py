@@ -11,7 +11,8 @@ from .lmdp import LMDP, require_model
 def psr_operators(model: LMDP) -> tuple[Floats, Floats]:
     """B (S, A, O, S, I, I) and b0 (S, I), with B = side · diag(P(o, s' | ·, s, a)) · side⁺.
 
-    Without the policy's factor, P(ι, τ) = (B[s_H, a_H, o_H, s_H+1] ··· B[s_1, a_1, o_1, s_2] b0[s_1])[ι].
+    Without the policy's factor,
+    P(ι, τ) = (B[s_H, a_H, o_H, s_H+1] ··· B[s_1, a_1, o_1, s_2] b0[s_1])[ι].
     """
     require_model(model)
     side = model.side

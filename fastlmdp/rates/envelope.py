@@ -58,7 +58,7 @@ class Envelope:
 
     def edges(self, checkpoints: np.ndarray) -> list[str]:
         """A warning for each end of a grid on which the curve lies at some of these checkpoints."""
-        series, found = self.series, {}
+        series, found = self.series, dict[tuple[str, str, float], list[float]]()
         for t in checkpoints:
             for word, axes, flat, profile in [
                 ("worst", series.worst_axes, self.worst[t], self.means[self.best[t], :, t]),
@@ -83,7 +83,8 @@ def _shape(axes: dict[str, list[Any]]) -> tuple[int, ...]:
 
 
 def _on_edge(axes: dict[str, list[Any]], flat: int, profile: np.ndarray) -> list[tuple[str, float]]:
-    point, found = np.unravel_index(flat, _shape(axes)) if axes else (), []
+    point: Any = np.unravel_index(flat, _shape(axes)) if axes else ()
+    found = []
     for axis, (name, values) in enumerate(axes.items()):
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
         if ordered and point[axis] in (0, len(values) - 1):

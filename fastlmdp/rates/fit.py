@@ -1,4 +1,4 @@
-"""Fitting an exponent, and saying when the data do not support one. docs/method.md has the rules."""
+"""Fitting an exponent, or saying why the data support none. docs/method.md has the rules."""
 
 import json
 import math
@@ -71,9 +71,9 @@ def _logs(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: np.ndarray) -> list[float | None]:
     """Floats as JSON has them: None for NaN."""
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
 def _fit(curves: Envelope, window: Sequence[float] | None, runs_lacking: int) -> Fit:

@@ -1,4 +1,4 @@
-"""Grouping curves for a fit: one series for each learner, metric and value of the other parameters."""
+"""Curves grouped for a fit: a series for each learner, metric and value of other parameters."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -78,8 +78,8 @@ def _series(
     axes, place, shape = {}, combined(data.seed.codes[rows]), []
     seeds = int(place.max()) + 1
     for name in [*best, *worst]:
-        codes, values = data.parameters[name]
-        axes[name] = [values[code] for code in np.flatnonzero(np.bincount(codes[rows]))]
+        codes, grid = data.parameters[name]
+        axes[name] = [grid[code] for code in np.flatnonzero(np.bincount(codes[rows]))]
         place = place * len(axes[name]) + combined(codes[rows])
     for names in (best, worst):
         shape.append(int(np.prod([len(axes[name]) for name in names])))
@@ -122,11 +122,13 @@ def _aligned(
     finished = np.flatnonzero(ends >= end)
     if len(finished) < len(runs):
         notes.append(
-            f"{len(runs) - len(finished)} unfinished runs, which end before episode {end:,.0f}, are left out"
+            f"{len(runs) - len(finished)} unfinished runs, which end before episode {end:,.0f}, "
+            "are left out"
         )
     if (ends > end).any():
         notes.append(
-            f"only {(ends > end).sum()} of {len(runs)} runs go beyond episode {end:,.0f}; they are cut there"
+            f"only {(ends > end).sum()} of {len(runs)} runs go beyond episode {end:,.0f}; "
+            "they are cut there"
         )
     spans = [slice(starts[i], starts[i] + lengths[i]) for i in finished]
     fullest, begin = episode[spans[np.argmax(lengths[finished])]], episode[starts[finished]].max()

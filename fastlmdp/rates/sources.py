@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from ..storage import read_bytes
 from ..sweep.store import FIXED_COLUMNS, MANIFEST, read_manifest, stored_parts
 from ..text_table import column_key, read_table
 
-Source = str | os.PathLike[str] | pa.Table
+Source: TypeAlias = str | os.PathLike[str] | pa.Table
 METRICS = ("regret", "blind_regret")
 
 
@@ -146,7 +146,8 @@ def _from_table(name: str, table: pa.Table) -> Data:
             ignored.append(key)
     if ignored:
         data.notes.append(
-            f"not read as parameters, since they change along a run or with each seed: {', '.join(ignored)}"
+            "not read as parameters, since they change along a run or with each seed: "
+            f"{', '.join(ignored)}"
         )
     return data
 

@@ -68,7 +68,8 @@ class PaperFigure:
 
     def curve(
         self, panel: int, label: str, x: ArrayLike, y: ArrayLike,
-        low: ArrayLike | None = None, high: ArrayLike | None = None, *, legend: bool = True, **style: Any,
+        low: ArrayLike | None = None, high: ArrayLike | None = None,
+        *, legend: bool = True, **style: Any,
     ) -> None:  # fmt: skip
         """Draw a line, with a band if given. `label` is plain text; equal labels look alike."""
         axes, xs = self.axes[panel], np.asarray(x)

@@ -115,7 +115,8 @@ def _require_extension(old: dict[str, Any], new: dict[str, Any]) -> None:
         alike = [one for one in new["learner"] if one["name"] == table["name"]]
         if not alike:
             raise InputError(
-                f"the results folder has the learner {table['name']!r}, and this spec lacks it. {_ADVICE}"
+                f"the results folder has the learner {table['name']!r}, and this spec lacks it. "
+                f"{_ADVICE}"
             )
         _require_cover(f"learner.{table['name']}", "name", table, alike)
 
@@ -137,9 +138,11 @@ def _require_cover(
         )
         if gaps and isinstance(point[gaps[0]], dict | list):
             raise InputError(
-                f"{section}.{gaps[0]}: the content differs from that in the results folder. {_ADVICE}"
+                f"{section}.{gaps[0]}: the content differs from that in the results folder. "
+                f"{_ADVICE}"
             )
         if gaps:
             raise InputError(
-                f"the results folder has {section}.{gaps[0]} = {point[gaps[0]]!r}, and this spec lacks it. {_ADVICE}"
+                f"the results folder has {section}.{gaps[0]} = {point[gaps[0]]!r}, "
+                f"and this spec lacks it. {_ADVICE}"
             )

@@ -80,7 +80,7 @@ class Cell:
 
 
 def _variants(spec: Spec) -> list[tuple[str, dict[str, Any], tuple[Any, ...]]]:
-    """Each learner's settings with their stops. Runs that two [[learner]] tables share count once."""
+    """Each learner's settings with their stops. Runs that two tables share count once."""
     merged: dict[int, tuple[str, dict[str, Any], dict[Any, None]]] = {}
     for grid in spec.learners:
         for settings in grid.points(name for name in grid.axes if name != "stop"):

@@ -72,7 +72,8 @@ class Session:
         )
         for name in edited_plugins(store.manifest):
             say(
-                f"warning: {name} has been edited since some of the runs in {self._folder} were done"
+                "warning: "
+                f"{name} has been edited since some of the runs in {self._folder} were done"
             )
         missing = sum(int(lacking.sum()) for _, _, lacking in self._missing())
         if missing:

@@ -49,7 +49,7 @@ def _locate(path: Path) -> Path:
 
 
 def _apply(data: dict[str, Any], override: str) -> None:
-    """KEY=VALUE. `learner.batch` sets every learner's; `learner.NAME.batch` or `learner.0.batch` one's."""
+    """`learner.batch` sets every learner's; `learner.NAME.batch` or `learner.0.batch` one's."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (key and equals):
         raise InputError(f"--set takes KEY=VALUE, as in instance.alpha=0.9, not {override!r}")

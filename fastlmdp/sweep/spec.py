@@ -151,9 +151,9 @@ def _values(key: str, value: Any, whole: bool) -> list[Any]:
     """One value, a list, or a geometric range."""
     if isinstance(value, Mapping):
         _require_keys(value, f"{key}.", ["from", "to", "points"], [])
-        ends = (typed(f"{key}.{end}", value[end], Positive) for end in ("from", "to"))
+        low, high = (typed(f"{key}.{end}", value[end], Positive) for end in ("from", "to"))
         count = typed(f"{key}.points", value["points"], Annotated[Count, Field(le=MOST_POINTS)])
-        points = [float(f"{point:.12g}") for point in np.geomspace(*ends, count)]
+        points = [float(f"{point:.12g}") for point in np.geomspace(low, high, count)]
         return [round(point) for point in points] if whole else points
     values = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
     if not values:

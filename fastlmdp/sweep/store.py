@@ -45,7 +45,8 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = json.loads(path.read_text(encoding="utf-8"))
         if (version := manifest["format_version"]) > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format version {version}, newer than ours ({FORMAT_VERSION}). Upgrade fastlmdp"
+                f"{folder} has format version {version}, newer than ours ({FORMAT_VERSION}). "
+                "Upgrade fastlmdp"
             )
         schema_of(manifest)
     except InputError:

@@ -106,7 +106,7 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
                 run = start_run(cell, instance_of(cell, task.sweep), seed)
                 stops = [cell.stops[place] for place in places]
                 outcome.rows += play_stops(cell, find_learner(cell.learner), run, stops)
-                outcome.runs += [(seed, place, run.truth.index) for place in places]
+                outcome.runs += [(seed, place, run.truth.index) for place in places.tolist()]
             except _Abandoned:
                 break
             except (Exception, SystemExit) as error:

@@ -37,7 +37,7 @@ class Workers:
     def outcomes(self, tasks: Iterable[Task]) -> Generator[Outcome | None, None, None]:
         """Outcomes as they arrive, and None at each tick without one.
 
-        joblib waits on a thread of its own, so that the caller stays free to save and to be stopped.
+        joblib waits on its own thread, so that the caller stays free to save and to be stopped.
         """
         halt, arrivals = threading.Event(), queue.SimpleQueue[Outcome | BaseException | None]()
         shared = (halt,) if self.config["backend"] == "threading" else ()

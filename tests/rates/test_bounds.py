@@ -58,7 +58,8 @@ def test_no_learner_beats_the_bound(tmp_path):
     spec["instance"]["epsilon"] = [0.3, 0.03]
     means = [
         fl.read_results(fl.run_sweep(spec | change, tmp_path / name)).to_pandas()
-        .groupby(["epsilon", "episode", "learner", "stop", "explore"], dropna=False).regret.agg(["mean", "sem"])
+        .groupby(["epsilon", "episode", "learner", "stop", "explore"], dropna=False)
+        .regret.agg(["mean", "sem"])
         for name, change in [("hard", {}), ("reference", {"truth": 0})]
     ]  # fmt: skip
     highest = np.maximum(*(one["mean"] + 4 * one["sem"] for one in means))

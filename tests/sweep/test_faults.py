@@ -73,7 +73,8 @@ class Bench:
 
     def finish(self, *more):
         cli(*self.arguments, *more)
-        assert len(pq.read_table(self.out / "runs")) == len(table := fl.read_results(self.out))
+        table = fl.read_results(self.out)
+        assert len(pq.read_table(self.out / "runs")) == len(table)
         return table
 
 

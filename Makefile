@@ -1,0 +1,39 @@
+PYTHON ?= python3
+RESULTS ?= results
+FIGURES ?= docs/figures
+BIN := .venv/bin
+RUN = $(BIN)/fastlmdp run
+
+.PHONY: rates test lint figures bench bench-scale
+
+rates: .venv/has-base  ## the main experiment
+	$(RUN) rates --out $(RESULTS)/rates
+
+test: .venv/has-dev
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+figures: rates  ## every figure of docs/findings.md
+	$(BIN)/fastlmdp plot $(RESULTS)/rates --columns 2 --out $(FIGURES)
+	$(RUN) rates --set truth=0 --out $(RESULTS)/rates-reference
+	for sweep in inequality ridge accuracy optimism; do $(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
+	for script in rates instances bend optimism accuracy divergences; do \
+		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/peers.py
+
+bench-scale: .venv/has-bench
+	$(BIN)/python benchmarks/scale.py
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@

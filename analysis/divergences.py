@@ -1,0 +1,67 @@
+"""Lemma 5.3's three regimes of the KL divergence, and both sides of inequality (5)."""
+
+import numpy as np
+from common import FIGURES, RESULTS, columns, slope
+
+import fastlmdp as fl
+
+HARD_SYMBOL, FIRST_CONTROL = 32, 10
+
+
+def divergence(epsilon: float, alpha: float, symbol: int, last_control: int) -> float:
+    """Against model 1, whose right explore and control actions are the first ones."""
+    models = fl.hard_family(epsilon=epsilon, alpha=alpha)
+    actions = [0, *[FIRST_CONTROL] * 3, FIRST_CONTROL + last_control]
+    policy = np.repeat(np.array(actions)[:, None], models[0].states, axis=1)
+    return fl.kl_divergence(models[0], models[1], policy, symbol=symbol)
+
+
+grid = np.geomspace(1e-3, 0.5, 10)
+regimes = {
+    "hard symbol, right sequence": (HARD_SYMBOL, 0),
+    "shared symbol, right sequence": (0, 0),
+    "shared symbol, wrong sequence": (0, 1),
+}
+table = fl.read_results(RESULTS / "inequality")
+
+with fl.paper_figure(FIGURES / "divergences", columns=2, panels=2, height=2.0) as figure:
+    for label, regime in regimes.items():
+        by_epsilon = np.array([divergence(epsilon, 0.1, *regime) for epsilon in grid])
+        by_alpha = np.array([divergence(0.1, alpha, *regime) for alpha in grid])
+        figure.curve(0, label, grid, by_epsilon)
+        figure.curve(1, label, grid, by_alpha)
+        print(
+            f"{label}: slope {slope(grid, by_epsilon):.2f} in epsilon, "
+            f"{slope(grid, by_alpha):.2f} in alpha"
+        )
+    figure.axes[0].set(xlabel="ε, at alpha = 0.1", ylabel="KL of one episode")
+    figure.axes[1].set(xlabel="alpha, at ε = 0.1", ylabel="KL of one episode")
+print(
+    "hard symbol, wrong sequence: "
+    f"at most {max(divergence(one, 0.1, HARD_SYMBOL, 1) for one in grid):.1e}"
+)
+
+with fl.paper_figure(FIGURES / "inequality") as figure:
+    for i, epsilon in enumerate(np.unique(table["epsilon"])[::-1]):
+        rows, models = columns(table, epsilon=epsilon), fl.hard_family(epsilon=epsilon)
+        episodes, truth = np.unique(rows["episode"]), models[rows["truth"][0]]
+        estimates, place = np.unique(rows["estimate"], return_inverse=True)
+        distance = np.array([fl.total_variation(models[one], truth) for one in estimates])[place]
+        if i == 0:
+            figure.curve(
+                0,
+                "bonus (right side)",
+                episodes,
+                rows["bonus"].reshape(-1, len(episodes)).mean(axis=0),
+            )
+        figure.curve(
+            0,
+            f"distance, ε = {epsilon:g}",
+            episodes,
+            distance.reshape(-1, len(episodes)).mean(axis=0),
+        )
+        print(
+            f"epsilon {epsilon:g}: "
+            f"distance / bonus is at most {(distance / rows['bonus']).max():.3f}"
+        )
+    figure.axes[0].set(xlabel="episodes $K$", ylabel="mean over seeds")

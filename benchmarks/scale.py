@@ -1,0 +1,113 @@
+"""Whole commands and large problems. Each is measured in a process of its own.
+
+python benchmarks/scale.py [NAME ...]
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+COMMAND = [sys.executable, "-m", "fastlmdp"]
+LARGE_CLASS = """
+import time, fastlmdp as fl
+started = time.perf_counter()
+models = fl.hard_family(contexts=16, control_actions={}, epsilon=0.1)
+for seed in range(2):
+    fl.learn(models, learner="omle-informed", episodes=10**10, batch=0.25, seed=seed)
+    print(f"  {{len(models):,}} models, seed {{seed}}: {{time.perf_counter() - started:.1f}} s")
+    started = time.perf_counter()
+"""
+PLANNING = """
+import time, fastlmdp as fl
+fl.plan(fl.random_family()[0], informed=True)
+for horizon in (5, 12):
+    model, started = fl.random_family(8, 6, 4, 2, 16, horizon, models=1)[0], time.perf_counter()
+    try:
+        outcome = f"value {fl.plan(model, informed=True).value:.6f}"
+    except fl.TooLargeError:
+        outcome = "refused"
+    print(f"  horizon {horizon}: {outcome} in {time.perf_counter() - started:.2f} s")
+"""
+SHORT_RUNS = """
+import fastlmdp as fl
+instance, learner = dict(family="hard", contexts=8), dict(name="omle-informed")
+fl.run_sweep(dict(episodes=1000, seeds={}, instance=instance, learner=[learner]), {!r})
+"""
+
+
+def measure(name: str, command: list, shown: bool = False, **options: object) -> float:
+    started, output = time.perf_counter(), None if shown else subprocess.DEVNULL
+    process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, **options)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    assert status == 0, command
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"{name:<36} {seconds:>8.2f} s {megabytes:>7,.0f} MB", flush=True)
+    return seconds
+
+
+def run(sweep: str, folder: Path, *more: str) -> list:
+    return [*COMMAND, "run", sweep, "--out", tempfile.mkdtemp(dir=folder), *more]
+
+
+def start(folder: Path) -> None:
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    measure("smoke, cold cache", run("smoke", folder), env=cold)
+    for _ in range(3):
+        measure("smoke, warm", run("smoke", folder), env=cold)
+    measure("--help", [*COMMAND, "--help"])
+
+
+def rates(folder: Path) -> None:
+    one, two = (
+        measure(f"rates, {jobs} jobs", run("rates", folder, "--jobs", jobs)) for jobs in "12"
+    )
+    print(f"  two jobs are {one / two:.2f} times as fast")
+
+
+def classes(folder: Path) -> None:
+    for controls in (8, 16):
+        measure(
+            f"{controls} control actions, two seeds",
+            [sys.executable, "-c", LARGE_CLASS.format(controls)],
+            True,
+        )
+
+
+def planning(folder: Path) -> None:
+    measure("planning", [sys.executable, "-c", PLANNING], True)
+
+
+def runs(folder: Path) -> None:
+    for count in (10_000, 30_000, 100_000):
+        out = folder / str(count)
+        measure(f"{count:,} short runs", [sys.executable, "-c", SHORT_RUNS.format(count, str(out))])
+        print(f"  {len(list((out / 'runs').iterdir()))} parts")
+
+
+def stopping(folder: Path) -> None:
+    started = time.perf_counter()
+    subprocess.run(
+        run("rates", folder, "--set", "instance.control_actions=99"), capture_output=True
+    )
+    print(f"{'refusing a spec':<36} {time.perf_counter() - started:>8.2f} s")
+    sweep = subprocess.Popen(
+        run("rates", folder, "--set", "learner.batch=0"), stderr=subprocess.DEVNULL
+    )
+    time.sleep(5)
+    started = time.perf_counter()
+    sweep.send_signal(signal.SIGINT)
+    assert sweep.wait() == 130
+    print(f"{'stopping on Ctrl-C':<36} {time.perf_counter() - started:>8.2f} s")
+
+
+if __name__ == "__main__":
+    benchmarks = {one.__name__: one for one in (start, rates, classes, planning, runs, stopping)}
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True)  # compiles
+        for name in sys.argv[1:] or benchmarks:
+            benchmarks[name](Path(scratch))
