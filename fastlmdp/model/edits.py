@@ -11,8 +11,11 @@ from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
 
 def with_parts(model: LMDP, **parts: Any) -> LMDP:
     """`model` with another prior, side, initial, outcomes or reward."""
-    own = {name: getattr(model, name) for name in ("prior", "side", "initial", "reward")}
-    return sparse_model(**own | {"outcomes": outcomes_in(model)} | parts, horizon=model.horizon)
+    own: dict[str, Any] = {
+        name: getattr(model, name) for name in ("prior", "side", "initial", "reward")
+    }
+    own["outcomes"] = outcomes_in(model)
+    return sparse_model(**own | parts, horizon=model.horizon)
 
 
 def _relabelled(model: LMDP, labels: Longs, observations: int) -> Outcomes:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.optimize import brentq
+from scipy.optimize import bisect
 
 from ..families.hard import LUCK, Contexts, HardShape
 from ..parameters import Count, FailureChance, Positive, Probability, Real, Whole, checked
@@ -41,7 +41,7 @@ def hard_lower_bound(
         return 0.0
     if surplus(least) >= 0:
         return most * (1 - share)
-    return most * math.exp(-brentq(surplus, least, underflow, xtol=1e-14))
+    return most * math.exp(-bisect(surplus, least, underflow, xtol=1e-14))
 
 
 @functools.lru_cache(maxsize=512)

@@ -1,7 +1,9 @@
 """The runs of a spec. A run's id and random stream come from its content, never its position."""
 
 import hashlib
+import itertools
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,9 +92,17 @@ def _variants(spec: Spec) -> list[tuple[str, dict[str, Any], tuple[Any, ...]]]:
 
 
 def cells(spec: Spec) -> Iterator[Cell]:
-    """Instance by instance, so that each one's plans are built once."""
-    variants = _variants(spec)
-    for instance in spec.instance.points():
+    """Instance by instance, so that each one's plans are built once.
+
+    The instances come in strides across the grid, so that the first ones predict the time left.
+    """
+    variants, axes, size = _variants(spec), spec.instance.axes, spec.instance.size
+    stride = next(
+        step for step in itertools.count(round(0.618 * size)) if math.gcd(step, size) == 1
+    )
+    for i in range(size):
+        places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
+        instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
         for variant in variants:
             yield Cell(spec.episodes, spec.seed, spec.truth, spec.instance.name, instance, *variant)
 

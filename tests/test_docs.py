@@ -1,0 +1,64 @@
+"""The docs' examples run, in an empty folder, and their links and names are right."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+import fastlmdp as fl
+from fastlmdp.families import FAMILIES
+from fastlmdp.learners import LEARNERS
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_examples(page, folder):
+    """A block that starts with "# name.ext" is a file to save. `sh` blocks are run; `bash` not."""
+    script, commands = [], []
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if named := re.match(r"# (\w+\.\w+)\n", code):
+            (folder / named[1]).write_text(code, "utf-8")
+        elif language == "toml":
+            (folder / "example.toml").write_text(code, "utf-8")
+            commands.append("fastlmdp run example.toml")
+        elif language in ("python", "sh"):
+            (script if language == "python" else commands).append(code)
+    assert script or commands
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run([sys.executable, "-c", "\n".join(script)], cwd=folder, check=True)
+    subprocess.run(["sh", "-e", "-c", "\n".join(commands)], cwd=folder, env=env, check=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/cli.md", "docs/spec.md"])
+def test_examples_run(page, tmp_path):
+    run_examples(ROOT / page, tmp_path)
+
+
+def test_the_tutorial_ends_in_the_rate_that_it_states(tmp_path):
+    run_examples(ROOT / "docs/tutorial.md", tmp_path)
+    assert len((tmp_path / "tempered.py").read_text().splitlines()) <= 30
+    exponents = fl.fit_rates(tmp_path / "results/clinic")["exponent"].to_pylist()
+    assert exponents == pytest.approx([0.5] * 3, abs=0.05)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+def test_every_public_name_and_parameter_is_documented():
+    api, spec = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("api", "spec"))
+    for name in fl.__all__:
+        assert f"`{name}" in api and getattr(fl, name).__doc__
+    for entry in [*FAMILIES.values(), *LEARNERS.values()]:
+        for name in entry.parameters.named:
+            assert f"`{name}`" in spec
