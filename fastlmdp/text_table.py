@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -93,7 +94,9 @@ class TextTable:
 
 
 def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(unicodedata.normalize("NFC", text)), delimiter=separator, skipinitialspace=True
+    )
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -147,22 +150,17 @@ def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> T
 
 
 def read_matrix(name: str, data: bytes) -> NDArray[np.float64]:
-    """A grid of numbers. Titles, a header of words and a first column of words are left out."""
+    """A grid of numbers. Titles, a header of words and columns of words are left out."""
     text = decode(name, data)
     for separator in _SEPARATORS:
-        rows = list(
-            itertools.dropwhile(lambda row: not _is_grid_row(row[1]), _rows(name, text, separator))
-        )
-        if rows:
-            first = rows[0][1]
-            keys = [
-                f"column {i + 1}" if _NUMBER.fullmatch(cell) else "" for i, cell in enumerate(first)
-            ]
-            table = _table(name, separator, keys, rows)
-            return np.column_stack(table.numbers(*table.cells))
+        rows = list(_rows(name, text, separator))
+        numeric = [
+            [i for i, cell in enumerate(cells) if _NUMBER.fullmatch(cell)] for _, cells in rows
+        ]
+        grid = max(reversed(numeric), key=len, default=[])
+        if len(grid) > 1:
+            width = len(rows[numeric.index(grid)][1])
+            first = next(i for i, own in enumerate(numeric) if own and len(rows[i][1]) == width)
+            table = _table(name, separator, [f"column {i + 1}" for i in range(width)], rows[first:])
+            return np.column_stack(table.numbers(*(f"column {i + 1}" for i in grid)))
     raise InputError(f"{name} has no row of two or more numbers")
-
-
-def _is_grid_row(cells: list[str]) -> bool:
-    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
-    return sum(numeric) > 1 and all(numeric[1:])

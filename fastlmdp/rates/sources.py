@@ -1,6 +1,8 @@
 """Regret curves as plain columns, from a results folder or from anyone's CSV or Parquet file."""
 
 import os
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -136,6 +138,18 @@ def _from_table(name: str, table: pa.Table) -> Data:
     data = Data(name, episode, metrics, labels("learner", "learner"), labels("seed", 0), {})
     if (np.isinf(episode) | (episode < 0)).any():
         raise InputError(f"{name}: episode must be a finite number from 0 up")
+    if gaps := int((~np.isfinite(episode) | ~np.isfinite(metrics["regret"])).sum()):
+        data.notes.append(f"{gaps:,} rows of {name} have no finite regret, and are left out")
+    spellings = [
+        re.sub(r"\W", "", unicodedata.normalize("NFKC", str(one))).casefold()
+        for one in data.learner.values
+    ]
+    if alike := [
+        one
+        for one, key in zip(data.learner.values, spellings, strict=True)
+        if spellings.count(key) > 1
+    ]:
+        data.notes.append(f"these learners look alike, and are fitted apart: {alike}")
     ignored = []
     for key in keys:
         if key in FIXED_COLUMNS or key.startswith("_") or pa.types.is_nested(table[key].type):

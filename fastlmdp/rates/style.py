@@ -115,9 +115,11 @@ class PaperFigure:
             _label_decades(axis)
         width, height = figure.get_size_inches()
         if labels:
-            fitting = int(width * 15)  # characters on a line
+            fitting = int(width * 17)  # characters on a line
             texts = ["\n".join(_wrapped(label, fitting - 6)) for label in labels]
             across = max(min(fitting // (max(map(len, labels)) + 7), len(labels)), 1)
+            if sum(len(label) + 7 for label in labels) <= fitting:
+                across = len(labels)
             lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
             figure.set_size_inches(width, height + 0.15 * lines + 0.1)
             legend = figure.legend(

@@ -172,6 +172,12 @@ def test_a_file_as_people_save_it_gives_the_tables_fit(tmp_path, data):
     assert fit(tmp_path / "mine.csv") == fit(TABLE)
 
 
+def test_gaps_and_look_alike_names_are_reported(tmp_path):
+    (tmp_path / "odd.csv").write_text("learner,episode,regret\nucb,1,2\nucb,10,n/a\nUCB,10,4\n")
+    gaps, alike = fl.fit_rates(tmp_path / "odd.csv")["warnings"][0].as_py()
+    assert "1 rows" in gaps and "['UCB', 'ucb']" in alike
+
+
 def test_a_wrong_cell_is_refused_with_its_line(tmp_path):
     (tmp_path / "bad.csv").write_text("episode,regret\n1,2\n10,lots\n")
     assert "line 3: regret is 'lots'" in cli("fit", tmp_path / "bad.csv", status=2).stderr

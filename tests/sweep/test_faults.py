@@ -149,7 +149,7 @@ def test_a_failing_run_is_reported_while_the_others_finish(bench):
     bench.use(
         PLUGINS | {"seeds": 3, "learner": [{"name": "troubled:Dice", "mood": ["bad", "fine"]}]}
     )
-    cli(*bench.arguments, "--jobs", "1", "--fail-fast", "--set", "seeds=3", status=1)
+    cli(*bench.arguments, "--jobs", "1", "--fail-fast", status=1)
     early = len(fl.read_results(bench.out))
     said = cli(*bench.arguments, status=1).stderr
     assert (
