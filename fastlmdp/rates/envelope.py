@@ -16,15 +16,12 @@ _FLAT = 1e-4  # an edge point this close to its neighbour (relative) hides nothi
 @dataclass
 class Envelope:
     series: Series
+    seeds: int  # the fewest at any grid point: points need not share their seeds
     means: np.ndarray  # (best, worst, episodes)
     curve: np.ndarray  # (episodes,)
     best: np.ndarray  # (episodes,): where on each grid the curve lies
     worst: np.ndarray
     resampled: np.ndarray  # (resamples, episodes), from whole seeds; none for one seed
-
-    @property
-    def seeds(self) -> int:
-        return len(self.series.values)
 
     def margin(self, resampled: np.ndarray) -> np.ndarray:
         """Half the width of a 95% interval, from a statistic's resampled values.
@@ -105,16 +102,17 @@ def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.n
 
 def envelope(series: Series) -> Envelope:
     seeds, present = len(series.values), ~np.isnan(series.values[..., 0])
-    values = np.nan_to_num(series.values)
+    values, counts = np.nan_to_num(series.values), present.sum(axis=0)
+    fewest = int(counts[counts > 0].min())
     means = _means(np.ones((1, seeds)), values, present)[0]
     best = np.nanargmin(np.fmax.reduce(means, axis=1), axis=0)
     at_best = means[best, :, np.arange(len(best))]
     rng, resampled = np.random.default_rng(0), [np.empty((0, len(best)))]
     step = max(_NUMBERS_AT_ONCE // max(means.size, seeds), 1)
-    for low in range(0, _RESAMPLES if seeds > 1 else 0, step):
+    for low in range(0, _RESAMPLES if fewest > 1 else 0, step):
         weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), min(step, _RESAMPLES - low))
         resampled.append(
             np.fmin.reduce(np.fmax.reduce(_means(weights * 1.0, values, present), axis=2), axis=1)
         )
     curve, worst = np.nanmax(at_best, axis=1), np.nanargmax(at_best, axis=1)
-    return Envelope(series, means, curve, best, worst, np.concatenate(resampled))
+    return Envelope(series, fewest, means, curve, best, worst, np.concatenate(resampled))

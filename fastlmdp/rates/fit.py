@@ -111,6 +111,10 @@ def _fit(curves: Envelope, window: Sequence[float] | None, runs_lacking: int) ->
         "local_slopes": _plain(np.diff(_logs(curves.curve)) / np.diff(np.log(episodes))),
         "chosen": curves.chosen(),
     }
+    if max(np.log10(episodes[0]) - low, high - np.log10(episodes[-1])) > _SLACK:
+        fit["warnings"].append(
+            f"the window is cut to the data: K from {episodes[0]:.3g} to {episodes[-1]:.3g}"
+        )
     doubts = []
     if lost := int(inside.sum()) - len(used):
         doubts.append(

@@ -134,6 +134,18 @@ def test_other_parameters_get_a_fit_each_and_measurements_do_not():
     assert "seconds" in fits[0]["warnings"][0]
 
 
+def test_a_window_beyond_the_data_is_reported():
+    assert "cut to the data" in fit(curves(np.sqrt), window=(1e4, 1e12))["warnings"][0]
+
+
+def test_seeds_are_counted_at_each_grid_point():
+    tables = [curves(np.sqrt, seeds=2, gap=gap) for gap in range(9)]
+    apart = [
+        one.set_column(0, "seed", [np.array(one["seed"]) + 2 * i]) for i, one in enumerate(tables)
+    ]
+    assert fit(pa.concat_tables(apart), worst_over="gap")["seeds"] == 2
+
+
 def test_unfinished_runs_are_left_out_and_reported():
     table = curves(np.sqrt)
     found = fit(table.slice(0, len(table) - 5))
