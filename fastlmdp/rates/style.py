@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, LogLocator, NullLocator
+from matplotlib.ticker import LogFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from ..errors import whole_number
@@ -147,9 +147,10 @@ def _label_decades(axis: Axis) -> None:
         return
     low, high = sorted(axis.get_view_interval())
     axis.set_minor_locator(NullLocator())
-    if high < 100 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
-    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain=high < 100 * low))
+    narrow = math.floor(math.log10(high)) <= math.ceil(math.log10(low))  # one power of ten at most
+    if narrow:
+        axis.set_major_locator(LogLocator(subs=(1, 3)) if high > 10 * low else MaxNLocator(3))
+    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain=narrow))
 
 
 def power_of_ten(value: float, plain: bool = False) -> str:
