@@ -26,7 +26,7 @@ _HOMES = {
     "learners.learn": ["learn"],
     "learners.explore_commit": ["paper_constants"],
     "sweep.session": ["run_sweep"],
-    "sweep.store": ["read_results"],
+    "sweep.results": ["read_results"],
     "rates.fit": ["fit_rates"],
     "rates.bounds": ["hard_lower_bound", "theorem_bounds"],
     "rates.style": ["paper_figure"],

@@ -92,7 +92,11 @@ def run(
     except KeyboardInterrupt:
         _leave(130, f"Interrupted. Finished runs are in {folder}. Run the same command to resume.")
     except RunsFailed as error:
-        _leave(1, f"error: {error}\nFinished runs are in {folder}. Run the same command to resume.")
+        _leave(
+            1,
+            f"error: {error}\nFinished runs are in {folder}. "
+            "The same command tries the rest again.",
+        )
     except OSError as error:
         _leave(
             1,
@@ -195,6 +199,8 @@ def main() -> None:
     gc.set_threshold(200_000)  # collecting during the imports would take a fifth of a short run
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C
+    # After a prompt exit, joblib cleans up for us, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     try:
         app(prog_name="fastlmdp")
     except (InputError, OSError) as error:

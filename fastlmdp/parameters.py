@@ -22,6 +22,7 @@ Whole = Annotated[
     int, Field(strict=True, ge=-(2**63), lt=2**63), BeforeValidator(_whole_float_as_int)
 ]
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Switch = Annotated[bool, Field(strict=True)]
 Count = Annotated[Whole, Field(ge=1)]
 Seed = Annotated[Whole, Field(ge=0)]
 EpisodeCount = Annotated[Count, Field(le=MOST_EPISODES)]
@@ -86,6 +87,8 @@ class Parameters:
             return typed(prefix + name, value, one.annotation)
         if one is not None and one.annotation in _PLAIN:
             return typed(prefix + name, value, _PLAIN[one.annotation])
+        if one is not None and (one.annotation in (bool, "bool") or type(one.default) is bool):
+            return typed(prefix + name, value, Switch)
         # A plug-in without annotations: 1 and 1.0 are one value, of the default's type if it fits.
         value = typed(prefix + name, value, Any)
         if one is not None and type(one.default) is float and type(value) is int:

@@ -20,6 +20,8 @@ def search_in(*folders: str | Path) -> None:
 
 def load_plugin(name: str) -> Any:
     module_name, _, attribute = name.partition(":")
+    if module_name.endswith(".py") or "/" in module_name:
+        raise InputError(f"{name} must name a module, as in {Path(module_name).stem}:{attribute}")
     try:
         module = importlib.import_module(module_name)
     except Exception as error:

@@ -75,6 +75,12 @@ def mixed_policy(model, seed=0):
     )
 
 
+def open_loop(shape, explore, sequence):
+    """The hard family's policy that plays this explore action, then these control actions."""
+    actions = [explore, *(shape.first_control + control for control in sequence)]
+    return np.repeat(np.array(actions)[:, None], shape.states, axis=1)
+
+
 def p_value(counts, chances):
     """Pearson's test of {outcome: count} against {outcome: probability}, with rare ones pooled."""
     assert set(counts) <= set(chances)

@@ -7,7 +7,7 @@ from ..rates import report
 from ..rates.fit import Names, fit_all
 from ..rates.sources import load
 from ..sweep.progress import say
-from ..sweep.store import part_paths, read_manifest, survey
+from ..sweep.results import part_paths, read_manifest, survey
 
 
 def status(folder: Path) -> None:

@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import TooLargeError
-from ..model.files import load_model
+from ..model.csv_format import INITIAL_FILE
+from ..model.files import ModelFile, load_model
 from ..model.lmdp import LMDP
 from ..model.planning import NODE_BUDGET, clairvoyant_value, plan
 from ..sweep.progress import say
@@ -42,19 +41,22 @@ def solve(
     if as_json:
         print(json.dumps(values | revealing | sizes | {"discount": discount}))
         return
-    starts = np.flatnonzero(model.prior @ model.initial)
-    uniform = len(starts) > 1 and np.ptp(model.initial) == 0
-    print(
-        ", ".join(f"{name} {size}" for name, size in sizes.items())
-        + f", discount {discount:g}"
-        + ", uniform start" * bool(uniform)
-    )
+    shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
+    print(f"{shown}, discount {discount:g}, {_start(ModelFile.read(file), start)}")
     for name, value in values.items():
         print(f"{name:<12} {'past the node budget' if value is None else f'{value:.6f}'}")
     if revealing["alpha"] is not None:
         print(f"{'alpha':<12} {revealing['alpha']:.6g}")
     elif bounds := revealing["alpha_bounds"]:
         print(f"{'alpha':<12} from {bounds[0]:.6g} to {bounds[1]:.6g}")
+
+
+def _start(file: ModelFile, start: int | None) -> str:
+    if start is not None:
+        return f"start in state {start}"
+    if not file.is_csv:
+        return "the file's start"
+    return "uniform start" if file.initial is None else f"start from {INITIAL_FILE}"
 
 
 def _revealing(model: LMDP) -> dict[str, Any]:

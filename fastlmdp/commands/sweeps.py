@@ -1,5 +1,6 @@
 """`run` and `list`."""
 
+import math
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,11 +10,11 @@ from ..families import FAMILIES
 from ..learners import LEARNERS
 from ..sweep.manifest import manifest_for
 from ..sweep.progress import duration, say
+from ..sweep.results import stored_manifest, survey
 from ..sweep.runs import label, missing_runs
 from ..sweep.session import Session, checked_jobs, checked_shard
 from ..sweep.sources import shipped_sweeps
 from ..sweep.spec import Grid, load_spec
-from ..sweep.store import stored_manifest, survey
 
 _LONG = 86_400  # seconds
 
@@ -62,12 +63,21 @@ def dry_run(
     if not left:
         return
     cost = estimate(spec, manifest, jobs)
-    seconds = {name: runs * cost.seconds_per_run.get(name, 0.0) for name, runs in left.items()}
-    total = sum(seconds.values()) / jobs + cost.set_up_seconds
-    print(f"time: {'at least' if cost.at_least else 'about'} {duration(total)} on {jobs} cores")
+    seconds = {name: runs * cost.seconds_per_run.get(name, math.nan) for name, runs in left.items()}
+    timed = {name: one for name, one in seconds.items() if not math.isnan(one)}
+    total, roughly = (
+        sum(timed.values()) / jobs + cost.set_up_seconds,
+        "about" if timed == seconds else "at least",
+    )
+    print(f"time: {roughly} {duration(total)} on {jobs} cores")
     for name, runs in left.items():
-        print(f"  {name}: {runs:,} runs, {duration(seconds[name])} on one core")
-    print(f"memory: {'at least' if cost.at_least else 'about'} {cost.memory_bytes / 1e6:,.0f} MB")
+        own = (
+            f"{duration(timed[name])} on one core"
+            if name in timed
+            else "only their planning was timed"
+        )
+        print(f"  {name}: {runs:,} runs, {own}")
+    print(f"memory: {roughly} {cost.memory_bytes / 1e6:,.0f} MB")
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
     if total > _LONG and any(0 in grid.axes["batch"] for grid in spec.learners):
         print(

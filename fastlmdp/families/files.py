@@ -1,20 +1,17 @@
 """Families made from users' model files."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from ..errors import InputError
 from ..model.edits import with_contexts, with_reward_alphabet
 from ..model.files import ModelFile
 from ..model.layout import require_room
 from ..model.model_class import ModelClass, require_class_size
-from ..parameters import Count, Probability, Seed, Whole
+from ..parameters import Count, Probability, Seed, Switch, Whole
 from .channels import noisy_label
-
-Switch = Annotated[bool, Field(strict=True)]
 
 
 def listed_files(

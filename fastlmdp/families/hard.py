@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from ..errors import InputError
-from ..kernels.jit import Floats, Longs
+from ..kernels.jit import Floats
 from ..model.lmdp import LMDP, outcomes_from_entries, sparse_model
 from ..model.model_class import ModelClass, require_class_size, spliced
 from ..parameters import Count, Probability, Whole, checked
@@ -92,11 +92,6 @@ class HardShape:
     @property
     def first_control(self) -> int:
         return self.explore_actions + self.contexts // 2
-
-    def open_loop(self, explore: int, sequence: Sequence[int]) -> Longs:
-        """The (H, S) policy that plays this explore action, then these control actions."""
-        actions = [explore, *(self.first_control + control for control in sequence)]
-        return np.repeat(np.array(actions)[:, None], self.states, axis=1)
 
     def model(self, explore: Sequence[int] | None, sequence: Sequence[Sequence[int]]) -> LMDP:
         """The model in which these actions are the right ones at each step; θ0 for None."""

@@ -55,7 +55,7 @@ class Search(NamedTuple):
 
 
 # Rows of Search.work.
-ROOT_ROW, CHILD_ROW, LEAF_ROW, LAST_ROW = range(4)
+ROOT_ROW, CHILD_ROW, LEAF_ROW = range(3)
 
 
 def new_bounds(layout: Layout, width: int, discount: float) -> Bounds:
@@ -79,7 +79,7 @@ def new_search(layout: Layout, width: int) -> Search:
         np.zeros(1, _PROGRESS),
         np.zeros(layout.horizon, _FRAME),
         np.empty((layout.horizon + 1, padded(layout.actions))),
-        np.empty((4, width)),
+        np.empty((3, width)),
         np.empty(belief_key_length(width), np.int32),
     )
 

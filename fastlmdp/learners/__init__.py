@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import unknown
+from ..errors import InputError, unknown
 from ..kernels.jit import Floats
 from ..parameters import NonNegative, Parameters
 from ..plugins import is_plugin, load_plugin
@@ -48,6 +48,8 @@ def find_learner(name: str | type) -> Learner:
             raise unknown("learner", name, LEARNERS)
         return LEARNERS[name]
     learner_class = load_plugin(name) if isinstance(name, str) else name
+    if not isinstance(learner_class, type):
+        raise InputError(f"a learner is a name or a class, not {name!r}")
     require_protocol(str(name), learner_class)
     parameters = Parameters(learner_class, supplies=SUPPLIED)
     batch = inspect.Parameter("batch", inspect.Parameter.KEYWORD_ONLY, default=0.0)

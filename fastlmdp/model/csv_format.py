@@ -135,6 +135,11 @@ def write_multi_model(model: LMDP, path: Path) -> None:
         if not np.allclose(present, start, rtol=1e-12, atol=0):
             raise InputError(f"{beside} holds another start distribution. Save to another folder")
     elif np.ptp(start) > 0:
+        if other := next((one for one in path.parent.glob("*.csv") if one != path), None):
+            raise InputError(
+                f"this model needs a {beside}, which would change how {other.name} starts. "
+                "Save to another folder"
+            )
         _write_columns(beside, {"idstate": np.arange(model.states), "probability": start})
     shape, indices, chances = outcomes_in(model)
     context, row = np.nonzero(chances.T)

@@ -101,10 +101,10 @@ def load_model(
         try:
             return with_parts(model, side=_read_side(Path(side)))
         except InputError as error:
-            if str(side) in str(error):
-                raise
             raise InputError(
-                f"{side}: {error}. Give a row for each symbol and a column for each context"
+                f"{'' if str(side) in str(error) else f'{side}: '}{error}. "
+                "A side matrix has a row for each "
+                "symbol and a column for each context, and any header or labels must be words"
             ) from None
     return model if side is None else with_parts(model, side=side)
 

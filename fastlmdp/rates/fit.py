@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..parameters import checked_window
+from .data import Data
 from .envelope import Envelope, envelope
 from .series import resolve_axes, split
-from .sources import Data, Source, load
+from .sources import Source, load
 
 RATES = {"1/2": 1 / 2, "2/3": 2 / 3}
 TOLERANCE = 0.03
@@ -157,6 +158,8 @@ def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:
         doubts.append(f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}")
     elif _LEAST_DECADES <= decades < _AMPLE_DECADES and drift + noise > TOLERANCE:
         doubts.append(f"{decades:.1f} decades are too few to rule out a drifting slope")
+    if exponent < -TOLERANCE:
+        doubts.append("regret falls with K: it must be cumulative")
     if curves.seeds == 1:
         doubts.append("one seed gives no interval")
     elif math.isnan(margin):

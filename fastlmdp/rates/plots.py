@@ -1,5 +1,6 @@
 """The standard plots: regret against K, and against any swept parameter."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import unknown
+from .data import Data
 from .envelope import envelope
 from .fit import RATES, Fit, Names
 from .report import series_name
 from .series import resolve_axes, split
-from .sources import Data
 from .style import STYLES, PaperFigure, literal, paper_figure, power_of_ten
 
 MOST_PAGES = 10
@@ -21,6 +22,8 @@ Line = TypeVar("Line")
 
 def _pages(lines: Sequence[Line], stem: Path) -> Iterator[tuple[Path, Sequence[Line]]]:
     """More lines than there are styles go on to further figures."""
+    for page, suffix in itertools.product(range(2, MOST_PAGES + 1), ("pdf", "png", "csv")):
+        Path(f"{stem}-{page}.{suffix}").unlink(missing_ok=True)  # of an earlier, longer plot
     for page in range(min(-(-len(lines) // STYLES), MOST_PAGES)):
         yield (
             Path(f"{stem}-{page + 1}") if page else stem,
@@ -48,12 +51,14 @@ def _draw_rates(figure: PaperFigure, fits: Sequence[Fit]) -> None:
                 fit["verdict"] == "inconclusive"
             )
         figure.curve(0, label, fit["episodes"], fit["curve"], fit["curve_low"], fit["curve_high"])
+    one_window = len({tuple(fit["window"]) for fit in fitted}) == 1
+    if one_window:
+        axes.axvspan(*fitted[0]["window"], color="0.94", linewidth=0, zorder=-1)
     if fitted:
-        start, end = fitted[0]["window"]
-        axes.axvspan(start, end, color="0.94", linewidth=0, zorder=-1)
         for name, rate in RATES.items():
             # Each guide runs beside the curve nearest to it in slope: 1/2 below, 2/3 above.
             near = min(fitted, key=lambda fit: abs(fit["exponent"] - rate))
+            start, end = near["window"]
             height = (
                 near["level"]
                 * end ** near["exponent"]
@@ -61,7 +66,7 @@ def _draw_rates(figure: PaperFigure, fits: Sequence[Fit]) -> None:
             )
             figure.guide(0, rate, name, (start, end), height)
     worst = sorted({name for fit in fits for name in fit["worst_over"]})
-    axes.set_xlabel("episodes K" + " (shaded: fit window)" * bool(fitted))
+    axes.set_xlabel("episodes K" + " (shaded: fit window)" * one_window)
     axes.set_ylabel(
         literal(f"mean regret, worst over {', '.join(worst)}") if worst else "mean regret"
     )
@@ -78,57 +83,56 @@ def plot_against(
         for key, given in [("worst_over", worst_over), ("best_over", best_over)]
     )
     grid = [value for value in data.parameters[parameter].values if value is not None]
-    lines: dict[str, list[tuple[Any, float, float, float]]] = {}
-    ends = set()
-    for series in split(data, worst, best):
-        series.values, series.episodes = series.values[..., -1:], series.episodes[-1:]
-        curves, fixed = envelope(series), dict(series.fixed)
-        # A learner without the parameter is a level line.
-        places = (
-            [fixed.pop(parameter)]
-            if parameter in fixed
-            else _own_values(data, parameter, series.learner) or grid
-        )
-        point = (curves.curve[0], *(end[0] for end in curves.band()))
-        name = series_name(series.learner, series.metric, fixed)
-        lines.setdefault(name, []).extend((place, *point) for place in places if place is not None)
-        ends.add(series.episodes[0])
+    lines, ends = _final_points(data, parameter, worst, best)
     numeric = all(type(value) in (int, float) for value in grid)
-    stems = []
-    for stem, page in _pages(
-        list(lines.items()), folder / f"regret-by-{re.sub(r'[^A-Za-z0-9_]', '-', parameter)}"
-    ):
+    when = (
+        f"at K = {power_of_ten(min(ends), plain=True)}" if len(ends) == 1 else "at the last episode"
+    )
+    over = [
+        f"{word} over {', '.join(swept)}"
+        for word, names in [("worst", worst), ("best", best)]
+        if (swept := [name for name in names if name in data.parameters])
+    ]
+    stems, name = [], re.sub(r"\W", "-", parameter)
+    for stem, page in _pages(list(lines.items()), folder / f"regret-by-{name}"):
         with paper_figure(stem, columns=columns) as figure:
-            axes = figure.axes[0]
+            axes, positive = figure.axes[0], all(point[1] > 0 for _, line in page for point in line)
             axes.set_xscale("log" if numeric and 0 < 10 * grid[0] <= grid[-1] else "linear")
-            axes.set_yscale(
-                "log" if all(point[1] > 0 for _, points in page for point in points) else "linear"
-            )
-            for name, points in page:
-                x, *rest = zip(*points, strict=True)
-                figure.curve(
-                    0,
-                    name,
-                    x if numeric else [literal(str(one)) for one in x],
-                    *map(np.array, rest),
+            axes.set_yscale("log" if positive else "linear")
+            for label, points in page:
+                level = points[0][0] is None  # a learner without the parameter
+                x, *rest = zip(
+                    *([(one, *points[0][1:]) for one in grid] if level else points), strict=True
                 )
-            when = (
-                f"at K = {power_of_ten(min(ends), plain=True)}"
-                if len(ends) == 1
-                else "at the last episode"
+                places = x if numeric else [literal(str(one)) for one in x]
+                style: dict[str, Any] = {"marker": ""} if level else {}
+                figure.curve(0, label, places, *map(np.array, rest), **style)
+            axes.set(
+                xlabel=literal(parameter), ylabel=literal("\n".join([f"mean regret {when}", *over]))
             )
-            axes.set(xlabel=literal(parameter), ylabel=f"mean regret {when}")
         stems.append(stem)
     return stems
 
 
-def _own_values(data: Data, parameter: str, learner: str) -> list[Any]:
-    (codes, values), own = (
-        data.parameters[parameter],
-        list(map(str, data.learner.values)).index(learner),
+def _final_points(
+    data: Data, parameter: str, worst: list[str], best: list[str]
+) -> tuple[dict[str, list[tuple[Any, float, float, float]]], set[float]]:
+    """Each line's (value of the parameter, regret, low, high), and the episodes they are at."""
+    lines: dict[str, list[tuple[Any, float, float, float]]] = {}
+    ends, (codes, values) = set(), data.parameters[parameter]
+    own = dict(
+        zip(
+            map(str, data.learner.values),
+            np.array(values, object)[codes[np.unique(data.learner.codes, return_index=True)[1]]],
+            strict=True,
+        )
     )
-    return [
-        values[code]
-        for code in np.unique(codes[data.learner.codes == own])
-        if values[code] is not None
-    ]
+    for series in split(data, worst, best):
+        series.values, series.episodes = series.values[..., -1:], series.episodes[-1:]
+        curves, fixed = envelope(series), dict(series.fixed)
+        place, (low, high) = fixed.pop(parameter, own[series.learner]), curves.band()
+        if place is not None or parameter not in series.fixed:
+            name = series_name(series.learner, series.metric, fixed)
+            lines.setdefault(name, []).append((place, curves.curve[0], low[0], high[0]))
+        ends.add(series.episodes[0])
+    return lines, ends

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, unknown
-from .sources import Data, combined
+from .data import Data, combined
 
+_NEARLY = 0.8  # of the median length: a run this long counts as finished
 _MOST_PER_DECADE = 20  # denser curves are thinned, or a fit would weigh only their end
 
 
@@ -118,7 +119,7 @@ def _aligned(
         kept = _thinned(episode[: lengths[0]])
         return episode[kept], runs, regret.reshape(len(runs), -1)[:, kept]
     ends = episode[starts + lengths - 1]
-    end = np.sort(ends)[len(ends) // 2]
+    end = ends[ends >= _NEARLY * np.sort(ends)[len(ends) // 2]].min()
     finished = np.flatnonzero(ends >= end)
     if len(finished) < len(runs):
         notes.append(
@@ -127,7 +128,7 @@ def _aligned(
         )
     if (ends > end).any():
         notes.append(
-            f"only {(ends > end).sum()} of {len(runs)} runs go beyond episode {end:,.0f}; "
+            f"{(ends > end).sum()} of {len(runs)} runs go beyond episode {end:,.0f}; "
             "they are cut there"
         )
     spans = [slice(starts[i], starts[i] + lengths[i]) for i in finished]

@@ -7,6 +7,8 @@ import resource
 import sys
 import time
 from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +18,10 @@ from ..learners import LEARNERS, find_learner
 from ..learners.run import MEASURES, Run, checkpoints, episode_of
 from ..model.model_class import ModelClass
 from ..model.planning import plan
+from .results import Manifest, write_part
 from .rows import table_of
 from .runs import Cell, cells
 from .spec import Spec
-from .store import Manifest, write_part
 from .tasks import Outcome, instance_of, play_stops, start_run
 from .workers import needs_processes
 
@@ -30,11 +32,16 @@ _TRIALS = 3  # for each learner and batch
 
 @dataclass(frozen=True)
 class Estimate:
-    seconds_per_run: dict[str, float]  # by learner
+    seconds_per_run: dict[str, float]  # by learner; NaN if a trial did not get past planning
     set_up_seconds: float  # building all instances and their plans
-    at_least: bool  # some trial did not get past its set-up
     memory_bytes: float
     bytes_per_run: float
+
+
+class _Trial(NamedTuple):
+    set_up: float
+    seconds_per_run: float
+    outcome: Outcome
 
 
 class _TimeUp(BaseException):
@@ -45,40 +52,36 @@ def estimate(spec: Spec, manifest: Manifest, jobs: int) -> Estimate:
     groups: dict[tuple[str, float], list[Cell]] = {}
     for cell in itertools.islice(cells(spec), _MOST_CELLS):
         groups.setdefault((cell.learner, cell.settings["batch"]), []).append(cell)
-    seconds: dict[str, list[float]] = {}
-    set_ups: dict[str, list[float]] = {}
-    outcomes, at_least = [], False
+    trials: dict[str, list[_Trial]] = {}
     for (name, _), group in groups.items():
         _compile(group[0])
-        for i in np.unique(np.linspace(0, len(group) - 1, _TRIALS).astype(int)):
-            cell, started = group[i], time.monotonic()
-            models = instance_of(cell, "estimate")
-            built = time.monotonic() - started
-            first, run, rows = _trial(cell, models)
-            if run.latest is None:
-                at_least, first, again = True, _planning_seconds(models), 0.0
-            else:
-                again = _trial(cell, models)[0] if rows else first
-            set_ups.setdefault(name, []).append(built + max(first - again, 0))
-            seconds.setdefault(name, []).append(again / len(cell.stops))
-            count = len(cell.stops)
-            blank = np.random.default_rng(0).random(
-                (count, len(checkpoints(cell.episodes)), len(MEASURES))
-            )
-            blank[..., 2:] = np.nan
-            outcomes.append(
-                Outcome(cell, runs=[(0, j, 0) for j in range(count)], rows=rows or list(blank))
-            )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+        trials.setdefault(name, []).extend(map(_try, group[:: -(-len(group) // _TRIALS)]))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
     return Estimate(
-        {name: float(np.mean(times)) for name, times in seconds.items()},
-        spec.instance.size * sum(float(np.mean(times)) for times in set_ups.values()),
-        at_least,
+        {name: fmean(one.seconds_per_run for one in own) for name, own in trials.items()},
+        spec.instance.size * sum(fmean(one.set_up for one in own) for own in trials.values()),
         peak * (jobs + 1 if needs_processes(spec, jobs) else 1),
-        _bytes_per_run(outcomes, manifest),
+        _bytes_per_run([one.outcome for own in trials.values() for one in own], manifest),
     )
+
+
+def _try(cell: Cell) -> _Trial:
+    started, stops = time.monotonic(), len(cell.stops)
+    models = instance_of(cell, "estimate")
+    built = time.monotonic() - started
+    first, run, rows = _play(cell, models)
+    if run.latest is None:
+        first, again = _planning_seconds(models), math.nan
+    else:
+        again = _play(cell, models)[0] if rows else first  # now with the plans at hand
+    if not rows:  # stand-ins that compress as badly as real regret does
+        shape = (stops, len(checkpoints(cell.episodes)), len(MEASURES))
+        rows = list(
+            np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
+        )
+    outcome = Outcome(cell, runs=[(0, place, 0) for place in range(stops)], rows=rows)
+    return _Trial(built + max(first - np.nan_to_num(again), 0), again / stops, outcome)
 
 
 def _compile(cell: Cell) -> None:
@@ -88,7 +91,7 @@ def _compile(cell: Cell) -> None:
     LEARNERS[name].play(start_run(tiny, random_family(models=2), 0))
 
 
-def _trial(cell: Cell, models: ModelClass) -> tuple[float, Run, list[np.ndarray]]:
+def _play(cell: Cell, models: ModelClass) -> tuple[float, Run, list[np.ndarray]]:
     """One seed's time, extrapolated if it does not finish; the run; and its rows if it does."""
     run = start_run(cell, models, 0)
     started = time.monotonic()

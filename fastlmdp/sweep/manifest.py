@@ -11,11 +11,14 @@ from typing import Any
 from .. import __version__
 from ..errors import InputError
 from ..plugins import source_file
+from .results import FORMAT_VERSION, Manifest
 from .runs import count_runs, identity, label
 from .spec import Grid, Spec
-from .store import FORMAT_VERSION, Manifest
 
-_ADVICE = "Only seeds, grid values and learners can be added. Use another --out for this spec"
+_ADVICE = (
+    "A spec can only add seeds, grid values and learners to a folder. Keep the old values, or use "
+    "another --out"
+)
 _COLUMN_TYPES = {bool: "bool", int: "int64", float: "double", str: "string"}
 
 

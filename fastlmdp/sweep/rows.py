@@ -10,8 +10,8 @@ import pyarrow as pa
 from ..arrow import from_values
 from ..learners.run import checkpoints
 from ..learners.table import runs_table
+from .results import Manifest, id_texts, schema_of
 from .runs import identity, label
-from .store import Manifest, id_texts, schema_of
 from .tasks import Outcome
 
 

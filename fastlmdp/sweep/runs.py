@@ -13,8 +13,8 @@ import numpy as np
 
 from ..kernels.jit import Longs, Words
 from ..model.files import ModelFile
+from .results import IdSet
 from .spec import Spec
-from .store import IdSet
 
 
 def identity(value: Any) -> Any:

@@ -13,11 +13,12 @@ import numpy as np
 from ..errors import RunsFailed, whole_number
 from .manifest import edited_plugins, manifest_for
 from .progress import Progress, say
+from .results import IdSet
 from .rows import table_of
 from .runs import missing_runs
 from .sources import SpecSource
 from .spec import Spec, load_spec
-from .store import IdSet, Store
+from .store import Store
 from .tasks import Outcome, Task, forget_instances
 from .workers import Workers, WorkersLost, start_workers
 

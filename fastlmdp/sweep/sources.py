@@ -56,7 +56,7 @@ def _apply(data: dict[str, Any], override: str) -> None:
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        value = text
+        value = {"True": True, "False": False}.get(text, text)
     *path, last = key.split(".")
     tables = [data]
     for part in path:

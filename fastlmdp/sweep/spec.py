@@ -16,8 +16,8 @@ from ..learners import find_learner
 from ..model.files import ModelFile
 from ..parameters import Count, EpisodeCount, Parameters, Positive, Seed, checked_window, typed
 from ..plugins import is_plugin, search_in
+from .results import FIXED_COLUMNS
 from .sources import SpecSource, read_spec
-from .store import FIXED_COLUMNS
 
 MOST_SEEDS, MOST_POINTS, MOST_RUNS = 10**6, 10**4, 10**7
 TUNING = ("stop", "explore")  # by default a fit takes the best over these
@@ -148,7 +148,7 @@ _SCALAR = bool | int | float | str
 
 
 def _values(key: str, value: Any, whole: bool) -> list[Any]:
-    """One value, a list, or a geometric range."""
+    """One value, a geometric range, or a list of either."""
     if isinstance(value, Mapping):
         _require_keys(value, f"{key}.", ["from", "to", "points"], [])
         low, high = (typed(f"{key}.{end}", value[end], Positive) for end in ("from", "to"))
@@ -158,6 +158,11 @@ def _values(key: str, value: Any, whole: bool) -> list[Any]:
     values = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
     if not values:
         raise InputError(f"{key} is an empty list")
+    values = [
+        point
+        for one in values
+        for point in (_values(key, one, whole) if isinstance(one, Mapping) else [one])
+    ]
     for one in values:
         if not isinstance(one, _SCALAR | np.generic | Path | None):
             raise InputError(f"{key} must hold numbers, text or true/false, not {one!r}")

@@ -1,10 +1,12 @@
 """A task is a block of one cell's seeds. It is plain data, so that any worker can do it."""
 
+import sysconfig
 import threading
 import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -119,7 +121,16 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
 
 
 def _cause(error: BaseException) -> str:
-    if isinstance(error, InputError):
+    """With the line of the plug-in that led to it, if one did."""
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (
+        str(Path(__file__).parents[1]),
+        sysconfig.get_path("purelib"),
+        sysconfig.get_path("stdlib"),
+        "<",
+    )
+    users = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    if isinstance(error, InputError) and not users:
         return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frame = (users or frames)[-1]
     return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

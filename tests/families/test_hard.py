@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import open_loop
 
 import fastlmdp as fl
 from fastlmdp.families.hard import HardShape
@@ -32,7 +33,7 @@ def test_divergences_and_alpha_have_their_exact_values(contexts, hard_right, fir
     models, shape = fl.hard_family(contexts, 2, 2, 0.1, 0.1), HardShape(contexts, 2, 2, 0.1, 0.1)
     for sequence in itertools.product(range(2), repeat=shape.depth):
         hard, first = (
-            fl.kl_divergence(models[0], models[1], shape.open_loop(0, sequence), symbol=symbol)
+            fl.kl_divergence(models[0], models[1], open_loop(shape, 0, sequence), symbol=symbol)
             for symbol in (2 * contexts, 0)
         )
         assert hard == pytest.approx(0 if any(sequence) else hard_right, rel=1e-10, abs=1e-25)
@@ -46,7 +47,7 @@ def test_spliced_instances_equal_those_built_one_by_one():
     for index, (explore, *sequence) in enumerate(np.ndindex(2, 3, 3, 3), start=1):
         built = shape.model([explore], [[control] for control in sequence])
         np.testing.assert_array_equal(models[index].dynamics, built.dynamics)
-        assert fl.evaluate(models[index], shape.open_loop(explore, sequence)) == pytest.approx(
+        assert fl.evaluate(models[index], open_loop(shape, explore, sequence)) == pytest.approx(
             1 / 16 + 1.4 / 96
         )
 

@@ -137,7 +137,7 @@ def test_a_plugin_gets_exact_regret_and_every_episode():
     received = []
 
     class Constant:
-        def __init__(self, models, hold=None):
+        def __init__(self, models, hold=None, quiet=True):
             self.policy, self.hold = np.zeros((models[0].horizon, models[0].states)), hold
 
         def propose(self):
@@ -152,3 +152,5 @@ def test_a_plugin_gets_exact_regret_and_every_episode():
         np.testing.assert_allclose(table["regret"], gap * checkpoints(1000))
         assert received == expected
         received.clear()
+    with pytest.raises(fl.InputError, match="quiet = 'false': must be a valid boolean"):
+        fl.learn(HARD, learner=Constant, episodes=1, quiet="false")

@@ -131,6 +131,11 @@ def test_a_csv_round_trips_with_its_start(tmp_path, hide):
         fl.save_model(load(tmp_path, CLEAN), tmp_path / "copy" / "other.csv")
 
 
+def test_saving_never_changes_how_another_csv_starts(tmp_path):
+    with pytest.raises(fl.InputError, match="would change how model é"):
+        fl.save_model(load(tmp_path, CLEAN, start=1), tmp_path / "other.csv")
+
+
 def test_a_csv_refuses_a_model_that_it_cannot_hold(tmp_path):
     with pytest.raises(fl.InputError, match="cannot hold a prior that is not uniform or side"):
         fl.save_model(random_model(0), tmp_path / "model.csv")

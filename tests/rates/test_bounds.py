@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import small_spec
+from helpers import open_loop, small_spec
 
 import fastlmdp as fl
 from fastlmdp.families.hard import HardShape
@@ -20,7 +20,7 @@ def test_the_bound_has_its_reference_values():
 @pytest.mark.parametrize("contexts", [8, 12])
 def test_the_bound_solves_its_equation_with_divergences_from_the_models(contexts):
     models, shape = fl.hard_family(contexts, 2, 3, 0.2, 0.5), HardShape(contexts, 2, 3, 0.2, 0.5)
-    policy, n, episodes = shape.open_loop(1, [2] * shape.depth), len(models) - 1, 10**4
+    policy, n, episodes = open_loop(shape, 1, [2] * shape.depth), len(models) - 1, 10**4
     *shared, hard = (
         np.mean(
             [fl.kl_divergence(models[0], models[i + 1], policy, symbol=symbol) for i in range(n)]

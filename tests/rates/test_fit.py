@@ -76,6 +76,7 @@ def test_intervals_cover_92_to_98_percent(seeds):
         (curves(np.sqrt, seeds=1), "one seed gives no interval"),
         (curves(np.sqrt, (3, 4), noise=0), "too short"),
         (curves(np.sqrt, seeds=3, noise=0.2), "add seeds"),
+        (curves(lambda k: 1 / k), "must be cumulative"),
         (curves(lambda k: 0 * k), "zero or negative at 13 of 13"),
         (curves(lambda k: np.sqrt(k) - 2000), "zero or negative at 3 of 13"),
     ],
@@ -146,6 +147,19 @@ def test_seeds_are_counted_at_each_grid_point():
     assert fit(pa.concat_tables(apart), worst_over="gap")["seeds"] == 2
 
 
+def test_a_column_that_only_names_each_run_does_not_split_the_seeds():
+    frame = pa.concat_tables(curves(np.sqrt, seeds=4, rate=rate) for rate in (1, 2)).to_pandas()
+    frame["wall"] = frame.seed + frame.rate / 10
+    frame["host"] = frame.wall.astype(str)
+    assert fl.fit_rates(frame)["seeds"].to_pylist() == [4, 4]
+
+
+def test_runs_that_nearly_finished_are_kept():
+    frame = curves(np.sqrt, seeds=4).to_pandas()
+    frame["episode"] -= 10 * frame.seed
+    assert fit(frame)["seeds"] == 4
+
+
 def test_unfinished_runs_are_left_out_and_reported():
     table = curves(np.sqrt)
     found = fit(table.slice(0, len(table) - 5))
@@ -186,7 +200,7 @@ def test_a_file_as_people_save_it_gives_the_tables_fit(tmp_path, data):
 
 def test_gaps_and_look_alike_names_are_reported(tmp_path):
     (tmp_path / "odd.csv").write_text("learner,episode,regret\nucb,1,2\nucb,10,n/a\nUCB,10,4\n")
-    gaps, alike = fl.fit_rates(tmp_path / "odd.csv")["warnings"][0].as_py()
+    gaps, alike, _ = fl.fit_rates(tmp_path / "odd.csv")["warnings"][0].as_py()
     assert "1 rows" in gaps and "['UCB', 'ucb']" in alike
 
 

@@ -27,6 +27,7 @@ def instance(**parameters):
         TEXT.replace("1000000", "1_000_000"),
         "\ufeff" + TEXT.replace("\n", "\r\n"),
         TEXT.replace("{ from = 1, to = 0.01, points = 3 }", "[1, 0.1, 0.01, 0.1]\ncontexts = 16.0"),
+        TEXT.replace("{ from = 1, to = 0.01, points = 3 }", "[{from=1, to=0.1, points=2}, 0.01]"),
         TEXT.replace("[[learner]]", "[learner]") + "batch = 0  # déjà the default",
     ],
 )
@@ -55,6 +56,7 @@ def test_a_spec_as_people_write_it_equals_the_clean_one(tmp_path, text):
         ({"learner": [{"name": "greedy", "bach": 1}]}, "Did you mean 'learner.batch'"),
         ({"learner": [{"name": "nowhere:Learner"}]}, "cannot import nowhere:Learner"),
         ({"learner": [{"name": "explore-commit", "constants": "papr"}]}, "Did you mean 'paper'"),
+        (instance(family="mine.py:family"), "as in mine:family"),
         (instance(family="herd"), "Did you mean 'hard'"),
         (instance(epsilon=float("nan")), "instance.epsilon must be a finite number"),
         (instance(epsilon=[]), "instance.epsilon is an empty list"),
