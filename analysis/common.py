@@ -48,9 +48,9 @@ def slope(x: np.ndarray, y: np.ndarray) -> float:
     return np.polyfit(np.log(x[known]), np.log(y[known]), 1)[0] if known.sum() > 1 else np.nan
 
 
-def worst_bound(episodes: np.ndarray, control_actions: int) -> np.ndarray:
-    """The lower bound for the shipped sweeps' family, at its worst epsilon."""
-    grid = np.geomspace(1e-9, 0.999, 300)
+def worst_bound(episodes: np.ndarray, control_actions: int, largest: float = 0.999) -> np.ndarray:
+    """The lower bound for the shipped sweeps' family, at its worst epsilon up to `largest`."""
+    grid = np.geomspace(1e-9, largest, 300)
     return np.max(
         [
             [fl.hard_lower_bound(16, 2, control_actions, epsilon, 0.5, k) for k in episodes]

@@ -22,10 +22,7 @@ with fl.paper_figure(FIGURES / "instances", columns=2, panels=3, height=2.1) as 
         inside, exponents = episodes >= fit["window"][0], []
         for epsilon in np.unique(table["epsilon"]):
             rows = columns(averaged, learner=learner, epsilon=epsilon)
-            # At each K, explore-commit has the stop that is best in the worst case.
-            stops = np.unique(rows["stop"])
-            tuned = np.searchsorted(stops, fit["chosen"].get("stop", [np.nan] * len(episodes)))
-            curve = rows[metric].reshape(len(stops), -1)[tuned, np.arange(len(episodes))]
+            curve = rows[metric].reshape(-1, len(episodes)).min(axis=0)  # at its own best stop
             figure.curve(
                 panel,
                 f"ε = {epsilon:.3g}",

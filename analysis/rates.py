@@ -7,7 +7,7 @@ import fastlmdp as fl
 
 found = fits("rates")
 episodes = found[0]["episodes"]
-bound = worst_bound(episodes, control_actions=2)
+bound = worst_bound(episodes, control_actions=2, largest=0.5)  # as far as the sweep's grid goes
 
 with fl.paper_figure(FIGURES / "rates-and-bound", columns=2, panels=3, height=2.1) as figure:
     for panel, (power, name) in enumerate(
@@ -40,7 +40,9 @@ regret = np.maximum(hard["regret_mean"], reference["regret_mean"])
 noise = hard["regret_stddev"] / np.sqrt(hard["seed_count"])
 below = regret < bounds
 print(f"{below.sum():,} of {len(below):,} (learner, stop, epsilon, K) points are below the bound")
-print(f"  by more than 4 standard errors: {(regret + 4 * noise < bounds).sum()}")
+print(
+    f"  by at most {np.max((bounds - regret)[below] / noise[below], initial=0):.1f} standard errors"
+)
 for fit in found:
     if fit["metric"] == "regret":
         ratios = fit["curve"] / bound

@@ -72,10 +72,7 @@ class Session:
             self._folder, lambda stored: manifest_for(self._spec, stored), say
         )
         for name in edited_plugins(store.manifest):
-            say(
-                "warning: "
-                f"{name} has been edited since some of the runs in {self._folder} were done"
-            )
+            say(f"warning: {name} has been edited since some runs in {self._folder} were done")
         missing = sum(int(lacking.sum()) for _, _, lacking in self._missing())
         if missing:
             try:
