@@ -198,6 +198,7 @@ def _leave(code: int, message: str) -> NoReturn:
 def main() -> None:
     gc.set_threshold(200_000)  # collecting during the imports would take a fifth of a short run
     atexit.register(gc.freeze)
+    sys.setswitchinterval(2e-4)  # a thread back from a kernel should not wait 5 ms for the GIL
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C
     # After a prompt exit, joblib cleans up for us, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")

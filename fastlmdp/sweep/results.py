@@ -62,7 +62,7 @@ def part_paths(folder: Path) -> list[Path]:
 def read_part(path: Path) -> pa.Table:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read(use_threads=False)
+            table = file.read()
         table.validate(full=True)
         if lacking := set(FIXED_COLUMNS) - set(table.column_names):
             raise ValueError(f"no column {lacking.pop()}")
