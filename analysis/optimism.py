@@ -1,4 +1,4 @@
-"""The price of optimism. If the longer sweep `optimism-large` has been run, it gets a figure too."""
+"""The price of optimism. The longer sweep `optimism-large` gets a figure too, if it was run."""
 
 import numpy as np
 from common import FIGURES, GREY, RESULTS, banded, fits, worst_bound
