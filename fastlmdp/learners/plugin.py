@@ -24,7 +24,7 @@ def require_protocol(name: str, learner: Any) -> None:
             raise InputError(f"the learner {name} has no {method} method")
 
 
-def play_plugin(learner_class: type, run: Run, batch: float = 0.0, **parameters: Any) -> Floats:
+def play_plugin(learner_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
     model, ledger = run.truth.model, run.new_ledger(batch, delta=1.0)
     offered = {
         "models": run.models,

@@ -120,13 +120,11 @@ def _final_points(
     """Each line's (value of the parameter, regret, low, high), and the episodes they are at."""
     lines: dict[str, list[tuple[Any, float, float, float]]] = {}
     ends, (codes, values) = set(), data.parameters[parameter]
-    own = dict(
-        zip(
-            map(str, data.learner.values),
-            np.array(values, object)[codes[np.unique(data.learner.codes, return_index=True)[1]]],
-            strict=True,
-        )
-    )
+    first_rows = np.unique(data.learner.codes, return_index=True)[1]
+    own = {
+        str(name): values[codes[row]]
+        for name, row in zip(data.learner.values, first_rows, strict=True)
+    }
     for series in split(data, worst, best):
         series.values, series.episodes = series.values[..., -1:], series.episodes[-1:]
         curves, fixed = envelope(series), dict(series.fixed)

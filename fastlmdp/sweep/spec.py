@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +25,7 @@ TUNING = ("stop", "explore")  # by default a fit takes the best over these
 
 Text = Annotated[str, Field(strict=True)]
 Axes = dict[str, list[Any]]
+_SCALAR = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,8 @@ def load_spec(source: SpecSource, overrides: Iterable[str] = ()) -> Spec:
     _require_keys(data, "", ["episodes", "instance", "learner"], ["seeds", "seed", "truth", "fit"])
     episodes = typed("episodes", data["episodes"], EpisodeCount)
     seeds = typed("seeds", data.get("seeds", 1), Annotated[Count, Field(le=MOST_SEEDS)])
-    seed, truth = (
-        typed("seed", data.get("seed", 0), Seed),
-        typed("truth", data.get("truth"), Seed | None),
-    )
+    seed = typed("seed", data.get("seed", 0), Seed)
+    truth = typed("truth", data.get("truth"), Seed | None)
     folders = (str(folder), str(Path.cwd()))
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
     if not tables:
@@ -92,11 +92,7 @@ def load_spec(source: SpecSource, overrides: Iterable[str] = ()) -> Spec:
     _refuse_clashes(instance, learners)
     _check_instances(family, instance, truth)
     for grid in learners:
-        if check := find_learner(grid.name).check:
-            for point in Grid(
-                grid.name, {key: values[:2] for key, values in grid.axes.items()}
-            ).points():
-                check(**point)
+        _check_settings(grid)
     fit = _fit(data.get("fit", {}), family, instance, learners)
     return Spec(episodes, seeds, seed, truth, instance, learners, fit, folders)
 
@@ -139,12 +135,12 @@ def _grid(
         else:
             values = [parameters.check(name, one, prefix) for one in values]
         axes[name] = list(dict.fromkeys(values))
-    defaults = parameters.defaults(axes, prefix)
-    plain = {name: [value] for name, value in defaults.items() if isinstance(value, _SCALAR | None)}
-    return Grid(table[title], dict(sorted((plain | axes).items())))
-
-
-_SCALAR = bool | int | float | str
+    for name, value in parameters.defaults(axes, prefix).items():
+        if name != title and isinstance(value, _SCALAR | None):
+            axes[name] = [value]
+            with suppress(InputError):  # typed like a given value, so that both make the same run
+                axes[name] = [parameters.check(name, value)]
+    return Grid(table[title], dict(sorted(axes.items())))
 
 
 def _values(key: str, value: Any, whole: bool) -> list[Any]:
@@ -191,6 +187,14 @@ def _check_instances(family: Family, instance: Grid, truth: int | None) -> None:
             raise type(error)(f"instance: {error}") from None
         if truth is not None and truth >= size:
             raise InputError(f"truth = {truth}, but the class has models 0 to {size - 1}")
+
+
+def _check_settings(grid: Grid) -> None:
+    """Two values of each parameter show any clash between parameters."""
+    if check := find_learner(grid.name).check:
+        few = Grid(grid.name, {name: values[:2] for name, values in grid.axes.items()})
+        for point in few.points():
+            check(**point)
 
 
 def _fit(table: Any, family: Family, instance: Grid, learners: list[Grid]) -> dict[str, Any]:

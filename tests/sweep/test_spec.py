@@ -96,6 +96,13 @@ def test_the_command_refuses_with_status_2(tmp_path):
         assert message in cli("run", *arguments, status=2, cwd=tmp_path).stderr
 
 
+def test_a_plugins_default_is_the_same_run_as_that_value_given(tmp_path):
+    (tmp_path / "plain.py").write_text("def family(scale: float = 1, family='mine'): ...")
+    specs = (small_spec(instance={"family": "plain:family"} | more) for more in ({}, {"scale": 1}))
+    left_out, given = (load_spec(write_spec(tmp_path / "spec.toml", spec)) for spec in specs)
+    assert repr(left_out.instance.axes) == repr(given.instance.axes) == "{'scale': [1.0]}"
+
+
 def test_set_reaches_every_level():
     overrides = [
         "instance.alpha=0.9",
