@@ -113,16 +113,15 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
     """Models are on the last axis, and 16 episodes share one logarithm."""
 
     def chances(tables: Any, rows: Any) -> Any:
-        weights = _take(tables[0], rows[0]) * _take(tables[1], rows[1])
+        row = partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+        take = _take if rows.ndim > 1 else row
+        weights = take(tables[0], rows[0]) * take(tables[1], rows[1])
         for factor in rows[2:]:
-            weights *= _take(tables[2], factor)
-        return sum(weights[..., m, :] for m in range(weights.shape[-2]))
+            weights *= take(tables[2], factor)
+        return weights.sum(axis=-2)
 
     def gathered(tables: Any, block: Any) -> Any:
         return chances(tables, block.T).prod(axis=0)
-
-    def unrolled(tables: Any, block: Any) -> Any:
-        return math.prod(chances(tables, rows) for rows in block)
 
     def nested(tables: Any, block: Any) -> Any:
         ones = jnp.ones(tables[0].shape[-1])
@@ -151,9 +150,8 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
         )
         for product, tiles in [
             (gathered, 1),
-            (unrolled, 1),
-            (unrolled, 8),
             (nested, 1),
+            (nested, 4),
             (nested, 8),
         ]
     }

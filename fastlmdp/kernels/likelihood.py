@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from .jit import Floats, Ints, Longs, inline, kernel
-from .simd import LANES, at, load, put, smallest, splat, store, total
+from .simd import LANES, at, load, smallest, splat, store, total, transposed
 from .tables import PRIOR, ClassTables
 
 TINY = 1e-150  # the product of two numbers above this does not underflow
@@ -54,17 +56,27 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
 
 
 @inline
+def _four_models(tables: ClassTables, factor: int, low: int, m: int) -> tuple:
+    """Contexts m to m + 3 of a factor, each with four models in its lanes."""
+    pool, width, last = tables.pool, tables.pool.shape[1], tables.variants.shape[1] - 1
+    a = load(pool, _pool_row(tables, factor, low) * width + m)
+    b = load(pool, _pool_row(tables, factor, min(low + 1, last)) * width + m)
+    c = load(pool, _pool_row(tables, factor, min(low + 2, last)) * width + m)
+    d = load(pool, _pool_row(tables, factor, min(low + 3, last)) * width + m)
+    return transposed((a, b, c, d))
+
+
+@inline
 def _fill_tile(tables: ClassTables, used: Ints, symbols: int, low: int, tile: Floats) -> None:
     """Copy four models' rows side by side, with the prior folded into the symbols."""
     width = tables.pool.shape[1]
-    for lane in range(LANES):
-        model = min(low + lane, tables.variants.shape[1] - 1)
-        prior = _pool_row(tables, PRIOR, model) * width
-        for row in range(len(used)):
-            source = _pool_row(tables, used[row], model) * width
-            for m in range(width):
-                weight = at(tables.pool, prior + m) if row < symbols else 1.0
-                put(tile, (row * width + m) * LANES + lane, weight * at(tables.pool, source + m))
+    for row in range(len(used)):
+        for m in range(0, width, LANES):
+            chances = _four_models(tables, at(used, row), low, m)
+            if row < symbols:
+                chances = _products(chances, _four_models(tables, PRIOR, low, m))
+            for k in range(LANES):
+                store(tile, (row * width + m + k) * LANES, chances[k])
 
 
 @inline
@@ -120,9 +132,17 @@ def add_log_likelihoods(
         _fill_tile(tables, used, symbols, model, tile)
         running = splat(1.0)
         for i in range(len(paths)):
-            chances = _tile_chances(tile, tile_rows, i * length, length, width)
-            if counts[i] == 1 and smallest(running * chances) > TINY:
+            if width == 8:  # a constant width turns every offset into a shift
+                chances = _tile_chances(tile, tile_rows, i * length, length, int(np.int64(8)))
+            else:
+                chances = _tile_chances(tile, tile_rows, i * length, length, width)
+            if counts[i] == 1 and smallest(running * chances) > TINY * TINY:
                 running = running * chances
+            elif counts[i] == 1 and smallest(chances) > TINY:
+                store(lanes, 0, running)
+                running = chances
+                for lane in range(min(LANES, high - model)):
+                    out[model + lane] += math.log(lanes[lane])
             elif counts[i]:
                 store(lanes, 0, running)
                 store(lanes, LANES, chances)

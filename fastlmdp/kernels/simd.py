@@ -192,6 +192,24 @@ def spread(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def transposed(typing: Any, rows: Any) -> Any:
+    """The columns of four rows."""
+    four = UniTuple(_lanes, LANES)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        a, b, c, d = cgutils.unpack_tuple(builder, values[0])
+        pairs = [
+            (_shuffle(builder, a, b, order), _shuffle(builder, c, d, order))
+            for order in ([0, 4, 2, 6], [1, 5, 3, 7])
+        ]
+        halves = ([0, 1, 4, 5], [2, 3, 6, 7])
+        columns = [_shuffle(builder, *pair, half) for half in halves for pair in pairs]
+        return context.make_tuple(builder, four, columns)
+
+    return four(four), emit
+
+
+@intrinsic
 def count_up_to(typing: Any, value: Any, limit: Any) -> Any:
     """How many lanes are at most the limit's."""
 
