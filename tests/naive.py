@@ -1,5 +1,6 @@
 """The slow, obvious twin of each kernel. Everything here works on dense arrays."""
 
+import functools
 import itertools
 import math
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 
+@functools.lru_cache(maxsize=64)
 def dense(model):
     arrays = {name: getattr(model, name) for name in ("prior", "side", "initial", "dynamics")}
     reward = model.reward
@@ -110,28 +112,46 @@ def log_likelihood(model, episodes):
     return sum(n * np.logaddexp.reduce(log_weights(m, key)[-1]) for key, n in rows(episodes) if n)
 
 
-def bonus_value(model, episodes, ridge):
-    """Algorithm 2's line 5 as printed: in |I| dimensions, with every Λ inverted afresh."""
-    m = dense(model)
+def bonus_plan(model, played, ridge):
+    """Algorithm 2's line 5 as printed: in |I| dimensions, with every Λ inverted afresh.
+
+    `played` lists (episode, count). Gives the value and {(states, observations): action}.
+    """
+    m, policy = dense(model), {}
     shape = (m.horizon, model.states, model.actions)
     grams = {place: ridge * np.eye(model.symbols) for place in np.ndindex(shape)}
-    for key, count in rows(episodes):
+    for key, count in played:
         for t, logs in enumerate(log_weights(m, key, informed=False)[:-1]):
             feature = m.side @ normalised(logs)
             grams[t, key[1][t], key[2][t]] += count * np.outer(feature, feature)
     inverses = {place: np.linalg.inv(gram) for place, gram in grams.items()}
 
-    def value(weights, state, t):
+    def best(weights, states, observations):
+        t, state = len(observations), states[-1]
         if t == m.horizon or not weights.any():
-            return 0.0
-        feature = m.side @ weights / weights.sum()
-        return max(
-            weights.sum() * math.sqrt(feature @ inverses[t, state, a] @ feature)
-            + sum(value(weights * m.dynamics[:, state, a, o, s], s, t + 1) for o, s in outcomes(m))
-            for a in range(model.actions)
-        )
+            return 0.0, {}
+        feature, options = m.side @ weights / weights.sum(), []
+        for a in range(model.actions):
+            value = weights.sum() * math.sqrt(feature @ inverses[t, state, a] @ feature)
+            actions = {(states, observations): a}
+            for o, s in outcomes(m):
+                later = best(
+                    weights * m.dynamics[:, state, a, o, s], (*states, s), (*observations, o)
+                )
+                value, actions = value + later[0], actions | later[1]
+            options.append((value, actions))
+        most = max(value for value, _ in options)
+        return next(option for option in options if option[0] >= most * (1 - 1e-11))
 
-    return sum(value(m.prior * m.initial[:, state], state, 0) for state in range(model.states))
+    whole = 0.0
+    for state in range(model.states):
+        value, actions = best(m.prior * m.initial[:, state], (state,), ())
+        whole, policy = whole + value, policy | actions
+    return whole, policy
+
+
+def bonus_value(model, episodes, ridge):
+    return bonus_plan(model, rows(episodes), ridge)[0]
 
 
 def divergences(model, other, policy):

@@ -1,6 +1,7 @@
-"""The compiled loops against Algorithms 1 and 2 written plainly, fed the same episodes."""
+"""Each compiled learner against its method written plainly. The two share only random numbers."""
 
 import math
+from collections import Counter
 
 import naive
 import numba
@@ -9,92 +10,193 @@ import pytest
 from helpers import random_model
 
 import fastlmdp as fl
-from fastlmdp.kernels.random import stream
-from fastlmdp.kernels.sampling import draw_path
-from fastlmdp.learners.explore_commit import _Explorer
-from fastlmdp.learners.run import Run, checkpoints, member_truth, tie_order
-from fastlmdp.model.layout import factor_cells
-from fastlmdp.model.policy import Bound, Policy, bind
+from fastlmdp.kernels.random import stream, uniform
+from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, Automaton
+from fastlmdp.learners.run import checkpoints, tie_order
+from fastlmdp.model.episodes import draw_batch
+from fastlmdp.model.policy import NO_MIX, Bound, bind
 
-EPISODES = 150
-
-
-@numba.njit
-def draw(layout, source, policy, root, rng, path):
-    draw_path(layout, source, policy, root, rng, path)
-
-
-def next_episode(model, policy, rng):
-    layout, path = model.layout, np.zeros(model.horizon + 2, np.int32)
-    draw(layout, model.source, *bind(policy, layout), rng, path)
-    actions = (factor_cells(layout)[path[2:]] - 2) % model.actions
-    return path[0] - 3, layout.target[path[1:]], actions, layout.observation[path[2:]]
-
-
-def scores_of(models, episode):
-    one = fl.Episodes(*([part] for part in episode))
-    return np.array([naive.log_likelihood(model, one) for model in models])
-
-
+TRUTH = 5
 CLASSES = {
-    "random": lambda: fl.random_family(models=8, spread=0.7, instance_seed=3),
+    "random": lambda: fl.random_family(states=2, models=8, spread=0.4, instance_seed=3),
     "zeros": lambda: fl.ModelClass(random_model(seed, zeros=0.15) for seed in range(8)),
     "hard": lambda: fl.hard_family(8, epsilon=0.9),
 }
+# The hard family has silent states, where a long round uses its random numbers in another order.
+SETTINGS = [("random", 0), ("zeros", 0), ("hard", 0), ("random", 0.5), ("zeros", 0.5)]
 
 
-@pytest.mark.parametrize("name", CLASSES)
-@pytest.mark.parametrize("learner", ["omle-blind", "omle-informed", "greedy"])
-@pytest.mark.parametrize("seed", range(2))
-def test_choosing_learners_follow_algorithm_1(name, learner, seed):
-    models = CLASSES[name]()
-    members, truth = list(models), models.aligned(5)
-    plans = [fl.plan(model, informed=learner != "omle-blind") for model in members]
-    best, blind = (naive.best_value(truth, informed) for informed in (True, False))
-    values = [naive.policy_value(truth, plan.policy) for plan in plans]
-    order, rng = tie_order(len(models), 0, seed), stream(np.random.SeedSequence([seed, 2]))
-    beta, scores, earned, expected = math.log(EPISODES * len(models) / 0.05), 0.0 * order, 0, []
-    for k in range(1, EPISODES + 1):
-        inside = [
-            i for i in order if scores[i] >= scores.max() - (beta if "omle" in learner else 1e-9)
-        ]
-        chosen = (
-            max(inside, key=lambda i: round(plans[i].value, 12)) if "omle" in learner else inside[0]
-        )
-        earned += values[chosen]
-        scores += scores_of(members, next_episode(truth, plans[chosen].policy, rng))
-        kept = scores >= scores.max() - beta
-        expected.append([k * best - earned, k * blind - earned, chosen, kept.sum(), kept[5]])
-    table = fl.learn(models, 5, learner=learner, episodes=EPISODES, seed=seed)
-    names = ["regret", "blind_regret", "estimate", "confidence_size", "truth_in_set"]
-    found = np.array([table[name].to_pylist() for name in names]).T
-    np.testing.assert_allclose(found, np.array(expected)[checkpoints(EPISODES) - 1], atol=1e-9)
+@numba.njit
+def next_fraction(rng):
+    return uniform(rng)
+
+
+class Table:
+    """A blind policy from {(states, observations): action}. It plays 0 after other histories."""
+
+    def __init__(self, actions):
+        self.actions = actions
+
+    def action(self, symbol, states, observations):
+        return self.actions.get((states, observations), 0)
+
+    def bound(self, layout):
+        first, tape = [], []
+
+        def node(cell, states, observations):
+            children = []
+            for factor in range(layout.first[cell], layout.first[cell + 1]):
+                state, seen = layout.target[factor], layout.observation[factor]
+                history = (*states, state), (*observations, seen) if states else ()
+                step = FIRST_STEP_CELL + state * layout.actions + self.action(0, *history)
+                children.append(node(step, *history) if len(states) < layout.horizon else 0)
+            first.append(len(tape))
+            tape.extend([cell, *children])
+            return len(first) - 1
+
+        root = node(START_CELL, (), ())
+        return Bound(Automaton(np.array(first, np.int32), np.array(tape, np.int32), NO_MIX), root)
+
+
+class Twin:
+    """The truth, the data and the regret, with a row for each episode that has been played."""
+
+    def __init__(self, models, episodes, seed, delta):
+        self.members, self.truth, self.episodes = list(models), models.aligned(TRUTH), episodes
+        self.order, self.scores = list(tie_order(len(models), 0, seed)), np.zeros(len(models))
+        self.rng, self.data = stream(np.random.SeedSequence([seed, 2])), Counter()
+        self.beta = math.log(episodes * len(models) / delta)
+        self.optima = np.array([naive.best_value(self.truth, informed) for informed in (1, 0)])
+        self.rows, self.regrets, self.values = [], np.zeros(2), {}
+
+    def within(self, margin):
+        return [i for i in self.order if self.scores[i] >= self.scores.max() - margin]
+
+    def likeliest(self):
+        return self.within(1e-9)[0]
+
+    def confidence(self):
+        inside = self.within(self.beta)
+        return {"confidence_size": len(inside), "truth_in_set": TRUTH in inside}
+
+    def play(self, policy, count, learn=True, **diagnostics):
+        count = int(min(count, self.episodes - len(self.rows)))
+        if id(policy) not in self.values:  # the entry keeps the policy, and so its id
+            self.values[id(policy)] = naive.policy_value(self.truth, policy), policy
+        gaps, known = self.optima - self.values[id(policy)][0], self.confidence()
+        for _ in range(count):
+            self.regrets = self.regrets + gaps
+            self.rows.append({"regret": self.regrets[0], "blind_regret": self.regrets[1]})
+            self.rows[-1] |= known | diagnostics
+        if learn:
+            layout = self.truth.layout
+            bound = policy.bound(layout) if isinstance(policy, Table) else bind(policy, layout)
+            episodes = draw_batch(self.truth, bound, count, self.rng)
+            self.scores += [naive.log_likelihood(model, episodes) for model in self.members]
+            for key, times in naive.rows(episodes):
+                self.data[key] += times
+            self.rows[-1] |= self.confidence()
+        return count
+
+    def commit(self, **diagnostics):
+        chosen = self.likeliest()
+        diagnostics |= {"estimate": chosen, "stopped_at": len(self.rows)}
+        self.rows[-1] |= diagnostics
+        policy = fl.plan(self.members[chosen], informed=True).policy
+        self.play(policy, self.episodes, learn=False, **diagnostics)
+
+    def assert_equals(self, table):
+        for row, episode in zip(table.to_pylist(), checkpoints(self.episodes), strict=True):
+            expected = dict.fromkeys(["estimate", "bonus", "stopped_at"]) | self.rows[episode - 1]
+            assert {key: row[key] for key in expected} == pytest.approx(expected, abs=1e-8)
+
+
+def most_valuable(twin, plans, holds):
+    return max(twin.within(twin.beta), key=lambda i: round(plans[i].value, 12))
+
+
+def likeliest(twin, plans, holds):
+    return twin.likeliest()
+
+
+def drawn(twin, plans, holds):
+    """Its chance is its posterior over its hold, so that its share of episodes is its posterior."""
+    sums = np.cumsum((np.exp(twin.scores - twin.scores.max()) / holds)[twin.order])
+    return twin.order[np.searchsorted(sums, next_fraction(twin.rng) * sums[-1], side="right")]
+
+
+CHOICES = {
+    "omle-blind": most_valuable,
+    "omle-informed": most_valuable,
+    "greedy": likeliest,
+    "posterior-blind": drawn,
+    "posterior-informed": drawn,
+}
+
+
+@pytest.mark.parametrize(("name", "batch"), SETTINGS)
+@pytest.mark.parametrize("learner", CHOICES)
+@pytest.mark.parametrize(("seed", "delta"), [(0, 0.05), (1, 0.9)])
+def test_learners_that_choose_a_model_equal_their_twins(name, batch, learner, seed, delta):
+    models, episodes = CLASSES[name](), 3000 if batch else 150
+    twin, played = Twin(models, episodes, seed, delta), np.zeros(len(models))
+    plans = [fl.plan(model, informed="blind" not in learner) for model in models]
+    while len(twin.rows) < episodes:
+        holds = 1 + np.floor(batch * played)
+        chosen = CHOICES[learner](twin, plans, holds)
+        played[chosen] += twin.play(plans[chosen].policy, holds[chosen], estimate=chosen)
+    settings = {"episodes": episodes, "seed": seed, "batch": batch, "delta": delta}
+    twin.assert_equals(fl.learn(models, TRUTH, learner=learner, **settings))
+
+
+def explore_commit(twin, batch, stop, ridge, slack):
+    """Gives the θ^k that it went through."""
+    thetas = [twin.order[0]]
+    while True:
+        if thetas[-1] not in twin.within(min(slack, twin.beta)):
+            thetas.append(twin.likeliest())
+        bonus, actions = naive.bonus_plan(twin.members[thetas[-1]], twin.data.items(), ridge)
+        diagnostics = {"estimate": thetas[-1], "bonus": bonus}
+        if twin.rows:
+            twin.rows[-1] |= diagnostics
+        if bonus <= stop:
+            twin.commit(bonus=bonus)
+        if len(twin.rows) == twin.episodes:
+            return thetas
+        twin.play(Table(actions), 1 + batch * len(twin.rows), **diagnostics)
 
 
 @pytest.mark.parametrize("name", ["random", "zeros"])
-def test_exploration_follows_algorithm_2_through_model_switches(name):
-    models = CLASSES[name]()
-    members, truth, order = list(models), models.aligned(5), tie_order(8, 0, 1)
-    run = Run(member_truth(models, 5), 40, order, stream(np.random.SeedSequence(0)))
-    explorer = _Explorer(run, batch=0.0, ridge=0.1, slack=1.0, delta=0.05)
-    state, best = explorer._ledger.state[0], naive.best_value(truth, True)
-    run.episodes, estimates, seen, scores, regret = 0, [order[0]], [], np.zeros(8), 0.0
-    explorer.rows_for(stop=0.0)
-    for run.episodes in range(1, 41):
-        automaton = explorer._planner[-1]
-        policy = Policy(
-            truth.layout, Bound(automaton._replace(first=automaton.first.copy()), truth.states)
-        )
-        regret += best - naive.policy_value(truth, policy)
-        seen.append(next_episode(truth, policy, run.rng.copy()))
-        scores += scores_of(members, seen[-1])
-        if scores[estimates[-1]] < scores.max() - 1.0:
-            estimates.append(np.argmax(scores))
-        explorer.rows_for(stop=0.0)
-        episodes = fl.Episodes(*map(np.array, zip(*seen, strict=True)))
-        assert state["estimate"] == estimates[-1]
-        assert state["bonus"] == pytest.approx(
-            naive.bonus_value(members[estimates[-1]], episodes, 0.1)
-        )
-        assert state["regret"] == pytest.approx(regret)
-    assert len(estimates) > 1
+@pytest.mark.parametrize(
+    ("episodes", "batch", "stop", "slack"),
+    [(60, 0, 0.0, 1.0), (100, 0, 1.0, 1.0), (10**4, 0.5, 0.0, 0.2), (10**4, 0.5, 0.3, 0.2)],
+)
+def test_explore_commit_equals_its_twin_through_model_switches(name, episodes, batch, stop, slack):
+    models, settings = CLASSES[name](), {"batch": batch, "stop": stop, "ridge": 0.1, "slack": slack}
+    twin = Twin(models, episodes, seed=1, delta=0.05)
+    assert len(explore_commit(twin, **settings)) > 1
+    assert ("stopped_at" in twin.rows[-1]) == (stop > 0)
+    table = fl.learn(models, TRUTH, learner="explore-commit", episodes=episodes, seed=1, **settings)
+    twin.assert_equals(table)
+
+
+def test_explore_commit_commits_to_the_likeliest_model_where_theta_trails_it():
+    models, settings = CLASSES["random"](), {"batch": 0, "stop": 1.5, "ridge": 0.1, "slack": 100}
+    twin = Twin(models, 100, seed=1, delta=0.05)
+    assert explore_commit(twin, **settings)[-1] != twin.likeliest()
+    twin.assert_equals(
+        fl.learn(models, TRUTH, learner="explore-commit", episodes=100, seed=1, **settings)
+    )
+
+
+@pytest.mark.parametrize("explore", [25, 500, 2000])
+def test_uniform_commit_equals_its_twin(explore):
+    models = CLASSES["random"]()
+    twin, model = Twin(models, 1000, seed=0, delta=0.05), models[0]
+    policy = np.full((model.horizon, model.states, model.actions), 1 / model.actions)
+    for end in np.unique(np.minimum(checkpoints(1000), explore)):
+        twin.play(policy, end - len(twin.rows))
+    if explore <= 1000:
+        twin.commit()
+    table = fl.learn(models, TRUTH, learner="uniform-commit", episodes=1000, explore=explore)
+    twin.assert_equals(table)
