@@ -11,7 +11,7 @@ import numpy as np
 from numpy_peer import Arrays, Dense, class_tables
 
 import fastlmdp as fl
-from fastlmdp.model.planning import class_plans
+from fastlmdp.planning.exact import class_plans
 
 jax.config.update("jax_enable_x64", True)
 Forms = dict[str, Callable[[], Any]]
@@ -182,7 +182,8 @@ def omle_blind(models: fl.ModelClass, truth: int, episodes: int, seeds: int) -> 
     """Each seed's blind regret. The plans are ours, as tables; all hard instances tie in value."""
     dense, layout = Dense(models[truth]), models.layout
     tables = class_tables([Dense(model) for model in models])
-    (first, tape, _), roots, values = class_plans(models, informed=False)
+    (first, tape, _), roots, best, values = class_plans(models, informed=False)
+    roots = roots[best]
     cells = tape[first]
     following = np.zeros((len(first), dense.outcomes), np.int32)
     for node, cell in enumerate(cells):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import fastlmdp as fl
-from fastlmdp.model.bonus import belief_graph
+from fastlmdp.planning.belief_graph import belief_graph
 
 Arrays = tuple[np.ndarray, ...]
 

@@ -15,15 +15,16 @@ from collections.abc import Callable
 from typing import Any
 
 import jax_peer
+import numba
 import numpy as np
 import numpy_peer
 import pomdp_peer
 from numpy.testing import assert_allclose
 
 import fastlmdp as fl
-from fastlmdp.kernels.rank_one import update_all
 from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.episodes import paths_of
+from fastlmdp.planning.rank_one import update
 
 EPISODES, FEW, ROUNDS = 16_384, 256, 9
 MODELS = fl.random_family(
@@ -119,6 +120,12 @@ def likelihood() -> None:
         lambda found: assert_allclose(found, expected, rtol=1e-11),
         sides,
     )
+
+
+@numba.njit(_nrt=False, error_model="numpy")
+def update_all(inverses: Any, matrices: Any, features: Any, weights: Any, work: Any) -> None:
+    for row in range(len(features)):
+        update(inverses, matrices[row], features, row, weights[row], work)
 
 
 def rank_one(size: int) -> None:

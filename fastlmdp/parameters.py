@@ -31,6 +31,10 @@ NonNegative = Annotated[Real, Field(ge=0)]
 Probability = Annotated[Real, Field(ge=0, le=1)]
 FailureChance = Annotated[Real, Field(gt=0, lt=1)]
 
+# Marks a parameter that a released learner or family has gained: `Annotated[Real, LATER]`. At its
+# default it stays out of run ids and results, so that the folders of earlier releases extend.
+LATER = "added after a release"
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PLAIN: dict[Any, Any] = {int: Whole, "int": Whole, float: Real, "float": Real}
 
@@ -94,6 +98,18 @@ class Parameters:
         if one is not None and type(one.default) is float and type(value) is int:
             return float(value)
         return value if one and type(one.default) is float else _whole_float_as_int(value)
+
+    @property
+    def later_defaults(self) -> dict[str, Any]:
+        return {
+            name: one.default
+            for name, one in self.named.items()
+            if any(mark is LATER for mark in getattr(one.annotation, "__metadata__", ()))
+        }
+
+    def without_later_defaults(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        later = self.later_defaults.items()
+        return {name: value for name, value in settings.items() if (name, value) not in later}
 
     def is_whole(self, name: str) -> bool:
         """Whether the points of a range must be rounded."""

@@ -34,7 +34,7 @@ def load_plugin(name: str) -> Any:
     return getattr(module, attribute)
 
 
-def source_file(name: str) -> Path | None:
+def plugin_file(name: str) -> Path | None:
     """The file of a plug-in that has been loaded."""
     file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
     return Path(file) if file else None

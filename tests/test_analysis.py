@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 
 from fastlmdp.sweep.session import run_sweep
-from fastlmdp.sweep.sources import read_spec
+from fastlmdp.sweep.spec_files import read_spec
 
 TINY = ["seeds=2", "episodes=1e8", "instance.epsilon=[0.3, 0.1]", "learner.batch=0.05"]
 STOPS = "learner.explore-commit.stop=[1, 0.1]"

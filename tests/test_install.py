@@ -1,6 +1,7 @@
 """The package as users install it, away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -63,6 +64,24 @@ def test_an_installed_copy_runs_smoke(tmp_path, source, route):
         sys.executable, "-S", site / "bin/fastlmdp", "run", "smoke", cwd=tmp_path, env=env
     )
     assert (tmp_path / "results/smoke/figures/rates.pdf").exists()
+    if route != "git":
+        check_types(tmp_path, site)
+
+
+def check_types(folder, site):
+    """mypy accepts the README's example, and flags a misspelt keyword and a missing name."""
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    mistakes = "fl.plan(models[0], informed=True, discont=0.9)\nfl.plans(models[0])\n"
+    (folder / "script.py").write_text(example[1] + mistakes, "utf-8")
+    said = subprocess.run(
+        [sys.executable, "-m", "mypy", "script.py"],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    ).stdout
+    assert 'keyword argument "discont"' in said and 'no attribute "plans"' in said
+    assert "Found 2 errors" in said, said
 
 
 def test_several_processes_start_on_an_empty_cache(tmp_path):

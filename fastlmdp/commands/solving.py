@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import TooLargeError
-from ..model.csv_format import INITIAL_FILE
-from ..model.files import ModelFile, load_model
+from ..formats.csv_format import INITIAL_FILE
+from ..formats.files import ModelFile, load_model
 from ..model.lmdp import LMDP
-from ..model.planning import NODE_BUDGET, clairvoyant_value, plan
+from ..planning.exact import NODE_BUDGET, clairvoyant_value, plan
 from ..sweep.progress import say
 
 
@@ -62,7 +62,7 @@ def _start(file: ModelFile, start: int | None) -> str:
 def _revealing(model: LMDP) -> dict[str, Any]:
     if model.symbols == 1:
         return {"alpha": None, "alpha_bounds": None}
-    from ..model.revealing import revealing_alpha, revealing_alpha_bounds
+    from ..theory.revealing import revealing_alpha, revealing_alpha_bounds
 
     try:
         alpha = revealing_alpha(model)

@@ -13,18 +13,18 @@ from ..sweep.progress import duration, say
 from ..sweep.results import stored_manifest, survey
 from ..sweep.runs import label, missing_runs
 from ..sweep.session import Session, checked_jobs, checked_shard
-from ..sweep.sources import shipped_sweeps
 from ..sweep.spec import Grid, load_spec
+from ..sweep.spec_files import shipped_sweeps
 
 _LONG = 86_400  # seconds
 
 
 def run(
-    source: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
+    given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
     dask: str | None, fail_fast: bool,
 ) -> None:  # fmt: skip
     session, started = (
-        Session(load_spec(source, overrides), folder, shard, fail_fast),
+        Session(load_spec(given, overrides), folder, shard, fail_fast),
         time.monotonic(),
     )
     store = session.run(jobs, dask, show_progress=True)
@@ -45,14 +45,14 @@ def run(
 
 
 def dry_run(
-    source: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int]
+    given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int]
 ) -> None:
-    from ..sweep.estimate import estimate
+    from ..sweep.forecast import forecast
 
-    spec, jobs, shard = load_spec(source, overrides), checked_jobs(jobs), checked_shard(shard)
+    spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
     manifest, left = manifest_for(spec, stored_manifest(folder)), Counter[str]()
-    for cell, _, lacking in missing_runs(spec, shard, survey(folder)[0]):
-        left[cell.learner] += int(lacking.sum())
+    for case, _, lacking in missing_runs(spec, shard, survey(folder)[0]):
+        left[case.learner.name] += int(lacking.sum())
     print(
         f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, "
         f"{left.total():,} of them to do in {folder}"
@@ -62,7 +62,7 @@ def dry_run(
         print(f"  {_describe(grid)}", flush=True)
     if not left:
         return
-    cost = estimate(spec, manifest, jobs)
+    cost = forecast(spec, manifest, jobs)
     seconds = {name: runs * cost.seconds_per_run.get(name, math.nan) for name, runs in left.items()}
     timed = {name: one for name, one in seconds.items() if not math.isnan(one)}
     total, roughly = (

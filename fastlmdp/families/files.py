@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..formats.files import ModelFile
 from ..model.edits import with_contexts, with_reward_alphabet
-from ..model.files import ModelFile
 from ..model.layout import require_room
 from ..model.model_class import ModelClass, require_class_size
 from ..parameters import Count, Probability, Seed, Switch, Whole

@@ -1,1 +1,1 @@
-"""Compiled loops: arrays in, arrays out. No kernel allocates or knows a family."""
+"""What all compiled code shares: the compiler's settings, vectors, random numbers and tables."""

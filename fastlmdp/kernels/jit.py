@@ -1,21 +1,20 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled.
 
 Kernels run without Numba's reference counting, which would cost an atomic operation for each array
 in each call. So they cannot allocate: every work array is an argument.
 """
 
-import hashlib
-import os
-import tempfile
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import llvmlite.binding
 import numba
 import numpy as np
-import platformdirs
+from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
+
+from .cache import cache_folder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -26,46 +25,43 @@ Records = NDArray[Any]  # a structured array; of length 1, it holds a kernel's n
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Why a resumable kernel came back to Python.
+# Why a search came back to Python.
 DONE, PAUSED, NEEDS_ROOM = 0, 1, 2
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> str | None:
-    """A writable folder for these sources on this CPU, or None.
-
-    Numba alone would keep stale code when a callee in another file changes.
-    """
-    digest = hashlib.sha256(f"{numba.__version__} {llvmlite.binding.get_host_cpu_name()}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fastlmdp")
-    folder = Path(root, f"kernels-{digest.hexdigest()[:16]}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return str(folder)
-
-
-_CACHE_FOLDER = _cache_folder()
-
-
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _CACHE_FOLDER or users_folder
+    folder, users_folder = cache_folder(Path(inspect.getfile(function))), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder or users_folder)
     try:
-        return numba.njit(nogil=True, cache=bool(_CACHE_FOLDER), **_OPTIONS)(function)
+        return numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
 
 
+class _OneIntegerType(CPUDispatcher):
+    """Numba alone compiles a function again for each constant and width of integer it is given."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        plain = map(numba.types.unliteral, args)
+        widened = [numba.int64 if kind == numba.int32 else kind for kind in plain]
+        return super().get_call_template(widened, kws)
+
+
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, into its callers."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = {"nopython": True, "forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return _OneIntegerType(function, targetoptions=options)  # type: ignore[return-value]
+
+
+def thin(function: Function) -> Function:
+    """Like `inline`, for a few lines around large functions.
+
+    Its lines are pasted into its callers. Compiled alone, it would compile all it calls once more.
+    """
+    return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 def scalars(**fields: type) -> np.dtype:

@@ -36,10 +36,10 @@ def grown(table: KeyTable) -> KeyTable:
 
 
 @kernel
-def _copy_entries(source: KeyTable, table: KeyTable) -> None:
-    for entry in range(source.size[0]):
-        start = source.start[entry]
-        intern(table, source.keys[start:], source.start[entry + 1] - start)
+def _copy_entries(old: KeyTable, table: KeyTable) -> None:
+    for entry in range(old.size[0]):
+        start = old.start[entry]
+        intern(table, old.keys[start:], old.start[entry + 1] - start)
 
 
 @inline

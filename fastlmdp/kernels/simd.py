@@ -270,8 +270,8 @@ def multiply(
 
 
 @inline
-def scale(out: Floats, row: int, source: Floats, source_row: int, factor: float) -> None:
-    """out[row] = factor * source[source_row]."""
+def scale(out: Floats, row: int, right: Floats, right_row: int, factor: float) -> None:
+    """out[row] = factor * right[right_row]."""
     width = out.shape[-1]
     for m in range(0, width, LANES):
-        store(out, row * width + m, load(source, source_row * width + m) * splat(factor))
+        store(out, row * width + m, load(right, right_row * width + m) * splat(factor))

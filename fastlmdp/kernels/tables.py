@@ -58,3 +58,17 @@ def step_cell(layout: Layout, state: int, action: int) -> int:
 @inline
 def reward_row(layout: Layout, cell: int) -> int:
     return len(layout.target) + cell - FIRST_STEP_CELL
+
+
+@inline
+def write_default_record(layout: Layout, cell: int, tape: Ints, offset: int) -> int:
+    """A record whose successors are the default nodes. Gives its length.
+
+    Node s, for each state s, plays action 0 from there on. It follows any history that the
+    planning model calls impossible, which makes every policy total.
+    """
+    first, size = layout.first[cell], layout.first[cell + 1] - layout.first[cell]
+    tape[offset] = cell
+    for slot in range(size):
+        tape[offset + 1 + slot] = layout.target[first + slot]
+    return size + 1

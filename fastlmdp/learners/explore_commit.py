@@ -1,27 +1,149 @@
-"""Algorithm 2, then the best informed policy of the maximum-likelihood model."""
+"""Pure exploration, then commitment: the paper's Algorithm 2.
+
+        input: the threshold ε_pe (`stop`) and the regulariser λ0 (`ridge`)
+     1  D = ∅, C = Θ
+     2  for k = 0 … K - 1:
+     3      # play the blind policy about which least is known
+     4      θ^k = any model in C
+     5      π^k = the blind policy with the highest expected bonus Ṽ in θ^k
+     6      if Ṽ ≤ ε_pe: break
+     7      play π^k, and get the trajectory τ^k and the symbol ι^k
+     8      # confidence set
+     9      add (τ^k, ι^k, π^k) to D; C = the models within β of the highest log-likelihood (eq. 6)
+    10  end for
+    11  return θ^k
+
+Ṽ is the expected sum of ‖b‖ in the norm of Λ⁻¹ over the steps, where b is θ^k's prediction of the
+symbol and Λ = λ0 I + Σ b bᵀ over D, for each (t, s, a). planning/bonus.py computes it.
+
+Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until it trails the
+likeliest model by `slack`, which is at most β. We depart from the print in two ways:
+
+- Line 11 takes the likeliest model, whose best informed policy is played to the end of the run.
+- With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, Literal, NamedTuple
 
 from ..errors import InputError
-from ..interrupt import breathe
-from ..kernels.batches import new_walk
-from ..kernels.evaluation import new_frontier
-from ..kernels.evidence import new_evidence
-from ..kernels.jit import DONE, NEEDS_ROOM, Floats
-from ..kernels.keys import grown, key_table
-from ..kernels.run_exploring import STOPPED, SWITCHED, Histories, advance_exploring
+from ..inference.evidence import is_within
+from ..inference.histories import Histories, listed, no_histories, remember, with_room
+from ..inference.knowledge import Knowledge, likeliest, no_knowledge, observe
+from ..kernels.jit import Floats, kernel, thin
 from ..kernels.tables import Automaton
-from ..model.bonus import belief_graph
-from ..model.layout import require_room
-from ..model.policy import NO_MIX
-from ..parameters import Count, EpisodeCount, FailureChance, NonNegative, Positive, checked
+from ..model.policy import NO_MIX, Bound
+from ..parameters import FailureChance, NonNegative, Positive
+from ..planning.belief_graph import Features, Graph, belief_graph
+from ..planning.bonus import Bonuses, bonuses_after, note_history, replan
+from ..theory.constants import constants_for
+from ..traits import Traits
+from .account import BONUS, ESTIMATE, Account, episodes_played
+from .commit import commit
+from .learner import SET_AND_ESTIMATE, Learner, Settings, share_of_rounds
+from .menu import ONLY_POLICY, Menu, menu_of_one
 from .run import Run
+from .world import (
+    World,
+    draw,
+    end_round,
+    episode,
+    episodes_left,
+    hold_length,
+    new_world,
+    note,
+    play,
+    report_round,
+    until_done,
+)
 
 _STOP, _RIDGE = 0.1, 1e-3
+
+
+class Theta(NamedTuple):
+    """θ^k, with its beliefs, its Λ, and a menu whose one policy is π^k."""
+
+    model: int
+    graph: Graph
+    features: Features
+    bonuses: Bonuses
+    menu: Menu
+
+
+@kernel
+def _loop(
+    world: World, knowledge: Knowledge, histories: Histories, theta: Theta,
+    slack: float, stop: float, batch: float,
+) -> int:  # fmt: skip
+    """Gives the model to go on with: another one if line 4 must change it, which needs Python."""
+    while _add_last_round(world, knowledge, histories, theta):  # line 2, after line 9
+        if not is_within(knowledge.evidence, theta.model, slack):  # line 4
+            return likeliest(knowledge)
+        bonus = _best_bonus(world, theta)  # line 5
+        note(world, ESTIMATE, theta.model)
+        note(world, BONUS, bonus)
+        report_round(world, knowledge)
+        if bonus <= stop or episodes_left(world) == 0:  # line 6, and the end of line 2
+            break
+        play(world, theta.menu, ONLY_POLICY, hold_length(batch, episode(world)))  # line 7
+    return theta.model
+
+
+def _explore_then_commit(
+    run: Run, stops: Sequence[float], batch: float, ridge: float, slack: float, delta: float,
+    constants: str, accuracy: Any,
+) -> list[Floats]:  # fmt: skip
+    """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
+    if constants == "paper":  # the input line
+        printed = constants_for(run.models, run.truth.model.contexts, accuracy, run.episodes, delta)
+        stops, ridge = [printed["stop"]] * len(stops), printed["ridge"]
+    knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
+    histories, slack = no_histories(run.models.layout.horizon), min(slack, knowledge.beta)
+    world, measures = new_world(run, wants_histories=True), {}
+    theta = _adopt(run, int(run.order[0]), histories, ridge)  # line 4
+    for stop in sorted(set(stops), reverse=True):
+        for _ in until_done(world):
+            histories = with_room(histories)
+            while (model := _loop(world, knowledge, histories, theta, slack, stop, batch)) != (
+                theta.model
+            ):
+                theta = _adopt(run, model, histories, ridge)  # line 4
+        stopped = world.account.latest[BONUS] <= stop
+        measures[stop] = commit(run, world, knowledge) if stopped else world.account.measures  # 11
+    return [measures[stop] for stop in stops]
+
+
+def _adopt(run: Run, model: int, histories: Histories, ridge: float) -> Theta:
+    """Line 4: make `model` θ^k, and build its Λ from all the histories in D."""
+    beliefs = run.models.graphs.get(model, lambda: belief_graph(run.models.aligned(model)))
+    bonuses = bonuses_after(beliefs, ridge, *listed(histories))
+    policy = Bound(Automaton(bonuses.chosen, beliefs.graph.tape, NO_MIX), beliefs.layout.states)
+    return Theta(model, beliefs.graph, beliefs.features, bonuses, menu_of_one(run.truth, policy))
+
+
+@thin
+def _best_bonus(world: World, theta: Theta) -> float:
+    """Line 5: rewrite the menu's policy as π^k, and give Ṽ."""
+    theta.menu.values[ONLY_POLICY] = math.nan  # its true value must be found again
+    world.state[0].work += 4 * theta.graph.records.size
+    return replan(world.layout, theta.graph, theta.features, theta.bonuses)
+
+
+@thin
+def _add_last_round(world: World, knowledge: Knowledge, histories: Histories, theta: Theta) -> bool:
+    """Line 9: add the episodes to the likelihoods and to Λ. Gives False at a pause."""
+    state, walk, history = world.state[0], world.walk, world.walk.path[1:]
+    while True:
+        count = draw(world, knowledge, theta.menu)
+        if count == 0:
+            return end_round(world, knowledge)
+        if walk.state[0].is_evidence:
+            state.work += observe(knowledge, walk.path, count)
+        if walk.state[0].is_history:
+            note_history(world.layout, theta.graph, theta.features, theta.bonuses, history, count)
+            state.work += 16 * len(history)
+            state.paused = not remember(histories, history, count)  # only Python can make room
 
 
 def explore_commit(
@@ -34,108 +156,31 @@ def explore_commit(
     constants: Literal["practical", "paper"] = "practical",
     accuracy: Positive | None = None,
 ) -> Floats:
-    """`stop` is ε_pe and `ridge` is λ0. With constants = "paper" both follow from `accuracy`."""
-    return explore_once(run, [stop], batch, ridge, slack, delta, constants, accuracy)[0]
+    """With constants = "paper", `stop` and `ridge` follow from `accuracy` as printed."""
+    return _explore_then_commit(run, [stop], batch, ridge, slack, delta, constants, accuracy)[0]
 
 
-def check_constants(
-    constants: str, accuracy: float | None, stop: float, ridge: float, **_: Any
-) -> None:
+def _check(constants: str, accuracy: float | None, stop: float, ridge: float, **_: Any) -> None:
     if (constants == "paper") != (accuracy is not None):
         raise InputError('accuracy and constants = "paper" go together: give both or neither')
     if constants == "paper" and (stop, ridge) != (_STOP, _RIDGE):
         raise InputError('constants = "paper" sets stop and ridge: leave them out')
 
 
-@checked
-def paper_constants(
-    contexts: Count,
-    horizon: Count,
-    models: Count,
-    alpha: Positive,
-    accuracy: Positive,
-    episodes: EpisodeCount,
-    delta: FailureChance = 0.05,
-) -> dict[str, float]:
-    """Algorithm 2's printed `stop` (ε_pe) and `ridge` (λ0). `alpha` is Assumption 2's."""
-    beta = math.log(episodes * models / delta)
-    ridge = beta * contexts**2 * horizon**2 / alpha**2
-    scale = 10 * horizon * contexts**2 * math.sqrt(ridge * contexts**2 / alpha**2 + beta)
-    return {"stop": alpha * accuracy / scale, "ridge": ridge}
+def _share_done(account: Account, settings: Settings) -> float:
+    played, needed = max(episodes_played(account), 1), float(account.checkpoints[-1])
+    bonus, stop = account.latest[BONUS], settings["stop"]
+    if bonus > 0 and stop > 0 and settings["constants"] != "paper":
+        needed = min(needed, played * (bonus / stop) ** 2)  # bonuses fall like 1/√n
+    return share_of_rounds(played, needed, settings["batch"])
 
 
-def explore_once(
-    run: Run,
-    stops: Sequence[float],
-    batch: float,
-    ridge: float,
-    slack: float,
-    delta: float,
-    constants: str,
-    accuracy: float | None,
-) -> list[Floats]:
-    """The rows for each of `stops`. Their explorations are prefixes of one."""
-    if constants == "paper":
-        printed = _printed_constants(run, accuracy, delta)
-        stops, ridge = [printed["stop"]] * len(stops), printed["ridge"]
-    explorer = _Explorer(run, batch, ridge, min(slack, run.beta(delta)), delta)
-    rows = {stop: explorer.rows_for(stop) for stop in sorted(set(stops), reverse=True)}
-    return [rows[stop] for stop in stops]
-
-
-def _printed_constants(run: Run, accuracy: Any, delta: float) -> dict[str, float]:
-    from ..model.revealing import class_alpha  # SciPy's solvers are slow to import
-
-    alpha, model = class_alpha(run.models), run.truth.model
-    if alpha == 0:
-        raise InputError('constants = "paper" needs a revealing side channel, but its alpha is 0')
-    return paper_constants(
-        model.contexts, model.horizon, len(run.models), alpha, accuracy, run.episodes, delta
-    )
-
-
-class _Explorer:
-    def __init__(self, run: Run, batch: float, ridge: float, slack: float, delta: float) -> None:
-        self._run, self._ridge, self._slack = run, ridge, slack
-        self._ledger, self._evidence = run.new_ledger(batch, delta), new_evidence(run.order)
-        self._ledger.state["estimate"] = run.order[0]
-        self._walk = new_walk(
-            run.models.layout,
-            run.truth.model.source,
-            run.models.indexed.silent,
-            wants_histories=True,
-        )
-        self._length = run.models.layout.horizon + 1
-        self._histories = Histories(key_table(1024, 1024 * self._length), np.zeros(1024))
-        self._adopt_estimate()
-
-    def _adopt_estimate(self) -> None:
-        """Features belong to θ^k, so Λ is rebuilt from the histories whenever θ^k changes."""
-        models, estimate = self._run.models, int(self._ledger.state["estimate"][0])
-        graph = models.graphs.get(estimate, lambda: belief_graph(models.aligned(estimate)))
-        (table, counts), seen = self._histories, self._histories.table.size[0]
-        histories = table.keys[: seen * self._length].reshape(seen, self._length)
-        bonuses = graph.bonuses(self._ridge, histories, counts[:seen])
-        policy = Automaton(bonuses.chosen, graph.graph.tape, NO_MIX)
-        self._planner = (graph.graph, graph.features, bonuses, policy)
-        self._frontier = new_frontier(policy, models.tables.pool.shape[1])
-
-    def rows_for(self, stop: float) -> Floats:
-        run, models, indexed = self._run, self._run.models, self._run.models.indexed
-
-        def advance() -> int:
-            return advance_exploring(
-                models.layout, models.tables, indexed.index, indexed.rows, run.truth.model.source,
-                *self._planner, self._histories, self._frontier, self._walk, self._evidence,
-                self._ledger, run.rng, self._slack, stop, run.episodes,
-            )  # fmt: skip
-
-        while (status := run.play(advance, self._ledger)) not in (DONE, STOPPED):
-            breathe()
-            if status == SWITCHED:
-                self._adopt_estimate()
-            elif status == NEEDS_ROOM:
-                table, counts = self._histories
-                require_room("The distinct histories", 2 * len(table.keys), "Reduce the horizon.")
-                self._histories = Histories(grown(table), np.concatenate([counts, 0 * counts]))
-        return self._ledger.rows if status == DONE else run.commit(self._ledger, self._evidence)
+EXPLORE_COMMIT = Learner(
+    explore_commit,
+    Traits(
+        tuned=["stop"], prefix_axis="stop", diagnostics=[*SET_AND_ESTIMATE, "bonus", "stopped_at"]
+    ),
+    check=_check,
+    play_prefixes=_explore_then_commit,
+    share_done=_share_done,
+)

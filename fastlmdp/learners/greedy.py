@@ -1,11 +1,42 @@
-"""Greedy maximum likelihood: play the best informed policy of the likeliest model."""
+"""Greedy maximum likelihood, which never explores on purpose.
 
-from ..kernels.jit import Floats
-from ..kernels.run_choosing import LIKELIEST
+    1  D = ∅
+    2  for k = 1 … K:
+    3      θ^k = the model with the highest likelihood of D
+    4      play the best informed policy of θ^k, and add the episode to D
+
+With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k.
+"""
+
+import numpy as np
+
+from ..inference.knowledge import Knowledge, likeliest, no_knowledge
+from ..kernels.jit import Floats, Longs, kernel
 from ..parameters import FailureChance, NonNegative
-from .choosing import choose_models
+from ..traits import Traits
+from .account import ESTIMATE
+from .learner import SET_AND_ESTIMATE, Learner
+from .menu import Menu, plan_menu
 from .run import Run
+from .world import World, hold_length, new_world, next_round, note, play, until_done
+
+
+@kernel
+def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
+    while next_round(world, knowledge, menu):  # line 2, after adding the last round to D
+        theta = likeliest(knowledge)  # line 3
+        length = hold_length(batch, played[theta])
+        played[theta] += play(world, menu, menu.best[theta], length)  # line 4
+        note(world, ESTIMATE, theta)
 
 
 def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:
-    return choose_models(run, LIKELIEST, run.order, True, batch, delta)
+    knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
+    menu, played = plan_menu(run.truth, informed=True), np.zeros(len(run.models), np.int64)
+    world = new_world(run)
+    for _ in until_done(world):
+        _loop(world, knowledge, menu, batch, played)
+    return world.account.measures
+
+
+GREEDY = Learner(greedy, Traits(diagnostics=SET_AND_ESTIMATE))

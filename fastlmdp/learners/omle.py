@@ -1,14 +1,58 @@
-"""Algorithm 1: play the best policy of the most valuable model in the confidence set (eq. 6)."""
+"""Optimistic maximum likelihood: the paper's Algorithm 1.
+
+    1  D = ∅, C = Θ
+    2  for k = 1 … K:
+    3      # optimistic policy search
+    4      (θ^k, π^k) = the model in C and the blind policy with the highest value V_θ^π
+    5      play π^k, and get the trajectory τ^k and the symbol ι^k
+    6      # confidence set
+    7      add (ι^k, τ^k, π^k) to D; C = the models within β of the highest log-likelihood (eq. 6)
+    8  end for
+
+Here β = log(K |Θ| / δ). `omle-informed` takes informed policies in line 4. With `batch` = γ above
+0, line 5 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k so far.
+"""
 
 import numpy as np
 
-from ..kernels.jit import Floats
-from ..kernels.ledger import TIE
-from ..kernels.run_choosing import OPTIMISTIC
-from ..model.planning import class_plans
+from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
+from ..kernels.jit import Floats, Ints, Longs, kernel
 from ..parameters import FailureChance, NonNegative
-from .choosing import choose_models
+from ..planning.exact import class_plans
+from ..traits import Traits
+from .account import ESTIMATE, TIE
+from .learner import SET_AND_ESTIMATE, Learner
+from .menu import Menu, plan_menu
 from .run import Run
+from .world import World, hold_length, new_world, next_round, note, play, until_done
+
+
+@kernel
+def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
+    while next_round(world, knowledge, menu):  # line 2, after line 7 for the last round
+        theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first
+        policy = menu.best[theta]  # line 4
+        played[theta] += play(world, menu, policy, hold_length(batch, played[theta]))  # line 5
+        note(world, ESTIMATE, theta)
+
+
+def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
+    order = _most_valuable_first(class_plans(run.models, informed).values, run.order)
+    knowledge = no_knowledge(run.models, order, run.episodes, delta)  # line 1
+    menu, played = plan_menu(run.truth, informed), np.zeros(len(run.models), np.int64)
+    world = new_world(run)
+    for _ in until_done(world):
+        _loop(world, knowledge, menu, batch, played)
+    return world.account.measures
+
+
+def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:
+    """The models by the value of their own best policy, so that line 4 needs no search."""
+    ranked = np.argsort(-values)
+    drops = -np.diff(values[ranked]) > TIE * np.abs(values[ranked][:-1])
+    tier = np.empty(len(values), np.int64)
+    tier[ranked] = np.concatenate([[0], np.cumsum(drops)])
+    return tie_order[np.argsort(tier[tie_order], kind="stable")]
 
 
 def omle_blind(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:
@@ -19,11 +63,5 @@ def omle_informed(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.0
     return _omle(run, True, batch, delta)
 
 
-def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
-    values = class_plans(run.models, informed).values
-    ranked = np.argsort(-values)
-    drops = -np.diff(values[ranked]) > TIE * np.abs(values[ranked][:-1])
-    tier = np.empty(len(values), np.int64)
-    tier[ranked] = np.concatenate([[0], np.cumsum(drops)])
-    order = run.order[np.argsort(tier[run.order], kind="stable")]
-    return choose_models(run, OPTIMISTIC, order, informed, batch, delta)
+OMLE_BLIND = Learner(omle_blind, Traits(blind=True, diagnostics=SET_AND_ESTIMATE))
+OMLE_INFORMED = Learner(omle_informed, Traits(diagnostics=SET_AND_ESTIMATE))

@@ -1,6 +1,10 @@
 """The adapter that runs a learner written in plain Python. docs/plugins.md has the protocol."""
 
+import functools
+import inspect
 import weakref
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,50 +12,69 @@ import numpy as np
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..kernels.ledger import charge_only
-from ..model.episodes import draw_batch
-from ..model.planning import evaluate
+from ..model.episodes import draw_counts
 from ..model.policy import Policy, bind
-from ..parameters import Parameters
+from ..parameters import NonNegative, Parameters
+from ..planning.evaluation import evaluate
+from ..plugins import load_plugin
+from ..traits import traits_by_name
+from .account import charge_from_python, episodes_played
+from .learner import Learner
 from .run import Run
 
-SUPPLIED = ("models", "episodes", "rng")
+_SUPPLIED = ("models", "episodes", "rng")
 
 
-def require_protocol(name: str, learner: Any) -> None:
+@dataclass(frozen=True)
+class _PluginLearner(Learner):
+    users_class: type = object
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """The class's own, and `batch`, which every plug-in has."""
+        parameters = Parameters(self.users_class, supplies=_SUPPLIED)
+        batch = inspect.Parameter("batch", inspect.Parameter.KEYWORD_ONLY, default=0.0)
+        parameters.named["batch"] = parameters.named.get("batch", batch).replace(
+            annotation=NonNegative
+        )
+        return parameters
+
+
+def plugin_learner(name: str | type) -> Learner:
+    users_class = load_plugin(name) if isinstance(name, str) else name
+    if not isinstance(users_class, type):
+        raise InputError(f"a learner is a name or a class, not {name!r}")
     for method in ("propose", "observe"):
-        if not callable(getattr(learner, method, None)):
+        if not callable(getattr(users_class, method, None)):
             raise InputError(f"the learner {name} has no {method} method")
+    own = Parameters(users_class)
+    traits = traits_by_name(str(name), None if own.takes_any else own.named)
+    return _PluginLearner(functools.partial(_play, users_class), traits, users_class=users_class)
 
 
-def play_plugin(learner_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
-    model, ledger = run.truth.model, run.new_ledger(batch, delta=1.0)
+def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
+    model, account = run.truth.model, run.open_account()
     offered = {
         "models": run.models,
         "episodes": run.episodes,
         "rng": np.random.default_rng([*run.rng, 0]),
         "batch": batch,
     }
-    wanted = Parameters(learner_class).named
-    learner = learner_class(
+    wanted = Parameters(users_class).named
+    learner = users_class(
         **{name: offered[name] for name in offered if name in wanted}, **parameters
     )
     values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
-    played = 0
-    while played < run.episodes:
+    while (played := episodes_played(account)) < run.episodes:
         breathe()
-        policy, count = learner.propose(), 1 + batch * played
+        policy, length = learner.propose(), 1 + batch * played
         if isinstance(policy, tuple) and len(policy) == 2:
-            policy, count = (
-                policy[0],
-                whole_number("the number of episodes from propose()", policy[1], 1),
-            )
-        count = int(min(count, run.episodes - played))
+            policy, length = policy
+            length = whole_number("the number of episodes from propose()", length, 1)
+        count = int(min(length, run.episodes - played))
         if isinstance(policy, Policy) and policy not in values:
             values[policy] = evaluate(model, policy)
-        charge_only(
-            ledger, values[policy] if isinstance(policy, Policy) else evaluate(model, policy), count
-        )
-        learner.observe(draw_batch(model, bind(policy, model.layout), count, run.rng))
-        played += count
-    return ledger.rows
+        value = values[policy] if isinstance(policy, Policy) else evaluate(model, policy)
+        charge_from_python(account, value, count)
+        learner.observe(draw_counts(model, bind(policy, model.layout), count, run.rng))
+    return account.measures

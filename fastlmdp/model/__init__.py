@@ -1,1 +1,1 @@
-"""Models, policies and episodes, and the exact computations on them."""
+"""Models, classes, policies and episodes, with sampling, filtering and likelihoods."""

@@ -7,17 +7,24 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
-from ..kernels.batches import new_walk, sample_counts
-from ..kernels.filtering import encode_paths
-from ..kernels.jit import Ints, Longs, Words
+from ..kernels.jit import Ints, Longs, Words, inline, kernel
 from ..kernels.random import stream
-from ..kernels.sampling import new_block, sample_episodes
-from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, Layout
+from ..kernels.simd import at
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    IMPOSSIBLE,
+    START_CELL,
+    Layout,
+    step_cell,
+)
 from ..parameters import MOST_EPISODES
 from .checks import refuse_entries
 from .layout import factor_cells, require_room
 from .lmdp import LMDP, require_model
 from .policy import Bound, PolicyLike, bind
+from .sampling import new_block, sample_episodes
+from .walk import new_walk, sample_counts
 
 _STEPS_PER_CALL = 1 << 22
 
@@ -92,7 +99,7 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
         "observations": "observations",
     }
     arrays = [getattr(episodes, name) for name in sizes]
-    if not encode_paths(layout, *arrays, paths):  # type: ignore[call-arg]
+    if not _encode_paths(layout, *arrays, paths):  # type: ignore[call-arg]
         for (name, size), array in zip(sizes.items(), arrays, strict=True):
             limit = getattr(layout, size)
             refuse_entries(
@@ -101,10 +108,53 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
     return paths
 
 
+@inline
+def _find_factor(layout: Layout, cell: int, observation: int, target: int) -> int:
+    low, high = at(layout.first, cell), at(layout.first, cell + 1)
+    wanted = observation * layout.states + target
+    if high - low == layout.observations * layout.states:
+        return low + wanted
+    while low < high:
+        middle = (low + high) >> 1
+        found = at(layout.observation, middle) * layout.states + at(layout.target, middle)
+        if found == wanted:
+            return middle
+        if found < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return IMPOSSIBLE
+
+
+@kernel
+def _encode_paths(
+    layout: Layout, side: Ints, states: Ints, actions: Ints, observations: Ints, paths: Ints
+) -> bool:
+    """Fill `paths`. Gives False at the first value out of range."""
+    for i in range(len(side)):
+        state = states[i, 0]
+        if not (0 <= side[i] < layout.symbols and 0 <= state < layout.states):
+            return False
+        paths[i, 0] = FIRST_SYMBOL + side[i]
+        paths[i, 1] = layout.first[START_CELL] + state
+        for t in range(layout.horizon):
+            action, observation, target = actions[i, t], observations[i, t], states[i, t + 1]
+            if not (
+                0 <= action < layout.actions
+                and 0 <= observation < layout.observations
+                and 0 <= target < layout.states
+            ):
+                return False
+            cell = step_cell(layout, state, action)
+            paths[i, t + 2] = _find_factor(layout, cell, observation, target)
+            state = target
+    return True
+
+
 def sample(
     model: LMDP,
     policy: PolicyLike,
-    episodes: int,
+    episodes: float,
     *,
     seed: int | np.random.Generator | None = None,
     batched: bool = False,
@@ -115,7 +165,7 @@ def sample(
     if isinstance(seed, np.random.Generator):
         seed = int(seed.integers(2**63))
     rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
-    draw = draw_batch if batched and count else _draw_each
+    draw = draw_counts if batched and count else _draw_each
     return draw(model, bind(policy, model.layout), count, rng)
 
 
@@ -133,23 +183,27 @@ def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     mixes = bool((policy.automaton.mix % 1).any())
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
-        sample_episodes(model.layout, model.source, *policy, mixes, rng, new_block(), *parts)
+        sample_episodes(model.layout, model.sampler, *policy, mixes, rng, new_block(), *parts)
     return Episodes(*arrays)
 
 
-def draw_batch(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
-    layout, walk = model.layout, new_walk(model.layout, model.source)
+def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+    layout, walk = model.layout, new_walk(model.layout, model.sampler)
     length, rows, room = layout.horizon + 2, 0, min(count + 1, 1024)
     blocks: list[tuple[Ints, Longs]] = []
     while True:
         paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
         begun = 0 if blocks else count
-        filled = sample_counts(walk, layout, model.source, *policy, begun, rng, paths, counts)
+        filled = sample_counts(walk, layout, model.sampler, *policy, begun, rng, paths, counts)
         blocks.append((paths[:filled], counts[:filled]))
         if filled < room:
             break
         rows, room = rows + filled, min(2 * room, _STEPS_PER_CALL // length)
-        require_room("The batch", 4 * rows * length, "Draw fewer episodes, or reduce the horizon.")
+        require_room(
+            "The distinct episodes",
+            4 * rows * length,
+            "Draw fewer episodes, or reduce the horizon.",
+        )
         breathe()
     paths, counts = map(np.concatenate, zip(*blocks, strict=True))
     steps = paths[:, 2:]

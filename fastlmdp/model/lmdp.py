@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Longs
-from ..kernels.sampling import Source, source_of
 from ..kernels.simd import padded
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, PRIOR, Layout
 from . import layout as layouts
 from .checks import distributions, numbers
+from .sampling import Sampler, sampler_of
 
 MOST_STEPS = 100_000
 
@@ -191,8 +191,8 @@ class LMDP:
         return dense.reshape(self.contexts, *shape)
 
     @cached_property
-    def source(self) -> Source:
-        return source_of(self.layout, self.vectors, self.contexts)
+    def sampler(self) -> Sampler:
+        return sampler_of(self.layout, self.vectors, self.contexts)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{size}={getattr(self, size)}" for size in ("contexts", *layouts.SIZES))

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, ClassTables, Layout
 from . import layout as layouts
-from .class_index import IndexedClass, index_class
 from .lmdp import LMDP, require_model, with_tables
 
 MOST_MODELS = 1_100_000
@@ -53,8 +51,9 @@ class ModelClass(Sequence[LMDP]):
     def _store(self, members: list[LMDP], layout: Layout, tables: ClassTables) -> None:
         self._members, self.layout, self.tables = members, layout, tables
         self.candidates = range(len(self))
-        self.plans, self.truths, self.graphs = Cache(8), Cache(64), Cache(64)
-        self.single_plans = Cache(1024)
+        # What later stages work out lives as long as the class: about all its models, or about one.
+        self.derived = Cache(16)
+        self.truths, self.graphs, self.single_plans = Cache(64), Cache(64), Cache(1024)
 
     def __len__(self) -> int:
         return self.tables.variants.shape[1]
@@ -81,10 +80,6 @@ class ModelClass(Sequence[LMDP]):
         """Model `index` on the class's layout."""
         like = self._members[index % len(self._members)]
         return with_tables(like, self.layout, self.vectors_of(index))
-
-    @cached_property
-    def indexed(self) -> IndexedClass:
-        return index_class(self.layout, self.tables)
 
 
 def as_class(models: LMDP | Iterable[LMDP]) -> ModelClass:

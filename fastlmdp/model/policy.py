@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
-from ..kernels.jit import Floats
-from ..kernels.policies import write_markov_policy
+from ..kernels.jit import Floats, kernel
 from ..kernels.simd import padded
-from ..kernels.tables import FIRST_STEP_CELL, SYMBOL_CELL, Automaton, Layout
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    START_CELL,
+    SYMBOL_CELL,
+    Automaton,
+    Layout,
+    step_cell,
+    write_default_record,
+)
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
 
@@ -106,7 +113,7 @@ def _markov(chances: Floats, layout: Layout) -> Bound:
     mix, sums = np.ones((len(rows), layout.actions + padded(layout.actions))), rows.cumsum(axis=1)
     mix[:, : 2 * layout.actions] = np.concatenate([rows, sums / sums[:, -1:]], axis=1)
     automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
-    write_markov_policy(layout, automaton)
+    _write_markov_policy(layout, automaton)
     return Bound(automaton, nodes - 1)
 
 
@@ -123,3 +130,30 @@ def _rewritten(bound: Bound, old: Layout, new: Layout) -> Bound:
     rewritten = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
     rewritten[starts] = cells
     return Bound(Automaton(starts.astype(np.int32), rewritten.astype(np.int32), mix), root)
+
+
+@kernel
+def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
+    """Link up the policy whose (t, s) draws from policy.mix[t * S + s]. Its root is the last node.
+
+    Node t * S + s is that of (t, s); those of each (t, s, a) come after.
+    """
+    states, actions, tape = layout.states, layout.actions, policy.tape
+    pairs, end = layout.horizon * states, 0
+    for pair in range(pairs):
+        t, state = divmod(pair, states)
+        successors = (t + 1) % layout.horizon * states
+        own = policy.first[pair] = end
+        tape[own] = -1 - pair
+        end += 1 + actions
+        for action in range(actions):
+            node = tape[own + 1 + action] = pairs + pair * actions + action
+            policy.first[node] = end
+            if policy.mix[pair, action] == 1.0:
+                policy.first[pair] = end
+            length = write_default_record(layout, step_cell(layout, state, action), tape, end)
+            for offset in range(end + 1, end + length):
+                tape[offset] += successors
+            end += length
+    policy.first[-1] = end
+    write_default_record(layout, START_CELL, tape, end)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import to_numbers
+from ..traits import Traits
 
 METRICS = ("regret", "blind_regret")
 
@@ -29,6 +30,7 @@ class Data:
     fit: dict[str, Any] = field(default_factory=dict)  # the spec's [fit] table
     notes: list[str] = field(default_factory=list)
     runs_lacking: int = 0  # of a sweep
+    traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any
 
 
 def coded(column: pa.Array | pa.ChunkedArray) -> Coded:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import to_numbers
+from ..columns import RESERVED
 from ..errors import InputError
-from ..sweep.results import FIXED_COLUMNS
-from ..text_table import column_key, read_table
+from ..formats.text_table import column_key, read_table
 from .data import METRICS, Coded, Data, coded, combined
 
 
@@ -18,14 +18,14 @@ def text_columns(name: str, data: bytes) -> pa.Table:
     table = read_table(name, data, ("episode", "regret"))
     numeric = [
         key
-        for key in table.cells
+        for key in table.columns
         if key in ("episode", *METRICS) or (key != "learner" and table.is_numeric(key))
     ]
     columns = dict(zip(numeric, table.numbers(*numeric, missing_ok=True), strict=True))
     table.refuse("episode", ~(columns["episode"] >= 0), "it must be a number from 0 up")
-    if "learner" in table.cells and any(table.cells["learner"]):
-        table.refuse("learner", np.array(table.cells["learner"]) == "", "other rows name one")
-    return pa.table({key: columns.get(key, cells) for key, cells in table.cells.items()})
+    if "learner" in table.columns and any(table.columns["learner"]):
+        table.refuse("learner", np.array(table.columns["learner"]) == "", "other rows name one")
+    return pa.table({key: columns.get(key, texts) for key, texts in table.columns.items()})
 
 
 def from_table(name: str, table: pa.Table) -> Data:
@@ -71,7 +71,7 @@ def from_table(name: str, table: pa.Table) -> Data:
     extras = {
         key: coded(table[key])
         for key in keys
-        if key not in FIXED_COLUMNS and key[:1] != "_" and not pa.types.is_nested(table[key].type)
+        if key not in RESERVED and key[:1] != "_" and not pa.types.is_nested(table[key].type)
     }
     data.parameters = _parameters(extras, data)
     if ignored := [key for key in extras if key not in data.parameters]:

@@ -38,7 +38,7 @@ def series_name(learner: str, metric: str, parameters: dict[str, Any]) -> str:
     return name if metric == "regret" else f"{name}, blind regret"
 
 
-def _cells(fit: Fit) -> list[str]:
+def _fields(fit: Fit) -> list[str]:
     def number(key: str) -> str:
         return "-" if fit[key] is None else f"{fit[key]:.3f}"
 
@@ -55,7 +55,7 @@ def _cells(fit: Fit) -> list[str]:
 
 
 def as_text(fits: Sequence[Fit]) -> str:
-    rows = [_HEADER, *map(_cells, fits)]
+    rows = [_HEADER, *map(_fields, fits)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     for fit in fits:
@@ -77,8 +77,8 @@ def as_text(fits: Sequence[Fit]) -> str:
 def as_latex(fits: Sequence[Fit]) -> str:
     """A plain `tabular`, which needs no package."""
     header, *rows = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
-        for row in [_HEADER, *map(_cells, fits)]
+        " & ".join(field.translate(str.maketrans(_LATEX)) for field in row) + r" \\"
+        for row in [_HEADER, *map(_fields, fits)]
     )
     return "\n".join(
         [

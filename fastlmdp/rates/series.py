@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, unknown
+from ..traits import traits_by_name
 from .data import Data, combined
 
 _NEARLY = 0.8  # of the median length: a run this long counts as finished
@@ -68,8 +69,9 @@ def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
     blind = data.metrics.get("blind_regret")
     if blind is None or not (blind[rows] >= 0).all():
         return ["regret"]
+    traits = data.traits.get(learner) or traits_by_name(learner)
     same = np.allclose(blind[rows], data.metrics["regret"][rows], rtol=1e-9, atol=0)
-    return ["regret"] if same and "blind" not in learner else ["blind_regret", "regret"]
+    return ["regret"] if same and not traits.blind else ["blind_regret", "regret"]
 
 
 def _series(

@@ -11,6 +11,7 @@ from ..arrow import to_numbers
 from ..errors import InputError
 from ..storage import read_bytes
 from ..sweep.results import MANIFEST, read_manifest, stored_parts
+from ..traits import Traits
 from .data import METRICS, Data, coded
 from .foreign import from_table, text_columns
 
@@ -63,4 +64,5 @@ def _from_folder(folder: Path) -> Data:
         {name: coded(table[name]) for name in swept},
         spec["fit"] | {"unswept": [name for name in manifest["parameters"] if name not in swept]},
         runs_lacking=manifest["runs"] - int((episode == spec["episodes"]).sum()),
+        traits={name: Traits(**one) for name, one in manifest.get("traits", {}).items()},
     )

@@ -4,13 +4,14 @@ import hashlib
 import json
 import platform
 import subprocess
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from ..errors import InputError
-from ..plugins import source_file
+from ..plugins import plugin_file
 from .results import FORMAT_VERSION, Manifest
 from .runs import count_runs, identity, label
 from .spec import Grid, Spec
@@ -33,8 +34,13 @@ def manifest_for(spec: Spec, stored: Manifest | None) -> Manifest:
         "learner": [{"name": grid.name, **_plain_axes(grid)} for grid in spec.learners],
         "fit": spec.fit,
     }
+    later = {
+        grid.name: grid.later_defaults
+        for grid in [spec.instance, *spec.learners]
+        if grid.later_defaults
+    }
     if stored:
-        _require_extension(stored["spec"], resolved)
+        _require_extension(*(_with_defaults(one, later) for one in (stored["spec"], resolved)))
     software, known = _software(spec), stored["software"] if stored else []
     names = {
         json.dumps(identity(value)): label(value)
@@ -47,6 +53,10 @@ def manifest_for(spec: Spec, stored: Manifest | None) -> Manifest:
         "spec": resolved,
         "runs": count_runs(spec),
         "parameters": _parameter_types(spec),
+        "traits": {
+            grid.name: json.loads(json.dumps(asdict(grid.traits))) for grid in spec.learners
+        },
+        "later_defaults": later,
         "file_names": names | (stored["file_names"] if stored else {}),
         "software": known if software in known else [*known, software],
     }
@@ -70,7 +80,7 @@ def _parameter_types(spec: Spec) -> dict[str, str]:
 
 
 def _software(spec: Spec) -> dict[str, Any]:
-    files = {name: source_file(name) for name in spec.plugins}
+    files = {name: plugin_file(name) for name in spec.plugins}
     return {
         "fastlmdp": __version__,
         "commit": _commit(),
@@ -99,10 +109,20 @@ def _commit() -> str | None:
 
 
 def edited_plugins(manifest: Manifest) -> list[str]:
-    """The plug-ins whose source has differed between the commands that filled the folder."""
+    """The plug-ins whose code has differed between the commands that filled the folder."""
     versions = {pair for software in manifest["software"] for pair in software["plugins"].items()}
     names = [name for name, _ in versions]
     return sorted({name for name in names if names.count(name) > 1})
+
+
+def _with_defaults(spec: dict[str, Any], later: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """A later parameter that a spec does not list has its default."""
+
+    def whole(table: dict[str, Any], title: str) -> dict[str, Any]:
+        return {name: [value] for name, value in later.get(table[title], {}).items()} | table
+
+    learners = [whole(table, "name") for table in spec["learner"]]
+    return spec | {"instance": whole(spec["instance"], "family"), "learner": learners}
 
 
 def _require_extension(old: dict[str, Any], new: dict[str, Any]) -> None:

@@ -11,18 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ..columns import LABELS, RESERVED, checkpoint_columns
 from ..errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 Manifest = dict[str, Any]
-
-_BEFORE = {"run_id": "string", "learner": "string", "seed": "int64", "truth": "int64"}
-_AFTER = {
-    "episode": "int64", "regret": "double", "blind_regret": "double", "confidence_size": "int64",
-    "truth_in_set": "bool", "estimate": "int64", "bonus": "double", "stopped_at": "int64",
-}  # fmt: skip
-FIXED_COLUMNS = (*_BEFORE, *_AFTER)
 
 
 class DamagedPart(InputError):
@@ -30,7 +24,7 @@ class DamagedPart(InputError):
 
 
 def schema_of(manifest: Manifest) -> pa.Schema:
-    columns = _BEFORE | manifest["parameters"] | _AFTER
+    columns = LABELS | manifest["parameters"] | checkpoint_columns(manifest["parameters"])
     return pa.schema([(name, pa.type_for_alias(kind)) for name, kind in columns.items()])
 
 
@@ -64,7 +58,7 @@ def read_part(path: Path) -> pa.Table:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             table = file.read()
         table.validate(full=True)
-        if lacking := set(FIXED_COLUMNS) - set(table.column_names):
+        if lacking := set(RESERVED) - set(table.column_names):
             raise ValueError(f"no column {lacking.pop()}")
     except (FileNotFoundError, PermissionError):
         raise
@@ -74,14 +68,25 @@ def read_part(path: Path) -> pa.Table:
     return table
 
 
-def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    present = set(table.column_names)
-    columns = [
-        table[one.name] if one.name in present else pa.nulls(len(table), one.type) for one in schema
-    ]
-    return pa.Table.from_arrays(
-        [column.cast(one.type) for column, one in zip(columns, schema, strict=True)], schema=schema
-    )
+def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
+    """A part in the manifest's schema. Runs from before a parameter existed get its default."""
+    schema, present = schema_of(manifest), set(table.column_names)
+    columns = {
+        one.name: table[one.name].cast(one.type)
+        if one.name in present
+        else pa.nulls(len(table), one.type)
+        for one in schema
+    }
+    spec, later = manifest["spec"], manifest.get("later_defaults", {})
+    for grid in [spec["instance"], *spec["learner"]]:
+        owner = grid["family"] if grid is spec["instance"] else grid["name"]
+        for name in later.get(owner, {}).keys() & grid.keys():
+            lacking = columns[name].is_null()
+            if grid is not spec["instance"]:
+                lacking = pc.and_(lacking, pc.equal(table["learner"], owner))
+            default = pa.scalar(later[owner][name]).cast(columns[name].type)
+            columns[name] = pc.if_else(lacking, default, columns[name])
+    return pa.Table.from_arrays(list(columns.values()), schema=schema)
 
 
 def ids_in(table: pa.Table) -> np.ndarray:
@@ -126,10 +131,10 @@ def survey(folder: Path) -> tuple[IdSet, list[str]]:
 
 def stored_parts(folder: Path, manifest: Manifest) -> Iterator[pa.Table]:
     """Each part in the manifest's schema, without runs that an earlier part holds."""
-    schema, seen = schema_of(manifest), IdSet()
+    seen = IdSet()
     for path in part_paths(folder):
         try:
-            table = without_runs(conformed(read_part(path), schema), seen)
+            table = without_runs(conformed(read_part(path), manifest), seen)
         except DamagedPart as error:
             raise InputError(f"{error}. Run the sweep again to recompute it") from None
         seen.add(ids_in(table))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import from_values
-from ..learners.run import checkpoints
+from ..learners.account import checkpoints
 from ..learners.table import runs_table
 from .results import Manifest, id_texts, schema_of
 from .runs import identity, label
@@ -21,20 +21,20 @@ def table_of(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
         name: [] for name in schema.names[: schema.names.index("episode")]
     }
     for outcome in outcomes:
-        cell, (seeds, places, truths) = outcome.cell, np.array(outcome.runs).T
+        case, (seeds, places, truths) = outcome.case, np.array(outcome.runs).T
         own = {
-            "run_id": id_texts(cell.run_ids(seeds)[np.arange(len(seeds)), places]),
+            "run_id": id_texts(case.run_ids(seeds)[np.arange(len(seeds)), places]),
             "seed": seeds.tolist(),
             "truth": truths.tolist(),
         }
-        if cell.stops != (None,):
-            own["stop"] = [_shown(cell.stops[place], "stop", manifest) for place in places]
-        common = {"learner": cell.learner} | cell.instance | cell.settings
+        if (axis := case.learner.traits.prefix_axis) and case.prefixes != (None,):
+            own[axis] = [_shown(case.prefixes[place], axis, manifest) for place in places]
+        common = {"learner": case.learner.name} | case.instance | case.settings
         for name, column in values.items():
             column += own.get(name) or [_shown(common.get(name), name, manifest)] * len(seeds)
     labels = {name: from_values(column, schema.field(name).type) for name, column in values.items()}
-    rows = np.array([rows for outcome in outcomes for rows in outcome.rows])
-    return runs_table(labels, checkpoints(manifest["spec"]["episodes"]), rows)
+    measures = np.array([one for outcome in outcomes for one in outcome.measures])
+    return runs_table(labels, checkpoints(manifest["spec"]["episodes"]), measures)
 
 
 def _shown(value: Any, name: str, manifest: Manifest) -> Any:

@@ -5,16 +5,16 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..formats.files import ModelFile
 from ..kernels.jit import Longs, Words
-from ..model.files import ModelFile
 from .results import IdSet
-from .spec import Spec
+from .spec import Grid, Spec
 
 
 def identity(value: Any) -> Any:
@@ -37,66 +37,71 @@ def digest(*content: Any) -> int:
 
 
 @dataclass(frozen=True)
-class Cell:
-    """The runs of one learner on one instance: every seed, and every value of `stop`."""
+class Case:
+    """The runs of one learner on one instance: every seed, and every value of its prefix axis."""
 
     episodes: int
-    root: int
+    base_seed: int
     truth: int | None
-    family: str
+    family: Grid  # without its axes, like `learner`
     instance: dict[str, Any]
-    learner: str
-    settings: dict[str, Any]  # without `stop`
-    stops: tuple[Any, ...]  # (None,) for a learner that has none
+    learner: Grid
+    settings: dict[str, Any]  # without the prefix axis
+    prefixes: tuple[Any, ...]  # the values of that axis; (None,) if there is none
 
     @cached_property
     def stream_key(self) -> int:
-        """It ignores `stop`: runs that differ only in it are prefixes of one another."""
+        """It ignores the prefix axis, so that runs which differ only there begin alike."""
         return digest(
             self.episodes,
-            self.root,
+            self.base_seed,
             self.truth,
-            self.family,
-            self.instance,
-            self.learner,
-            self.settings,
+            self.family.name,
+            _identifying(self.family, self.instance),
+            self.learner.name,
+            _identifying(self.learner, self.settings),
         )
 
     def run_ids(self, seeds: Longs) -> Words:
-        """(seeds, stops)."""
+        """(seeds, prefixes)."""
         key = self.stream_key
-        bases = np.array([digest(key, stop) % 2**64 for stop in self.stops], np.uint64)
+        bases = np.array([digest(key, value) % 2**64 for value in self.prefixes], np.uint64)
         mixed = bases + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
         return mixed ^ (mixed >> np.uint64(31))
 
-    def parameters(self, stop: Any) -> dict[str, Any]:
-        return self.settings if stop is None else self.settings | {"stop": stop}
-
-    def describe(self, seed: int, stops: list[Any]) -> str:
-        stop = stops[0] if len(stops) == 1 else stops
-        values = self.instance | self.parameters(stop)
+    def describe(self, seed: int, prefixes: list[Any]) -> str:
+        values = self.instance | self.settings
+        if axis := self.learner.traits.prefix_axis:
+            values[axis] = prefixes[0] if len(prefixes) == 1 else prefixes
         shown = ", ".join(
             f"{name}={label(value)}" for name, value in values.items() if value is not None
         )
-        return f"{self.learner}, seed={seed} ({shown})"
+        return f"{self.learner.name}, seed={seed} ({shown})"
 
 
-def _variants(spec: Spec) -> list[tuple[str, dict[str, Any], tuple[Any, ...]]]:
-    """Each learner's settings with their stops. Runs that two tables share count once."""
-    merged: dict[int, tuple[str, dict[str, Any], dict[Any, None]]] = {}
+def _identifying(owner: Grid, point: dict[str, Any]) -> dict[str, Any]:
+    later = owner.later_defaults.items()
+    return {name: value for name, value in point.items() if (name, value) not in later}
+
+
+def _variants(spec: Spec) -> list[tuple[Grid, dict[str, Any], tuple[Any, ...]]]:
+    """Each learner's settings with their prefixes. Runs that two tables share count once."""
+    merged: dict[int, tuple[Grid, dict[str, Any], dict[Any, None]]] = {}
     for grid in spec.learners:
-        for settings in grid.points(name for name in grid.axes if name != "stop"):
-            stops = merged.setdefault(digest(grid.name, settings), (grid.name, settings, {}))[2]
-            stops.update(dict.fromkeys(grid.axes.get("stop", [None])))
-    return [(name, settings, tuple(stops)) for name, settings, stops in merged.values()]
+        axis, owner = grid.traits.prefix_axis, replace(grid, axes={})
+        for settings in grid.points(name for name in grid.axes if name != axis):
+            prefixes = merged.setdefault(digest(grid.name, settings), (owner, settings, {}))[2]
+            prefixes.update(dict.fromkeys(grid.axes.get(axis or "", [None])))
+    return [(owner, settings, tuple(prefixes)) for owner, settings, prefixes in merged.values()]
 
 
-def cells(spec: Spec) -> Iterator[Cell]:
+def cases(spec: Spec) -> Iterator[Case]:
     """Instance by instance, so that each one's plans are built once.
 
     The instances come in strides across the grid, so that the first ones predict the time left.
     """
     variants, axes, size = _variants(spec), spec.instance.axes, spec.instance.size
+    family = replace(spec.instance, axes={})
     stride = next(
         step for step in itertools.count(round(0.618 * size)) if math.gcd(step, size) == 1
     )
@@ -104,23 +109,25 @@ def cells(spec: Spec) -> Iterator[Cell]:
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
         for variant in variants:
-            yield Cell(spec.episodes, spec.seed, spec.truth, spec.instance.name, instance, *variant)
+            yield Case(spec.episodes, spec.seed, spec.truth, family, instance, *variant)
 
 
 def count_runs(spec: Spec) -> int:
-    return spec.seeds * spec.instance.size * sum(len(stops) for _, _, stops in _variants(spec))
+    return (
+        spec.seeds * spec.instance.size * sum(len(prefixes) for _, _, prefixes in _variants(spec))
+    )
 
 
 def missing_runs(
     spec: Spec, shard: tuple[int, int], *settled: IdSet
-) -> Iterator[tuple[Cell, Longs, np.ndarray]]:
-    """Each cell's seeds with work left in this shard, and which stops each of them lacks."""
+) -> Iterator[tuple[Case, Longs, np.ndarray]]:
+    """Each case's seeds with work left in this shard, and which prefixes each of them lacks."""
     index, shards = shard
-    for cell in cells(spec):
-        seeds = np.arange((index - 1 - cell.stream_key) % shards, spec.seeds, shards)
-        ids = cell.run_ids(seeds)
+    for case in cases(spec):
+        seeds = np.arange((index - 1 - case.stream_key) % shards, spec.seeds, shards)
+        ids = case.run_ids(seeds)
         lacking = np.ones(ids.shape, np.bool_)
         for known in settled:
             lacking &= ~known.has(ids)
         if lacking.any():
-            yield cell, seeds[lacking.any(axis=1)], lacking[lacking.any(axis=1)]
+            yield case, seeds[lacking.any(axis=1)], lacking[lacking.any(axis=1)]

@@ -16,8 +16,8 @@ from .progress import Progress, say
 from .results import IdSet
 from .rows import table_of
 from .runs import missing_runs
-from .sources import SpecSource
 from .spec import Spec, load_spec
+from .spec_files import SpecLike
 from .store import Store
 from .tasks import Outcome, Task, forget_instances
 from .workers import Workers, WorkersLost, start_workers
@@ -30,7 +30,7 @@ _LOSSES_IN_A_ROW = 3
 
 
 def run_sweep(
-    spec: SpecSource,
+    spec: SpecLike,
     out: str | os.PathLike[str],
     *,
     jobs: int | None = None,
@@ -94,13 +94,15 @@ class Session:
     def _tasks(self, jobs: int) -> Iterator[Task]:
         """Blocks of seeds, sized by how long the learner has been taking."""
         folders = self._spec.folders if self._spec.plugins else ()
-        for cell, seeds, lacking in self._missing():
+        for case, seeds, lacking in self._missing():
             low = 0
             while low < len(seeds):
-                fitting = _TASK_SECONDS / self._seconds_per_seed.get(cell.learner, _TASK_SECONDS)
-                most = min(fitting, _MOST_TASK_RUNS / len(cell.stops), -(-len(seeds) // jobs))
+                fitting = _TASK_SECONDS / self._seconds_per_seed.get(
+                    case.learner.name, _TASK_SECONDS
+                )
+                most = min(fitting, _MOST_TASK_RUNS / len(case.prefixes), -(-len(seeds) // jobs))
                 block = slice(low, low := low + max(int(most), 1))
-                yield Task(cell, seeds[block], lacking[block], self._name, folders, self._fail_fast)
+                yield Task(case, seeds[block], lacking[block], self._name, folders, self._fail_fast)
 
     def _work(self, workers: Workers, bar: Progress) -> None:
         losses = 0
@@ -135,18 +137,18 @@ class Session:
             self._save()
 
     def _take(self, outcome: Outcome) -> None:
-        cell = outcome.cell
+        case = outcome.case
         seeds = len({seed for seed, _, _ in outcome.runs}) + len(outcome.failures)
-        self._seconds_per_seed[cell.learner] = (outcome.seconds + 1e-6) / max(seeds, 1)
+        self._seconds_per_seed[case.learner.name] = (outcome.seconds + 1e-6) / max(seeds, 1)
         if outcome.runs:
             self._unsaved.append(outcome)
-            self._unsaved_rows += sum(map(len, outcome.rows))
+            self._unsaved_rows += sum(map(len, outcome.measures))
             self.finished += len(outcome.runs)
         for seed, places, cause in outcome.failures:
-            self._failed.add(cell.run_ids(np.array([seed]))[0, places])
+            self._failed.add(case.run_ids(np.array([seed]))[0, places])
             if len(self._failures) < _FAILURES_SHOWN:
                 self._failures.append(
-                    f"{cell.describe(seed, [cell.stops[i] for i in places])}: {cause}"
+                    f"{case.describe(seed, [case.prefixes[i] for i in places])}: {cause}"
                 )
                 say(f"failed: {self._failures[-1]}")
 

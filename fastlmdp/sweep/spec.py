@@ -4,24 +4,24 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
+from ..columns import RESERVED
 from ..errors import InputError, unknown
 from ..families import Family, find_family
+from ..formats.files import ModelFile
 from ..learners import find_learner
-from ..model.files import ModelFile
 from ..parameters import Count, EpisodeCount, Parameters, Positive, Seed, checked_window, typed
 from ..plugins import is_plugin, search_in
-from .results import FIXED_COLUMNS
-from .sources import SpecSource, read_spec
+from ..traits import TUNED_BY_NAME, Traits, traits_by_name
+from .spec_files import SpecLike, read_spec
 
 MOST_SEEDS, MOST_POINTS, MOST_RUNS = 10**6, 10**4, 10**7
-TUNING = ("stop", "explore")  # by default a fit takes the best over these
 
 Text = Annotated[str, Field(strict=True)]
 Axes = dict[str, list[Any]]
@@ -34,6 +34,8 @@ class Grid:
 
     name: str
     axes: Axes
+    later_defaults: dict[str, Any] = field(default_factory=dict)  # see parameters.LATER
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def size(self) -> int:
@@ -61,8 +63,8 @@ class Spec:
         return [grid.name for grid in [self.instance, *self.learners] if is_plugin(grid.name)]
 
 
-def load_spec(source: SpecSource, overrides: Iterable[str] = ()) -> Spec:
-    data, folder = read_spec(source, overrides)
+def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
+    data, folder = read_spec(given, overrides)
     _require_keys(data, "", ["episodes", "instance", "learner"], ["seeds", "seed", "truth", "fit"])
     episodes = typed("episodes", data["episodes"], EpisodeCount)
     seeds = typed("seeds", data.get("seeds", 1), Annotated[Count, Field(le=MOST_SEEDS)])
@@ -80,19 +82,17 @@ def load_spec(source: SpecSource, overrides: Iterable[str] = ()) -> Spec:
         search_in(*folders)
     family = find_family(names[0])
     instance = _grid(data["instance"], "instance", "family", family.parameters, folder)
-    learners = [
-        _grid(one, "learner", "name", find_learner(one["name"]).parameters, folder)
-        for one in tables
-    ]
+    learners = [_learner_grid(one, folder) for one in tables]
     runs = seeds * instance.size * sum(grid.size for grid in learners)
     if runs > MOST_RUNS:
         raise InputError(
             f"{runs:,} runs is past the limit of {MOST_RUNS:,}. Reduce seeds or the grids"
         )
-    _refuse_clashes(instance, learners)
     _check_instances(family, instance, truth)
     for grid in learners:
         _check_settings(grid)
+    instance, *learners = _without_unused_later_axes([instance, *learners])
+    _refuse_clashes(instance, learners)
     fit = _fit(data.get("fit", {}), family, instance, learners)
     return Spec(episodes, seeds, seed, truth, instance, learners, fit, folders)
 
@@ -140,7 +140,25 @@ def _grid(
             axes[name] = [value]
             with suppress(InputError):  # typed like a given value, so that both make the same run
                 axes[name] = [parameters.check(name, value)]
-    return Grid(table[title], dict(sorted(axes.items())))
+    return Grid(table[title], dict(sorted(axes.items())), parameters.later_defaults)
+
+
+def _learner_grid(table: Mapping[str, Any], folder: Path) -> Grid:
+    learner = find_learner(table["name"])
+    grid = _grid(table, "learner", "name", learner.parameters, folder)
+    return replace(grid, traits=learner.traits)
+
+
+def _without_unused_later_axes(grids: list[Grid]) -> Iterator[Grid]:
+    """A later parameter that is left at its default has no axis, and so no column."""
+    for grid in grids:
+        alike = [other for other in grids if other.name == grid.name]
+        unused = [
+            name
+            for name, default in grid.later_defaults.items()
+            if all(other.axes[name] == [default] for other in alike)
+        ]
+        yield replace(grid, axes={key: grid.axes[key] for key in grid.axes if key not in unused})
 
 
 def _values(key: str, value: Any, whole: bool) -> list[Any]:
@@ -166,7 +184,7 @@ def _values(key: str, value: Any, whole: bool) -> list[Any]:
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
-    owners = dict.fromkeys(FIXED_COLUMNS, "a result column")
+    owners = dict.fromkeys(RESERVED, "a result column")
     for owner, names in [
         (f"a parameter of the family {instance.name}", instance.axes),
         ("a learner's parameter", {name for grid in learners for name in grid.axes}),
@@ -201,11 +219,13 @@ def _fit(table: Any, family: Family, instance: Grid, learners: list[Grid]) -> di
     _require_keys(table, "fit.", [], ["worst_over", "best_over", "window"])
     known = {name for grid in [instance, *learners] for name in grid.axes}
     fit: dict[str, Any] = {"window": None}
-    for key, default in [("worst_over", family.worst_over), ("best_over", TUNING)]:
+    tuned = [name for grid in learners for name in grid.traits.tuned]
+    tuned = list(dict.fromkeys([*tuned, *traits_by_name(instance.name, instance.axes).tuned]))
+    for key, default in [("worst_over", family.worst_over), ("best_over", tuned)]:
         names = table.get(key, [name for name in default if name in known])
         fit[key] = typed(f"fit.{key}", [names] if isinstance(names, str) else names, list[Text])
         for name in fit[key]:
-            if name not in known and name not in default:
+            if name not in [*known, *default, *TUNED_BY_NAME]:
                 raise unknown(f"parameter in fit.{key}", name, known)
     for key, other in itertools.permutations(["worst_over", "best_over"]):
         if key not in table:

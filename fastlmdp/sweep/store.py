@@ -20,7 +20,6 @@ from .results import (
     part_paths,
     read_manifest,
     read_part,
-    schema_of,
     stored_manifest,
     without_runs,
     write_part,
@@ -60,8 +59,9 @@ class Store:
         with self._lock:
             self._take_in_new_parts()
 
-    def _take_in_new_parts(self) -> pa.Schema:
-        schema = schema_of(read_manifest(self.folder))
+    def _take_in_new_parts(self) -> Manifest:
+        """Gives the manifest as it stands, which another command may have extended."""
+        manifest = read_manifest(self.folder)
         for path in part_paths(self.folder):
             if path.name in self._known:
                 continue
@@ -73,20 +73,20 @@ class Store:
                 path.replace(aside / path.name)
                 self._warn(f"{error}. It is now in {aside}, and its runs will be done again")
                 continue
-            table = without_runs(conformed(stored, schema), self.done)
+            table = without_runs(conformed(stored, manifest), self.done)
             if len(table) == 0:
                 path.unlink()
-            elif len(table) < len(stored) or stored.schema != schema:
+            elif not table.equals(stored):
                 self._write(table, path)
             self._known.add(path.name)
             self.done.add(ids_in(table))
-        return schema
+        return manifest
 
     def commit(self, table: pa.Table) -> None:
         """Store these runs as one part, apart from any that another command stored first."""
         with self._lock:
-            schema = self._take_in_new_parts()
-            table = without_runs(conformed(table, schema), self.done)
+            manifest = self._take_in_new_parts()
+            table = without_runs(conformed(table, manifest), self.done)
             if len(table):
                 path = self.folder / "runs" / f"part-{uuid.uuid4().hex}.parquet"
                 self._write(table, path)

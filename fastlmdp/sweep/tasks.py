@@ -1,4 +1,4 @@
-"""A task is a block of one cell's seeds. It is plain data, so that any worker can do it."""
+"""A task is a block of one case's seeds. It is plain data, so that any worker can do it."""
 
 import sysconfig
 import threading
@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,12 +17,13 @@ from ..families import find_family
 from ..interrupt import breathe, watched
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
-from ..learners import Learner, find_learner
-from ..learners.run import Run, draw_truth, member_truth, tie_order
+from ..learners import find_learner
+from ..learners.run import Run, tie_order
+from ..learners.truth import draw_truth, member_truth
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass, as_class
 from ..plugins import search_in
-from .runs import Cell, digest
+from .runs import Case, digest
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its block
 _instances = Cache(3)
@@ -31,9 +31,9 @@ _instances = Cache(3)
 
 @dataclass(frozen=True)
 class Task:
-    cell: Cell
+    case: Case
     seeds: Longs
-    lacking: np.ndarray  # (seeds, stops)
+    lacking: np.ndarray  # (seeds, prefixes)
     sweep: str  # instances are reused within one sweep only, since a plug-in may change
     folders: tuple[str, ...] = ()
     fail_fast: bool = False
@@ -44,10 +44,10 @@ class Task:
 class Outcome:
     """A task's runs. Seeds that are neither finished nor failed are handed out again."""
 
-    cell: Cell
+    case: Case
     seconds: float = 0.0
-    runs: list[tuple[int, int, int]] = field(default_factory=list)  # seed, place in stops, truth
-    rows: list[Floats] = field(default_factory=list)
+    runs: list[tuple[int, int, int]] = field(default_factory=list)  # seed, place in prefixes, truth
+    measures: list[Floats] = field(default_factory=list)
     failures: list[tuple[int, Longs, str]] = field(default_factory=list)  # seed, places, cause
 
 
@@ -55,41 +55,31 @@ class _Abandoned(BaseException):
     """Not an Exception, so that a plug-in's `except Exception` lets it through."""
 
 
-def instance_of(cell: Cell, sweep: str) -> ModelClass:
+def instance_of(case: Case, sweep: str) -> ModelClass:
     def build() -> ModelClass:
-        models = find_family(cell.family).build(**cell.instance)
+        models = find_family(case.family.name).build(**case.instance)
         if not isinstance(models, LMDP | Sequence):
             raise InputError(
-                f"{cell.family} must return a ModelClass or a list of LMDPs, not {models!r}"
+                f"{case.family.name} must return a ModelClass or a list of LMDPs, not {models!r}"
             )
         return as_class(models)
 
-    return _instances.get((sweep, digest(cell.family, cell.instance)), build)
+    return _instances.get((sweep, digest(case.family.name, case.instance)), build)
 
 
 def forget_instances() -> None:
     _instances.clear()
 
 
-def start_run(cell: Cell, models: ModelClass, seed: int) -> Run:
-    truth = draw_truth(models, cell.root, seed) if cell.truth is None else cell.truth
+def start_run(case: Case, models: ModelClass, seed: int) -> Run:
+    truth = draw_truth(models, case.base_seed, seed) if case.truth is None else case.truth
     true = member_truth(models, whole_number("truth", truth, 0, len(models) - 1))
-    rng = stream(np.random.SeedSequence([cell.stream_key, seed]))
-    return Run(true, cell.episodes, tie_order(len(models), cell.root, seed), rng)
-
-
-def play_stops(cell: Cell, learner: Learner, run: Run, stops: list[Any]) -> Sequence[Floats]:
-    if learner.play_stops:
-        return learner.play_stops(run, stops, **cell.settings)
-    start, rows = run.rng.copy(), []
-    for stop in stops:
-        run.rng[:] = start
-        rows.append(learner.play(run, **cell.parameters(stop)))
-    return rows
+    rng = stream(np.random.SeedSequence([case.stream_key, seed]))
+    return Run(true, case.episodes, tie_order(len(models), case.base_seed, seed), rng)
 
 
 def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
-    cell, outcome, started = task.cell, Outcome(task.cell), time.monotonic()
+    case, outcome, started = task.case, Outcome(task.case), time.monotonic()
     if task.version != __version__:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")
     if task.folders:
@@ -105,9 +95,12 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
             places = np.flatnonzero(lacking)
             try:
                 breathe()
-                run = start_run(cell, instance_of(cell, task.sweep), seed)
-                stops = [cell.stops[place] for place in places]
-                outcome.rows += play_stops(cell, find_learner(cell.learner), run, stops)
+                run = start_run(case, instance_of(case, task.sweep), seed)
+                learner, prefixes = (
+                    find_learner(case.learner.name),
+                    [case.prefixes[i] for i in places],
+                )
+                outcome.measures += learner.play_each(run, case.settings, prefixes)
                 outcome.runs += [(seed, place, run.truth.index) for place in places.tolist()]
             except _Abandoned:
                 break

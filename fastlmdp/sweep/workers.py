@@ -18,7 +18,7 @@ import joblib
 from joblib.externals.loky import get_reusable_executor
 
 from ..errors import InputError
-from ..plugins import is_plugin, source_file
+from ..plugins import is_plugin, plugin_file
 from .spec import Spec
 from .tasks import Outcome, Task, perform
 
@@ -83,7 +83,7 @@ def start_workers(spec: Spec, jobs: int, dask: str | None) -> Iterator[Workers]:
     if dask:
         with _dask_client(dask) as client:
             for name in spec.plugins:
-                module, file = name.partition(":")[0], source_file(name)
+                module, file = name.partition(":")[0], plugin_file(name)
                 if file and file.name == f"{module}.py":  # packages must be installed there
                     client.upload_file(str(file))
             threads = max(sum(client.nthreads().values()), jobs, 2)

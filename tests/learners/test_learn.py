@@ -4,8 +4,9 @@ from helpers import arrays, random_model
 from scipy import stats
 
 import fastlmdp as fl
+from fastlmdp.columns import MEASURES
 from fastlmdp.learners import LEARNERS
-from fastlmdp.learners.run import MEASURES, checkpoints
+from fastlmdp.learners.account import checkpoints
 
 HARD = fl.hard_family(16, 2, 2, 0.5, 0.5)
 
@@ -29,6 +30,8 @@ def test_regret_never_falls_and_a_seed_fixes_the_run(learner, models):
     assert table.equals(again)
     assert table.column_names[-len(MEASURES) :] == list(MEASURES)
     assert (np.diff(table["regret"], prepend=0) >= 0).all()
+    filled = [name for name in list(MEASURES)[2:] if table[name].null_count < len(table)]
+    assert {*filled, "stopped_at"} == {*LEARNERS[learner].traits.diagnostics, "stopped_at"}
     assert last(table, "truth_in_set") and last(table, "episode") == 10**9
 
 

@@ -12,8 +12,9 @@ from helpers import random_model
 import fastlmdp as fl
 from fastlmdp.kernels.random import stream, uniform
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, Automaton
-from fastlmdp.learners.run import checkpoints, tie_order
-from fastlmdp.model.episodes import draw_batch
+from fastlmdp.learners.account import checkpoints
+from fastlmdp.learners.run import tie_order
+from fastlmdp.model.episodes import draw_counts
 from fastlmdp.model.policy import NO_MIX, Bound, bind
 
 TRUTH = 5
@@ -91,7 +92,7 @@ class Twin:
         if learn:
             layout = self.truth.layout
             bound = policy.bound(layout) if isinstance(policy, Table) else bind(policy, layout)
-            episodes = draw_batch(self.truth, bound, count, self.rng)
+            episodes = draw_counts(self.truth, bound, count, self.rng)
             self.scores += [naive.log_likelihood(model, episodes) for model in self.members]
             for key, times in naive.rows(episodes):
                 self.data[key] += times

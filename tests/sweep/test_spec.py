@@ -4,8 +4,8 @@ import pytest
 from helpers import ROOT, cli, small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp.sweep.sources import shipped_sweeps
 from fastlmdp.sweep.spec import load_spec
+from fastlmdp.sweep.spec_files import shipped_sweeps
 
 TEXT = """episodes = 1000000
 [instance]

@@ -1,0 +1,31 @@
+from .errors import InputError as InputError
+from .errors import TooLargeError as TooLargeError
+from .families.hard import hard_family as hard_family
+from .families.random import random_family as random_family
+from .formats.files import load_model as load_model
+from .formats.files import save_model as save_model
+from .learners.learn import learn as learn
+from .model.environment import make_env as make_env
+from .model.episodes import Episodes as Episodes
+from .model.episodes import sample as sample
+from .model.filtering import beliefs as beliefs
+from .model.likelihood import log_likelihood as log_likelihood
+from .model.lmdp import LMDP as LMDP
+from .model.model_class import ModelClass as ModelClass
+from .planning.bonus import bonus_value as bonus_value
+from .planning.evaluation import evaluate as evaluate
+from .planning.exact import plan as plan
+from .rates.fit import fit_rates as fit_rates
+from .rates.style import paper_figure as paper_figure
+from .sweep.results import read_results as read_results
+from .sweep.session import run_sweep as run_sweep
+from .theory.bounds import hard_lower_bound as hard_lower_bound
+from .theory.bounds import theorem_bounds as theorem_bounds
+from .theory.constants import paper_constants as paper_constants
+from .theory.divergence import kl_divergence as kl_divergence
+from .theory.divergence import total_variation as total_variation
+from .theory.operators import psr_operators as psr_operators
+from .theory.revealing import revealing_alpha as revealing_alpha
+from .theory.revealing import revealing_alpha_bounds as revealing_alpha_bounds
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Every file that users bring or take: tables and model files."""

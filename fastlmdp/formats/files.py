@@ -1,0 +1,131 @@
+"""Loading and saving models."""
+
+import hashlib
+import io
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, whole_number
+from ..kernels.jit import Floats
+from ..model.edits import with_hidden_rewards, with_parts
+from ..model.lmdp import LMDP, require_model
+from ..storage import read_bytes
+from .csv_format import (
+    INITIAL_FILE,
+    PRINTED_ROUNDING,
+    parse_initial,
+    parse_multi_model,
+    write_multi_model,
+)
+from .npz_format import parse_npz, write_npz
+from .text_table import read_matrix
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A file's content, and that of the initial.csv beside it. It can travel to any worker."""
+
+    name: str = field(compare=False)
+    data: bytes = field(repr=False)
+    initial: bytes | None = field(repr=False)
+
+    @classmethod
+    def read(cls, path: FilePath, folder: Path = Path()) -> "ModelFile":
+        full = folder / Path(path).expanduser()
+        file, beside = cls(str(path), read_bytes(full), None), full.with_name(INITIAL_FILE)
+        return (
+            cls(file.name, file.data, read_bytes(beside))
+            if file.is_csv and beside.exists()
+            else file
+        )
+
+    @property
+    def is_csv(self) -> bool:
+        return not (self.data.startswith(b"PK\x03\x04") or self.name.lower().endswith(".npz"))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(
+            hashlib.sha256(self.data).digest() + (self.initial or b"")
+        ).hexdigest()
+
+    def model(
+        self, horizon: int | None, hide_rewards: bool = False, start: int | None = None
+    ) -> LMDP:
+        if self.is_csv:
+            model = self._csv_model(horizon, start)
+        else:
+            model = parse_npz(self.name, self.data, horizon)
+            if start is not None:
+                chosen = np.arange(model.states) == whole_number(
+                    "start", start, 0, model.states - 1
+                )
+                model = with_parts(model, initial=np.tile(chosen, (model.contexts, 1)))
+        return with_hidden_rewards(model) if hide_rewards else model
+
+    def _csv_model(self, horizon: int | None, start: int | None) -> LMDP:
+        if horizon is None:
+            raise InputError(f"{self.name} does not hold a horizon, so one must be given")
+        rows = parse_multi_model(self.name, self.data)
+        if start is not None:
+            initial = rows.start_at(start)
+        elif self.initial is not None:
+            name = str(Path(self.name).with_name(INITIAL_FILE))
+            initial = parse_initial(name, self.initial, rows.state_ids)
+        else:
+            initial = np.full(len(rows.state_ids), 1 / len(rows.state_ids))
+        return rows.model(initial, horizon)
+
+
+def load_model(
+    path: FilePath,
+    *,
+    horizon: int | None = None,
+    hide_rewards: bool = False,
+    start: int | None = None,
+    side: FilePath | ArrayLike | None = None,
+) -> LMDP:
+    """Read an .npz file or a multi-model CSV file. Each keyword overrides what the file says.
+
+    `start` is a state's id in the file. `side` is an (I, M) matrix, or a CSV or .npy file of one.
+    """
+    model = ModelFile.read(path).model(horizon, hide_rewards, start)
+    if isinstance(side, str | os.PathLike):
+        try:
+            return with_parts(model, side=_read_side(Path(side)))
+        except InputError as error:
+            raise InputError(
+                f"{'' if str(side) in str(error) else f'{side}: '}{error}. "
+                "A side matrix has a row for each "
+                "symbol and a column for each context, and any header or labels must be words"
+            ) from None
+    return model if side is None else with_parts(model, side=side)
+
+
+def _read_side(path: Path) -> Floats:
+    data = read_bytes(path)
+    if not data.startswith(b"\x93NUMPY"):
+        side = read_matrix(str(path), data)
+        sums = side.sum(axis=0)
+        return side / np.where(np.abs(sums - 1) <= PRINTED_ROUNDING, sums, 1.0)
+    try:
+        return np.load(io.BytesIO(data), allow_pickle=False)
+    except ValueError as error:
+        raise InputError(f"{path} is not a readable .npy of numbers ({error})") from None
+
+
+def save_model(model: LMDP, path: FilePath) -> None:
+    """Write an .npz file, which holds any model, or a multi-model CSV file, by the suffix."""
+    require_model(model)
+    writers, path = {".npz": write_npz, ".csv": write_multi_model}, Path(path)
+    if path.suffix.lower() not in writers:
+        raise InputError(f"{path} must end in .npz or .csv")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writers[path.suffix.lower()](model, path)

@@ -1,0 +1,107 @@
+"""The versioned .npz model file. docs/model-files.md describes it."""
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError, whole_number
+from ..model.checks import ROUNDING, divisors, numbers, refuse_entries
+from ..model.layout import require_room
+from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
+from ..storage import replacing
+
+FORMAT_VERSION = 1
+_COMMON = ("prior", "side", "initial", "reward")
+_SPARSE = ("dynamics_shape", "dynamics_index", "dynamics_value")
+
+
+def write_npz(model: LMDP, path: Path) -> None:
+    shape, indices, chances = outcomes_in(model)
+    context, row = np.nonzero(chances.T)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(
+            file,
+            format_version=FORMAT_VERSION,
+            horizon=model.horizon,
+            dynamics_shape=(model.contexts, *shape),
+            dynamics_index=np.column_stack([context, *np.unravel_index(indices[row], shape)]),
+            dynamics_value=chances[row, context],
+            **{name: getattr(model, name) for name in _COMMON},
+        )
+
+
+def parse_npz(name: str, data: bytes, horizon: int | None) -> LMDP:
+    try:
+        return _model(_arrays(data), horizon)
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from None
+
+
+def _arrays(data: bytes) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        require_room("The file", unpacked / 8, "Use a smaller model.")
+        with np.load(io.BytesIO(data), allow_pickle=False) as stored:
+            return dict(stored)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, OSError, EOFError, MemoryError) as error:
+        raise InputError(f"not a readable .npz of plain arrays ({error})") from None
+
+
+def _model(arrays: dict[str, np.ndarray], horizon: int | None) -> LMDP:
+    def scalar(key: str, default: int | None) -> object:
+        return arrays[key].item() if key in arrays and arrays[key].size == 1 else default
+
+    version = whole_number("format_version", scalar("format_version", FORMAT_VERSION), 1)
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"its format version {version} is newer than ours ({FORMAT_VERSION}). Upgrade fastlmdp"
+        )
+    dense = "dynamics" in arrays or not any(key in arrays for key in _SPARSE)
+    needed = [
+        *_COMMON,
+        *(["dynamics"] if dense else _SPARSE),
+        *(["horizon"] if horizon is None else []),
+    ]
+    if missing := [key for key in needed if key not in arrays]:
+        raise InputError(f"it lacks the array {', '.join(missing)}")
+    horizon = whole_number("horizon", scalar("horizon", None) if horizon is None else horizon, 1)
+    prior, side, initial, reward = (arrays[key] for key in _COMMON)
+    if dense:
+        dynamics = arrays["dynamics"]
+        return LMDP(
+            prior=prior,
+            side=side,
+            initial=initial,
+            dynamics=dynamics,
+            reward=reward,
+            horizon=horizon,
+        )
+    sizes = numbers("dynamics_shape", arrays["dynamics_shape"], {"axes": 5})
+    contexts, states, actions, observations, _ = (
+        whole_number("dynamics_shape", size, 1) for size in sizes
+    )
+    if initial.shape != (contexts, states) or sizes[4] != states:
+        raise InputError(
+            f"dynamics_shape {sizes.astype(int)} does not fit initial's {initial.shape}"
+        )
+    require_room("The model", contexts * states * actions, "Use a smaller model.")
+    index = numbers("dynamics_index", arrays["dynamics_index"], {"entries": None, "axes": 5})
+    chance = numbers("dynamics_value", arrays["dynamics_value"], {"entries": len(index)})
+    outside = (index < 0) | (index >= sizes) | (index != np.round(index))
+    refuse_entries("dynamics_index", index, outside, "it must be an index within dynamics_shape")
+    refuse_entries("dynamics_value", chance, chance < 0, "probabilities cannot be negative")
+    context, *where = index.astype(np.int64).T
+    triple, sums = (context, *where[:2]), np.zeros((contexts, states, actions))
+    np.add.at(sums, triple, chance)
+    refuse_entries("the sum of dynamics", sums, np.abs(sums - 1) > ROUNDING, "it must be 1")
+    shape = (states, actions, observations, states)
+    outcomes = outcomes_from_entries(
+        shape, contexts, context, tuple(where), chance / divisors(sums)[triple]
+    )
+    return sparse_model(prior, side, initial, outcomes, reward, horizon)

@@ -1,0 +1,169 @@
+"""CSV files as people save them: any separator, decimal commas, titles, blank rows, any case."""
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..storage import decode
+
+_SEPARATORS = ";\t,| "
+_HEADER_WITHIN = 100  # rows
+_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ",."
+}
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
+_MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+
+Row = tuple[int, list[str]]  # a line number and its fields
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+@dataclass
+class TextTable:
+    name: str
+    separator: str
+    lines: list[int]
+    columns: dict[str, list[str]]  # by column key
+
+    def numbers(self, *columns: str, missing_ok: bool = False) -> list[NDArray[np.float64]]:
+        """These columns, which share one decimal mark. Missing values are NaN, if allowed."""
+        try:
+            arrays = [np.array(self.columns[column], dtype=float) for column in columns]
+        except ValueError:
+            mark = self._decimal_mark(columns)
+            arrays = [self._parse(column, mark) for column in columns]
+        for column, array in zip(columns, arrays, strict=True):
+            wrong = np.isinf(array) if missing_ok else ~np.isfinite(array)
+            self.refuse(column, wrong, "it must be a finite number")
+        return arrays
+
+    def is_numeric(self, column: str) -> bool:
+        return all(
+            field.lower() in _MISSING or _NUMBER.fullmatch(field)
+            for field in set(self.columns[column])
+        )
+
+    def refuse(self, column: str, wrong: NDArray[np.bool_], rule: str) -> None:
+        if wrong.any():
+            raise self._error(column, int(np.argmax(wrong)), rule)
+
+    def _error(self, column: str, row: int, rule: str) -> InputError:
+        field = self.columns[column][row]
+        return InputError(f"{self.name}, line {self.lines[row]}: {column} is {field!r}, but {rule}")
+
+    def _decimal_mark(self, columns: Sequence[str]) -> str:
+        doubtful = None
+        for column in columns:
+            for row, field in enumerate(self.columns[column]):
+                marks = re.findall("[.,]", field)
+                if _EITHER_WAY.fullmatch(field):
+                    doubtful = doubtful or (marks == [","] and (column, row))
+                elif marks:
+                    repeated = marks.count(marks[-1]) > 1
+                    return ",.".replace(marks[-1], "") if repeated else marks[-1]
+        if doubtful and self.separator != ";":
+            raise self._error(*doubtful, "its comma could mark decimals or thousands. Use points")
+        return "," if doubtful else "."
+
+    def _parse(self, column: str, mark: str) -> NDArray[np.float64]:
+        grouping, values = ",.".replace(mark, ""), np.empty(len(self.lines))
+        for row, field in enumerate(self.columns[column]):
+            field = _SPACES.sub("", field.replace("\u2212", "-"))
+            if grouping in field and not _GROUPED[grouping].fullmatch(field):
+                raise self._error(column, row, f"other numbers use {mark!r} as the decimal mark")
+            try:
+                missing = field.lower() in _MISSING
+                values[row] = (
+                    np.nan if missing else float(field.replace(grouping, "").replace(mark, "."))
+                )
+            except ValueError:
+                raise self._error(column, row, "it must be a number") from None
+        return values
+
+
+def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(unicodedata.normalize("NFC", text)), delimiter=separator, skipinitialspace=True
+    )
+    try:
+        for row in reader:
+            fields = [field.strip() for field in row]
+            if any(fields):
+                yield reader.line_num, fields
+    except csv.Error as error:
+        raise InputError(f"{name}, line {reader.line_num}: {error}") from None
+
+
+def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
+    """The table under the first row that names all `required` columns."""
+    text, nearest = decode(name, data), set[str]()
+    for separator in _SEPARATORS:
+        rows = _rows(name, text, separator)
+        for _, header in itertools.islice(rows, _HEADER_WITHIN):
+            keys = [column_key(field.lstrip("#")) for field in header]
+            keys = [
+                key.replace("_", "") if key.replace("_", "") in required else key for key in keys
+            ]
+            if set(required) <= set(keys):
+                body = (
+                    row for row in rows if row[1] != header and not _is_comment(row[1], len(header))
+                )
+                return _table(name, separator, keys, body)
+            nearest = max(nearest, set(required) & set(keys), key=len)
+    lacking = ", ".join(column for column in required if column not in nearest)
+    raise InputError(
+        f"{name} has no column named {lacking}. Its header needs: {', '.join(required)}"
+    )
+
+
+def _is_comment(fields: list[str], width: int) -> bool:
+    return fields[0].startswith("#") and sum(map(bool, fields)) < width
+
+
+def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> TextTable:
+    for key in filter(None, keys):
+        if keys.count(key) > 1:
+            raise InputError(f"{name} has two columns named {key}")
+    width = max(i for i, key in enumerate(keys) if key) + 1
+    lines, body = [], []
+    for line, fields in rows:
+        if len(fields) != width and any(fields[width:]):
+            raise InputError(
+                f"{name}, line {line}: {len(fields)} values under {width} column names"
+            )
+        lines.append(line)
+        body.append(fields + [""] * (width - len(fields)))
+    if not body:
+        raise InputError(f"{name} has no rows under its header")
+    columns = {key: [row[i] for row in body] for i, key in enumerate(keys) if key}
+    return TextTable(name, separator, lines, columns)
+
+
+def read_matrix(name: str, data: bytes) -> NDArray[np.float64]:
+    """A grid of numbers. Titles, a header of words and columns of words are left out."""
+    text = decode(name, data)
+    for separator in _SEPARATORS:
+        rows = list(_rows(name, text, separator))
+        numeric = [
+            [i for i, field in enumerate(fields) if _NUMBER.fullmatch(field)] for _, fields in rows
+        ]
+        grid = max(reversed(numeric), key=len, default=[])
+        if len(grid) > 1:
+            width = len(rows[numeric.index(grid)][1])
+            first = next(i for i, own in enumerate(numeric) if own and len(rows[i][1]) == width)
+            table = _table(name, separator, [f"column {i + 1}" for i in range(width)], rows[first:])
+            return np.column_stack(table.numbers(*(f"column {i + 1}" for i in grid)))
+    raise InputError(f"{name} has no row of two or more numbers")

@@ -1,0 +1,1 @@
+"""What the episodes so far say about the true model."""

@@ -1,0 +1,153 @@
+"""Each model's log-likelihood so far, and the searches that learners make in it.
+
+Models are ranked in the learner's order of preference and cut into blocks. Each block keeps its
+highest score, so sparse ratios cost a few blocks' work, not the whole class's.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, scalars
+from ..kernels.random import uniform
+from ..kernels.simd import LANES, at, fma, load, padded, splat, store
+from .ratios import RatioCache
+
+_BLOCK = 256
+_FAR = 200.0  # scores are re-centred before exp(score) can overflow
+_STATE = scalars(top=np.float64, leader=np.int64, all_stale=np.bool_)
+
+
+class Evidence(NamedTuple):
+    state: Records  # leader: a model whose score is `top`
+    scores: Floats  # log-likelihoods, up to one constant
+    order: Ints  # the models, most preferred first
+    rank: Ints  # its inverse
+    peaks: Floats  # (blocks,)
+    masses: Floats  # (blocks,): the weights of posterior draws, or negative where out of date
+    stale: Flags  # (blocks,)
+
+
+def new_evidence(order: Ints) -> Evidence:
+    models, blocks = len(order), -(-len(order) // _BLOCK)
+    scores = np.zeros(padded(models))
+    scores[models:] = -np.inf
+    rank = np.empty_like(order)
+    rank[order] = np.arange(models)
+    state = np.zeros(1, _STATE)
+    return Evidence(
+        state, scores, order, rank, np.zeros(blocks), np.full(blocks, -1.0), np.zeros(blocks, bool)
+    )
+
+
+@inline
+def add_ratios(evidence: Evidence, cache: RatioCache, entry: int, count: int) -> int:
+    """Add `count` episodes with equal ratios. Gives the number of scores that this touched."""
+    scores, start, end = evidence.scores, at(cache.start, entry), at(cache.start, entry + 1)
+    if end - start == len(scores):
+        # Relative to the leader: raw totals near 1e14 would lose the digits that matter.
+        reference = at(cache.values, start + evidence.state[0].leader)
+        shift, weight = splat(reference if reference > -math.inf else 0.0), splat(float(count))
+        for i in range(0, len(scores), LANES):
+            store(scores, i, fma(load(cache.values, start + i) - shift, weight, load(scores, i)))
+        evidence.state[0].all_stale = True
+    else:
+        for i in range(start, end):
+            scores[cache.models[i]] += count * cache.values[i]
+            evidence.stale[evidence.rank[cache.models[i]] // _BLOCK] = True
+    return end - start
+
+
+@inline
+def _block_peak(evidence: Evidence, block: int) -> float:
+    scores, order = evidence.scores, evidence.order
+    low, high = block * _BLOCK, min((block + 1) * _BLOCK, len(order))
+    front = back = -math.inf
+    while low < high:  # from both ends, so that the processor can overlap the comparisons
+        high -= 1
+        front, back = max(front, at(scores, at(order, low))), max(back, at(scores, at(order, high)))
+        low += 1
+    return max(front, back)
+
+
+@inline
+def settle(evidence: Evidence) -> bool:
+    """Bring the summaries up to date after a round. Gives False if every model is impossible."""
+    state, top = evidence.state[0], -math.inf
+    for block in range(len(evidence.peaks)):
+        if state.all_stale or evidence.stale[block]:
+            evidence.peaks[block] = _block_peak(evidence, block)
+            evidence.masses[block], evidence.stale[block] = -1.0, False
+        top = max(top, evidence.peaks[block])
+    state.all_stale = False
+    if top == -math.inf:
+        return False
+    if abs(top) > _FAR:
+        for model in range(len(evidence.scores)):
+            evidence.scores[model] -= top
+        for block in range(len(evidence.peaks)):
+            evidence.peaks[block] -= top
+            evidence.masses[block] = -1.0
+        top = 0.0
+    state.top = top
+    if evidence.scores[state.leader] < top:
+        state.leader = first_within(evidence, 0.0)
+    return True
+
+
+@inline
+def first_within(evidence: Evidence, margin: float) -> int:
+    """The most preferred model whose score is within `margin` of the highest."""
+    threshold, block = evidence.state[0].top - margin, 0
+    while at(evidence.peaks, block) < threshold:
+        block += 1
+    rank = block * _BLOCK
+    while at(evidence.scores, at(evidence.order, rank)) < threshold:
+        rank += 1
+    return at(evidence.order, rank)
+
+
+@inline
+def is_within(evidence: Evidence, model: int, margin: float) -> bool:
+    return evidence.scores[model] >= evidence.state[0].top - margin
+
+
+@inline
+def count_within(evidence: Evidence, margin: float) -> int:
+    threshold, count = evidence.state[0].top - margin, 0
+    for model in range(len(evidence.order)):
+        count += evidence.scores[model] >= threshold
+    return count
+
+
+@inline
+def _draw_weight(evidence: Evidence, model: int, played: Longs, batch: float) -> float:
+    return math.exp(evidence.scores[model]) / np.floor(1.0 + batch * played[model])
+
+
+@inline
+def draw_from_posterior(evidence: Evidence, played: Longs, batch: float, rng: Words) -> int:
+    """A model, such that its share of the episodes is proportional to its likelihood.
+
+    A model that will be held for longer is drawn that much less often. Otherwise a likely model
+    whose policy teaches nothing would be held for exponentially many episodes.
+    """
+    order, masses = evidence.order, evidence.masses
+    whole = 0.0
+    for block in range(len(masses)):
+        if masses[block] < 0.0:
+            masses[block] = 0.0
+            for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
+                masses[block] += _draw_weight(evidence, model, played, batch)
+        whole += masses[block]
+    while True:  # again only if rounding leaves the point beyond its block
+        point, block = uniform(rng) * whole, 0
+        while block < len(masses) - 1 and point >= masses[block]:
+            point -= masses[block]
+            block += 1
+        for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
+            point -= _draw_weight(evidence, model, played, batch)
+            if point < 0.0:
+                masses[block] = -1.0  # its weight changes once it is played
+                return model

@@ -1,0 +1,177 @@
+"""What one trajectory says about each model: its log-likelihood *ratios*, cached.
+
+Three things keep large classes cheap. Factors that are equal in every model are keyed alike, and
+those that scale all models alike are left out. Models with the same variant of every factor form a
+group, found with bit sets, and are computed once. Ratios are taken to the value that most
+models share, so an entry of the cache often lists only a few exceptions.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Floats, Ints, Longs, Words, inline
+from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
+from ..kernels.simd import at, bit_count, padded
+from ..kernels.tables import CERTAIN, PRIOR, ClassTables
+from ..model.likelihood import TINY, careful_log_probability, path_probability
+
+LARGE_CLASS = 128  # from here on, groups and sparse entries pay
+MOST_VARIANTS = 8  # columns with more have no bit sets
+_MOST_GROUPS = 512
+_ROUNDING = 4e-15  # log-likelihoods this close are equal
+
+
+class ClassIndex(NamedTuple):
+    canonical: Ints  # (factors,): the first factor like this one; CERTAIN if it tells nothing
+    first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], one per variant
+    masks: Words  # bit sets over models; masks[0] holds them all
+
+
+class RatioCache(NamedTuple):
+    table: KeyTable
+    start: Longs  # entry e is values[start[e] : start[e + 1]]; dense if as long as `logs`
+    values: Floats
+    models: Ints  # beside the values of sparse entries
+    key: Ints
+    logs: Floats  # of each group or model, while an entry is computed
+    groups: Words
+
+
+def new_ratio_cache(models: int, horizon: int) -> RatioCache:
+    large = models >= LARGE_CLASS
+    table = key_table(entries := min(max(4 * models, 2**15), 2**21), entries * min(horizon + 2, 16))
+    values = max(2**24 if large else 2**20, 4 * models)
+    return RatioCache(
+        table,
+        np.zeros(len(table.start), np.int64),
+        np.empty(values),
+        np.empty(values if large else 0, np.int32),
+        np.empty(horizon + 2, np.int32),
+        np.empty(padded(models)),
+        np.empty((min(_MOST_GROUPS, models // 2) if large else 0, -(-models // 64)), np.uint64),
+    )
+
+
+@inline
+def _lowest_bit(word: np.uint64) -> int:
+    return bit_count((word - np.uint64(1)) & ~word)
+
+
+@inline
+def _split_groups(tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int) -> int:
+    """Group the models by their variants of the key's factors. Gives 0 if that does not pay."""
+    groups, words = cache.groups, cache.groups.shape[1]
+    if len(groups) == 0:
+        return 0
+    for word in range(words):
+        groups[0, word] = index.masks[0, word]
+    count = 1
+    for i in range(-1, length):
+        column = tables.column[cache.key[i] if i >= 0 else PRIOR]
+        low, high = index.first_mask[column], index.first_mask[column + 1]
+        if low == high:
+            return 0
+        for group in range(count):
+            for mask in range(low, high - 1):  # the last variant is what remains
+                if count == len(groups):
+                    return 0
+                whole, part, chosen = groups[group], groups[count], index.masks[mask]
+                inside = outside = np.uint64(0)
+                for word in range(words):
+                    inside |= whole[word] & chosen[word]
+                    outside |= whole[word] & ~chosen[word]
+                if not outside:
+                    break
+                if inside:
+                    for word in range(words):
+                        part[word] = whole[word] & chosen[word]
+                        whole[word] &= ~chosen[word]
+                    count += 1
+    return count
+
+
+@inline
+def _population(members: Words) -> int:
+    population = 0
+    for word in range(len(members)):
+        population += bit_count(members[word])
+    return population
+
+
+@inline
+def _fill_logs(tables: ClassTables, cache: RatioCache, length: int, groups: int) -> int:
+    """Fill cache.logs, relative to the majority's value. Gives the number of models that differ."""
+    logs, count = cache.logs, groups or tables.variants.shape[1]
+    unit, common, lead = 0.0, 0.0, 0
+    for i in range(count):
+        model, weight = i, 1
+        if groups:
+            word = 0
+            while not cache.groups[i, word]:
+                word += 1
+            model = 64 * word + _lowest_bit(cache.groups[i, word])
+            weight = cache.models[-1 - i] = _population(cache.groups[i])
+        chance = path_probability(tables, cache.key, length, model)
+        if unit == 0.0:
+            unit = chance if chance > TINY else 1.0  # ratios near 1 have the most exact logarithms
+        if chance > TINY:
+            logs[i] = math.log(chance / unit)
+        else:
+            logs[i] = careful_log_probability(tables, cache.key, length, model) - math.log(unit)
+        if logs[i] > -math.inf:  # Boyer and Moore's majority vote
+            lead += weight if abs(logs[i] - common) <= _ROUNDING else -weight
+            if lead < 0:
+                common, lead = logs[i], -lead
+    exceptions = 0
+    for i in range(count):
+        logs[i] = 0.0 if abs(logs[i] - common) <= _ROUNDING else logs[i] - common
+        if logs[i] != 0.0:
+            exceptions += cache.models[-1 - i] if groups else 1
+    return exceptions
+
+
+@inline
+def _write_entry(cache: RatioCache, end: int, models: int, groups: int, dense: bool) -> int:
+    if dense:
+        cache.values[end : end + len(cache.logs)] = 0.0
+    for i in range(groups or models):
+        if cache.logs[i] == 0.0:
+            continue
+        for word in range(cache.groups.shape[1] if groups else 1):
+            members = cache.groups[i, word] if groups else np.uint64(1)
+            while members:
+                model = 64 * word + _lowest_bit(members) if groups else i
+                members &= members - np.uint64(1)
+                if dense:
+                    cache.values[end + model] = cache.logs[i]
+                else:
+                    cache.values[end], cache.models[end] = cache.logs[i], model
+                    end += 1
+    return end + len(cache.logs) if dense else end
+
+
+@inline
+def find_ratios(
+    tables: ClassTables, index: ClassIndex, cache: RatioCache, path: Ints
+) -> tuple[int, bool]:
+    """The path's entry, and whether it had to be computed. A full cache starts afresh."""
+    length = 0
+    for position in range(len(path)):
+        factor = cache.key[np.uint64(length)] = at(index.canonical, at(path, position))
+        length += factor != CERTAIN
+    known = cache.table.size[0]
+    # The end of cache.models holds the groups' populations while an entry is computed.
+    room = len(cache.values) - _MOST_GROUPS - cache.start[known]
+    if room < len(cache.logs) or not has_room(cache.table, length):
+        clear(cache.table)
+        known = 0
+    entry = intern(cache.table, cache.key, length)
+    if entry == known:
+        models = tables.variants.shape[1]
+        groups = _split_groups(tables, index, cache, length)
+        exceptions = _fill_logs(tables, cache, length, groups)
+        dense = exceptions > (models // 16 if models >= LARGE_CLASS else 0)
+        cache.start[entry + 1] = _write_entry(cache, cache.start[entry], models, groups, dense)
+    return entry, entry == known

@@ -1,0 +1,87 @@
+"""A run's account: the episodes played, the pseudo-regret, and the measures at each checkpoint."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..columns import MEASURES, measure_index
+from ..inference.evidence import Evidence, count_within, is_within
+from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
+
+TIE = 1e-13  # values this close (relative) are equal
+
+REGRET, BLIND_REGRET = measure_index("regret"), measure_index("blind_regret")
+CONFIDENCE_SIZE, TRUTH_IN_SET = measure_index("confidence_size"), measure_index("truth_in_set")
+ESTIMATE, BONUS = measure_index("estimate"), measure_index("bonus")
+STOPPED_AT = measure_index("stopped_at")
+
+_COUNTS = scalars(
+    episode=np.int64,
+    charged=np.int64,  # the checkpoints that have their regret
+    reported=np.int64,  # those that have their diagnostics too
+)
+
+
+class Account(NamedTuple):
+    counts: Records
+    latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
+    checkpoints: Longs
+    measures: Floats  # (checkpoints, measures)
+    best: float  # the value of the best informed policy in the truth
+    best_blind: float
+    truth: int  # its place in the class, or -1
+
+
+def checkpoints(episodes: int) -> Longs:
+    """round(10^(j/4)) below `episodes`, then the last episode."""
+    marks = np.round(10 ** (np.arange(4 * math.log10(episodes) + 1) / 4)).astype(np.int64)
+    return np.append(marks[marks < episodes], episodes)
+
+
+def new_account(episodes: int, best: float, best_blind: float, truth: int) -> Account:
+    marks, latest = checkpoints(episodes), np.full(len(MEASURES), np.nan)
+    latest[REGRET] = latest[BLIND_REGRET] = 0.0
+    measures = np.full((len(marks), len(MEASURES)), np.nan)
+    return Account(np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, truth)
+
+
+def episodes_played(account: Account) -> int:
+    return int(account.counts["episode"][0])
+
+
+@inline
+def _gap(best: float, value: float) -> float:
+    return 0.0 if abs(best - value) <= TIE * abs(best) else best - value
+
+
+@inline
+def charge(account: Account, value: float, count: int) -> None:
+    """Count episodes of a policy with this true value, and fill in the regret on the way."""
+    counts, latest, marks = account.counts[0], account.latest, account.checkpoints
+    gap, blind_gap = max(_gap(account.best, value), 0.0), _gap(account.best_blind, value)
+    while counts.charged < len(marks) and marks[counts.charged] <= counts.episode + count:
+        played = marks[counts.charged] - counts.episode
+        account.measures[counts.charged, REGRET] = latest[REGRET] + played * gap
+        account.measures[counts.charged, BLIND_REGRET] = latest[BLIND_REGRET] + played * blind_gap
+        counts.charged += 1
+    counts.episode += count
+    latest[REGRET] += count * gap
+    latest[BLIND_REGRET] += count * blind_gap
+
+
+@kernel
+def charge_from_python(account: Account, value: float, count: int) -> None:
+    charge(account, value, count)
+
+
+@inline
+def report(account: Account, evidence: Evidence, beta: float, through: int) -> None:
+    """Give today's diagnostics to the checkpoints up to episode `through` that have none yet."""
+    counts, latest = account.counts[0], account.latest
+    while counts.reported < counts.charged and account.checkpoints[counts.reported] <= through:
+        latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
+        latest[TRUTH_IN_SET] = account.truth >= 0 and is_within(evidence, account.truth, beta)
+        for measure in range(BLIND_REGRET + 1, len(latest)):
+            account.measures[counts.reported, measure] = latest[measure]
+        counts.reported += 1

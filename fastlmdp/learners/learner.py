@@ -1,0 +1,58 @@
+"""What a learner declares about itself."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..kernels.jit import Floats
+from ..parameters import Parameters
+from ..traits import Traits
+from .account import Account, episodes_played
+from .run import Run
+
+Settings = Mapping[str, Any]
+SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate")
+
+
+def share_of_rounds(played: float, needed: float, batch: float) -> float:
+    """How far a run is, if each round takes as long as any other."""
+    if batch:
+        return min(math.log1p(batch * played) / math.log1p(batch * needed), 1.0)
+    return min(played / needed, 1.0)
+
+
+def _share_of_all_rounds(account: Account, settings: Settings) -> float:
+    played = max(episodes_played(account), 1)
+    return share_of_rounds(played, account.checkpoints[-1], settings["batch"])
+
+
+@dataclass(frozen=True)
+class Learner:
+    play: Callable[..., Floats]  # from a Run and its annotated parameters to the run's measures
+    traits: Traits
+    check: Callable[..., None] | None = None  # refuses parameters that do not go together
+    # Plays several values of traits.prefix_axis at once, which it takes after the Run.
+    play_prefixes: Callable[..., Sequence[Floats]] | None = None
+    # For forecasts: the parameters that set a run's cost, and the share of it that has been paid.
+    paced_by: Sequence[str] = ("batch",)
+    share_done: Callable[[Account, Settings], float] = _share_of_all_rounds
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.play, supplies=("run",))
+
+    def play_each(self, run: Run, settings: Settings, values: Sequence[Any]) -> Sequence[Floats]:
+        """The measures for each value of the prefix axis, all from the same random numbers."""
+        if self.play_prefixes:
+            return self.play_prefixes(run, values, **self.parameters.later_defaults | {**settings})
+        start, measures = run.rng.copy(), []
+        for value in values:
+            run.rng[:] = start
+            measures.append(self.play(run, **self.with_prefix(settings, value)))
+        return measures
+
+    def with_prefix(self, settings: Settings, value: Any) -> Settings:
+        axis = self.traits.prefix_axis
+        return settings if axis is None or value is None else {**settings, axis: value}

@@ -1,0 +1,77 @@
+"""Beliefs over contexts, step by step along episodes."""
+
+import math
+
+import numpy as np
+
+from ..kernels.jit import Floats, Ints, kernel
+from ..kernels.simd import LANES, load, splat, store, total
+from ..kernels.tables import CERTAIN, PRIOR
+from .episodes import Episodes, paths_of
+from .layout import require_room
+from .lmdp import LMDP, require_model
+
+_SMALLEST_SAFE = -290  # log10 of the least product that keeps all its digits
+
+
+def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
+    """(n, H + 1, M): the posterior over contexts at each state, with or without the symbol.
+
+    Beliefs are all zeros from the step at which an episode is impossible.
+    """
+    require_model(model)
+    paths = paths_of(episodes, model.layout)
+    shape = (len(paths), model.horizon + 1, model.vectors.shape[1])
+    require_room("The beliefs", np.prod(shape, dtype=float), "Pass fewer episodes at a time.")
+    out, factors = np.empty(shape), model.vectors[: len(model.layout.target)]
+    least = np.min(factors, where=factors > 0, initial=1.0)
+    if (model.horizon + 3) * np.log10(least) > _SMALLEST_SAFE:
+        _filter_beliefs(factors, paths, bool(informed), out)
+    else:
+        with np.errstate(divide="ignore"):
+            _filter_log_beliefs(np.log(factors), paths, bool(informed), out)
+    return np.ascontiguousarray(out[..., : model.contexts])
+
+
+@kernel
+def _filter_beliefs(vectors: Floats, paths: Ints, informed: bool, out: Floats) -> None:
+    """Fill out (n, H + 1, width), for a model whose products cannot underflow."""
+    steps, width = out.shape[1], out.shape[2]
+    for i in range(len(paths)):
+        symbol = paths[i, 0] if informed else CERTAIN
+        offset = i * steps * width
+        for m in range(0, width, LANES):
+            weight = load(vectors, PRIOR * width + m) * load(vectors, symbol * width + m)
+            for t in range(steps):
+                weight = weight * load(vectors, paths[i, t + 1] * width + m)
+                store(out, offset + t * width + m, weight)
+        for row in range(offset, offset + steps * width, width):
+            sums = splat(0.0)
+            for m in range(0, width, LANES):
+                sums = sums + load(out, row + m)
+            mass = total(sums)
+            inverse = splat(1.0 / mass if mass > 0.0 else 0.0)
+            for m in range(0, width, LANES):
+                store(out, row + m, load(out, row + m) * inverse)
+
+
+@kernel
+def _filter_log_beliefs(logs: Floats, paths: Ints, informed: bool, out: Floats) -> None:
+    """The same from log vectors: a context can fall below 1e-308 and still come back."""
+    steps, width = out.shape[1], out.shape[2]
+    for i in range(len(paths)):
+        symbol = paths[i, 0] if informed else CERTAIN
+        for m in range(width):
+            weight = logs[PRIOR, m] + logs[symbol, m]
+            for t in range(steps):
+                weight += logs[paths[i, t + 1], m]
+                out[i, t, m] = weight
+        for t in range(steps):
+            top, mass = -math.inf, 0.0
+            for m in range(width):
+                top = max(top, out[i, t, m])
+            for m in range(width):
+                out[i, t, m] = math.exp(out[i, t, m] - top) if top > -math.inf else 0.0
+                mass += out[i, t, m]
+            for m in range(width):
+                out[i, t, m] /= max(mass, 1.0)

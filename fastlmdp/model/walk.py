@@ -1,0 +1,187 @@
+"""The trajectory counts of n episodes, drawn exactly by binomial splitting down the policy's tree.
+
+The cost is that of the distinct trajectories, whatever n is. A `Walk` gives them one by one, so it
+needs no memory for them and can be paused. Under a blind policy the symbol is drawn last:
+the tree is then walked once, not once for each symbol.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, kernel, scalars
+from ..kernels.random import split
+from ..kernels.simd import at, dot, multiply, scale
+from ..kernels.tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
+from .sampling import Sampler, draw_path
+
+_ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
+_STATE = scalars(
+    depth=np.int64, singles=np.int64, root=np.int64,
+    wants_histories=np.bool_, is_evidence=np.bool_, is_history=np.bool_,
+)  # fmt: skip
+_FRAME = scalars(
+    record=np.int64,
+    cell=np.int64,
+    position=np.int64,  # where in the path this draw goes
+    slot=np.int64,  # the next result to split off
+    left=np.int64,  # the episodes that the earlier slots have not taken
+    past_evidence=np.bool_,  # the evidence ended higher up, so only the history is still wanted
+)
+
+
+class Walk(NamedTuple):
+    """A walk gives two kinds of path, and `state` says which kind the latest is.
+
+    *Evidence* has the symbol, and ends at the first silent state, after which no step tells one
+    model from another. A *history* is a blind policy's whole trajectory, without the symbol.
+    """
+
+    state: Records
+    path: Ints
+    frames: Records  # one for each draw on the way down the tree
+    beliefs: Floats
+    masses: Floats  # (depth, 2, slots): each slot's mass, and that of the slots after it
+    silent: Flags  # (S,)
+
+
+def new_walk(
+    layout: Layout, sampler: Sampler, silent: Flags | None = None, wants_histories: bool = False
+) -> Walk:
+    depth = 2 * layout.horizon + 4
+    slots = max(int(np.diff(layout.first).max()), layout.actions)
+    state = np.zeros(1, _STATE)
+    state["wants_histories"] = wants_histories
+    return Walk(
+        state,
+        np.zeros(layout.horizon + 2, np.int32),
+        np.zeros(depth, _FRAME),
+        np.empty((depth + 1, sampler.vectors.shape[1])),
+        np.empty((depth, 2, slots)),
+        np.zeros(layout.states, np.bool_) if silent is None else silent,
+    )
+
+
+@inline
+def begin_walk(walk: Walk, sampler: Sampler, policy: Automaton, root: int, count: int) -> None:
+    state = walk.state[0]
+    state.root = root
+    if count <= _ONE_BY_ONE:
+        state.singles = count
+        return
+    record = policy.first[root]
+    cell = policy.tape[record]
+    scale(walk.beliefs, 0, sampler.vectors, PRIOR, 1.0)
+    _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count, False)
+
+
+@inline
+def _push(
+    walk: Walk, record: int, cell: int, position: int, count: int, past_evidence: bool
+) -> None:
+    frame = walk.frames[walk.state[0].depth]
+    frame.record, frame.cell, frame.position = record, cell, position
+    frame.slot, frame.left, frame.past_evidence = 0, count, past_evidence
+    walk.state[0].depth += 1
+
+
+@inline
+def _weigh(
+    walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, level: int, cell: int
+) -> None:
+    size = layout.actions if cell < 0 else layout.first[cell + 1] - layout.first[cell]
+    after = 0.0
+    for slot in range(size - 1, -1, -1):
+        if cell < 0:
+            mass = policy.mix[-1 - cell, slot]
+        else:
+            mass = dot(walk.beliefs, level, sampler.vectors, layout.first[cell] + slot)
+        walk.masses[level, 0, slot], walk.masses[level, 1, slot] = mass, after
+        after += mass
+
+
+@inline
+def next_trajectory(
+    walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, rng: Words
+) -> int:
+    """Put the next trajectory in walk.path and give its count, or 0 when none is left."""
+    state = walk.state[0]
+    if state.singles:
+        state.singles -= 1
+        state.is_evidence = state.is_history = True
+        draw_path(layout, sampler, policy, state.root, rng, walk.path)
+        return 1
+    state.is_evidence, state.is_history = True, False
+    while state.depth:
+        level = state.depth - 1
+        frame = walk.frames[level]
+        if frame.left == 0:
+            state.depth -= 1
+            continue
+        slot, cell, position = frame.slot, frame.cell, frame.position
+        if slot == 0:
+            _weigh(walk, layout, sampler, policy, level, cell)
+        frame.slot += 1
+        count = split(rng, frame.left, walk.masses[level, 0, slot], walk.masses[level, 1, slot])
+        if count == 0:
+            continue
+        frame.left -= count
+        factor, last, ends_evidence = CERTAIN, False, False
+        if cell >= 0:
+            factor = walk.path[position] = at(layout.first, cell) + slot
+            if position == 0 and level > 0:  # a symbol that was drawn last ends its evidence
+                return count
+            last = position > layout.horizon
+            ends_evidence = (
+                position > 0
+                and not frame.past_evidence
+                and (last or walk.silent[layout.target[factor]])
+            )
+            position += 1
+        if ends_evidence:
+            walk.path[position:] = CERTAIN
+            if walk.frames[0].cell == SYMBOL_CELL:
+                return count
+        mass = multiply(walk.beliefs, level + 1, walk.beliefs, level, sampler.vectors, factor)
+        scale(walk.beliefs, level + 1, walk.beliefs, level + 1, 1.0 / mass)
+        if not last and (state.wants_histories or not ends_evidence):
+            record = policy.first[policy.tape[frame.record + 1 + slot]]
+            _push(
+                walk,
+                record,
+                policy.tape[record],
+                position,
+                count,
+                ends_evidence or frame.past_evidence,
+            )
+        if ends_evidence:  # the policy is blind, so the symbol is still to be drawn
+            scale(walk.beliefs, state.depth, walk.beliefs, level + 1, 1.0)
+            _push(walk, 0, SYMBOL_CELL, 0, count, True)
+        if last and state.wants_histories:
+            state.is_evidence, state.is_history = False, True
+            return count
+    return 0
+
+
+@kernel
+def sample_counts(
+    walk: Walk,
+    layout: Layout,
+    sampler: Sampler,
+    policy: Automaton,
+    root: int,
+    count: int,
+    rng: Words,
+    paths: Ints,
+    counts: Longs,
+) -> int:
+    """Begin a walk, or go on with it if `count` is 0. Gives the number of rows filled."""
+    if count:
+        begin_walk(walk, sampler, policy, root, count)
+    for row in range(len(counts)):
+        counts[row] = next_trajectory(walk, layout, sampler, policy, rng)
+        if counts[row] == 0:
+            return row
+        for position in range(len(walk.path)):
+            paths[row, position] = walk.path[position]
+    return len(counts)

@@ -1,0 +1,1 @@
+"""Best policies and exact values: for reward, and for Algorithm 2's bonus."""

@@ -1,0 +1,168 @@
+"""Exact planning and evaluation over history-dependent policies."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import TooLargeError
+from ..interrupt import breathe
+from ..kernels.jit import DONE, NEEDS_ROOM, Floats, Ints
+from ..kernels.keys import grown, key_table
+from ..kernels.simd import LANES, padded
+from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
+from ..model.layout import require_room
+from ..model.lmdp import LMDP, require_model
+from ..model.model_class import ModelClass
+from ..model.policy import NO_MIX, Bound, Policy
+from ..parameters import Count, Probability, typed
+from . import search
+from .evaluation import evaluate, evaluate_policy, new_frontier
+from .writing import new_drafts, write_plan
+
+NODE_BUDGET = 200_000_000  # a belief over M contexts counts as M/8 nodes, and at least one
+_NODES_PER_CALL = 4_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    value: float
+    policy: Policy
+
+
+def plan(
+    model: LMDP, *, informed: bool, discount: float = 1.0, node_budget: float = NODE_BUDGET
+) -> Plan:
+    """The best informed policy, which sees the symbol, or the best blind one, and its value."""
+    require_model(model)
+    planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
+    root = planner.solve(model.vectors, typed("informed", informed, bool))
+    policy = Policy(model.layout, Bound(planner.finished(), root))
+    return Plan(evaluate(model, policy, discount=discount), policy)
+
+
+def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
+    """The best value for an agent that is told the context."""
+    bounds = _new_bounds(model.layout, model.vectors.shape[1], discount)
+    search.fill_bounds(model.layout, model.vectors, bounds, np.empty(LANES))
+    return float(
+        model.prior @ (model.initial * bounds.values[0, :, : model.contexts].T).sum(axis=1)
+    )
+
+
+def _new_bounds(layout: Layout, width: int, discount: float) -> search.Bounds:
+    size = layout.horizon * layout.states * padded(layout.actions) * width
+    require_room("The table of action values", size, "Reduce the horizon.")
+    return search.new_bounds(layout, width, typed("discount", discount, Probability))
+
+
+class Planner:
+    """Plans for any number of models on one layout. Equal subtrees of their policies are shared."""
+
+    def __init__(
+        self, layout: Layout, width: int, discount: float = 1.0, node_budget: float = NODE_BUDGET
+    ) -> None:
+        self._layout, self._width = layout, width
+        self._budget = typed("node_budget", node_budget, Count)
+        self._bounds = _new_bounds(layout, width, discount)
+        self._memo = search.new_memo(256, width)
+        self._search = search.new_search(layout, width)
+        self._drafts = new_drafts(layout, width)
+        self._nodes = key_table(256, 4096)
+        self._lanes = np.empty(LANES)
+
+    def solve(self, vectors: Floats, informed: bool) -> int:
+        """The root of the model's best policy in `automaton`."""
+        layout, cost = self._layout, max(self._width // 8, 1)
+        search.fill_bounds(layout, vectors, self._bounds, self._lanes)
+        search.begin_search(self._memo, self._search)
+        visited, most = 0, self._budget // cost
+        while True:
+            breathe()
+            limit = min(visited + _NODES_PER_CALL // cost, most)
+            status = search.solve_beliefs(
+                layout, vectors, self._bounds, self._memo, self._search, informed, limit
+            )
+            if status == DONE:
+                break
+            visited = int(self._search.progress["nodes"][0])
+            if visited > most:
+                raise self._too_large(informed)
+            if status == NEEDS_ROOM:
+                self._memo = _grown_memo(self._memo)
+        while True:
+            status, root = write_plan(
+                layout, vectors, self._bounds, self._memo, self._search, self._drafts,
+                informed, self._nodes,
+            )  # fmt: skip
+            if status == DONE:
+                return root
+            require_room("The policies", 2 * len(self._nodes.keys), "Reduce the horizon.")
+            self._nodes = grown(self._nodes)
+
+    @property
+    def automaton(self) -> Automaton:
+        """Every policy so far, with spare room at the end."""
+        return Automaton(self._nodes.start, self._nodes.keys, NO_MIX)
+
+    def finished(self) -> Automaton:
+        (first, tape, mix), nodes = self.automaton, self._nodes.size[0]
+        return Automaton(first[:nodes].copy(), tape[: first[nodes]].copy(), mix)
+
+    def _too_large(self, informed: bool) -> TooLargeError:
+        layout = self._layout
+        branches = (len(layout.target) - layout.first[FIRST_STEP_CELL]) / layout.states
+        openings = layout.states * (layout.symbols if informed else 1)
+        digits = math.log10(openings) + (layout.horizon - 1) * math.log10(branches)
+        return TooLargeError(
+            f"exact planning is past its budget of {self._budget:,} nodes: the tree has up to "
+            f"1e{digits:.0f} histories ({branches:,.0f} actions and outcomes a step, horizon "
+            f"{layout.horizon}). Reduce the horizon, the actions or the observations, "
+            "or raise node_budget."
+        )
+
+
+def _grown_memo(memo: search.Memo) -> search.Memo:
+    return search.Memo(
+        grown(memo.table),
+        *(
+            np.concatenate([array, np.empty_like(array)])
+            for array in (memo.beliefs, memo.solutions)
+        ),
+    )
+
+
+class ClassPlans(NamedTuple):
+    automaton: Automaton
+    roots: Ints  # (policies,): models may share a policy
+    best: Ints  # (models,): the policy of each
+    values: Floats  # (models,): that policy's value in the model itself
+
+
+def class_plans(models: ModelClass, informed: bool) -> ClassPlans:
+    """The best policy of every model. It is computed once and kept on the class."""
+
+    def build() -> ClassPlans:
+        width = models.tables.pool.shape[1]
+        planner = Planner(models.layout, width)
+        roots, values = np.empty(len(models), np.int32), np.empty(len(models))
+        frontier = new_frontier(planner.automaton, width)
+        for i in range(len(models)):
+            vectors = models.vectors_of(i)
+            roots[i] = root = planner.solve(vectors, informed)
+            automaton = planner.automaton
+            if len(frontier.place) < len(automaton.first):
+                frontier = new_frontier(automaton, width)
+            values[i] = evaluate_policy(models.layout, vectors, automaton, root, frontier, 1.0)
+        distinct, best = np.unique(roots, return_inverse=True)
+        return ClassPlans(planner.finished(), distinct, best.astype(np.int32), values)
+
+    return models.derived.get(("plans", informed), build)
+
+
+def member_plan(models: ModelClass, index: int, informed: bool) -> Plan:
+    """The plan of one model, on the class's layout."""
+    return models.single_plans.get(
+        (index, informed), lambda: plan(models.aligned(index), informed=informed)
+    )

@@ -1,0 +1,117 @@
+"""Λ⁻¹ under weighted rank-one updates of Λ, kept as a square root: Λ⁻¹ = S Sᵀ.
+
+With a ridge of 1e-3 and 1e12 episodes, Λ's condition number is 1e15, and Sherman–Morrison on Λ⁻¹
+itself loses every digit of a small bonus. The same update on S (Potter's form) loses half as many:
+
+    f = Sᵀφ,   σ = 1 + w fᵀf,   S ← S - w / (σ + √σ) · (S f) fᵀ
+
+`inverses` is a stack of square matrices S, and the bonus ‖φ‖ in the norm of Λ⁻¹ is ‖Sᵀφ‖.
+"""
+
+import math
+
+from ..kernels.jit import Floats, inline
+from ..kernels.simd import LANES, at, fma, load, splat, spread, store, total, totals
+
+
+@inline
+def _add_rows(inverses: Floats, offset: int, width: int, weights: tuple, sums: object) -> object:
+    """`sums` plus four weighted rows of a matrix, four columns wide."""
+    front = fma(weights[0], load(inverses, offset), weights[1] * load(inverses, offset + width))
+    back = fma(weights[2], load(inverses, offset + 2 * width), sums)
+    return fma(weights[3], load(inverses, offset + 3 * width), back) + front
+
+
+@inline
+def squared_norm(
+    inverses: Floats, matrix: int, features: Floats, row: int, length: int, width: int, work: Floats
+) -> float:
+    """φᵀΛ⁻¹φ, for a φ that is zero from `length` on. Leaves Sᵀφ at the start of `work`."""
+    squares = splat(0.0)
+    for column in range(0, width, 2 * LANES):
+        second = min(column + LANES, width - LANES)  # an odd last block is computed twice
+        left, right = splat(0.0), splat(0.0)
+        for i in range(0, length, LANES):
+            entry, offset = row * width + i, (matrix * width + i) * width
+            weights = (
+                splat(at(features, entry)), splat(at(features, entry + 1)),
+                splat(at(features, entry + 2)), splat(at(features, entry + 3)),
+            )  # fmt: skip
+            left = _add_rows(inverses, offset + column, width, weights, left)
+            right = _add_rows(inverses, offset + second, width, weights, right)
+        store(work, column, left)
+        store(work, second, right)
+        squares = fma(left, left, fma(right, right, squares) if second > column else squares)
+    return total(squares)
+
+
+@inline
+def _update(
+    inverses: Floats,
+    matrix: int,
+    features: Floats,
+    row: int,
+    weight: float,
+    width: int,
+    work: Floats,
+) -> None:
+    sigma = 1.0 + weight * squared_norm(inverses, matrix, features, row, width, width, work)
+    gain = splat(-weight / (sigma + math.sqrt(sigma)))
+    for i in range(0, width, LANES):
+        offset = (matrix * width + i) * width
+        a = b = c = d = splat(0.0)
+        for j in range(0, width, LANES):
+            f, here = load(work, j), offset + j
+            a, b = fma(load(inverses, here), f, a), fma(load(inverses, here + width), f, b)
+            c, d = (
+                fma(load(inverses, here + 2 * width), f, c),
+                fma(load(inverses, here + 3 * width), f, d),
+            )
+        a, b, c, d = spread(totals(a, b, c, d) * gain)
+        for j in range(0, width, LANES):
+            f, here = load(work, j), offset + j
+            store(inverses, here, fma(a, f, load(inverses, here)))
+            store(inverses, here + width, fma(b, f, load(inverses, here + width)))
+            store(inverses, here + 2 * width, fma(c, f, load(inverses, here + 2 * width)))
+            store(inverses, here + 3 * width, fma(d, f, load(inverses, here + 3 * width)))
+
+
+@inline
+def update(
+    inverses: Floats, matrix: int, features: Floats, row: int, weight: float, work: Floats
+) -> None:
+    """Add weight · φφᵀ to Λ."""
+    width = features.shape[1]
+    if width == 8:  # a constant width lets the compiler unroll every loop
+        _update(inverses, matrix, features, row, weight, 8, work)
+    elif width == 16:
+        _update(inverses, matrix, features, row, weight, 16, work)
+    else:
+        _update(inverses, matrix, features, row, weight, width, work)
+
+
+@inline
+def add_to_triangle(triangle: Floats, row: Floats) -> None:
+    """Rotate `row` into the upper triangle U, so that UᵀU gains its outer product."""
+    for i in range(len(row)):
+        if row[i] != 0.0:
+            length = math.sqrt(triangle[i, i] ** 2 + row[i] ** 2)
+            cosine, sine = triangle[i, i] / length, row[i] / length
+            for j in range(i, len(row)):
+                upper, lower = triangle[i, j], row[j]
+                triangle[i, j], row[j] = (
+                    cosine * upper + sine * lower,
+                    cosine * lower - sine * upper,
+                )
+
+
+@inline
+def invert_triangle(triangle: Floats) -> None:
+    """Replace U by U⁻¹, which is a square root of (UᵀU)⁻¹."""
+    for j in range(len(triangle)):
+        triangle[j, j] = 1.0 / triangle[j, j]
+        for i in range(j):
+            entry = 0.0
+            for k in range(i, j):
+                entry += triangle[i, k] * triangle[k, j]
+            triangle[i, j] = -entry * triangle[j, j]

@@ -1,0 +1,345 @@
+"""Exact planning: depth-first search over beliefs, with equal beliefs merged and sound pruning.
+
+Q(t, s, a, m), the value to an agent that is told the context, bounds what any policy can get. An
+action's bound at belief b looks one step ahead:
+
+    b · r(s, a) + γ Σ_outcomes max_a' (b ∘ outcome) · Q(t + 1, s', a')
+
+Two steps from the end this is exact, so the last two levels are never stored. Before that, actions
+are tried in the order of their bounds, and dropped as soon as the bound falls below the best value.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import DONE, NEEDS_ROOM, PAUSED, Floats, Ints, Records, inline, kernel, scalars
+from ..kernels.keys import KeyTable, belief_key_length, clear, has_room, intern_belief, key_table
+from ..kernels.simd import (
+    LANES,
+    at,
+    dot,
+    fma,
+    largest,
+    load,
+    maximum,
+    multiply,
+    padded,
+    scale,
+    splat,
+    store,
+)
+from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, START_CELL, Layout, reward_row, step_cell
+
+_TIE = 1e-14  # relative; the lowest of tied actions is played
+STORED_NODE_COST = 100  # a stored belief counts as this many visited ones, which bounds memory
+
+_PROGRESS = scalars(depth=np.int64, next_opening=np.int64, nodes=np.int64)
+_SOLUTION = scalars(value=np.float64, action=np.int32, policy_node=np.int32)
+_FRAME = scalars(
+    entry=np.int64, state=np.int64, choice=np.int64, factor=np.int64, best_choice=np.int64,
+    value=np.float64, bound=np.float64, best=np.float64,
+)  # fmt: skip
+
+
+class Bounds(NamedTuple):
+    """Clairvoyant values, for the actions that differ. A state's k-th such action is choice k."""
+
+    actions: Ints  # (S, A)
+    choices: Ints  # (S,)
+    values: Floats  # (H + 1, S, width)
+    q: Floats  # (H, S, blocks, width, LANES): choices on the last axis
+    discount: float
+
+
+class Memo(NamedTuple):
+    table: KeyTable
+    beliefs: Floats
+    solutions: Records
+
+
+class Search(NamedTuple):
+    progress: Records
+    frames: Records
+    ceilings: Floats  # (H, A): the bounds of the choices that a frame has yet to try
+    work: Floats  # beliefs that are being worked on, in the rows named below
+    key: Ints
+
+
+# Rows of Search.work.
+SYMBOL_ROW, CHILD_ROW, LEAF_ROW = range(3)
+
+
+def new_bounds(layout: Layout, width: int, discount: float) -> Bounds:
+    states, horizon = layout.states, layout.horizon
+    return Bounds(
+        np.zeros((states, layout.actions), np.int32),
+        np.zeros(states, np.int32),
+        np.zeros((horizon + 1, states, width)),
+        np.zeros((horizon, states, padded(layout.actions) // LANES, width, LANES)),
+        discount,
+    )
+
+
+def new_memo(entries: int, width: int) -> Memo:
+    table = key_table(entries, entries * belief_key_length(width))
+    return Memo(table, np.empty((entries, width)), np.empty(entries, _SOLUTION))
+
+
+def new_search(layout: Layout, width: int) -> Search:
+    return Search(
+        np.zeros(1, _PROGRESS),
+        np.zeros(layout.horizon, _FRAME),
+        np.empty((layout.horizon + 1, padded(layout.actions))),
+        np.empty((3, width)),
+        np.empty(belief_key_length(width), np.int32),
+    )
+
+
+@inline
+def _same_rows(vectors: Floats, row: int, other: int) -> bool:
+    m = 0
+    while m < vectors.shape[1] and vectors[row, m] == vectors[other, m]:
+        m += 1
+    return m == vectors.shape[1]
+
+
+@inline
+def same_effect(layout: Layout, vectors: Floats, cell: int, other: int) -> bool:
+    """Whether two cells have the same rewards and the same outcomes."""
+    first, shift = layout.first, layout.first[other] - layout.first[cell]
+    if first[other + 1] - first[cell + 1] != shift:
+        return False
+    for factor in range(first[cell], first[cell + 1]):
+        if (
+            layout.target[factor] != layout.target[factor + shift]
+            or layout.observation[factor] != layout.observation[factor + shift]
+            or not _same_rows(vectors, factor, factor + shift)
+        ):
+            return False
+    return _same_rows(vectors, reward_row(layout, cell), reward_row(layout, other))
+
+
+@kernel
+def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> None:
+    width = vectors.shape[1]
+    for state in range(layout.states):
+        choices = 0
+        for action in range(layout.actions):
+            k, cell = 0, step_cell(layout, state, action)
+            while k < choices and not same_effect(
+                layout, vectors, cell, step_cell(layout, state, bounds.actions[state, k])
+            ):
+                k += 1
+            if k == choices:
+                bounds.actions[state, k] = action
+                choices += 1
+        bounds.choices[state] = choices
+    for t in range(layout.horizon - 1, -1, -1):
+        for state in range(layout.states):
+            choices = bounds.choices[state]
+            for m in range(0, width, LANES):
+                best = splat(-math.inf)
+                for k in range(-(-choices // LANES) * LANES):  # spare lanes repeat the last choice
+                    cell = step_cell(layout, state, bounds.actions[state, min(k, choices - 1)])
+                    ahead = splat(0.0)
+                    for factor in range(layout.first[cell], layout.first[cell + 1]):
+                        row = (t + 1) * layout.states + layout.target[factor]
+                        later = load(bounds.values, row * width + m)
+                        ahead = fma(load(vectors, factor * width + m), later, ahead)
+                    reward = load(vectors, reward_row(layout, cell) * width + m)
+                    value = fma(splat(bounds.discount), ahead, reward)
+                    best = maximum(best, value)
+                    store(lanes, 0, value)
+                    for lane in range(LANES):
+                        bounds.q[t, state, k // LANES, m + lane, k % LANES] = at(lanes, lane)
+                store(bounds.values, (t * layout.states + state) * width + m, best)
+
+
+@inline
+def _block_bounds(
+    bounds: Bounds, t: int, state: int, block: int, beliefs: Floats, row: int
+) -> object:
+    """beliefs[row] · Q(t, state, ·) for four choices."""
+    _, states, blocks, width, _ = bounds.q.shape
+    offset = ((t * states + state) * blocks + block) * width * LANES
+    even, odd = splat(0.0), splat(0.0)
+    for m in range(0, width, LANES):
+        weight, q = row * width + m, offset + m * LANES
+        even = fma(splat(at(beliefs, weight)), load(bounds.q, q), even)
+        odd = fma(splat(at(beliefs, weight + 1)), load(bounds.q, q + LANES), odd)
+        even = fma(splat(at(beliefs, weight + 2)), load(bounds.q, q + 2 * LANES), even)
+        odd = fma(splat(at(beliefs, weight + 3)), load(bounds.q, q + 3 * LANES), odd)
+    return even + odd
+
+
+@inline
+def _belief_bound(bounds: Bounds, t: int, state: int, beliefs: Floats, row: int) -> float:
+    best = _block_bounds(bounds, t, state, 0, beliefs, row)
+    for block in range(1, (at(bounds.choices, state) + LANES - 1) >> 2):
+        best = maximum(best, _block_bounds(bounds, t, state, block, beliefs, row))
+    return largest(best)
+
+
+@inline
+def _look_ahead(
+    layout: Layout, vectors: Floats, bounds: Bounds, search: Search,
+    t: int, cell: int, beliefs: Floats, row: int,
+) -> float:  # fmt: skip
+    ahead = 0.0
+    low, high = at(layout.first, cell), at(layout.first, cell + 1)
+    for factor in range(low, high):
+        multiply(search.work, LEAF_ROW, beliefs, row, vectors, factor)
+        ahead += _belief_bound(bounds, t + 1, at(layout.target, factor), search.work, LEAF_ROW)
+    search.progress[0].nodes += high - low
+    return dot(beliefs, row, vectors, reward_row(layout, cell)) + bounds.discount * ahead
+
+
+@inline
+def _beats(value: float, choice: int, best: float, best_choice: int) -> bool:
+    if best_choice < 0:
+        return True
+    margin = _TIE * abs(best)
+    return value > best + margin or (value >= best - margin and choice < best_choice)
+
+
+@inline
+def _take_highest(ceilings: Floats, row: int, choices: int) -> tuple[int, float]:
+    """The untried choice with the highest bound, and that bound; -inf if none is left."""
+    choice, bound = 0, ceilings[row, 0]
+    for k in range(1, choices):
+        if ceilings[row, k] > bound:
+            choice, bound = k, ceilings[row, k]
+    ceilings[row, choice] = -math.inf
+    return choice, bound
+
+
+@inline
+def solve_ending(
+    layout: Layout, vectors: Floats, bounds: Bounds, search: Search, t: int, state: int, row: int
+) -> tuple[float, int]:
+    """The value and best action of the belief search.work[row], in the last two steps."""
+    choices, spare = bounds.choices[state], layout.horizon
+    for block in range((choices + LANES - 1) >> 2):
+        ceilings = _block_bounds(bounds, t, state, block, search.work, row)
+        store(search.ceilings, spare * search.ceilings.shape[1] + block * LANES, ceilings)
+    best, best_choice = -math.inf, -1
+    while True:
+        choice, value = _take_highest(search.ceilings, spare, choices)
+        if value < best - _TIE * abs(best):
+            return best, bounds.actions[state, best_choice]
+        if t < layout.horizon - 1:
+            cell = step_cell(layout, state, bounds.actions[state, choice])
+            value = _look_ahead(layout, vectors, bounds, search, t, cell, search.work, row)
+        if _beats(value, choice, best, best_choice):
+            best, best_choice = value, choice
+
+
+@inline
+def opening_belief(
+    layout: Layout, vectors: Floats, search: Search, informed: bool, symbol: int, state: int
+) -> float:
+    """Put the unnormalised belief before the first action in CHILD_ROW, and give its mass."""
+    seen = FIRST_SYMBOL + symbol if informed else CERTAIN
+    multiply(search.work, SYMBOL_ROW, vectors, PRIOR, vectors, seen)
+    start = layout.first[START_CELL] + state
+    return multiply(search.work, CHILD_ROW, search.work, SYMBOL_ROW, vectors, start)
+
+
+@inline
+def memo_entry(memo: Memo, search: Search, t: int, state: int, mass: float) -> int:
+    """Normalise CHILD_ROW and number it."""
+    for m in range(search.work.shape[1]):
+        search.work[CHILD_ROW, m] /= mass  # the inverse of a tiny mass would overflow
+    return intern_belief(memo.table, search.key, t, state, search.work, CHILD_ROW)
+
+
+@kernel
+def begin_search(memo: Memo, search: Search) -> None:
+    clear(memo.table)
+    progress = search.progress[0]
+    progress.depth = progress.next_opening = progress.nodes = 0
+
+
+@kernel
+def solve_beliefs(
+    layout: Layout,
+    vectors: Floats,
+    bounds: Bounds,
+    memo: Memo,
+    search: Search,
+    informed: bool,
+    node_limit: int,
+) -> int:
+    """Put in `memo` the best action of each belief that the best policy meets, but for the
+    last two steps."""
+    progress, work = search.progress[0], search.work
+    # An opening is what the policy has seen before its first action.
+    openings = layout.states * (layout.symbols if informed else 1)
+    while layout.horizon > 2 and (progress.depth or progress.next_opening < openings):
+        if progress.nodes > node_limit:
+            return PAUSED
+        if not has_room(memo.table, len(search.key)):
+            return NEEDS_ROOM
+        t = progress.depth  # the step of the belief that this turn looks at
+        frame = search.frames[max(t - 1, 0)]
+        if t == 0:
+            symbol, state = divmod(progress.next_opening, layout.states)
+            progress.next_opening += 1
+            mass = opening_belief(layout, vectors, search, informed, symbol, state)
+        else:
+            if frame.choice < 0:
+                choices = bounds.choices[frame.state]
+                choice, frame.bound = _take_highest(search.ceilings, t - 1, choices)
+                if frame.bound < frame.best - _TIE * abs(frame.best):
+                    solution = memo.solutions[frame.entry]
+                    solution.value, solution.policy_node = frame.best, -1
+                    solution.action = bounds.actions[frame.state, frame.best_choice]
+                    progress.depth -= 1
+                    continue
+                frame.choice = choice
+                cell = step_cell(layout, frame.state, bounds.actions[frame.state, choice])
+                frame.factor = layout.first[cell]
+                frame.value = dot(memo.beliefs, frame.entry, vectors, reward_row(layout, cell))
+            cell = step_cell(layout, frame.state, bounds.actions[frame.state, frame.choice])
+            finished = frame.factor == layout.first[cell + 1]
+            reachable = frame.value if finished else frame.bound
+            hopeful = _beats(reachable, frame.choice, frame.best, frame.best_choice)
+            if finished and hopeful:
+                frame.best, frame.best_choice = frame.value, frame.choice
+            if finished or not hopeful:
+                frame.choice = -1
+                continue
+            state = layout.target[frame.factor]
+            mass = multiply(work, CHILD_ROW, memo.beliefs, frame.entry, vectors, frame.factor)
+        progress.nodes += 1
+        if mass == 0.0:
+            value = 0.0
+        elif t == layout.horizon - 2:
+            value = solve_ending(layout, vectors, bounds, search, t, state, CHILD_ROW)[0]
+        else:
+            known = memo.table.size[0]
+            entry = memo_entry(memo, search, t, state, mass)
+            if entry == known:  # solve it; its parent then asks again and finds it
+                scale(memo.beliefs, entry, work, CHILD_ROW, 1.0)
+                child = search.frames[t]
+                child.entry, child.state, child.best = entry, state, -math.inf
+                child.choice = child.best_choice = -1
+                for k in range(bounds.choices[state]):
+                    cell = step_cell(layout, state, bounds.actions[state, k])
+                    search.ceilings[t, k] = _look_ahead(
+                        layout, vectors, bounds, search, t, cell, memo.beliefs, entry
+                    )
+                progress.depth += 1
+                progress.nodes += STORED_NODE_COST
+                continue
+            value = mass * memo.solutions[entry].value
+            scale(work, CHILD_ROW, work, CHILD_ROW, mass)
+        if t > 0:
+            frame.value += bounds.discount * value
+            frame.bound -= bounds.discount * (
+                _belief_bound(bounds, t, state, work, CHILD_ROW) - value
+            )
+            frame.factor += 1
+    return DONE

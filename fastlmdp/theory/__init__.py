@@ -1,0 +1,1 @@
+"""The paper's quantities: α, operators, divergences and bounds."""

@@ -1,0 +1,161 @@
+"""KL divergence and total variation between two models' trajectories, by walking the whole tree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError, TooLargeError, whole_number
+from ..kernels.jit import Floats, Records, inline, kernel, scalars
+from ..kernels.simd import multiply, scale
+from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, SYMBOL_CELL, Automaton, Layout
+from ..model.lmdp import LMDP, require_model
+from ..model.model_class import ModelClass
+from ..model.policy import PolicyLike, bind, uniform_policy
+
+_MOST_NODES = 100_000_000
+_FRAME = scalars(
+    record=np.int64, slot=np.int64, draws=np.int64,
+    weight=np.float64, kl=np.float64, distance=np.float64,
+)  # fmt: skip
+
+
+class Pair(NamedTuple):
+    """Two models on one layout and of one width, with a stack of beliefs for each."""
+
+    vectors: Floats
+    other_vectors: Floats
+    beliefs: Floats
+    other_beliefs: Floats
+    frames: Records
+
+
+def new_pair(layout: Layout, vectors: Floats, other_vectors: Floats) -> Pair:
+    shape = (2 * layout.horizon + 3, vectors.shape[1])
+    frames = np.zeros(shape[0], _FRAME)
+    return Pair(vectors, other_vectors, np.empty(shape), np.empty(shape), frames)
+
+
+@inline
+def kl_term(p: float, q: float) -> float:
+    """p log(p/q) + q - p. These sum to the KL divergence, and none is negative, so none cancel."""
+    if p == 0.0:
+        return q
+    if q == 0.0:
+        return math.inf
+    x = (q - p) / p
+    if abs(x) > 0.5:
+        return p * (math.log(p) - math.log(q)) + q - p
+    return p * (x - math.log1p(x))
+
+
+@kernel
+def _walk_tree(
+    layout: Layout,
+    pair: Pair,
+    policy: Automaton,
+    root: int,
+    symbol: int,
+    weight: float,
+    other_weight: float,
+    maximise: bool,
+    node_limit: int,
+) -> tuple[float, float, int]:
+    """Σ kl_term(p, q) and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
+
+    p and q are scaled by the two weights. With `maximise`, the action that gives the largest
+    distance replaces each random one.
+    """
+    vectors, other_vectors, beliefs, others, frames = pair
+    multiply(beliefs, 0, vectors, PRIOR, vectors, FIRST_SYMBOL + symbol)
+    multiply(others, 0, other_vectors, PRIOR, other_vectors, FIRST_SYMBOL + symbol)
+    scale(beliefs, 0, beliefs, 0, weight)
+    scale(others, 0, others, 0, other_weight)
+    frame = frames[0]
+    frame.record = policy.first[root]
+    if policy.tape[frame.record] == SYMBOL_CELL:
+        frame.record = policy.first[policy.tape[frame.record + 1 + symbol]]
+    frame.slot = frame.draws = 0
+    frame.kl = frame.distance = 0.0
+    level = nodes = 0
+    while nodes <= node_limit:
+        frame = frames[level]
+        cell, slot = policy.tape[frame.record], frame.slot
+        if slot == (layout.actions if cell < 0 else layout.first[cell + 1] - layout.first[cell]):
+            if level == 0:
+                break
+            level -= 1
+            parent = frames[level]
+            parent.kl += frame.weight * frame.kl
+            if maximise and policy.tape[parent.record] < 0:
+                parent.distance = max(parent.distance, frame.distance)
+            else:
+                parent.distance += frame.weight * frame.distance
+            continue
+        frame.slot += 1
+        nodes += 1
+        factor = CERTAIN if cell < 0 else layout.first[cell] + slot
+        chance = policy.mix[-1 - cell, slot] if cell < 0 else 1.0
+        p = multiply(beliefs, level + 1, beliefs, level, vectors, factor)
+        q = multiply(others, level + 1, others, level, other_vectors, factor)
+        if chance == 0.0:
+            continue
+        if cell >= 0 and (frame.draws == layout.horizon or p == 0.0 or q == 0.0):
+            frame.kl += kl_term(p, q)
+            frame.distance += abs(p - q)
+            continue
+        # Rescaled, so that long trajectories do not underflow.
+        size = 2.0 ** math.frexp(max(p, q))[1]
+        scale(beliefs, level + 1, beliefs, level + 1, 1.0 / size)
+        scale(others, level + 1, others, level + 1, 1.0 / size)
+        level += 1
+        child = frames[level]
+        child.record = policy.first[policy.tape[frame.record + 1 + slot]]
+        child.slot, child.draws = 0, frame.draws + (cell >= 0)
+        child.weight, child.kl, child.distance = size * (1.0 if maximise else chance), 0.0, 0.0
+    return frames[0].kl, frames[0].distance, nodes
+
+
+def kl_divergence(
+    model: LMDP, other: LMDP, policy: PolicyLike, *, symbol: int | None = None
+) -> float:
+    """KL(model ‖ other) under a policy, or given that the episode begins with `symbol`."""
+    if policy is None:
+        raise InputError("kl_divergence needs a policy")
+    return _divergences(model, other, policy, symbol)[0]
+
+
+def total_variation(
+    model: LMDP, other: LMDP, policy: PolicyLike | None = None, *, symbol: int | None = None
+) -> float:
+    """The total variation under a policy. Without one, the largest under any informed policy."""
+    return _divergences(model, other, policy, symbol)[1] / 2
+
+
+def _divergences(
+    model: LMDP, other: LMDP, policy: PolicyLike | None, symbol: int | None
+) -> tuple[float, float]:
+    require_model(model)
+    require_model(other, "other")
+    both = ModelClass([model, other])
+    layout, pair = both.layout, new_pair(both.layout, both.vectors_of(0), both.vectors_of(1))
+    bound = uniform_policy(layout) if policy is None else bind(policy, layout)
+    symbols, weights = range(layout.symbols), [1.0, 1.0]
+    if symbol is not None:
+        symbol = whole_number("symbol", symbol, 0, layout.symbols - 1)
+        chances = [float(one.side[symbol] @ one.prior) for one in (model, other)]
+        if min(chances) == 0:
+            raise InputError(f"symbol {symbol} has probability 0 in one of the models")
+        symbols, weights = range(symbol, symbol + 1), [1 / chance for chance in chances]
+    terms, left = [], _MOST_NODES
+    for given in symbols:
+        *term, nodes = _walk_tree(
+            layout, pair, *bound, given, weights[0], weights[1], policy is None, left
+        )
+        terms.append(term)
+        if (left := left - nodes) < 0:
+            raise TooLargeError(
+                f"the tree of trajectories has over {_MOST_NODES:,} nodes. Reduce the horizon "
+                f"({layout.horizon}), or use a deterministic policy."
+            )
+    return math.fsum(term[0] for term in terms), math.fsum(term[1] for term in terms)

@@ -1,0 +1,29 @@
+"""The predictive state representation of section 4."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..kernels.jit import Floats
+from ..model.layout import require_room
+from ..model.lmdp import LMDP, require_model
+
+
+def psr_operators(model: LMDP) -> tuple[Floats, Floats]:
+    """B (S, A, O, S, I, I) and b0 (S, I), with B = side · diag(P(o, s' | ·, s, a)) · side⁺.
+
+    Without the policy's factor,
+    P(ι, τ) = (B[s_H, a_H, o_H, s_H+1] ··· B[s_1, a_1, o_1, s_2] b0[s_1])[ι].
+    """
+    require_model(model)
+    side = model.side
+    if (rank := np.linalg.matrix_rank(side)) < model.contexts:
+        raise InputError(
+            f"side has rank {rank} for {model.contexts} contexts, so it has no left inverse and "
+            "the operators do not exist"
+        )
+    size = model.states**2 * model.actions * model.observations * model.symbols**2
+    require_room("The operators", size, "Use fewer symbols or states.")
+    operators = np.einsum(
+        "im,msaot,mj->saotij", side, model.dynamics, np.linalg.pinv(side), optimize=True
+    )
+    return operators, (side @ (model.prior[:, None] * model.initial)).T

@@ -1,0 +1,176 @@
+"""Assumption 2's α: the least ‖side · x‖₁ over x with Σx = 0 and ‖x‖₁ = 1.
+
+So 1/α is the largest ‖x‖₁ on the polytope ‖side · x‖₁ ≤ 1, Σx = 0. For fixed signs of x that is a
+linear program, and a mixed-integer one picks the signs.
+"""
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.linalg import null_space
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from ..errors import TooLargeError
+from ..kernels.jit import Floats
+from ..model.checks import distributions
+from ..model.layout import symbol_factors
+from ..model.lmdp import LMDP
+from ..model.model_class import ModelClass
+
+MOST_EXACT_CONTEXTS = 20
+_STDOUT_LOCK = threading.Lock()
+
+
+def revealing_alpha(model: LMDP | ArrayLike) -> float:
+    """The exact α of a model, or of an (I, M) side matrix."""
+    side = _side_of(model)
+    low, high, least = _quick_bounds(side)
+    if high - low <= 1e-12 * high:
+        return high
+    contexts = side.shape[1]
+    if contexts > MOST_EXACT_CONTEXTS:
+        raise TooLargeError(
+            f"the exact alpha is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
+            f"{contexts}. Use revealing_alpha_bounds."
+        )
+    polytope = _Polytope(side, least)
+    return min(high, _ratio(side, polytope.farthest(polytope.best_signs())))
+
+
+def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
+    """(low, high) around α, for any number of contexts."""
+    side = _side_of(model)
+    low, high, least = _quick_bounds(side)
+    if high - low > 1e-12 * high:
+        polytope, x, last = _Polytope(side, least), least, np.inf
+        while _ratio(side, x) < last * (1 - 1e-6):
+            last, x = _ratio(side, x), polytope.farthest(np.sign(x))
+        high = min(high, last)
+    return min(low, high), high
+
+
+def _side_of(model: LMDP | ArrayLike) -> Floats:
+    if isinstance(model, LMDP):
+        return model.side
+    return distributions("side", model, {"I": None, "M": None}, over=(0,))
+
+
+def _ratio(side: Floats, x: Floats) -> float:
+    return float(np.abs(side @ x).sum() / np.abs(x).sum())
+
+
+def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
+    """Bounds from linear algebra alone, and the direction that `side` shrinks most."""
+    contexts = side.shape[1]
+    if contexts == 1:
+        return 1.0, 1.0, np.zeros(1)
+    basis = null_space(np.ones((1, contexts)))
+    left, singular, right = np.linalg.svd(side @ basis, full_matrices=False)
+    if len(singular) < contexts - 1 or singular[-1] < 1e-14:
+        return 0.0, 0.0, np.zeros(contexts)
+    least, inverse = basis @ right[-1], basis @ right.T / singular @ left.T
+    # side · x sums to 0, so it is a mix of differences of two symbols, each of norm 2.
+    stretch = max(np.abs(inverse - column[:, None]).sum(axis=0).max() for column in inverse.T) / 2
+    pairs = min(
+        np.abs(side[:, m + 1 :] - side[:, m, None]).sum(axis=0).min() for m in range(contexts - 1)
+    )
+    low = max(1 / stretch, singular[-1] / np.sqrt(contexts))
+    return float(low), min(float(pairs) / 2, _ratio(side, least)), least
+
+
+class _Polytope:
+    """Variables: x, then a bound on each |side · x|. It is scaled so that x is of order 1."""
+
+    def __init__(self, side: Floats, least: Floats) -> None:
+        self.symbols, self.contexts = side.shape
+        scaled = sparse.csr_array((side - side.mean(axis=1, keepdims=True)) / _ratio(side, least))
+        unit = sparse.eye_array(self.symbols)
+        self.rows = sparse.block_array(
+            [
+                [scaled, -unit],
+                [-scaled, -unit],
+                [None, np.ones((1, self.symbols))],
+                [np.ones((1, self.contexts)), None],
+            ]
+        )
+        self.low = np.r_[np.full(2 * self.symbols + 1, -np.inf), 0]
+        self.high = np.r_[np.zeros(2 * self.symbols), 1, 0]
+
+    def farthest(self, direction: Floats) -> Floats:
+        cost = np.r_[-direction, np.zeros(self.symbols)]
+        inside = LinearConstraint(self.rows, self.low, self.high)
+        return _solve(cost, inside, Bounds(-np.inf, np.inf))[: self.contexts]
+
+    def best_signs(self) -> Floats:
+        """More variables: the positive part of x, and a bit that allows it."""
+        contexts, unit = self.contexts, np.eye(self.contexts)
+        reach = np.array([self.farthest(axis) @ axis for axis in unit]) * (1 + 1e-6)
+        x, gates = sparse.eye_array(contexts, contexts + self.symbols), np.diag(reach)
+        rows = sparse.block_array(
+            [[self.rows, None, None], [None, unit, -gates], [-x, unit, gates]]
+        )
+        low, high = (
+            np.r_[self.low, np.full(2 * contexts, -np.inf)],
+            np.r_[self.high, 0 * reach, reach],
+        )
+        free, some = np.zeros(contexts + self.symbols), np.ones(contexts)
+        # x and -x are as far, so the first bit is fixed.
+        bounds = Bounds(np.r_[free - np.inf, 0 * some, unit[0]], np.r_[free + np.inf, reach, some])
+        cost, bits = np.r_[free, -some, 0 * some], np.r_[free, 0 * some, some]
+        return (
+            2 * np.round(_solve(cost, LinearConstraint(rows, low, high), bounds, bits)[-contexts:])
+            - 1
+        )
+
+
+@contextmanager
+def _without_stdout() -> Iterator[None]:
+    """HiGHS's integer solver prints debugging lines that no option turns off."""
+    with _STDOUT_LOCK, open(os.devnull, "w") as nowhere:
+        sys.stdout.flush()
+        kept = os.dup(1)
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            if os.name == "posix":
+                ctypes.CDLL(None).fflush(None)
+            os.dup2(kept, 1)
+            os.close(kept)
+
+
+def _solve(
+    cost: Floats, rows: LinearConstraint, bounds: Bounds, bits: Floats | None = None
+) -> Floats:
+    with nullcontext() if bits is None else _without_stdout():
+        result = milp(
+            cost, constraints=rows, bounds=bounds, integrality=bits, options={"mip_rel_gap": 1e-9}
+        )
+    if not result.success:
+        raise ArithmeticError(f"HiGHS could not find alpha: {result.message}")
+    return result.x
+
+
+def class_alpha(models: ModelClass) -> float:
+    """The least α of a class's models, from below where the exact one is out of reach."""
+
+    def build() -> float:
+        columns = models.tables.column[symbol_factors(models.layout)]
+        distinct = np.unique(models.tables.variants[np.unique(columns)], axis=1, return_index=True)[
+            1
+        ]
+        return min(
+            revealing_alpha(model)
+            if model.contexts <= MOST_EXACT_CONTEXTS
+            else revealing_alpha_bounds(model)[0]
+            for model in map(models.__getitem__, distinct)
+        )
+
+    return models.derived.get("alpha", build)

@@ -1,0 +1,83 @@
+import naive
+import numpy as np
+import pytest
+from helpers import arrays, mixed_policy, model_lists, random_model
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastlmdp as fl
+from fastlmdp.planning.exact import clairvoyant_value, class_plans
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-10, abs=1e-12)
+
+
+@given(model_lists(horizon=5), st.booleans(), st.sampled_from([1.0, 0.7]))
+def test_plans_are_optimal(models, informed, discount):
+    best = fl.plan(models[0], informed=informed, discount=discount)
+    assert best.value == close(naive.best_value(models[0], informed, discount))
+    assert best.policy.informed == informed
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_pruning_is_sound_in_deep_trees(seed):
+    model = random_model(
+        seed, contexts=4, actions=3, observations=1, horizon=6, zeros=seed / 10, hidden=True
+    )
+    assert fl.plan(model, informed=False).value == close(naive.best_value(model, False))
+
+
+@given(model_lists(count=2), st.booleans())
+def test_a_plan_acts_in_any_other_model(models, informed):
+    policy = fl.plan(models[0], informed=informed).policy
+    assert fl.evaluate(models[1], policy) == close(naive.policy_value(models[1], policy))
+
+
+@given(model_lists(), st.sampled_from([1.0, 0.5]))
+def test_markov_policies_are_evaluated_exactly(models, discount):
+    for policy in (mixed_policy(models[0]), mixed_policy(models[0]).argmax(axis=2)):
+        expected = naive.policy_value(models[0], policy, discount)
+        assert fl.evaluate(models[0], policy, discount=discount) == close(expected)
+
+
+@given(model_lists(count=3), st.booleans())
+def test_plans_shared_by_a_class_are_each_models_own(models, informed):
+    expected = [naive.best_value(model, informed) for model in models]
+    assert class_plans(fl.ModelClass(models), informed).values == close(expected)
+
+
+def test_clairvoyance_is_a_side_channel_that_names_the_context():
+    model = fl.LMDP(**arrays(np.random.default_rng(0)) | {"side": np.eye(3)})
+    assert clairvoyant_value(model, 0.9) == close(naive.best_value(model, True, 0.9))
+
+
+def test_equal_beliefs_merge_over_a_long_horizon():
+    model = random_model(0, contexts=1, states=3, horizon=2000)
+    assert fl.plan(model, informed=True).value == close(clairvoyant_value(model))
+
+
+def test_a_problem_past_the_budget_is_refused_with_its_size():
+    with pytest.raises(
+        fl.TooLargeError, match=r"budget of 100,000 nodes.*up to 1e\d+ .*Reduce the horizon"
+    ):
+        fl.plan(random_model(0, horizon=40), informed=True, node_budget=10**5)
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        (np.full((3, 2), 2), r"policy\[0, 0\] is 2.0, but actions are whole numbers from 0 to 1"),
+        (np.full((3, 2, 2), 0.4), r"policy\[0, 0, :\] sums to 0.8"),
+        (np.zeros((4, 2)), r"must have shape \(H=3, S=2\)"),
+    ],
+)
+def test_wrong_policies_are_refused(policy, message):
+    with pytest.raises(fl.InputError, match=message):
+        fl.evaluate(random_model(0), policy)
+
+
+def test_a_policy_for_other_sizes_is_refused():
+    policy = fl.plan(random_model(0, horizon=2), informed=False).policy
+    with pytest.raises(fl.InputError, match="the policy has horizon = 2"):
+        fl.evaluate(random_model(0), policy)

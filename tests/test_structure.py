@@ -1,0 +1,65 @@
+"""Rules about the code itself."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import fastlmdp
+from fastlmdp.kernels.cache import files_behind
+from fastlmdp.learners import LEARNERS
+
+PACKAGE = Path(fastlmdp.__file__).parent
+FILES = sorted(PACKAGE.rglob("*.py"))
+HELPERS = "the files at the top"
+ORDER = [
+    HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
+    "learners", "sweep", "rates", "commands", "cli", "__main__",
+]  # fmt: skip
+
+
+def imported(file, nodes):
+    """The modules of the package that these statements import, as paths without a suffix."""
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.level:
+            names = [node.module] if node.module else [one.name for one in node.names]
+            yield from (file.parents[node.level - 1].joinpath(*one.split(".")) for one in names)
+
+
+def layer(path):
+    top = path.relative_to(PACKAGE).with_suffix("").parts[0]
+    return ORDER.index(top if top in ORDER or (PACKAGE / top).is_dir() else HELPERS)
+
+
+def tree(file):
+    return ast.parse(file.read_text("utf-8"))
+
+
+def test_imports_point_one_way():
+    pairs = [(file, other) for file in FILES for other in imported(file, ast.walk(tree(file)))]
+    assert len(pairs) > 300
+    assert [pair for pair in pairs if layer(pair[1]) > layer(pair[0])] == []
+
+
+@pytest.mark.parametrize("folder", ["sweep", "rates"])
+def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
+    parameters = {name for learner in LEARNERS.values() for name in learner.parameters.named}
+    for file in (PACKAGE / folder).glob("*.py"):
+        assert not re.search("|".join(LEARNERS), file.read_text("utf-8")), file
+        words = {
+            getattr(node, field)
+            for node in ast.walk(tree(file))
+            for field in ("id", "arg", "value")
+            if isinstance(getattr(node, field, None), str)
+        }
+        assert not words & parameters, file
+
+
+def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
+    for file in FILES:
+        direct = {path.with_suffix(".py") for path in imported(file, tree(file).body)}
+        if "@kernel" in file.read_text("utf-8"):
+            assert {path for path in direct if path.exists()} <= set(files_behind(file)), file
+    behind = {path.stem for path in files_behind(PACKAGE / "learners/omle.py")}
+    assert {"world", "ratios", "simd"} <= behind and not {"greedy", "explore_commit"} & behind
