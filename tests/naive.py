@@ -115,7 +115,8 @@ def log_likelihood(model, episodes):
 def bonus_plan(model, played, ridge):
     """Algorithm 2's line 5 as printed: in |I| dimensions, with every Λ inverted afresh.
 
-    `played` lists (episode, count). Gives the value and {(states, observations): action}.
+    `played` lists (episode, count). Gives the value, the expected sum of squared bonuses, and
+    {(states, observations): action}.
     """
     m, policy = dense(model), {}
     shape = (m.horizon, model.states, model.actions)
@@ -129,25 +130,24 @@ def bonus_plan(model, played, ridge):
     def best(weights, states, observations):
         t, state = len(observations), states[-1]
         if t == m.horizon or not weights.any():
-            return 0.0, {}
+            return np.zeros(2), {}
         feature, options = m.side @ weights / weights.sum(), []
         for a in range(model.actions):
-            value = weights.sum() * math.sqrt(feature @ inverses[t, state, a] @ feature)
+            sums = weights.sum() * (feature @ inverses[t, state, a] @ feature) ** np.array([0.5, 1])
             actions = {(states, observations): a}
             for o, s in outcomes(m):
-                later = best(
-                    weights * m.dynamics[:, state, a, o, s], (*states, s), (*observations, o)
-                )
-                value, actions = value + later[0], actions | later[1]
-            options.append((value, actions))
-        most = max(value for value, _ in options)
-        return next(option for option in options if option[0] >= most * (1 - 1e-11))
+                after = weights * m.dynamics[:, state, a, o, s]
+                later = best(after, (*states, s), (*observations, o))
+                sums, actions = sums + later[0], actions | later[1]
+            options.append((sums, actions))
+        most = max(sums[0] for sums, _ in options)
+        return next(option for option in options if option[0][0] >= most * (1 - 1e-11))
 
-    whole = 0.0
+    whole = np.zeros(2)
     for state in range(model.states):
-        value, actions = best(m.prior * m.initial[:, state], (state,), ())
-        whole, policy = whole + value, policy | actions
-    return whole, policy
+        sums, actions = best(m.prior * m.initial[:, state], (state,), ())
+        whole, policy = whole + sums, policy | actions
+    return *whole, policy
 
 
 def bonus_value(model, episodes, ridge):

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from ..notes import say
 from ..rates import report
 from ..rates.fit import Names, fit_all
 from ..rates.sources import load
-from ..sweep.progress import say
 from ..sweep.results import part_paths, read_manifest, survey
 
 

@@ -8,8 +8,8 @@ from ..errors import TooLargeError
 from ..formats.csv_format import INITIAL_FILE
 from ..formats.files import ModelFile, load_model
 from ..model.lmdp import LMDP
+from ..notes import say
 from ..planning.exact import NODE_BUDGET, clairvoyant_value, plan
-from ..sweep.progress import say
 
 
 def solve(

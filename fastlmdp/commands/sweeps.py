@@ -8,10 +8,11 @@ from pathlib import Path
 from ..errors import InputError
 from ..families import FAMILIES
 from ..learners import LEARNERS
+from ..notes import say
 from ..sweep.manifest import manifest_for
-from ..sweep.progress import duration, say
+from ..sweep.progress import duration
 from ..sweep.results import stored_manifest, survey
-from ..sweep.runs import label, missing_runs
+from ..sweep.runs import give_advice, label, learner_settings, missing_runs
 from ..sweep.session import Session, checked_jobs, checked_shard
 from ..sweep.spec import Grid, load_spec
 from ..sweep.spec_files import shipped_sweeps
@@ -60,6 +61,7 @@ def dry_run(
     print(f"  seeds: {spec.seeds}")
     for grid in [spec.instance, *spec.learners]:
         print(f"  {_describe(grid)}", flush=True)
+    give_advice(spec)
     if not left:
         return
     cost = forecast(spec, manifest, jobs)
@@ -79,7 +81,9 @@ def dry_run(
         print(f"  {name}: {runs:,} runs, {own}")
     print(f"memory: {roughly} {cost.memory_bytes / 1e6:,.0f} MB")
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
-    if total > _LONG and any(0 in grid.axes["batch"] for grid in spec.learners):
+    if total > _LONG and any(
+        not learner.growth(settings) for learner, settings in learner_settings(spec)
+    ):
         print(
             "warning: batch = 0 plays every episode. With batch = 0.1, "
             "time grows like log(episodes)."

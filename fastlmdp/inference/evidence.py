@@ -44,7 +44,7 @@ def new_evidence(order: Ints) -> Evidence:
 @inline
 def add_ratios(evidence: Evidence, cache: RatioCache, entry: int, count: int) -> int:
     """Add `count` episodes with equal ratios. Gives the number of scores that this touched."""
-    scores, start, end = evidence.scores, at(cache.start, entry), at(cache.start, entry + 1)
+    scores, start, end = evidence.scores, cache.entries[entry].start, cache.entries[entry].end
     if end - start == len(scores):
         # Relative to the leader: raw totals near 1e14 would lose the digits that matter.
         reference = at(cache.values, start + evidence.state[0].leader)

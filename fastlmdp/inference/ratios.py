@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, Longs, Words, inline
+from ..kernels.jit import Floats, Ints, Records, Words, inline, scalars
 from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
 from ..kernels.simd import at, bit_count, padded
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables
@@ -20,6 +20,7 @@ from ..model.likelihood import TINY, careful_log_probability, path_probability
 LARGE_CLASS = 128  # from here on, groups and sparse entries pay
 MOST_VARIANTS = 8  # columns with more have no bit sets
 _MOST_GROUPS = 512
+_NEVER_OVERWRITTEN = 2**62  # the turn of a sparse entry
 _ROUNDING = 4e-15  # log-likelihoods this close are equal
 
 
@@ -29,28 +30,47 @@ class ClassIndex(NamedTuple):
     masks: Words  # bit sets over models; masks[0] holds them all
 
 
+_ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64)
+_USED = scalars(sparse=np.int64, turns=np.int64)
+
+
 class RatioCache(NamedTuple):
+    """An entry is values[start:end]. It is *dense* if it is as long as `logs`.
+
+    Sparse entries fill `values` as far as `models` goes. Dense ones take turns in the rest, so that
+    a few of them cannot push out a million sparse ones.
+    """
+
     table: KeyTable
-    start: Longs  # entry e is values[start[e] : start[e + 1]]; dense if as long as `logs`
+    entries: Records
+    used: Records
     values: Floats
     models: Ints  # beside the values of sparse entries
+    dense_places: int
     key: Ints
     logs: Floats  # of each group or model, while an entry is computed
     groups: Words
+    populations: Ints  # of the groups
 
 
-def new_ratio_cache(models: int, horizon: int) -> RatioCache:
-    large = models >= LARGE_CLASS
+def new_ratio_cache(models: int, horizon: int, room: int = 2**23) -> RatioCache:
+    """`room` is the number of values for each kind of entry."""
+    large, width = models >= LARGE_CLASS, padded(models)
     table = key_table(entries := min(max(4 * models, 2**15), 2**21), entries * min(horizon + 2, 16))
-    values = max(2**24 if large else 2**20, 4 * models)
+    sparse, dense_places = max(room, width) if large else 0, max(room // width, 2)
+    dense_places = min(dense_places, entries)
+    groups = min(_MOST_GROUPS, models // 2) if large else 0
     return RatioCache(
         table,
-        np.zeros(len(table.start), np.int64),
-        np.empty(values),
-        np.empty(values if large else 0, np.int32),
+        np.empty(len(table.start), _ENTRY),
+        np.zeros(1, _USED),
+        np.empty(sparse + dense_places * width),
+        np.empty(sparse, np.int32),
+        dense_places,
         np.empty(horizon + 2, np.int32),
-        np.empty(padded(models)),
-        np.empty((min(_MOST_GROUPS, models // 2) if large else 0, -(-models // 64)), np.uint64),
+        np.empty(width),
+        np.empty((groups, -(-models // 64)), np.uint64),
+        np.empty(groups, np.int32),
     )
 
 
@@ -112,7 +132,7 @@ def _fill_logs(tables: ClassTables, cache: RatioCache, length: int, groups: int)
             while not cache.groups[i, word]:
                 word += 1
             model = 64 * word + _lowest_bit(cache.groups[i, word])
-            weight = cache.models[-1 - i] = _population(cache.groups[i])
+            weight = cache.populations[i] = _population(cache.groups[i])
         chance = path_probability(tables, cache.key, length, model)
         if unit == 0.0:
             unit = chance if chance > TINY else 1.0  # ratios near 1 have the most exact logarithms
@@ -128,7 +148,7 @@ def _fill_logs(tables: ClassTables, cache: RatioCache, length: int, groups: int)
     for i in range(count):
         logs[i] = 0.0 if abs(logs[i] - common) <= _ROUNDING else logs[i] - common
         if logs[i] != 0.0:
-            exceptions += cache.models[-1 - i] if groups else 1
+            exceptions += cache.populations[i] if groups else 1
     return exceptions
 
 
@@ -161,17 +181,23 @@ def find_ratios(
     for position in range(len(path)):
         factor = cache.key[np.uint64(length)] = at(index.canonical, at(path, position))
         length += factor != CERTAIN
-    known = cache.table.size[0]
-    # The end of cache.models holds the groups' populations while an entry is computed.
-    room = len(cache.values) - _MOST_GROUPS - cache.start[known]
-    if room < len(cache.logs) or not has_room(cache.table, length):
+    known, used, models = cache.table.size[0], cache.used[0], tables.variants.shape[1]
+    most_exceptions = models // 16 if models >= LARGE_CLASS else 0
+    if used.sparse + most_exceptions > len(cache.models) or not has_room(cache.table, length):
         clear(cache.table)
-        known = 0
-    entry = intern(cache.table, cache.key, length)
-    if entry == known:
-        models = tables.variants.shape[1]
-        groups = _split_groups(tables, index, cache, length)
-        exceptions = _fill_logs(tables, cache, length, groups)
-        dense = exceptions > (models // 16 if models >= LARGE_CLASS else 0)
-        cache.start[entry + 1] = _write_entry(cache, cache.start[entry], models, groups, dense)
-    return entry, entry == known
+        known = used.sparse = 0
+    number = intern(cache.table, cache.key, length)
+    entry = cache.entries[number]
+    if number < known and entry.turn >= used.turns - cache.dense_places:
+        return number, False
+    groups = _split_groups(tables, index, cache, length)
+    dense = _fill_logs(tables, cache, length, groups) > most_exceptions
+    if dense:
+        entry.start = len(cache.models) + used.turns % cache.dense_places * len(cache.logs)
+        entry.turn, used.turns = used.turns, used.turns + 1
+    else:
+        entry.start, entry.turn = used.sparse, _NEVER_OVERWRITTEN
+    entry.end = _write_entry(cache, entry.start, models, groups, dense)
+    if not dense:
+        used.sparse = entry.end
+    return number, True

@@ -53,7 +53,7 @@ class _OneIntegerType(CPUDispatcher):
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, into its callers."""
     options = {"nopython": True, "forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return _OneIntegerType(function, targetoptions=options)  # type: ignore[return-value]
+    return _OneIntegerType(function, targetoptions=options)
 
 
 def thin(function: Function) -> Function:

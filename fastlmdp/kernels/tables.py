@@ -12,6 +12,7 @@ each factor, then a row of mean rewards for each (s, a).
 from typing import NamedTuple
 
 from .jit import Floats, Ints, inline
+from .simd import at
 
 IMPOSSIBLE, CERTAIN, PRIOR, FIRST_SYMBOL = 0, 1, 2, 3  # factors; the first two are zeros and ones
 SYMBOL_CELL, START_CELL, FIRST_STEP_CELL = 0, 1, 2  # (s, a) is FIRST_STEP_CELL + s * A + a
@@ -72,3 +73,9 @@ def write_default_record(layout: Layout, cell: int, tape: Ints, offset: int) -> 
     for slot in range(size):
         tape[offset + 1 + slot] = layout.target[first + slot]
     return size + 1
+
+
+@inline
+def pool_row(tables: ClassTables, factor: int, model: int) -> int:
+    offset = at(tables.column, factor) * tables.variants.shape[1] + model
+    return at(tables.base, factor) + at(tables.variants, offset)

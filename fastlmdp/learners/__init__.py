@@ -2,7 +2,7 @@
 
 from ..errors import unknown
 from ..plugins import is_plugin
-from . import explore_commit, greedy, omle, posterior, uniform_commit
+from . import directed, explore_commit, greedy, omle, posterior, uniform_commit
 from .learner import Learner
 from .plugin import plugin_learner
 
@@ -12,6 +12,7 @@ LEARNERS = {
     "explore-commit": explore_commit.EXPLORE_COMMIT,
     "posterior-blind": posterior.POSTERIOR_BLIND,
     "posterior-informed": posterior.POSTERIOR_INFORMED,
+    "directed": directed.DIRECTED,
     "greedy": greedy.GREEDY,
     "uniform-commit": uniform_commit.UNIFORM_COMMIT,
 }

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..inference.evidence import Evidence
 from ..inference.knowledge import Knowledge
+from ..inference.posterior import leader_of
 from ..kernels.jit import Floats, kernel
 from .account import ESTIMATE, STOPPED_AT, Account, charge, episodes_played, report
 from .run import Run
@@ -19,7 +20,7 @@ def commit(run: Run, world: World, knowledge: Knowledge) -> Floats:
     account = account._replace(
         counts=account.counts.copy(), latest=account.latest.copy(), measures=account.measures.copy()
     )
-    likeliest = int(evidence.order[np.argmax(evidence.scores[evidence.order])])
+    likeliest = leader_of(evidence)
     account.latest[ESTIMATE], account.latest[STOPPED_AT] = likeliest, episodes_played(account)
     # A checkpoint at this very episode is reported again, and shows the commitment.
     account.counts["reported"] = np.searchsorted(account.checkpoints, episodes_played(account))

@@ -13,19 +13,23 @@
     10  end for
     11  return θ^k
 
-Ṽ is the expected sum of ‖b‖ in the norm of Λ⁻¹ over the steps, where b is θ^k's prediction of the
-symbol and Λ = λ0 I + Σ b bᵀ over D, for each (t, s, a). planning/bonus.py computes it.
+Ṽ is the expected sum of ‖b‖ in the norm of Λ⁻¹ over the steps. Here b is θ^k's distribution of the
+symbol given the history so far, and Λ = λ0 I + Σ b bᵀ over D, for each (t, s, a). As in Algorithm
+1, β = log(K |Θ| / δ). CONTRIBUTING.md has the meaning of world, knowledge and menu.
 
-Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until it trails the
-likeliest model by `slack`, which is at most β. We depart from the print in two ways:
+Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until its log-likelihood
+trails the highest by `slack`, which is at most β. We depart from the print in these ways:
 
+- `stop` and `ridge` are parameters. The printed formulas apply with `constants` = "paper".
 - Line 11 takes the likeliest model, whose best informed policy is played to the end of the run.
 - With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
+- With `nats` above 0, it plays 1 + ⌊`nats` / E[Σ bonus²]⌋ instead. That bounds the expected growth
+  of log det Λ in a round, however many policies take turns.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ..errors import InputError
 from ..inference.evidence import is_within
@@ -34,14 +38,14 @@ from ..inference.knowledge import Knowledge, likeliest, no_knowledge, observe
 from ..kernels.jit import Floats, kernel, thin
 from ..kernels.tables import Automaton
 from ..model.policy import NO_MIX, Bound
-from ..parameters import FailureChance, NonNegative, Positive
+from ..parameters import LATER, FailureChance, NonNegative, Positive
 from ..planning.belief_graph import Features, Graph, belief_graph
-from ..planning.bonus import Bonuses, bonuses_after, note_history, replan
+from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
 from ..theory.constants import constants_for
 from ..traits import Traits
 from .account import BONUS, ESTIMATE, Account, episodes_played
 from .commit import commit
-from .learner import SET_AND_ESTIMATE, Learner, Settings, share_of_rounds
+from .learner import SET_AND_ESTIMATE, Learner, Settings
 from .menu import ONLY_POLICY, Menu, menu_of_one
 from .run import Run
 from .world import (
@@ -59,6 +63,9 @@ from .world import (
 )
 
 _STOP, _RIDGE = 0.1, 1e-3
+_HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family
+_WORK_PER_ACTION, _WORK_PER_STEP = 4, 16  # nanoseconds, by which the world times its pauses
+_NATS_TO_DOUBLE = 1000  # roughly what it takes to double the episodes, for forecasts
 
 
 class Theta(NamedTuple):
@@ -74,9 +81,9 @@ class Theta(NamedTuple):
 @kernel
 def _loop(
     world: World, knowledge: Knowledge, histories: Histories, theta: Theta,
-    slack: float, stop: float, batch: float,
+    slack: float, stop: float, batch: float, nats: float,
 ) -> int:  # fmt: skip
-    """Gives the model to go on with: another one if line 4 must change it, which needs Python."""
+    """Gives θ^k. If line 4 changes it, the caller builds the new Λ and calls again."""
     while _add_last_round(world, knowledge, histories, theta):  # line 2, after line 9
         if not is_within(knowledge.evidence, theta.model, slack):  # line 4
             return likeliest(knowledge)
@@ -86,13 +93,13 @@ def _loop(
         report_round(world, knowledge)
         if bonus <= stop or episodes_left(world) == 0:  # line 6, and the end of line 2
             break
-        play(world, theta.menu, ONLY_POLICY, hold_length(batch, episode(world)))  # line 7
+        play(world, theta.menu, ONLY_POLICY, _round_length(world, theta, batch, nats))  # line 7
     return theta.model
 
 
 def _explore_then_commit(
     run: Run, stops: Sequence[float], batch: float, ridge: float, slack: float, delta: float,
-    constants: str, accuracy: Any,
+    constants: str, accuracy: Any, nats: float,
 ) -> list[Floats]:  # fmt: skip
     """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
     if constants == "paper":  # the input line
@@ -105,12 +112,14 @@ def _explore_then_commit(
     for stop in sorted(set(stops), reverse=True):
         for _ in until_done(world):
             histories = with_room(histories)
-            while (model := _loop(world, knowledge, histories, theta, slack, stop, batch)) != (
-                theta.model
-            ):
+            while True:
+                model = _loop(world, knowledge, histories, theta, slack, stop, batch, nats)
+                if model == theta.model:
+                    break
                 theta = _adopt(run, model, histories, ridge)  # line 4
         stopped = world.account.latest[BONUS] <= stop
-        measures[stop] = commit(run, world, knowledge) if stopped else world.account.measures  # 11
+        # line 11
+        measures[stop] = commit(run, world, knowledge) if stopped else world.account.measures
     return [measures[stop] for stop in stops]
 
 
@@ -126,23 +135,33 @@ def _adopt(run: Run, model: int, histories: Histories, ridge: float) -> Theta:
 def _best_bonus(world: World, theta: Theta) -> float:
     """Line 5: rewrite the menu's policy as π^k, and give Ṽ."""
     theta.menu.values[ONLY_POLICY] = math.nan  # its true value must be found again
-    world.state[0].work += 4 * theta.graph.records.size
+    world.state[0].work += _WORK_PER_ACTION * theta.graph.records.size
     return replan(world.layout, theta.graph, theta.features, theta.bonuses)
 
 
 @thin
+def _round_length(world: World, theta: Theta, batch: float, nats: float) -> float:
+    if nats == 0.0:
+        return hold_length(batch, episode(world))
+    return 1.0 + nats / expected_squares(world.layout, theta.graph, theta.bonuses)
+
+
+@thin
 def _add_last_round(world: World, knowledge: Knowledge, histories: Histories, theta: Theta) -> bool:
-    """Line 9: add the episodes to the likelihoods and to Λ. Gives False at a pause."""
+    """Line 9: add the episodes to the likelihoods and to Λ. Gives False if the world pauses.
+
+    Likelihoods need the symbol and Λ does not, so a long round counts its episodes once for each.
+    """
     state, walk, history = world.state[0], world.walk, world.walk.path[1:]
     while True:
         count = draw(world, knowledge, theta.menu)
         if count == 0:
-            return end_round(world, knowledge)
+            return end_round(world, knowledge)  # updates C
         if walk.state[0].is_evidence:
             state.work += observe(knowledge, walk.path, count)
         if walk.state[0].is_history:
             note_history(world.layout, theta.graph, theta.features, theta.bonuses, history, count)
-            state.work += 16 * len(history)
+            state.work += _WORK_PER_STEP * len(history)
             state.paused = not remember(histories, history, count)  # only Python can make room
 
 
@@ -155,9 +174,12 @@ def explore_commit(
     delta: FailureChance = 0.05,
     constants: Literal["practical", "paper"] = "practical",
     accuracy: Positive | None = None,
+    nats: Annotated[NonNegative, LATER] = 0.0,
 ) -> Floats:
     """With constants = "paper", `stop` and `ridge` follow from `accuracy` as printed."""
-    return _explore_then_commit(run, [stop], batch, ridge, slack, delta, constants, accuracy)[0]
+    return _explore_then_commit(run, [stop], batch, ridge, slack, delta, constants, accuracy, nats)[
+        0
+    ]
 
 
 def _check(constants: str, accuracy: float | None, stop: float, ridge: float, **_: Any) -> None:
@@ -167,12 +189,21 @@ def _check(constants: str, accuracy: float | None, stop: float, ridge: float, **
         raise InputError('constants = "paper" sets stop and ridge: leave them out')
 
 
-def _share_done(account: Account, settings: Settings) -> float:
-    played, needed = max(episodes_played(account), 1), float(account.checkpoints[-1])
+def _advice(settings: Settings) -> str | None:
+    if settings["nats"] or settings["batch"] <= _HARMLESS_BATCH:
+        return None
+    return (
+        f"explore-commit with batch = {settings['batch']:g} is likely to explore much longer than "
+        "the printed algorithm. Where the level of regret matters, set nats = 4 in its place."
+    )
+
+
+def _last_round(account: Account, settings: Settings) -> float:
+    """A forecast of the episode at which line 6 stops the loop."""
     bonus, stop = account.latest[BONUS], settings["stop"]
     if bonus > 0 and stop > 0 and settings["constants"] != "paper":
-        needed = min(needed, played * (bonus / stop) ** 2)  # bonuses fall like 1/√n
-    return share_of_rounds(played, needed, settings["batch"])
+        return max(episodes_played(account), 1) * (bonus / stop) ** 2  # bonuses fall like 1/√n
+    return math.inf
 
 
 EXPLORE_COMMIT = Learner(
@@ -182,5 +213,8 @@ EXPLORE_COMMIT = Learner(
     ),
     check=_check,
     play_prefixes=_explore_then_commit,
-    share_done=_share_done,
+    advice=_advice,
+    paced_by=("batch", "nats"),
+    growth=lambda settings: settings["nats"] / _NATS_TO_DOUBLE or settings["batch"],
+    last_round=_last_round,
 )

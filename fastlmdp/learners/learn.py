@@ -10,6 +10,7 @@ from ..errors import whole_number
 from ..kernels.random import stream
 from ..model.lmdp import LMDP
 from ..model.model_class import as_class
+from ..notes import note
 from ..parameters import MOST_EPISODES
 from . import find_learner
 from .account import checkpoints
@@ -37,6 +38,8 @@ def learn(
     settings = kind.parameters.resolve(parameters)
     if kind.check:
         kind.check(**settings)
+    if advice := kind.advice(settings):
+        note(advice)
     if isinstance(truth, LMDP):
         true = outside_truth(models, truth)
     else:

@@ -16,18 +16,6 @@ Settings = Mapping[str, Any]
 SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate")
 
 
-def share_of_rounds(played: float, needed: float, batch: float) -> float:
-    """How far a run is, if each round takes as long as any other."""
-    if batch:
-        return min(math.log1p(batch * played) / math.log1p(batch * needed), 1.0)
-    return min(played / needed, 1.0)
-
-
-def _share_of_all_rounds(account: Account, settings: Settings) -> float:
-    played = max(episodes_played(account), 1)
-    return share_of_rounds(played, account.checkpoints[-1], settings["batch"])
-
-
 @dataclass(frozen=True)
 class Learner:
     play: Callable[..., Floats]  # from a Run and its annotated parameters to the run's measures
@@ -35,9 +23,12 @@ class Learner:
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None
-    # For forecasts: the parameters that set a run's cost, and the share of it that has been paid.
+    advice: Callable[[Settings], str | None] = lambda settings: None  # a note on doubtful settings
+    # For forecasts: the parameters that set a run's cost, the share of the episodes so far that a
+    # round adds (0 if it is one episode), and the episode at which a run's rounds will end.
     paced_by: Sequence[str] = ("batch",)
-    share_done: Callable[[Account, Settings], float] = _share_of_all_rounds
+    growth: Callable[[Settings], float] = lambda settings: settings["batch"]
+    last_round: Callable[[Account, Settings], float] = lambda account, settings: math.inf
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -52,6 +43,14 @@ class Learner:
             run.rng[:] = start
             measures.append(self.play(run, **self.with_prefix(settings, value)))
         return measures
+
+    def share_done(self, account: Account, settings: Settings) -> float:
+        """How far a run is, if each round takes as long as any other."""
+        played, growth = max(episodes_played(account), 1), self.growth(settings)
+        needed = min(account.checkpoints[-1], self.last_round(account, settings))
+        if growth:
+            return min(math.log1p(growth * played) / math.log1p(growth * needed), 1.0)
+        return min(played / needed, 1.0)
 
     def with_prefix(self, settings: Settings, value: Any) -> Settings:
         axis = self.traits.prefix_axis

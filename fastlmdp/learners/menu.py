@@ -29,7 +29,11 @@ def plan_menu(truth: Truth, informed: bool) -> Menu:
     return Menu(plans.automaton, plans.roots, plans.best, truth.plan_values(informed), frontier)
 
 
-def menu_of_one(truth: Truth, policy: Bound) -> Menu:
-    frontier = new_frontier(policy.automaton, truth.model.vectors.shape[1])
+def menu_of_one(truth: Truth, policy: Bound, like: Menu | None = None) -> Menu:
+    """`like` is an earlier menu, whose room is used again if it fits."""
+    if like and like.policies is policy.automaton:
+        frontier = like.frontier
+    else:
+        frontier = new_frontier(policy.automaton, truth.model.vectors.shape[1])
     roots, best = np.array([policy.root], np.int32), np.empty(0, np.int32)
     return Menu(policy.automaton, roots, best, np.full(1, np.nan), frontier)

@@ -11,6 +11,10 @@
 
 Here β = log(K |Θ| / δ). `omle-informed` takes informed policies in line 4. With `batch` = γ above
 0, line 5 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k so far.
+
+Values within 1e-13 of each other tie in line 4, and go by an order that is drawn for each seed.
+The truth serves only the world, which draws episodes and charges regret. CONTRIBUTING.md has the
+meaning of world, knowledge and menu.
 """
 
 import numpy as np
@@ -29,7 +33,7 @@ from .world import World, hold_length, new_world, next_round, note, play, until_
 
 @kernel
 def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
-    while next_round(world, knowledge, menu):  # line 2, after line 7 for the last round
+    while next_round(world, knowledge, menu):  # line 2; this call is line 7 of the last round too
         theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first
         policy = menu.best[theta]  # line 4
         played[theta] += play(world, menu, policy, hold_length(batch, played[theta]))  # line 5

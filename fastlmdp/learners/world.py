@@ -19,13 +19,13 @@ from ..inference.class_index import indexed
 from ..inference.evidence import settle
 from ..inference.knowledge import Knowledge, observe
 from ..interrupt import breathe
-from ..kernels.jit import Records, Words, inline, scalars, thin
+from ..kernels.jit import Records, Words, inline, kernel, scalars, thin
 from ..kernels.tables import Layout
 from ..model.sampling import Sampler
 from ..model.walk import Walk, begin_walk, new_walk, next_trajectory
 from ..planning.evaluation import policy_value
 from .account import Account, charge, episodes_played, report
-from .menu import Menu
+from .menu import ONLY_POLICY, Menu
 from .run import Run
 
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
@@ -119,6 +119,19 @@ def next_round(world: World, knowledge: Knowledge, menu: Menu) -> bool:
         return False
     report_round(world, knowledge)
     return episodes_left(world) > 0
+
+
+def play_and_learn(world: World, knowledge: Knowledge, menu: Menu, length: float) -> None:
+    """A whole round of a menu of one, for a learner whose loop is Python."""
+    for _ in until_done(world):
+        _play_and_learn(world, knowledge, menu, float(length))
+
+
+@kernel
+def _play_and_learn(world: World, knowledge: Knowledge, menu: Menu, length: float) -> None:
+    if not world.state[0].drawing:  # else it goes on after a pause
+        play(world, menu, ONLY_POLICY, length)
+    next_round(world, knowledge, menu)
 
 
 # The parts of `next_round`, for a learner that keeps more of its episodes than their likelihood.

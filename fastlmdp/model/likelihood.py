@@ -8,7 +8,7 @@ import numpy as np
 from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Longs, inline, kernel
 from ..kernels.simd import LANES, aligned, at, load, smallest, splat, store, total, transposed
-from ..kernels.tables import PRIOR, ClassTables
+from ..kernels.tables import PRIOR, ClassTables, pool_row
 from .episodes import Episodes, paths_of
 from .layout import symbol_factors
 from .lmdp import LMDP
@@ -19,20 +19,14 @@ _PRODUCTS_PER_CALL = 400_000_000
 
 
 @inline
-def _pool_row(tables: ClassTables, factor: int, model: int) -> int:
-    offset = at(tables.column, factor) * tables.variants.shape[1] + model
-    return at(tables.base, factor) + at(tables.variants, offset)
-
-
-@inline
 def path_probability(tables: ClassTables, factors: Ints, length: int, model: int) -> float:
     """P(factors[:length]) in one model. Below TINY it may have underflowed."""
     width = tables.pool.shape[1]
     sums = splat(0.0)
     for m in range(0, width, LANES):
-        product = load(tables.pool, _pool_row(tables, PRIOR, model) * width + m)
+        product = load(tables.pool, pool_row(tables, PRIOR, model) * width + m)
         for i in range(length):
-            row = _pool_row(tables, at(factors, i), model)
+            row = pool_row(tables, at(factors, i), model)
             product = product * load(tables.pool, row * width + m)
         sums = sums + product
     return total(sums)
@@ -45,7 +39,7 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
     for m in range(tables.pool.shape[1]):
         product, logarithm = 1.0, 0.0
         for i in range(-1, length):
-            chance = tables.pool[_pool_row(tables, factors[i] if i >= 0 else PRIOR, model), m]
+            chance = tables.pool[pool_row(tables, factors[i] if i >= 0 else PRIOR, model), m]
             if chance == 0.0:
                 product = 0.0
                 break
@@ -66,10 +60,10 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
 def _four_models(tables: ClassTables, factor: int, low: int, m: int) -> tuple:
     """Contexts m to m + 3 of a factor, each with four models in its lanes."""
     pool, width, last = tables.pool, tables.pool.shape[1], tables.variants.shape[1] - 1
-    a = load(pool, _pool_row(tables, factor, low) * width + m)
-    b = load(pool, _pool_row(tables, factor, min(low + 1, last)) * width + m)
-    c = load(pool, _pool_row(tables, factor, min(low + 2, last)) * width + m)
-    d = load(pool, _pool_row(tables, factor, min(low + 3, last)) * width + m)
+    a = load(pool, pool_row(tables, factor, low) * width + m)
+    b = load(pool, pool_row(tables, factor, min(low + 1, last)) * width + m)
+    c = load(pool, pool_row(tables, factor, min(low + 2, last)) * width + m)
+    d = load(pool, pool_row(tables, factor, min(low + 3, last)) * width + m)
     return transposed((a, b, c, d))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
 from ..kernels.simd import aligned, at, scale
-from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Layout
+from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Layout, step_cell
 from ..model.episodes import Episodes, paths_of
 from ..model.lmdp import LMDP, require_model
 from ..parameters import Positive, typed
@@ -29,6 +29,7 @@ class Bonuses(NamedTuple):
     matrices: Records
     table: Floats  # (3, nodes, A), indexed by the names below
     values: Floats  # (nodes,): the most bonus that can still be expected
+    squares: Floats  # (nodes,): the squared bonuses that the best policy expects from there on
     chosen: Ints  # (nodes,): the best action's record, which makes the graph a policy
     work: Floats
     ahead: Floats  # (A,): the bonus to come after each action of the node at hand
@@ -46,6 +47,7 @@ def new_bonuses(graph: Graph, features: Features, ridge: float) -> Bonuses:
         aligned(len(matrices), width, width),
         matrices,
         np.zeros((3, nodes, actions)),
+        np.zeros(nodes),
         np.zeros(nodes),
         graph.records[:, 0].copy(),
         aligned(1, width),
@@ -161,6 +163,19 @@ def replan(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -
         bonuses.values[node] = best
         bonuses.chosen[node] = at(graph.records, node * actions + best_action)
     return _expected_value(layout, graph, bonuses.values, graph.records[root, 0])
+
+
+@inline
+def expected_squares(layout: Layout, graph: Graph, bonuses: Bonuses) -> float:
+    """E[Σ_t bonus_t²] under the policy that `replan` picked."""
+    root, squares = layout.states, bonuses.squares
+    for node in range(len(squares) - 1, root, -1):
+        record = at(bonuses.chosen, node)
+        action = at(graph.tape, record) - step_cell(layout, at(graph.states, node), 0)
+        squares[node] = bonuses.table[BONUS, node, action] ** 2
+        if at(graph.times, node) < layout.horizon - 1:
+            squares[node] += _expected_value(layout, graph, squares, record)
+    return _expected_value(layout, graph, squares, graph.records[root, 0])
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Exact planning and evaluation over history-dependent policies."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ def plan(
     """The best informed policy, which sees the symbol, or the best blind one, and its value."""
     require_model(model)
     planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
-    root = planner.solve(model.vectors, typed("informed", informed, bool))
+    planner.begin(model.vectors)
+    root = planner.solve(typed("informed", informed, bool))
     policy = Policy(model.layout, Bound(planner.finished(), root))
     return Plan(evaluate(model, policy, discount=discount), policy)
 
@@ -72,10 +74,14 @@ class Planner:
         self._nodes = key_table(256, 4096)
         self._lanes = np.empty(LANES)
 
-    def solve(self, vectors: Floats, informed: bool) -> int:
+    def begin(self, vectors: Floats) -> None:
+        """Turn to another model."""
+        self._vectors = vectors
+        search.fill_bounds(self._layout, vectors, self._bounds, self._lanes)
+
+    def solve(self, informed: bool) -> int:
         """The root of the model's best policy in `automaton`."""
-        layout, cost = self._layout, max(self._width // 8, 1)
-        search.fill_bounds(layout, vectors, self._bounds, self._lanes)
+        layout, vectors, cost = self._layout, self._vectors, max(self._width // 8, 1)
         search.begin_search(self._memo, self._search)
         visited, most = 0, self._budget // cost
         while True:
@@ -140,23 +146,33 @@ class ClassPlans(NamedTuple):
     values: Floats  # (models,): that policy's value in the model itself
 
 
+def plan_all(models: ModelClass, kinds: Sequence[bool]) -> tuple[Automaton, Ints, Floats]:
+    """Every model's best policy of each kind, informed or not, in one automaton.
+
+    Gives it, the roots (kinds, models), and the value of the first kind in each model.
+    """
+    width = models.tables.pool.shape[1]
+    planner = Planner(models.layout, width)
+    roots, values = np.empty((len(kinds), len(models)), np.int32), np.empty(len(models))
+    frontier = new_frontier(planner.automaton, width)
+    for i in range(len(models)):
+        vectors = models.vectors_of(i)
+        planner.begin(vectors)
+        roots[:, i] = found = [planner.solve(informed) for informed in kinds]
+        automaton = planner.automaton
+        if len(frontier.place) < len(automaton.first):
+            frontier = new_frontier(automaton, width)
+        values[i] = evaluate_policy(models.layout, vectors, automaton, found[0], frontier, 1.0)
+    return planner.finished(), roots, values
+
+
 def class_plans(models: ModelClass, informed: bool) -> ClassPlans:
     """The best policy of every model. It is computed once and kept on the class."""
 
     def build() -> ClassPlans:
-        width = models.tables.pool.shape[1]
-        planner = Planner(models.layout, width)
-        roots, values = np.empty(len(models), np.int32), np.empty(len(models))
-        frontier = new_frontier(planner.automaton, width)
-        for i in range(len(models)):
-            vectors = models.vectors_of(i)
-            roots[i] = root = planner.solve(vectors, informed)
-            automaton = planner.automaton
-            if len(frontier.place) < len(automaton.first):
-                frontier = new_frontier(automaton, width)
-            values[i] = evaluate_policy(models.layout, vectors, automaton, root, frontier, 1.0)
+        automaton, (roots,), values = plan_all(models, [informed])
         distinct, best = np.unique(roots, return_inverse=True)
-        return ClassPlans(planner.finished(), distinct, best.astype(np.int32), values)
+        return ClassPlans(automaton, distinct, best.astype(np.int32), values)
 
     return models.derived.get(("plans", informed), build)
 

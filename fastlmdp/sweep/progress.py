@@ -5,6 +5,8 @@ import time
 from types import TracebackType
 from typing import Self
 
+from ..notes import say
+
 _FIRST_LINE, _LONGEST_SILENCE = 5.0, 300.0  # seconds
 
 
@@ -54,7 +56,3 @@ class Progress:
             self._next_line = elapsed + min(elapsed, _LONGEST_SILENCE)
             left = f", about {duration(elapsed * (self._total - done) / done)} left" if done else ""
             say(f"{done:,} of {self._total:,} runs in {duration(elapsed)}{left}")
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

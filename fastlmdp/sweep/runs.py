@@ -13,6 +13,8 @@ import numpy as np
 
 from ..formats.files import ModelFile
 from ..kernels.jit import Longs, Words
+from ..learners import Learner, find_learner
+from ..notes import note
 from .results import IdSet
 from .spec import Grid, Spec
 
@@ -93,6 +95,19 @@ def _variants(spec: Spec) -> list[tuple[Grid, dict[str, Any], tuple[Any, ...]]]:
             prefixes = merged.setdefault(digest(grid.name, settings), (owner, settings, {}))[2]
             prefixes.update(dict.fromkeys(grid.axes.get(axis or "", [None])))
     return [(owner, settings, tuple(prefixes)) for owner, settings, prefixes in merged.values()]
+
+
+def learner_settings(spec: Spec) -> Iterator[tuple[Learner, dict[str, Any]]]:
+    """Each learner with each of its settings, but for the prefix axis."""
+    learners = {grid.name: find_learner(grid.name) for grid in spec.learners}
+    for grid, settings, _ in _variants(spec):
+        yield learners[grid.name], grid.later_defaults | settings
+
+
+def give_advice(spec: Spec) -> None:
+    for learner, settings in learner_settings(spec):
+        if advice := learner.advice(settings):
+            note(advice)
 
 
 def cases(spec: Spec) -> Iterator[Case]:

@@ -11,11 +11,12 @@ import joblib
 import numpy as np
 
 from ..errors import RunsFailed, whole_number
+from ..notes import say
 from .manifest import edited_plugins, manifest_for
-from .progress import Progress, say
+from .progress import Progress
 from .results import IdSet
 from .rows import table_of
-from .runs import missing_runs
+from .runs import give_advice, missing_runs
 from .spec import Spec, load_spec
 from .spec_files import SpecLike
 from .store import Store
@@ -73,6 +74,7 @@ class Session:
         )
         for name in edited_plugins(store.manifest):
             say(f"warning: {name} has been edited since some runs in {self._folder} were done")
+        give_advice(self._spec)
         missing = sum(int(lacking.sum()) for _, _, lacking in self._missing())
         if missing:
             try:

@@ -63,7 +63,7 @@ def test_scores_are_log_likelihoods_up_to_a_constant(name, cramped):
     models = CLASSES[name]()
     truth, cache = models[3], new_ratio_cache(len(models), models[0].horizon)
     if cramped:  # it has to start afresh again and again
-        cache = cache._replace(values=np.empty(512 + 3 * len(cache.logs)))
+        cache = new_ratio_cache(len(models), truth.horizon, room=1)
     policy = mixed_policy(truth)
     episodes = fl.sample(truth, policy, 30_000 if "hard" in name else 20, seed=0, batched=True)
     evidence, first = weighed(models, episodes, cache)

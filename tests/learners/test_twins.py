@@ -150,13 +150,15 @@ def test_learners_that_choose_a_model_equal_their_twins(name, batch, learner, se
     twin.assert_equals(fl.learn(models, TRUTH, learner=learner, **settings))
 
 
-def explore_commit(twin, batch, stop, ridge, slack):
+def explore_commit(twin, batch, stop, ridge, slack, nats=0):
     """Gives the θ^k that it went through."""
     thetas = [twin.order[0]]
     while True:
         if thetas[-1] not in twin.within(min(slack, twin.beta)):
             thetas.append(twin.likeliest())
-        bonus, actions = naive.bonus_plan(twin.members[thetas[-1]], twin.data.items(), ridge)
+        bonus, squares, actions = naive.bonus_plan(
+            twin.members[thetas[-1]], twin.data.items(), ridge
+        )
         diagnostics = {"estimate": thetas[-1], "bonus": bonus}
         if twin.rows:
             twin.rows[-1] |= diagnostics
@@ -164,7 +166,8 @@ def explore_commit(twin, batch, stop, ridge, slack):
             twin.commit(bonus=bonus)
         if len(twin.rows) == twin.episodes:
             return thetas
-        twin.play(Table(actions), 1 + batch * len(twin.rows), **diagnostics)
+        length = 1 + (nats / squares if nats else batch * len(twin.rows))
+        twin.play(Table(actions), length, **diagnostics)
 
 
 @pytest.mark.parametrize("name", ["random", "zeros"])
@@ -179,6 +182,18 @@ def test_explore_commit_equals_its_twin_through_model_switches(name, episodes, b
     assert ("stopped_at" in twin.rows[-1]) == (stop > 0)
     table = fl.learn(models, TRUTH, learner="explore-commit", episodes=episodes, seed=1, **settings)
     twin.assert_equals(table)
+
+
+@pytest.mark.parametrize("pace", [{"batch": 0.5}, {"batch": 0, "nats": 4}])
+def test_explore_commit_equals_its_twin_in_long_rounds_and_switches_after_them(pace):
+    models = fl.random_family(states=2, models=8, spread=0.02)
+    settings = pace | {"stop": 0.0, "ridge": 0.1, "slack": 0.1}
+    twin = Twin(models, 10**4, seed=1, delta=0.05)
+    explore_commit(twin, **settings)
+    assert len({row["estimate"] for row in twin.rows[1000:]}) > 1 or "nats" in pace
+    twin.assert_equals(
+        fl.learn(models, TRUTH, learner="explore-commit", episodes=10**4, seed=1, **settings)
+    )
 
 
 def test_explore_commit_commits_to_the_likeliest_model_where_theta_trails_it():

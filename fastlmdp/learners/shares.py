@@ -1,0 +1,79 @@
+"""Line 8 of the directed learner: the shares of probes that minimise Δ² / I."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Floats, Ints, inline, kernel
+
+
+class Offer(NamedTuple):
+    """The base's Δ and I, and how each changes if a probe replaces it in full under a symbol."""
+
+    regret: float
+    information: float
+    costs: Floats  # (probes, symbols)
+    gains: Floats  # (probes, symbols)
+    lifetimes: Floats  # (probes, symbols): the episodes after which it has nothing more to teach
+
+
+class Pace(NamedTuple):
+    """A round lasts until it has gathered `nats`, or for `longest` episodes."""
+
+    nats: float
+    longest: float
+
+
+def choose_shares(offer: Offer, pace: Pace) -> tuple[Ints, Floats, float]:
+    """Each symbol's probe and its share, and the I of the mixture."""
+    symbols = offer.costs.shape[1]
+    probes, shares = np.zeros(symbols, np.int32), np.zeros(symbols)
+    return probes, shares, _settle(offer, pace, probes, shares, np.empty(symbols))
+
+
+@kernel
+def _settle(offer: Offer, pace: Pace, probes: Ints, shares: Floats, ratios: Floats) -> float:
+    """Keep each symbol's best probe, then give them their shares one by one, the best first."""
+    regret, information = offer.regret, offer.information
+    for symbol in range(len(shares)):
+        ratios[symbol] = math.inf
+        for probe in range(len(offer.costs)):
+            share, ratio = _best_share(offer, pace, regret, information, probe, symbol)
+            if share > 0.0 and ratio < ratios[symbol]:
+                probes[symbol], ratios[symbol] = probe, ratio
+    while True:
+        symbol = 0
+        for other in range(len(ratios)):
+            if ratios[other] < ratios[symbol]:
+                symbol = other
+        if ratios[symbol] == math.inf:
+            return information
+        ratios[symbol], probe = math.inf, probes[symbol]
+        shares[symbol] = _best_share(offer, pace, regret, information, probe, symbol)[0]
+        regret += shares[symbol] * offer.costs[probe, symbol]
+        information += shares[symbol] * offer.gains[probe, symbol]
+
+
+@inline
+def _ratio(regret: float, information: float) -> float:
+    return regret * regret / max(information, 0.0) if regret > 0.0 else 0.0
+
+
+@inline
+def _best_share(
+    offer: Offer, pace: Pace, regret: float, information: float, probe: int, symbol: int
+) -> tuple[float, float]:
+    """The s with the least (Δ + s · cost)² / (I + s · gain), and that ratio."""
+    cost, gain = offer.costs[probe, symbol], offer.gains[probe, symbol]
+    # The round has n = nats / (I + s · gain) episodes at most, and s · n must fit the lifetime.
+    lifetime, most = offer.lifetimes[probe, symbol], 1.0
+    if lifetime < math.inf and lifetime * gain < pace.nats:
+        most = lifetime * information / (pace.nats - lifetime * gain)
+        most = min(max(most, lifetime / pace.longest), 1.0)
+    best, least = 0.0, _ratio(regret, information)
+    for share in (regret / cost - 2 * information / gain, most):
+        ratio = _ratio(regret + share * cost, information + share * gain)
+        if 0.0 < share <= most and ratio < least:
+            best, least = share, ratio
+    return best, least

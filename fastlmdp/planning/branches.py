@@ -1,0 +1,44 @@
+"""A class's plans, cut at the symbol.
+
+A *branch* is what a policy plays once the symbol is known. It is a blind policy, so it can be
+played under any symbol.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Floats, Ints
+from ..kernels.tables import Automaton
+from ..model.model_class import ModelClass
+from .exact import plan_all
+
+
+class Branches(NamedTuple):
+    """Each branch is its root in `automaton`. Equal branches have one root."""
+
+    automaton: Automaton
+    tables: Ints  # (tables, models): the branch of each model's informed plan
+    table_of: Ints  # (symbols,): symbols under which every plan acts alike share a table
+    blind: Ints  # (models,): each model's blind plan
+    values: Floats  # (models,): each informed plan's value in its own model
+
+    def of(self, models: Ints) -> Ints:
+        """(models, symbols)."""
+        return self.tables[:, models].T[:, self.table_of]
+
+
+def class_branches(models: ModelClass) -> Branches:
+    """Computed once, and kept on the class."""
+
+    def build() -> Branches:
+        automaton, (informed, blind), values = plan_all(models, [True, False])
+        records, numbers = automaton.first[informed], dict[bytes, int]()
+        table_of = [
+            numbers.setdefault(automaton.tape[records + 1 + symbol].tobytes(), len(numbers))
+            for symbol in range(models.layout.symbols)
+        ]
+        tables = np.stack([np.frombuffer(table, np.int32) for table in numbers])
+        return Branches(automaton, tables, np.array(table_of, np.int32), blind, values)
+
+    return models.derived.get("branches", build)
