@@ -37,6 +37,26 @@ import fastlmdp as fl
 instance, learner = dict(family="hard", contexts=8), dict(name="omle-informed")
 fl.run_sweep(dict(episodes=1000, seeds={}, instance=instance, learner=[learner]), {!r})
 """
+TENFOLD = """
+import json, pathlib, sys, pyarrow as pa, pyarrow.compute as pc, pyarrow.parquet as pq
+from fastlmdp.sweep.parts import part_bytes
+small, large = map(pathlib.Path, sys.argv[1:])
+(large / "runs").mkdir(parents=True)
+manifest = json.loads((small / "manifest.json").read_text())
+manifest["runs"], manifest["spec"]["seeds"] = 10 * manifest["runs"], 320
+(large / "manifest.json").write_text(json.dumps(manifest))
+for path in (small / "runs").iterdir():
+    part = pq.read_table(path)
+    for copy in range(10):
+        ids = pc.utf8_replace_slice(part["run_id"], 0, 1, str(copy))
+        seeds = pc.add(part["seed"], 32 * copy)
+        table = part.set_column(0, "run_id", ids).set_column(2, "seed", seeds)
+        (large / "runs" / f"{copy}-{path.name}").write_bytes(part_bytes(table))
+"""
+READING = """
+import sys, fastlmdp as fl
+print(f"  the table holds {fl.read_results(sys.argv[1]).nbytes / 2**20:,.0f} MB")
+"""
 
 
 def measure(name: str, command: list, shown: bool = False, **options: object) -> float:
@@ -89,6 +109,16 @@ def runs(folder: Path) -> None:
         print(f"  {len(list((out / 'runs').iterdir()))} parts")
 
 
+def reading(folder: Path) -> None:
+    """Ten times the runs of `rates`, as copies of one sweep's under new seeds and ids."""
+    small, large = folder / "rates", folder / "tenfold"
+    subprocess.run([*COMMAND, "run", "rates", "--out", small], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", TENFOLD, small, large], check=True)
+    for name in ("fit", "plot"):
+        measure(f"{name}, 266,240 runs", [*COMMAND, name, large])
+    measure("read_results", [sys.executable, "-c", READING, large], True)
+
+
 def stopping(folder: Path) -> None:
     started = time.perf_counter()
     subprocess.run(
@@ -106,7 +136,9 @@ def stopping(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (start, rates, classes, planning, runs, stopping)}
+    benchmarks = {
+        one.__name__: one for one in (start, rates, classes, planning, runs, reading, stopping)
+    }
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True)  # compiles
         for name in sys.argv[1:] or benchmarks:

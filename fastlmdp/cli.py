@@ -23,11 +23,23 @@ app = typer.Typer(
 )
 
 Curves = Annotated[
-    Path,
+    list[Path],
     Argument(
-        metavar="DIR_OR_FILE",
-        help="A results folder, or a CSV or Parquet file with episode and regret columns.",
+        metavar="DIR_OR_FILE...",
+        help="A results folder, or CSV, Parquet or Arrow files with episodes and regret.",
     ),
+]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ROLE=NAME", help="The column of the episode, regret, seed or learner. Repeatable."
+    ),
+]
+Wide = Annotated[
+    str | None, Option(metavar="seed|learner", help="Each column is the curve of one of these.")
+]
+PerEpisode = Annotated[
+    bool, Option("--per-episode", help="Regret is that of one episode, so add it up.")
 ]
 WorstOver = Annotated[
     list[str] | None, Option(metavar="NAME", help="Take the worst over this parameter. Repeatable.")
@@ -129,14 +141,15 @@ def fit(
     window: Window = None,
     as_json: Json = False,
     latex: Annotated[bool, Option("--latex", help="Print a LaTeX table.")] = False,
+    column: Column = None,
+    wide: Wide = None,
+    per_episode: PerEpisode = False,
 ) -> None:
     """Fit regret exponents, with intervals and a verdict."""
-    from .rates import report
-    from .rates.fit import fit_all
-    from .rates.sources import load
+    from .commands import folders
 
-    write = report.as_json if as_json else report.as_latex if latex else report.as_text
-    print(write(fit_all(load(source), worst_over, best_over, window)))
+    data = folders.read_curves(source, column, wide, per_episode, worst_over, best_over)
+    folders.fit(data, worst_over, best_over, window, as_json, latex)
 
 
 @app.command()
@@ -152,11 +165,15 @@ def plot(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="[default: DIR/figures, or FILE-figures]")
     ] = None,
+    column: Column = None,
+    wide: Wide = None,
+    per_episode: PerEpisode = False,
 ) -> None:
     """Draw regret against episodes or against a parameter, as PDF, PNG and CSV."""
     from .commands import folders
 
-    folders.plot(source, against, worst_over, best_over, window, columns, out)
+    data = folders.read_curves(source, column, wide, per_episode, worst_over, best_over, against)
+    folders.plot(data, source[0], against, worst_over, best_over, window, columns, out)
 
 
 @app.command()
@@ -176,6 +193,10 @@ def solve(
         Path | None,
         Option(metavar="FILE", help="P(symbol | context): a row a symbol, a column a context."),
     ] = None,
+    prior: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Columns idoutcome and probability. [default: uniform]"),
+    ] = None,
     node_budget: Annotated[
         float | None, Option(metavar="N", help="Raise or lower the limit on exact planning.")
     ] = None,
@@ -184,7 +205,12 @@ def solve(
     """Give the exact best blind, informed and clairvoyant values."""
     from .commands import solving
 
-    solving.solve(file, horizon, discount, start, hide_rewards, side, node_budget, as_json)
+    try:
+        solving.solve(
+            file, horizon, discount, start, hide_rewards, side, prior, node_budget, as_json
+        )
+    except KeyboardInterrupt:
+        _leave(130, "Interrupted.")
 
 
 def _leave(code: int, message: str) -> NoReturn:

@@ -1,9 +1,13 @@
 """How long work on a worker thread learns that it should stop. Ctrl-C reaches only the main one."""
 
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+Value = TypeVar("Value")
 _watcher: ContextVar[Callable[[], None] | None] = ContextVar("watcher", default=None)
 
 
@@ -21,3 +25,19 @@ def breathe() -> None:
     """Call between kernel calls."""
     if watcher := _watcher.get():
         watcher()
+
+
+def aside(call: Callable[[], Value]) -> Value:
+    """Make a call that cannot hear Ctrl-C on another thread, which is left behind at a stop."""
+    future: Future[Value] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([future], timeout=0.1).done:
+        breathe()
+    return future.result()

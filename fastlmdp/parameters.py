@@ -97,7 +97,9 @@ class Parameters:
         value = typed(prefix + name, value, Any)
         if one is not None and type(one.default) is float and type(value) is int:
             return float(value)
-        return value if one and type(one.default) is float else _whole_float_as_int(value)
+        if (one and type(one.default) is float) or (type(value) is float and abs(value) >= 2**63):
+            return value
+        return _whole_float_as_int(value)
 
     @property
     def later_defaults(self) -> dict[str, Any]:

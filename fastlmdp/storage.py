@@ -1,12 +1,15 @@
 """Reading and writing whole files."""
 
+import gzip
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from .errors import InputError
 
@@ -14,19 +17,27 @@ MOST_FILE_BYTES = 2**29
 
 
 def read_bytes(path: Path) -> bytes:
+    """The content of a file, unpacked if its name ends in .gz."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        if path.stat().st_size > MOST_FILE_BYTES:
-            raise InputError(f"{path} is past the limit of {MOST_FILE_BYTES >> 20} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        with opener(path, "rb") as file:
+            fits = path.stat().st_size <= MOST_FILE_BYTES
+            data = file.read(MOST_FILE_BYTES + 1) if fits else b""
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
+        ) from None
+    if not fits or len(data) > MOST_FILE_BYTES:
+        raise InputError(f"{path} is past the limit of {MOST_FILE_BYTES >> 20} MB")
+    return data
 
 
 def decode(name: str, data: bytes) -> str:
     """Text with plain newlines, from the encodings that editors and spreadsheets save."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if match is None or "\0" in (text := str(match)):
+    text = (
+        UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
+    )
+    if text is None or "\0" in text:
         raise InputError(f"{name} is not a text file. Save it as UTF-8")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -14,6 +14,7 @@ from scipy import stats
 import fastlmdp as fl
 
 ROOT = Path(__file__).parents[1]
+INPUTS = ROOT / "tests/fixtures/inputs"
 DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data folder is absent")
 COMMAND = [sys.executable, "-m", "fastlmdp"]

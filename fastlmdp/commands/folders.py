@@ -1,18 +1,21 @@
-"""`status` and `plot`, and the fit at the end of `run`."""
+"""`status`, `fit` and `plot`, and the fit at the end of `run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..notes import say
 from ..rates import report
-from ..rates.fit import Names, fit_all
+from ..rates.data import Data
+from ..rates.fit import Names, fit_all, named_axes
+from ..rates.foreign.names import Options
 from ..rates.sources import load
 from ..sweep.results import part_paths, read_manifest, survey
 
 
 def status(folder: Path) -> None:
     manifest = read_manifest(folder)
-    (done, damaged), parts, spec = survey(folder), part_paths(folder), manifest["spec"]
+    (done, damaged), parts, spec = survey(folder, manifest), part_paths(folder), manifest["spec"]
     lacking = manifest["runs"] - len(done)
     print(
         f"{folder}: {len(done):,} of {manifest['runs']:,} runs done"
@@ -39,13 +42,29 @@ def fit_and_draw(folder: Path) -> None:
     _announce(plot_rates(fits, folder / "figures", columns=1))
 
 
+def read_curves(
+    source: list[Path], columns: list[str] | None, wide: str | None, per_episode: bool, *axes: Names
+) -> Data:
+    options = Options.parse(columns or [], wide, per_episode)
+    data = load(source, replace(options, axes=named_axes(*axes)))
+    if data.reading:
+        say(data.reading)
+    return data
+
+
+def fit(
+    data: Data, worst_over: Names, best_over: Names, window: Any, as_json: bool, latex: bool
+) -> None:
+    write = report.as_json if as_json else report.as_latex if latex else report.as_text
+    print(write(fit_all(data, worst_over, best_over, window)))
+
+
 def plot(
-    source: Path, against: str | None, worst_over: Names, best_over: Names, window: Any,
-    columns: int, out: Path | None,
+    data: Data, source: Path, against: str | None, worst_over: Names, best_over: Names,
+    window: Any, columns: int, out: Path | None,
 ) -> None:  # fmt: skip
     from ..rates.plots import plot_against, plot_rates
 
-    data = load(source)
     out = out or (
         Path(data.name, "figures")
         if source.is_dir()
@@ -55,6 +74,8 @@ def plot(
         _announce(plot_against(data, against, worst_over, best_over, out, columns))
     else:
         fits = fit_all(data, worst_over, best_over, window)
+        for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
+            say(f"warning: {warning}")
         report.save_fits(fits, out)
         _announce(plot_rates(fits, out, columns))
 

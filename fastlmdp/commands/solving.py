@@ -8,15 +8,19 @@ from ..errors import TooLargeError
 from ..formats.csv_format import INITIAL_FILE
 from ..formats.files import ModelFile, load_model
 from ..model.lmdp import LMDP
-from ..notes import say
+from ..notes import note
 from ..planning.exact import NODE_BUDGET, clairvoyant_value, plan
+
+_ALPHA_SECONDS = 10
 
 
 def solve(
     file: Path, horizon: int | None, discount: float, start: int | None, hide_rewards: bool,
-    side: Path | None, node_budget: float | None, as_json: bool,
+    side: Path | None, prior: Path | None, node_budget: float | None, as_json: bool,
 ) -> None:  # fmt: skip
-    model = load_model(file, horizon=horizon, hide_rewards=hide_rewards, start=start, side=side)
+    model = load_model(
+        file, horizon=horizon, hide_rewards=hide_rewards, start=start, side=side, prior=prior
+    )
     budget: Any = NODE_BUDGET if node_budget is None else node_budget
     values: dict[str, Any] = {
         "blind": None,
@@ -32,7 +36,7 @@ def solve(
                 model, informed=True, discount=discount, node_budget=budget
             ).value
     except TooLargeError as error:
-        say(f"note: {str(error).replace('node_budget', '--node-budget')}")
+        note(str(error).replace("node_budget", "--node-budget"))
     sizes = {
         name: getattr(model, name)
         for name in ("contexts", "states", "actions", "symbols", "horizon")
@@ -62,10 +66,11 @@ def _start(file: ModelFile, start: int | None) -> str:
 def _revealing(model: LMDP) -> dict[str, Any]:
     if model.symbols == 1:
         return {"alpha": None, "alpha_bounds": None}
-    from ..theory.revealing import revealing_alpha, revealing_alpha_bounds
+    from ..theory.revealing import exact_alpha, revealing_alpha_bounds
 
     try:
-        alpha = revealing_alpha(model)
-    except TooLargeError:
+        alpha = exact_alpha(model.side, _ALPHA_SECONDS)
+    except TooLargeError as error:
+        note(f"{str(error).partition('. ')[0]}, so its bounds are given")
         return {"alpha": None, "alpha_bounds": revealing_alpha_bounds(model)}
     return {"alpha": alpha, "alpha_bounds": (alpha, alpha)}

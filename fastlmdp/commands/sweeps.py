@@ -28,7 +28,7 @@ def run(
         Session(load_spec(given, overrides), folder, shard, fail_fast),
         time.monotonic(),
     )
-    store = session.run(jobs, dask, show_progress=True)
+    store = session.run(jobs, dask, show_progress=True, apart=True)
     done, total = len(store.done), store.manifest["runs"]
     say(
         f"{session.finished:,} runs in {duration(time.monotonic() - started)}. "
@@ -51,8 +51,8 @@ def dry_run(
     from ..sweep.forecast import forecast
 
     spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
-    manifest, left = manifest_for(spec, stored_manifest(folder)), Counter[str]()
-    for case, _, lacking in missing_runs(spec, shard, survey(folder)[0]):
+    manifest, left = manifest_for(spec, folder, stored_manifest(folder)), Counter[str]()
+    for case, _, lacking in missing_runs(spec, shard, survey(folder, manifest)[0]):
         left[case.learner.name] += int(lacking.sum())
     print(
         f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, "

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..formats.files import ModelFile
-from ..model.edits import with_contexts, with_reward_alphabet
+from ..model.edits import with_contexts
 from ..model.layout import require_room
 from ..model.model_class import ModelClass, require_class_size
 from ..parameters import Count, Probability, Seed, Switch, Whole
@@ -22,10 +22,6 @@ def listed_files(
 ) -> ModelClass:
     """One candidate for each file."""
     models = [file.model(horizon, hide_rewards, start) for file in files]
-    if all(file.is_csv for file in files) and not hide_rewards:
-        # A CSV's observations are its rewards, so equal rewards must be one observation.
-        alphabet = np.unique(np.concatenate([model.reward for model in models]))
-        models = [with_reward_alphabet(model, alphabet) for model in models]
     try:
         return ModelClass(models)
     except InputError as error:

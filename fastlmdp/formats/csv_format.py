@@ -1,35 +1,50 @@
 """The multi-model MDP CSV of public data sets. docs/model-files.md describes it."""
 
 import csv
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..kernels.jit import Floats, Longs
-from ..model.checks import divisors
+from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
+from ..model.payoffs import distinct_rewards
+from ..notes import note
 from ..storage import read_bytes, replacing
+from .distributions import parse_distribution
+from .rounding import explained_by_rounding, printing_errors, rounding_divisors
 from .text_table import TextTable, read_table
 
 INITIAL_FILE = "initial.csv"
 _COLUMNS = ("idstatefrom", "idaction", "idstateto", "probability", "reward")
-PRINTED_ROUNDING = 1e-5  # spreadsheets often keep six digits
 
 
 @dataclass(frozen=True)
 class MultiModel:
     """A file's rows, with ids renumbered from 0 in increasing order."""
 
+    context_ids: Longs
     state_ids: Longs
-    shape: tuple[int, int, int]  # (M, S, A)
+    action_ids: Longs
     context: Longs
     state: Longs
     action: Longs
     target: Longs
     chance: Floats
     reward: Floats
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.context_ids), len(self.state_ids), len(self.action_ids)
+
+    def place(self, triple: int) -> str:
+        m, s, a = np.unravel_index(triple, self.shape)
+        ids = self.context_ids[m], self.state_ids[s], self.action_ids[a]
+        return "(context {}, state {}, action {})".format(*ids)
 
     def start_at(self, state_id: int) -> Floats:
         if state_id not in self.state_ids:
@@ -42,7 +57,7 @@ class MultiModel:
     def model(self, start: Floats, horizon: int) -> LMDP:
         """With a uniform prior, no side information, and each distinct reward an observation."""
         (contexts, states, actions), kept = self.shape, self.chance > 0
-        rewards, observation = np.unique(self.reward[kept], return_inverse=True)
+        rewards, observation = distinct_rewards(self.reward[kept])
         outcomes = outcomes_from_entries(
             (states, actions, len(rewards), states),
             contexts,
@@ -51,7 +66,8 @@ class MultiModel:
             self.chance[kept],
         )
         prior, side = np.full(contexts, 1 / contexts), np.ones((1, contexts))
-        return sparse_model(prior, side, np.tile(start, (contexts, 1)), outcomes, rewards, horizon)
+        initial = np.tile(start, (contexts, 1))
+        return sparse_model(prior, side, initial, outcomes, rewards, horizon, by_value=True)
 
 
 def _whole(table: TextTable, column: str, values: Floats) -> Longs:
@@ -73,51 +89,65 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
     state_ids, (state, target) = np.unique(np.stack([origins, targets]), return_inverse=True)
     action_ids, action = np.unique(action_ids, return_inverse=True)
     context_ids, context = np.unique(more[0] if more else 0 * origins, return_inverse=True)
-    shape = (len(context_ids), len(state_ids), len(action_ids))
-
-    def place(triple: int) -> str:
-        m, s, a = np.unravel_index(triple, shape)
-        return f"(context {context_ids[m]}, state {state_ids[s]}, action {action_ids[a]})"
-
-    triples, triple = np.unique(
-        np.ravel_multi_index((context, state, action), shape), return_inverse=True
+    rows = MultiModel(
+        context_ids, state_ids, action_ids, context, state, action, target, chance, reward
     )
-    if len(triples) < np.prod(shape, dtype=float):
-        missing = np.argmax(np.append(triples, -1) != np.arange(len(triples) + 1))
-        raise InputError(
-            f"{name} has no row for {place(int(missing))}. "
-            "Every context needs every action in every "
-            "state; let a terminal state lead to itself"
-        )
-    sums = np.bincount(triple, chance)
-    if (wrong := np.abs(sums[triple] - 1) > PRINTED_ROUNDING).any():
+    require_room(name, math.prod(rows.shape), "Are its ids in the right columns?")
+    triple = np.ravel_multi_index((context, state, action), rows.shape)
+    sums, errors = (np.bincount(triple, part) for part in (chance, printing_errors(chance)))
+    if (wrong := ~explained_by_rounding(sums, errors)[triple]).any():
         row = int(np.argmax(wrong))
-        hint = "" if more else ". The file has no idoutcome column, so it is read as one context"
+        several = not more and bool(sums[triple[row]] > 1.5)
+        hint = ". The file has no idoutcome column, so it is read as one context" * several
         raise InputError(
-            f"{name}, line {table.lines[row]}: the probabilities of {place(triple[row])} "
+            f"{name}, line {table.lines[row]}: the probabilities of {rows.place(triple[row])} "
             f"sum to {sums[triple[row]]:.9g}, not 1{hint}"
         )
-    return MultiModel(
-        state_ids,
-        shape,
-        context,
-        state,
-        action,
-        target,
-        chance / divisors(sums)[triple],
-        reward + 0.0,
-    )
+    rows = replace(rows, chance=chance / rounding_divisors(name, sums, errors)[triple])
+    if unread := [key for key in table.columns if key not in [*_COLUMNS, context_column]]:
+        note(
+            f"{name}: these columns are not read: {', '.join(unread)}. Weights of contexts go in a "
+            "file of their own, for --prior"
+        )
+    return _completed(name, rows)
+
+
+def _completed(name: str, rows: MultiModel) -> MultiModel:
+    """With rows for terminal states, and for actions that a state does not offer."""
+    listed: Any = np.zeros(rows.shape, np.bool_)
+    listed[rows.context, rows.state, rows.action] = True
+    terminal, offered = ~listed.any(axis=2), listed.any(axis=0)
+    if (missing := ~listed & offered & ~terminal[..., None]).any():
+        raise InputError(
+            f"{name} has no row for {rows.place(int(np.argmax(missing)))}, though another context "
+            "has that action there"
+        )
+    parts = [[rows.context, rows.state, rows.action, rows.target, rows.chance, rows.reward]]
+    absent = ~offered & offered.any(axis=1, keepdims=True)
+    if absent.any():
+        state, action = np.argwhere(absent)[0]
+        note(
+            f"{name}: an action without rows is not offered, as action {rows.action_ids[action]} "
+            f"in state {rows.state_ids[state]}. If named, the first one is played"
+        )
+        first = np.flatnonzero(rows.action == offered.argmax(axis=1)[rows.state])
+        copied, action = np.nonzero(absent[rows.state[first]])
+        parts.append([column[first[copied]] for column in parts[0]])
+        parts[-1][2] = action
+    if terminal.any():
+        context, state, action = np.nonzero(np.broadcast_to(terminal[..., None], rows.shape))
+        where = "" if terminal[:, state[0]].all() else f" in context {rows.context_ids[context[0]]}"
+        note(
+            f"{name}: a state without rows absorbs and pays 0, as state "
+            f"{rows.state_ids[state[0]]}{where}"
+        )
+        parts.append([context, state, action, state, np.ones(len(state)), np.zeros(len(state))])
+    ids = rows.context_ids, rows.state_ids, rows.action_ids
+    return MultiModel(*ids, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def parse_initial(name: str, data: bytes, state_ids: Longs) -> Floats:
-    table = read_table(name, data, ("idstate", "probability"))
-    chance, ids = table.numbers("probability", "idstate")
-    table.refuse("idstate", ~np.isin(ids, state_ids), "the model has no such state")
-    table.refuse("probability", chance < 0, "probabilities cannot be negative")
-    if abs(chance.sum() - 1) > PRINTED_ROUNDING:
-        raise InputError(f"{name}: the probabilities sum to {chance.sum():.9g}, not 1")
-    start = np.bincount(np.searchsorted(state_ids, ids), chance, len(state_ids))
-    return start / divisors(start.sum())
+    return parse_distribution(name, data, "idstate", state_ids, "state")
 
 
 def write_multi_model(model: LMDP, path: Path) -> None:

@@ -1,7 +1,6 @@
 """Loading and saving models."""
 
 import hashlib
-import io
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,21 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
-from ..kernels.jit import Floats
+from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
 from ..storage import read_bytes
 from .csv_format import (
     INITIAL_FILE,
-    PRINTED_ROUNDING,
+    MultiModel,
     parse_initial,
     parse_multi_model,
     write_multi_model,
 )
+from .distributions import read_prior, read_side
 from .npz_format import parse_npz, write_npz
-from .text_table import read_matrix
+from .signatures import explained
 
 FilePath = str | os.PathLike[str]
+_ADVICE = "Write the model as a multi-model CSV file, or build it with fl.LMDP and save it as .npz"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,16 @@ class ModelFile:
 
     @property
     def is_csv(self) -> bool:
-        return not (self.data.startswith(b"PK\x03\x04") or self.name.lower().endswith(".npz"))
+        is_zip = self.data.startswith(b"PK\x03\x04") and b".npy" in self.data
+        return not (is_zip or self.name.lower().endswith(".npz"))
+
+    @property
+    def rows(self) -> MultiModel:
+        """Of a CSV file."""
+        try:
+            return parse_multi_model(self.name, self.data)
+        except InputError as error:
+            raise explained(error, self.name, self.data, _ADVICE) from None
 
     @cached_property
     def digest(self) -> str:
@@ -71,9 +81,9 @@ class ModelFile:
         return with_hidden_rewards(model) if hide_rewards else model
 
     def _csv_model(self, horizon: int | None, start: int | None) -> LMDP:
+        rows = self.rows
         if horizon is None:
             raise InputError(f"{self.name} does not hold a horizon, so one must be given")
-        rows = parse_multi_model(self.name, self.data)
         if start is not None:
             initial = rows.start_at(start)
         elif self.initial is not None:
@@ -91,34 +101,29 @@ def load_model(
     hide_rewards: bool = False,
     start: int | None = None,
     side: FilePath | ArrayLike | None = None,
+    prior: FilePath | ArrayLike | None = None,
 ) -> LMDP:
     """Read an .npz file or a multi-model CSV file. Each keyword overrides what the file says.
 
     `start` is a state's id in the file. `side` is an (I, M) matrix, or a CSV or .npy file of one.
+    `prior` is an (M,) array, or a CSV file with the columns idoutcome and probability.
     """
-    model = ModelFile.read(path).model(horizon, hide_rewards, start)
-    if isinstance(side, str | os.PathLike):
-        try:
-            return with_parts(model, side=_read_side(Path(side)))
-        except InputError as error:
-            raise InputError(
-                f"{'' if str(side) in str(error) else f'{side}: '}{error}. "
-                "A side matrix has a row for each "
-                "symbol and a column for each context, and any header or labels must be words"
-            ) from None
-    return model if side is None else with_parts(model, side=side)
-
-
-def _read_side(path: Path) -> Floats:
-    data = read_bytes(path)
-    if not data.startswith(b"\x93NUMPY"):
-        side = read_matrix(str(path), data)
-        sums = side.sum(axis=0)
-        return side / np.where(np.abs(sums - 1) <= PRINTED_ROUNDING, sums, 1.0)
+    file = ModelFile.read(path)
+    model = file.model(horizon, hide_rewards, start)
+    if isinstance(prior, str | os.PathLike):
+        ids = file.rows.context_ids if file.is_csv else np.arange(model.contexts)
+        prior = read_prior(Path(prior), ids)
+    if prior is not None:
+        model = with_parts(model, prior=distributions("prior", prior, {"M": model.contexts}, (0,)))
+    if not isinstance(side, str | os.PathLike):
+        return model if side is None else with_parts(model, side=side)
     try:
-        return np.load(io.BytesIO(data), allow_pickle=False)
-    except ValueError as error:
-        raise InputError(f"{path} is not a readable .npy of numbers ({error})") from None
+        return with_parts(model, side=read_side(Path(side), model.contexts))
+    except InputError as error:
+        raise InputError(
+            f"{'' if str(side) in str(error) else f'{side}: '}{error}. A side matrix has a row "
+            "for each symbol and a column for each context"
+        ) from None
 
 
 def save_model(model: LMDP, path: FilePath) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, whole_number
-from ..model.checks import ROUNDING, divisors, numbers, refuse_entries
+from ..model.checks import numbers, refuse_entries
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
 from ..storage import replacing
+from .rounding import explained_by_rounding, normalised, printing_errors, rounding_divisors
 
 FORMAT_VERSION = 1
 _COMMON = ("prior", "side", "initial", "reward")
@@ -29,13 +30,14 @@ def write_npz(model: LMDP, path: Path) -> None:
             dynamics_shape=(model.contexts, *shape),
             dynamics_index=np.column_stack([context, *np.unravel_index(indices[row], shape)]),
             dynamics_value=chances[row, context],
+            rewards_by_value=len(model.layout.payoffs) > 0,
             **{name: getattr(model, name) for name in _COMMON},
         )
 
 
 def parse_npz(name: str, data: bytes, horizon: int | None) -> LMDP:
     try:
-        return _model(_arrays(data), horizon)
+        return _model(name, _arrays(data), horizon)
     except InputError as error:
         raise type(error)(f"{name}: {error}") from None
 
@@ -53,7 +55,7 @@ def _arrays(data: bytes) -> dict[str, np.ndarray]:
         raise InputError(f"not a readable .npz of plain arrays ({error})") from None
 
 
-def _model(arrays: dict[str, np.ndarray], horizon: int | None) -> LMDP:
+def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMDP:
     def scalar(key: str, default: int | None) -> object:
         return arrays[key].item() if key in arrays and arrays[key].size == 1 else default
 
@@ -71,9 +73,13 @@ def _model(arrays: dict[str, np.ndarray], horizon: int | None) -> LMDP:
     if missing := [key for key in needed if key not in arrays]:
         raise InputError(f"it lacks the array {', '.join(missing)}")
     horizon = whole_number("horizon", scalar("horizon", None) if horizon is None else horizon, 1)
-    prior, side, initial, reward = (arrays[key] for key in _COMMON)
+    prior, side, initial = (
+        normalised(name, arrays[key], over=(axis,))
+        for key, axis in zip(_COMMON, (0, 0, 1), strict=False)
+    )
+    reward = arrays["reward"]
     if dense:
-        dynamics = arrays["dynamics"]
+        dynamics = normalised(name, arrays["dynamics"], over=(3, 4))
         return LMDP(
             prior=prior,
             side=side,
@@ -97,11 +103,22 @@ def _model(arrays: dict[str, np.ndarray], horizon: int | None) -> LMDP:
     refuse_entries("dynamics_index", index, outside, "it must be an index within dynamics_shape")
     refuse_entries("dynamics_value", chance, chance < 0, "probabilities cannot be negative")
     context, *where = index.astype(np.int64).T
-    triple, sums = (context, *where[:2]), np.zeros((contexts, states, actions))
+    triple, (sums, errors) = (context, *where[:2]), np.zeros((2, contexts, states, actions))
     np.add.at(sums, triple, chance)
-    refuse_entries("the sum of dynamics", sums, np.abs(sums - 1) > ROUNDING, "it must be 1")
+    np.add.at(errors, triple, printing_errors(arrays["dynamics_value"]))
+    refuse_entries(
+        "the sum of dynamics", sums, ~explained_by_rounding(sums, errors), "it must be 1"
+    )
     shape = (states, actions, observations, states)
     outcomes = outcomes_from_entries(
-        shape, contexts, context, tuple(where), chance / divisors(sums)[triple]
+        shape,
+        contexts,
+        context,
+        tuple(where),
+        chance / rounding_divisors(name, sums, errors)[triple],
     )
-    return sparse_model(prior, side, initial, outcomes, reward, horizon)
+    by_value = bool(scalar("rewards_by_value", False))
+    model = sparse_model(prior, side, initial, outcomes, reward, horizon, by_value)
+    if (np.diff(model.layout.payoffs) <= 0).any():
+        raise InputError("with rewards_by_value, reward must be increasing")
+    return model

@@ -3,10 +3,11 @@
 import csv
 import io
 import itertools
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +23,14 @@ _GROUPED = {
 }
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
+_HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 
 Row = tuple[int, list[str]]  # a line number and its fields
+
+
+class _NoHeader(InputError):
+    pass
 
 
 def column_key(name: str) -> str:
@@ -51,10 +57,15 @@ class TextTable:
         return arrays
 
     def is_numeric(self, column: str) -> bool:
-        return all(
-            field.lower() in _MISSING or _NUMBER.fullmatch(field)
-            for field in set(self.columns[column])
-        )
+        """An id such as 12e345 is not, though it looks so."""
+        fields = {field for field in self.columns[column] if field.lower() not in _MISSING}
+        return all(_NUMBER.fullmatch(field) and not _HUGE.search(field) for field in fields)
+
+    def without(self, rows: NDArray[np.bool_]) -> "TextTable":
+        columns = {
+            key: list(itertools.compress(texts, ~rows)) for key, texts in self.columns.items()
+        }
+        return replace(self, lines=list(itertools.compress(self.lines, ~rows)), columns=columns)
 
     def refuse(self, column: str, wrong: NDArray[np.bool_], rule: str) -> None:
         if wrong.any():
@@ -107,26 +118,63 @@ def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
         raise InputError(f"{name}, line {reader.line_num}: {error}") from None
 
 
+def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> TextTable:
+    """The table under the row whose column keys score highest. The earliest wins a tie."""
+    text, best = decode(name, data), (0.0, 0, "")
+    for separator in _SEPARATORS:
+        for place, (_, header) in enumerate(
+            itertools.islice(_rows(name, text, separator), _HEADER_WITHIN)
+        ):
+            if (points := score(_keys(header))) > best[0]:
+                best = points, place, separator
+        if best[0] == math.inf:
+            break
+    if not best[0]:
+        raise _NoHeader(f"{name} has no header with two or more column names")
+    rows = itertools.islice(_rows(name, text, best[2]), best[1], None)
+    header = next(rows)[1]
+    body = [row for row in rows if row[1] != header and not _is_comment(row[1], len(header))]
+    return _table(name, best[2], _keys(header), _without_row_names(body, len(header), best[2]))
+
+
 def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
     """The table under the first row that names all `required` columns."""
-    text, nearest = decode(name, data), set[str]()
-    for separator in _SEPARATORS:
-        rows = _rows(name, text, separator)
-        for _, header in itertools.islice(rows, _HEADER_WITHIN):
-            keys = [column_key(field.lstrip("#")) for field in header]
-            keys = [
-                key.replace("_", "") if key.replace("_", "") in required else key for key in keys
-            ]
-            if set(required) <= set(keys):
-                body = (
-                    row for row in rows if row[1] != header and not _is_comment(row[1], len(header))
-                )
-                return _table(name, separator, keys, body)
-            nearest = max(nearest, set(required) & set(keys), key=len)
-    lacking = ", ".join(column for column in required if column not in nearest)
-    raise InputError(
-        f"{name} has no column named {lacking}. Its header needs: {', '.join(required)}"
-    )
+    nearest = set[str]()
+
+    def score(keys: list[str]) -> float:
+        nonlocal nearest
+        present = set(required) & {key.replace("_", "") for key in keys}
+        nearest = max(nearest, present, key=len)
+        return math.inf if len(present) == len(required) else 0.0
+
+    try:
+        table = find_table(name, data, score)
+    except _NoHeader:
+        lacking = ", ".join(column for column in required if column not in nearest)
+        raise InputError(
+            f"{name} has no column named {lacking}. Its header needs: {', '.join(required)}"
+        ) from None
+    for key in list(table.columns):
+        if key not in required and (plain := key.replace("_", "")) in required:
+            if plain in table.columns:
+                raise InputError(f"{name} has two columns named {plain}")
+            table.columns[plain] = table.columns.pop(key)
+    return table
+
+
+def _keys(header: list[str]) -> list[str]:
+    return [column_key(field.lstrip("#")) for field in header]
+
+
+def _without_row_names(rows: list[Row], width: int, separator: str) -> list[Row]:
+    """R writes a name before each row, and none above them.
+
+    Between commas, one field too many is more likely a decimal comma, so it stays an error.
+    """
+    named = separator != "," and all(len(fields) == width + 1 and fields[-1] for _, fields in rows)
+    if named and len({fields[0] for _, fields in rows}) == len(rows):
+        return [(line, fields[1:]) for line, fields in rows]
+    return rows
 
 
 def _is_comment(fields: list[str], width: int) -> bool:
@@ -164,6 +212,10 @@ def read_matrix(name: str, data: bytes) -> NDArray[np.float64]:
         if len(grid) > 1:
             width = len(rows[numeric.index(grid)][1])
             first = next(i for i, own in enumerate(numeric) if own and len(rows[i][1]) == width)
+            # A data frame's header has an empty corner, above the labels of its rows.
+            header = first if not rows[first][1][0] and first + 1 < len(rows) else first - 1
+            if header >= 0 and grid[0] == 0 and not rows[header][1][0]:
+                first, grid = header + 1, grid[1:]
             table = _table(name, separator, [f"column {i + 1}" for i in range(width)], rows[first:])
             return np.column_stack(table.numbers(*(f"column {i + 1}" for i in grid)))
     raise InputError(f"{name} has no row of two or more numbers")

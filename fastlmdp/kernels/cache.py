@@ -2,19 +2,30 @@
 
 Numba's own cache notices only changes to a kernel's file. Here each file's kernels have a folder
 named after that file and all that it imports, so an edit recompiles just what it can affect.
+
+Numba loads a damaged file without a check, and then crashes. So each file ends with its digest.
 """
 
 import functools
 import hashlib
+import io
 import os
 import re
+import shutil
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding
 import numba
 import platformdirs
+from numba.core.caching import IndexDataCacheFile
 
+_UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
+_DIGEST_BYTES = 32
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
 
 
@@ -47,6 +58,40 @@ def cache_folder(file: Path) -> Path | None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+        os.utime(folder)
     except OSError:
         return None
+    _prune(Path(home))
     return folder
+
+
+@functools.cache
+def _prune(home: Path) -> None:
+    for folder in home.glob("kernels-" + "[0-9a-f]" * 16):
+        with suppress(OSError):  # another command may be removing it too
+            if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
+                shutil.rmtree(folder)
+
+
+def _is_whole(path: str) -> bool:
+    try:
+        data = Path(path).read_bytes()
+    except OSError:
+        return False
+    return hashlib.sha256(data[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
+
+
+class CheckedFiles(IndexDataCacheFile):
+    """A file that is not whole counts as absent, so its kernel is compiled again."""
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        with super()._open_for_write(path) as file:
+            file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
+
+    def _load_index(self) -> dict[Any, str]:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if _is_whole(self._data_path(name)) else None

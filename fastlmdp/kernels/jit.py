@@ -14,7 +14,7 @@ import numpy as np
 from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
-from .cache import cache_folder
+from .cache import CheckedFiles, cache_folder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -36,9 +36,12 @@ def kernel(function: Function) -> Function:
     folder, users_folder = cache_folder(Path(inspect.getfile(function))), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
-        return numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    if folder:
+        compiled._cache._cache_file.__class__ = CheckedFiles
+    return compiled
 
 
 class _OneIntegerType(CPUDispatcher):

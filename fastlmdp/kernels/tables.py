@@ -27,6 +27,7 @@ class Layout(NamedTuple):
     actions: int
     observations: int
     horizon: int
+    payoffs: Floats  # what each observation pays, where that is how it is known; else empty
 
 
 class ClassTables(NamedTuple):

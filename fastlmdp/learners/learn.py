@@ -54,7 +54,7 @@ def learn(
     }
     plain = bool | int | float | str
     labels |= {
-        name: pa.array([value])
+        name: pa.array([float(value) if type(value) is int and abs(value) >= 2**63 else value])
         for name, value in kind.parameters.without_later_defaults(settings).items()
         if isinstance(value, plain)
     }

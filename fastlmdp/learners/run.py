@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..errors import InputError
 from ..kernels.jit import Ints, Words
 from ..model.model_class import ModelClass
 from .account import Account, new_account
 from .truth import Truth
+
+_MOST_REGRET = 1e300  # a fit adds up a million of them
 
 
 @dataclass
@@ -23,7 +26,13 @@ class Run:
         return self.truth.models
 
     def open_account(self) -> Account:
-        truth = self.truth
+        truth, rewards = self.truth, self.truth.model.vectors[len(self.models.layout.target) :]
+        largest = float(np.abs(rewards).max())
+        if largest * truth.model.horizon * self.episodes > _MOST_REGRET:
+            raise InputError(
+                f"with rewards of {largest:.3g}, the regret of {self.episodes:,} episodes can "
+                "overflow. Scale the rewards down"
+            )
         self.account = new_account(self.episodes, truth.best, truth.best_blind, truth.index)
         return self.account
 

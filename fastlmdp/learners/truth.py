@@ -4,8 +4,10 @@ import numpy as np
 
 from ..kernels.jit import Floats
 from ..model import layout as layouts
+from ..model.edits import with_common_payoffs
 from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass
+from ..model.payoffs import differ
 from ..planning.evaluation import evaluate
 from ..planning.exact import class_plans, member_plan, plan
 
@@ -49,6 +51,9 @@ def draw_truth(models: ModelClass, base_seed: int, seed: int) -> int:
 def outside_truth(models: ModelClass, model: LMDP) -> Truth:
     """The truth with its class, both on a layout that has the outcomes of either."""
     layouts.require_same_sizes("truth", model.layout, "the class", models.layout)
+    if differ(models.layout.payoffs, model.layout.payoffs):
+        model, *members = with_common_payoffs([model, *models])
+        models = ModelClass(members)
     layout = layouts.union([models.layout, model.layout])
     width = max(model.vectors.shape[1], models.tables.pool.shape[1])
 

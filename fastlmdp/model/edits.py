@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..kernels.jit import Floats, Longs
 from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
+from .payoffs import differ, distinct_rewards
 
 
 def with_parts(model: LMDP, **parts: Any) -> LMDP:
@@ -15,7 +17,9 @@ def with_parts(model: LMDP, **parts: Any) -> LMDP:
         name: getattr(model, name) for name in ("prior", "side", "initial", "reward")
     }
     own["outcomes"] = outcomes_in(model)
-    return sparse_model(**own | parts, horizon=model.horizon)
+    return sparse_model(
+        **own | parts, horizon=model.horizon, by_value=len(model.layout.payoffs) > 0
+    )
 
 
 def _relabelled(model: LMDP, labels: Longs, observations: int) -> Outcomes:
@@ -38,10 +42,23 @@ def with_hidden_rewards(model: LMDP) -> LMDP:
     return with_parts(model, outcomes=outcomes, reward=mean_rewards(model))
 
 
-def with_reward_alphabet(model: LMDP, alphabet: Floats) -> LMDP:
-    """Observation o now means the reward alphabet[o]. `alphabet` is sorted."""
-    outcomes = _relabelled(model, np.searchsorted(alphabet, model.reward), len(alphabet))
-    return with_parts(model, outcomes=outcomes, reward=alphabet)
+def with_common_payoffs(models: list[LMDP]) -> list[LMDP]:
+    """The same models, with equal rewards as one observation where they are known by value."""
+    lists = [model.layout.payoffs for model in models]
+    first = next((payoffs for payoffs in lists if len(payoffs)), lists[0])
+    if (other := next((one for one in lists if differ(first, one)), None)) is None:
+        return models
+    if not all(map(len, lists)):
+        raise InputError(
+            f"one model's observations pay {first} and another's {other}. They cannot be matched "
+            "by value, since a third knows its observations only by their index"
+        )
+    payoffs, places = distinct_rewards(np.concatenate(lists))
+    labels = np.split(places, np.cumsum(list(map(len, lists)))[:-1])
+    return [
+        with_parts(model, outcomes=_relabelled(model, own, len(payoffs)), reward=payoffs)
+        for model, own in zip(models, labels, strict=True)
+    ]
 
 
 def with_contexts(model: LMDP, chosen: Sequence[int], side: Floats) -> LMDP:

@@ -22,6 +22,7 @@ from ..parameters import MOST_EPISODES
 from .checks import refuse_entries
 from .layout import factor_cells, require_room
 from .lmdp import LMDP, require_model
+from .payoffs import NO_PAYOFFS, differ, matched
 from .policy import Bound, PolicyLike, bind
 from .sampling import new_block, sample_episodes
 from .walk import new_walk, sample_counts
@@ -41,6 +42,7 @@ class Episodes:
     actions: Ints
     observations: Ints
     counts: Longs
+    _payoffs = NO_PAYOFFS  # of the model that they were drawn from
 
     def __init__(
         self,
@@ -99,13 +101,25 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
         "observations": "observations",
     }
     arrays = [getattr(episodes, name) for name in sizes]
+    unknown = None
+    if differ(episodes._payoffs, layout.payoffs):
+        seen = matched(episodes._payoffs, layout.payoffs)[episodes.observations]
+        arrays[-1], unknown = np.maximum(seen, 0).astype(np.int32), seen < 0
     if not _encode_paths(layout, *arrays, paths):  # type: ignore[call-arg]
         for (name, size), array in zip(sizes.items(), arrays, strict=True):
             limit = getattr(layout, size)
             refuse_entries(
                 name, array, (array < 0) | (array >= limit), f"the model has {limit} {size}"
             )
+    if unknown is not None:
+        paths[:, 2:][unknown] = IMPOSSIBLE
     return paths
+
+
+def _drawn_from(model: LMDP, *arrays: np.ndarray) -> Episodes:
+    episodes = Episodes(*arrays)
+    object.__setattr__(episodes, "_payoffs", model.layout.payoffs)
+    return episodes
 
 
 @inline
@@ -184,7 +198,7 @@ def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
         sample_episodes(model.layout, model.sampler, *policy, mixes, rng, new_block(), *parts)
-    return Episodes(*arrays)
+    return _drawn_from(model, *arrays)
 
 
 def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
@@ -208,7 +222,8 @@ def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     paths, counts = map(np.concatenate, zip(*blocks, strict=True))
     steps = paths[:, 2:]
     actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
-    return Episodes(
+    return _drawn_from(
+        model,
         paths[:, 0] - FIRST_SYMBOL,
         layout.target[paths[:, 1:]],
         actions,

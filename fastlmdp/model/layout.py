@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints, Longs
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, FIRST_SYMBOL, START_CELL, SYMBOL_CELL, Layout
+from .payoffs import differ, matched
 
 SIZES = ("symbols", "states", "actions", "observations", "horizon")
 MOST_NUMBERS = 200_000_000  # in any one table: 1.6 GB
@@ -22,7 +23,13 @@ def require_room(what: str, numbers: float, advice: str) -> None:
 
 
 def layout_of(
-    outcomes: Longs, symbols: int, states: int, actions: int, observations: int, horizon: int
+    outcomes: Longs,
+    symbols: int,
+    states: int,
+    actions: int,
+    observations: int,
+    horizon: int,
+    payoffs: Floats,
 ) -> Layout:
     """`outcomes` are the possible (s, a, o, s'), as sorted flat indices."""
     if observations * states >= 2**31:
@@ -35,8 +42,8 @@ def layout_of(
         np.concatenate([[FIRST_SYMBOL, FIRST_SYMBOL + symbols], steps]).astype(np.int32),
         np.concatenate([before, np.zeros(states, int), observation]).astype(np.int32),
         np.concatenate([before, np.arange(states), target]).astype(np.int32),
-        *map(int, (symbols, states, actions, observations, horizon)),
-    )
+        int(symbols), int(states), int(actions), int(observations), int(horizon), payoffs,
+    )  # fmt: skip
 
 
 def factors_of(layout: Layout, cell: int) -> slice:
@@ -75,6 +82,8 @@ def same_layout(one: Sequence[Any], other: Sequence[Any]) -> bool:
 
 def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout) -> None:
     for size in SIZES:
+        if size == "observations" and differ(layout.payoffs, other.payoffs):
+            continue  # they are matched by value
         if getattr(layout, size) != getattr(other, size):
             raise InputError(
                 f"{name} has {size} = {getattr(layout, size)}, "
@@ -83,18 +92,23 @@ def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout
 
 
 def union(layouts: Sequence[Layout]) -> Layout:
-    """The layout with every outcome that any of these has."""
-    first = layouts[0]
+    """The layout with every outcome that any of these has. Their payoffs do not differ."""
+    first = next((layout for layout in layouts if len(layout.payoffs)), layouts[0])
     others = [outcomes_of(layout) for layout in layouts if not same_layout(layout, first)]
     if not others:
         return first
     outcomes = np.unique(np.concatenate([outcomes_of(first), *others]))
-    return layout_of(outcomes, *(getattr(first, size) for size in SIZES))
+    return layout_of(outcomes, **{name: getattr(first, name) for name in (*SIZES, "payoffs")})
 
 
 def places(layout: Layout, other: Layout) -> Longs:
     """For each factor of `layout`, its number in `other`, or -1."""
     wanted, present = outcomes_of(layout), outcomes_of(other)
+    if differ(layout.payoffs, other.payoffs):
+        steps, pairs = step_factors(layout), wanted // (layout.observations * layout.states)
+        seen = matched(layout.payoffs, other.payoffs)[layout.observation[steps]]
+        wanted = (pairs * other.observations + seen) * layout.states + layout.target[steps]
+        wanted[seen < 0] = -1
     found = np.minimum(np.searchsorted(present, wanted), len(present) - 1)
     shared = step_factors(layout).start
     return np.concatenate(

@@ -15,10 +15,12 @@ from ..kernels.jit import Floats, Longs
 from ..kernels.simd import padded
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, PRIOR, Layout
 from . import layout as layouts
-from .checks import distributions, numbers
+from .checks import distributions, numbers, refuse_entries
+from .payoffs import NO_PAYOFFS
 from .sampling import Sampler, sampler_of
 
 MOST_STEPS = 100_000
+_MOST_RETURN = 1e307  # of an episode, so that differences of values are finite too
 
 
 class Outcomes(NamedTuple):
@@ -112,6 +114,7 @@ class LMDP:
         outcomes: Outcomes,
         reward: ArrayLike,
         horizon: int,
+        by_value: bool = False,
     ) -> None:
         contexts, (states, actions, observations, _) = len(prior), outcomes.shape
         horizon = whole_number("horizon", horizon, 1, MOST_STEPS)
@@ -120,10 +123,14 @@ class LMDP:
             {"M": contexts, "S": states, "A": actions},
         )
         rewards = numbers("reward", reward, *shapes)
+        largest = _MOST_RETURN / horizon
+        rule = f"past {largest:.3g} a sum over the horizon can overflow. Scale the rewards down"
+        refuse_entries("reward", rewards, np.abs(rewards) > largest, rule)
+        payoffs = rewards if by_value and rewards.ndim == 1 else NO_PAYOFFS
         possible = outcomes.chances.any(axis=1)
         chances = outcomes.chances[possible]
         layout = layouts.layout_of(
-            outcomes.indices[possible], len(side), states, actions, observations, horizon
+            outcomes.indices[possible], len(side), states, actions, observations, horizon, payoffs
         )
         steps = layouts.step_factors(layout)
         if rewards.ndim == 1:
@@ -233,10 +240,14 @@ def sparse_model(
     outcomes: Outcomes,
     reward: ArrayLike,
     horizon: int,
+    by_value: bool = False,
 ) -> LMDP:
-    """A model from sparse dynamics, which the caller has checked."""
+    """A model from sparse dynamics, which the caller has checked.
+
+    With `by_value`, `reward` is sorted, and its observations are known by it (see payoffs.py).
+    """
     model = LMDP.__new__(LMDP)
-    model._store(*check_start(prior, side, initial), outcomes, reward, horizon)
+    model._store(*check_start(prior, side, initial), outcomes, reward, horizon, by_value)
     return model
 
 

@@ -11,6 +11,7 @@ from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, ClassTables, Layout
 from . import layout as layouts
+from .edits import with_common_payoffs
 from .lmdp import LMDP, require_model, with_tables
 
 MOST_MODELS = 1_100_000
@@ -40,6 +41,8 @@ class ModelClass(Sequence[LMDP]):
         require_class_size(len(members), "Use fewer.")
         for i, model in enumerate(members):
             require_model(model, f"models[{i}]")
+        members = with_common_payoffs(members)
+        for i, model in enumerate(members):
             layouts.require_same_sizes(f"models[{i}]", model.layout, "models[0]", members[0].layout)
         layout = layouts.union([model.layout for model in members])
         width = max(model.vectors.shape[1] for model in members)

@@ -1,6 +1,9 @@
 """Regret curves as plain columns."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +24,9 @@ class Coded(NamedTuple):
 
 @dataclass
 class Data:
+    """A row is one checkpoint of a run. From a sweep it is a whole run instead: then `episode`
+    lists the checkpoints that all runs share, and each metric has a column for each."""
+
     name: str
     episode: np.ndarray
     metrics: dict[str, np.ndarray]
@@ -31,20 +37,64 @@ class Data:
     notes: list[str] = field(default_factory=list)
     runs_lacking: int = 0  # of a sweep
     traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any
+    reading: str | None = None  # which column of a user's file is what
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.metrics["regret"].ndim == 2
+
+
+def coded_values(values: Sequence[Any]) -> Coded:
+    """Of plain values. Numbers come before texts."""
+    ordered = sorted(
+        set(values), key=lambda one: (one is None, isinstance(one, str), 0 if one is None else one)
+    )
+    place = {value: i for i, value in enumerate(ordered)}
+    return Coded(np.array([place[value] for value in values], np.int32), ordered)
 
 
 def coded(column: pa.Array | pa.ChunkedArray) -> Coded:
-    if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
-        column = column.cast(getattr(column.type, "value_type", pa.string()))
-    encoded = column.dictionary_encode(null_encoding="encode")
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    values = [None if value != value else value for value in encoded.dictionary.to_pylist()]
-    ordered = sorted(set(values), key=lambda value: (value is None, 0 if value is None else value))
-    place = {value: i for i, value in enumerate(ordered)}
+    """Of any Arrow type. What is neither a number nor a text becomes a text."""
+    column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_null(column.type):
+        return constant(None, len(column))
+    if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
+        column = column.cast(pa.string())
+    try:
+        encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
+    except pa.ArrowNotImplementedError:
+        return coded_values(list(map(_plain, column.to_pylist())))
+    codes, values = coded_values(list(map(_plain, encoded.dictionary.to_pylist())))
+    return Coded(codes[to_numbers(encoded.indices)], values)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float | Decimal | np.floating):
+        return None if math.isnan(value) else float(value) if math.isfinite(value) else str(value)
+    return value if isinstance(value, int | str | None) else str(value)
+
+
+def constant(value: Any, rows: int) -> Coded:
+    return Coded(np.zeros(rows, np.int32), [value])
+
+
+def joined(columns: Sequence[Coded]) -> Coded:
+    """One after the other."""
+    codes, values = coded_values([value for column in columns for value in column.values])
+    starts = np.cumsum([0, *(len(column.values) for column in columns)])
     return Coded(
-        np.array([place[value] for value in values], np.int32)[to_numbers(encoded.indices)], ordered
+        np.concatenate(
+            [codes[start + one.codes] for start, one in zip(starts, columns, strict=False)]
+        ),
+        values,
     )
+
+
+def ranks(numbers: np.ndarray) -> np.ndarray:
+    """Codes for numbers, in their order."""
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def combined(*codes: np.ndarray) -> np.ndarray:

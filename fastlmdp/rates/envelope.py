@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from .series import Series
+from .series import Points, Series
 
 _RESAMPLES = 1000
 _NUMBERS_AT_ONCE = 4_000_000
@@ -44,29 +44,25 @@ class Envelope:
     def chosen(self) -> dict[str, list[Any]]:
         """The worst and best parameter values at each checkpoint."""
         return {
-            name: [axes[name][i] for i in index]
-            for axes, flat in [
-                (self.series.worst_axes, self.worst),
-                (self.series.best_axes, self.best),
-            ]
-            if axes
-            for name, index in zip(axes, np.unravel_index(flat, _shape(axes)), strict=True)
+            name: [values[place] for place in points.places[chosen, axis]]
+            for points, chosen in [(self.series.worst, self.worst), (self.series.best, self.best)]
+            for axis, (name, values) in enumerate(points.axes.items())
         }
 
     def edges(self, checkpoints: np.ndarray) -> list[str]:
         """A warning for each end of a grid on which the curve lies at some of these checkpoints."""
         series, found = self.series, dict[tuple[str, str, float], list[float]]()
         for t in checkpoints:
-            for word, axes, flat, profile in [
-                ("worst", series.worst_axes, self.worst[t], self.means[self.best[t], :, t]),
+            for word, points, chosen, profile in [
+                ("worst", series.worst, self.worst[t], self.means[self.best[t], :, t]),
                 (
                     "best",
-                    series.best_axes,
+                    series.best,
                     self.best[t],
                     np.fmax.reduce(self.means[:, :, t], axis=1),
                 ),
             ]:
-                for name, value in _on_edge(axes, flat, profile):
+                for name, value in _on_edge(points, chosen, profile):
                     found.setdefault((word, name, value), []).append(series.episodes[t])
         return [
             f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
@@ -75,19 +71,15 @@ class Envelope:
         ]
 
 
-def _shape(axes: dict[str, list[Any]]) -> tuple[int, ...]:
-    return tuple(map(len, axes.values()))
-
-
-def _on_edge(axes: dict[str, list[Any]], flat: int, profile: np.ndarray) -> list[tuple[str, float]]:
-    point: Any = np.unravel_index(flat, _shape(axes)) if axes else ()
-    found = []
-    for axis, (name, values) in enumerate(axes.items()):
+def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str, float]]:
+    point, found = points.places[chosen], []
+    for axis, (name, values) in enumerate(points.axes.items()):
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
         if ordered and point[axis] in (0, len(values) - 1):
-            inner = (*point[:axis], 1 if point[axis] == 0 else len(values) - 2, *point[axis + 1 :])
-            gap = abs(profile.reshape(_shape(axes))[inner] - profile[flat])
-            if not gap <= _FLAT * abs(profile[flat]):
+            inner = point.copy()
+            inner[axis] += 1 if point[axis] == 0 else -1
+            gaps = np.abs(profile[(points.places == inner).all(axis=1)] - profile[chosen])
+            if not (gaps <= _FLAT * abs(profile[chosen])).any():
                 found.append((name, values[point[axis]]))
     return found
 
@@ -102,7 +94,7 @@ def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.n
 
 def envelope(series: Series) -> Envelope:
     seeds, present = len(series.values), ~np.isnan(series.values[..., 0])
-    values, counts = np.nan_to_num(series.values), present.sum(axis=0)
+    values, counts = np.where(present[..., None], series.values, 0.0), present.sum(axis=0)
     fewest = int(counts[counts > 0].min())
     means = _means(np.ones((1, seeds)), values, present)[0]
     best = np.nanargmin(np.fmax.reduce(means, axis=1), axis=0)

@@ -11,8 +11,10 @@ import pyarrow as pa
 from ..parameters import checked_window
 from .data import Data
 from .envelope import Envelope, envelope
+from .foreign.names import Options
 from .series import resolve_axes, split
 from .sources import Source, load
+from .suspicions import is_flat
 
 RATES = {"1/2": 1 / 2, "2/3": 2 / 3}
 TOLERANCE = 0.03
@@ -32,9 +34,12 @@ def fit_rates(
 ) -> pa.Table:
     """A row for each learner, metric and value of the other swept parameters.
 
-    `source` is a results folder, a CSV or Parquet file, or a table. Keywords override [fit].
+    `source` is a results folder, a file of curves, a list of such files, or a table. Keywords
+    override [fit].
     """
-    fits = fit_all(load(source), worst_over, best_over, window)
+    fits = fit_all(
+        load(source, Options(axes=named_axes(worst_over, best_over))), worst_over, best_over, window
+    )
     # Arrow has no room for a dict with other keys in each row, so these two go through JSON.
     return pa.Table.from_pylist(
         [
@@ -42,6 +47,12 @@ def fit_rates(
             for fit in fits
         ]
     )
+
+
+def named_axes(*given: Names) -> list[str]:
+    return [
+        name for names in given for name in ([names] if isinstance(names, str) else names or [])
+    ]
 
 
 def fit_all(data: Data, worst_over: Names, best_over: Names, window: Any) -> list[Fit]:
@@ -52,9 +63,7 @@ def fit_all(data: Data, worst_over: Names, best_over: Names, window: Any) -> lis
     )
     if worst_over is None:
         worst = [name for name in worst if name not in best]
-    return [
-        _fit(envelope(series), window, data.runs_lacking) for series in split(data, worst, best)
-    ]
+    return [_fit(envelope(series), window, data) for series in split(data, worst, best)]
 
 
 def default_window(episodes: np.ndarray) -> tuple[float, float]:
@@ -77,7 +86,7 @@ def _plain(values: np.ndarray) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
-def _fit(curves: Envelope, window: Sequence[float] | None, runs_lacking: int) -> Fit:
+def _fit(curves: Envelope, window: Sequence[float] | None, data: Data) -> Fit:
     series, episodes = curves.series, curves.series.episodes
     low, high = np.log10(window or default_window(episodes))
     inside = (np.log10(episodes) >= low - _SLACK) & (np.log10(episodes) <= high + _SLACK)
@@ -102,8 +111,8 @@ def _fit(curves: Envelope, window: Sequence[float] | None, runs_lacking: int) ->
         ),
         "window": _plain(episodes[used[[0, -1]]] if len(used) else np.array([10**low, 10**high])),
         "seeds": curves.seeds,
-        "worst_over": list(series.worst_axes),
-        "best_over": list(series.best_axes),
+        "worst_over": list(series.worst.axes),
+        "best_over": list(series.best.axes),
         "warnings": edges + series.notes,
         "episodes": episodes.tolist(),
         "curve": _plain(curves.curve),
@@ -127,14 +136,42 @@ def _fit(curves: Envelope, window: Sequence[float] | None, runs_lacking: int) ->
         doubts += _measure(curves, used, fit)
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
-    if runs_lacking or np.isnan(curves.means).any():
+    if not data.is_sweep:
+        doubts += _suspicions(curves, used, fit["warnings"])
+    if data.runs_lacking or np.isnan(curves.means).any():
         doubts.append(
-            "the sweep is unfinished" if runs_lacking else "some grid points have no finished run"
+            "the sweep is unfinished"
+            if data.runs_lacking
+            else "some grid points have no finished run"
         )
     verdict, reason = (
         ("inconclusive", "; ".join(doubts)) if doubts else _verdict(fit["low"], fit["high"])
     )
     return fit | {"verdict": verdict, "reason": reason}
+
+
+def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list[str]:
+    """Reasons to doubt that a user's curves are cumulative regret from independent seeds."""
+    series, doubts = curves.series, []
+    if series.drop:
+        warnings.append(str(series.drop))
+        # A small drop long before the window leaves the fit as it is.
+        if len(used) and (
+            series.drop.episode > series.episodes[used[0]]
+            or series.drop.before - series.drop.after > TOLERANCE * curves.curve[used[0]]
+        ):
+            doubts.append(f"a run drops at episode {series.drop.episode:,.0f}")
+    if is_flat(series.episodes, curves.curve):
+        doubts.append("regret does not grow from the start, so it does not look cumulative")
+        warnings.append(
+            f"regret does not grow from episode {series.episodes[0]:,.0f} on. If each row holds "
+            "the regret of one episode, pass --per-episode"
+        )
+    # A whole grid of equal seeds is taken for computed curves, which have no noise.
+    single = series.values[0, ..., 0].size == 1
+    if single and len(series.values) > 1 and not np.ptp(series.values, axis=0).any():
+        doubts.append("the seeds are all one curve, so they give no interval")
+    return doubts
 
 
 def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:

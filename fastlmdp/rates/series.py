@@ -1,17 +1,27 @@
 """Curves grouped for a fit: a series for each learner, metric and value of other parameters."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError, unknown
 from ..traits import traits_by_name
 from .data import Data, combined
+from .suspicions import Drop, largest_drop
 
+_MOST_EMPTY = 200_000  # places for runs that do not exist
 _NEARLY = 0.8  # of the median length: a run this long counts as finished
 _MOST_PER_DECADE = 20  # denser curves are thinned, or a fit would weigh only their end
+
+
+class Points(NamedTuple):
+    """The combinations of some parameters that occur. They need not fill a grid."""
+
+    axes: dict[str, list[Any]]  # each parameter's values
+    places: np.ndarray  # (points, parameters): indices into those
 
 
 @dataclass
@@ -19,11 +29,12 @@ class Series:
     learner: str
     metric: str
     fixed: dict[str, Any]  # the swept parameters that this series has one value of
-    best_axes: dict[str, list[Any]]
-    worst_axes: dict[str, list[Any]]
+    best: Points
+    worst: Points
     episodes: np.ndarray
     values: np.ndarray  # (seeds, best, worst, episodes); NaN for a run that is not there
     notes: list[str]
+    drop: Drop | None = None  # the largest fall of a run that noise does not explain
 
 
 def resolve_axes(data: Data, key: str, given: str | Sequence[str] | None) -> list[str]:
@@ -46,7 +57,9 @@ def _groups(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
 
 
 def split(data: Data, worst_over: Sequence[str], best_over: Sequence[str]) -> Iterator[Series]:
-    usable = np.flatnonzero((data.episode > 0) & np.isfinite(data.metrics["regret"]))
+    usable = np.arange(len(data.seed.codes))
+    if not data.is_sweep:
+        usable = usable[(data.episode > 0) & np.isfinite(data.metrics["regret"])]
     if len(usable) == 0:
         raise InputError(f"{data.name} has no row with a regret and an episode above 0")
     for rows in _groups(usable, data.learner.codes):
@@ -67,53 +80,83 @@ def split(data: Data, worst_over: Sequence[str], best_over: Sequence[str]) -> It
 def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
     """`blind_regret` says something only of a learner that never beats the best blind policy."""
     blind = data.metrics.get("blind_regret")
-    if blind is None or not (blind[rows] >= 0).all():
+    if blind is None or not (blind >= 0)[rows].all():
         return ["regret"]
     traits = data.traits.get(learner) or traits_by_name(learner)
     same = np.allclose(blind[rows], data.metrics["regret"][rows], rtol=1e-9, atol=0)
     return ["regret"] if same and not traits.blind else ["blind_regret", "regret"]
 
 
+def _points(data: Data, rows: np.ndarray, names: list[str]) -> tuple[Points, np.ndarray]:
+    """The points of these parameters, and the point of each row."""
+    codes = [data.parameters[name].codes[rows] for name in names]
+    point = combined(np.zeros(len(rows), np.int32), *codes)
+    example = np.zeros(point.max() + 1, np.int64)
+    example[point] = np.arange(len(point))
+    axes, places = {}, np.empty((len(example), len(names)), np.int64)
+    for i, (name, column) in enumerate(zip(names, codes, strict=True)):
+        present, places[:, i] = np.unique(column[example], return_inverse=True)
+        axes[name] = [data.parameters[name].values[code] for code in present]
+    return Points(axes, places), point
+
+
 def _series(
     data: Data, rows: np.ndarray, learner: str, metric: str, fixed: dict[str, Any],
-    best: list[str], worst: list[str],
+    best_over: list[str], worst_over: list[str],
 ) -> Series:  # fmt: skip
-    axes, place, shape = {}, combined(data.seed.codes[rows]), []
-    seeds = int(place.max()) + 1
-    for name in [*best, *worst]:
-        codes, grid = data.parameters[name]
-        axes[name] = [grid[code] for code in np.flatnonzero(np.bincount(codes[rows]))]
-        place = place * len(axes[name]) + combined(codes[rows])
-    for names in (best, worst):
-        shape.append(int(np.prod([len(axes[name]) for name in names])))
-    notes = list(data.notes)
-    try:
-        episodes, runs, curves = _aligned(
-            place, data.episode[rows], data.metrics[metric][rows], notes
+    (best, best_point), (worst, worst_point) = (
+        _points(data, rows, one) for one in (best_over, worst_over)
+    )
+    shape, seed = (len(best.places), len(worst.places)), combined(data.seed.codes[rows])
+    point = best_point * shape[1] + worst_point
+    if (seed.max() + 1) * math.prod(shape) > _MOST_EMPTY + 4 * len(rows):
+        seed = _seeds_by_point(point, seed)
+    if (size := (int(seed.max()) + 1) * math.prod(shape)) > _MOST_EMPTY + 4 * len(rows):
+        raise InputError(
+            f"{data.name}, learner {learner!r}: {shape[0]:,} tunings and {shape[1]:,} instances "
+            "hardly ever meet, so no worst case of a tuning can be taken"
         )
-    except InputError as error:
-        raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
-    values = np.full((seeds * shape[0] * shape[1], len(episodes)), np.nan)
+    place, notes, drop = seed * math.prod(shape) + point, list(data.notes), None
+    if data.is_sweep:
+        episodes, runs, curves = data.episode, place, data.metrics[metric][rows]
+    else:
+        order = np.lexsort((data.episode[rows], place))
+        rows, place = rows[order], place[order]
+        episode, regret = data.episode[rows], data.metrics[metric][rows]
+        try:
+            episodes, runs, curves = _aligned(place, episode, regret, notes)
+        except InputError as error:
+            raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
+        if (row := largest_drop(place, episode, regret)) is not None:
+            name = data.seed.values[data.seed.codes[rows[row]]]
+            drop = Drop(name, episode[row + 1], regret[row], regret[row + 1])
+    values: np.ndarray = np.full((size, len(episodes)), np.nan)
     values[runs] = curves
-    values = values.reshape(seeds, *shape, -1)
-    values = values[~np.isnan(values[..., 0]).all(axis=(1, 2))]
+    values = values.reshape(-1, *shape, len(episodes))
+    if (empty := np.isnan(values[..., 0]).all(axis=(1, 2))).any():
+        values = values[~empty]
     if data.runs_lacking:
         notes.append(f"the sweep is unfinished: {data.runs_lacking:,} runs are missing")
-    best_axes, worst_axes = ({name: axes[name] for name in names} for names in (best, worst))
-    return Series(learner, metric, fixed, best_axes, worst_axes, episodes, values, notes)
+    return Series(learner, metric, fixed, best, worst, episodes, values, notes, drop)
+
+
+def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """Number each point's seeds from 0, for points that hardly share any."""
+    point = combined(point)
+    run, first = combined(point, seed), np.full(point.max() + 1, len(point))
+    np.minimum.at(first, point, run)
+    return run - first[point]
 
 
 def _aligned(
     run: np.ndarray, episode: np.ndarray, regret: np.ndarray, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Common checkpoints, the runs that reach them, and those runs' curves."""
-    order = np.argsort(combined(run, np.unique(episode, return_inverse=True)[1]), kind="stable")
-    run, episode, regret = run[order], episode[order].astype(float), regret[order]
+    """Common checkpoints, the runs that reach them, and those runs' curves. Rows come sorted."""
     again = np.append(False, (np.diff(run) == 0) & (np.diff(episode) == 0))
     if (clash := again & (regret != np.roll(regret, 1))).any():
         raise InputError(
             f"one run has two different regrets at episode {episode[np.argmax(clash)]:.0f}. "
-            "Tell the runs apart with a seed or learner column"
+            "Tell the runs apart with a seed or learner column, or name one with --column seed=NAME"
         )
     run, episode, regret = run[~again], episode[~again], regret[~again]
     runs, starts, lengths = np.unique(run, return_index=True, return_counts=True)

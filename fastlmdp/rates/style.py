@@ -16,10 +16,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from ..errors import whole_number
+from ..notes import note
 from ..storage import replacing
 
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches
@@ -109,7 +112,7 @@ class PaperFigure:
         )  # fmt: skip
 
     def _save(self, stem: Path) -> None:
-        figure, labels = self.figure, list(self._handles)
+        figure, labels = self.figure, list(map(_legible, self._handles))
         FigureCanvasAgg(figure)
         for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
             _label_decades(axis)
@@ -130,6 +133,8 @@ class PaperFigure:
             )
             for entry, text in zip(legend.get_texts(), texts, strict=True):
                 entry.set(text=text, parse_math=False)
+        for drawn in figure.findobj(Text):
+            drawn.set_text(_legible(drawn.get_text()))
         stem.parent.mkdir(parents=True, exist_ok=True)
         for suffix, options in [
             (".png", {"dpi": 200}),
@@ -139,6 +144,24 @@ class PaperFigure:
                 figure.savefig(temporary, **options)  # type: ignore[arg-type]
             figure.set_layout_engine("none")  # laying out once is enough
         write_csv(Path(f"{stem}.csv"), ["panel", "series", "x", "y", "low", "high"], self._rows)
+
+
+def _legible(text: str) -> str:
+    """With code points in place of the characters that the font would draw as boxes."""
+    if text.isascii():
+        return text
+    fonts = [get_font(findfont(FontProperties([family]))) for family in mpl.rcParams["font.family"]]
+    lacking = {
+        one
+        for one in text
+        if not (one.isspace() or any(font.get_char_index(ord(one)) for font in fonts))
+    }
+    if lacking:
+        note(
+            "the figure's font lacks some characters of its labels, so they are drawn as code "
+            "points. Add a font that has them to font.family in your matplotlibrc."
+        )
+    return "".join(f"[U+{ord(one):04X}]" if one in lacking else one for one in text)
 
 
 def _label_decades(axis: Axis) -> None:

@@ -12,8 +12,9 @@ from typing import Any
 from .. import __version__
 from ..errors import InputError
 from ..plugins import plugin_file
-from .results import FORMAT_VERSION, Manifest
-from .runs import count_runs, identity, label
+from .parts import Manifest
+from .results import FORMAT_VERSION, survey
+from .runs import count_runs, identity, label, missing_runs
 from .spec import Grid, Spec
 
 _ADVICE = (
@@ -23,7 +24,7 @@ _ADVICE = (
 _COLUMN_TYPES = {bool: "bool", int: "int64", float: "double", str: "string"}
 
 
-def manifest_for(spec: Spec, stored: Manifest | None) -> Manifest:
+def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
     """The manifest once `spec` has joined the folder."""
     resolved = {
         "episodes": spec.episodes,
@@ -40,7 +41,11 @@ def manifest_for(spec: Spec, stored: Manifest | None) -> Manifest:
         if grid.later_defaults
     }
     if stored:
-        _require_extension(*(_with_defaults(one, later) for one in (stored["spec"], resolved)))
+        try:
+            require_extension(stored, {"spec": resolved, "later_defaults": later})
+        except InputError:
+            if not _has_every_stored_run(spec, folder, stored):
+                raise
     software, known = _software(spec), stored["software"] if stored else []
     names = {
         json.dumps(identity(value)): label(value)
@@ -71,7 +76,9 @@ def _parameter_types(spec: Spec) -> dict[str, str]:
     for grid in [spec.instance, *spec.learners]:
         for name, values in grid.axes.items():
             kinds.setdefault(name, set()).update(
-                type(label(one)) for one in values if one is not None
+                float if type(one) is int and abs(one) >= 2**63 else type(label(one))
+                for one in values
+                if one is not None
             )
     return {
         name: _COLUMN_TYPES[one.pop() if len(one) == 1 else float if one <= {int, float} else str]
@@ -115,6 +122,13 @@ def edited_plugins(manifest: Manifest) -> list[str]:
     return sorted({name for name in names if names.count(name) > 1})
 
 
+def _has_every_stored_run(spec: Spec, folder: Path, stored: Manifest) -> bool:
+    """What has no finished run, such as a value whose runs all failed, may leave the spec."""
+    done, damaged = survey(folder, stored)
+    missing = sum(int(lacking.sum()) for _, _, lacking in missing_runs(spec, (1, 1), done))
+    return not damaged and count_runs(spec) - missing == len(done)
+
+
 def _with_defaults(spec: dict[str, Any], later: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """A later parameter that a spec does not list has its default."""
 
@@ -125,7 +139,10 @@ def _with_defaults(spec: dict[str, Any], later: dict[str, dict[str, Any]]) -> di
     return spec | {"instance": whole(spec["instance"], "family"), "learner": learners}
 
 
-def _require_extension(old: dict[str, Any], new: dict[str, Any]) -> None:
+def require_extension(before: Manifest, after: Manifest) -> None:
+    old, new = (
+        _with_defaults(one["spec"], after.get("later_defaults", {})) for one in (before, after)
+    )
     for key in ("episodes", "seed", "truth", "seeds"):
         if old[key] != new[key] and not (key == "seeds" and new[key] > old[key]):
             raise InputError(

@@ -4,28 +4,17 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from ..columns import LABELS, RESERVED, checkpoint_columns
+from ..arrow import from_numbers, to_numbers
 from ..errors import InputError
+from .parts import DamagedPart, Manifest, conformed, read_part, run_starts, schema_of
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-Manifest = dict[str, Any]
-
-
-class DamagedPart(InputError):
-    pass
-
-
-def schema_of(manifest: Manifest) -> pa.Schema:
-    columns = LABELS | manifest["parameters"] | checkpoint_columns(manifest["parameters"])
-    return pa.schema([(name, pa.type_for_alias(kind)) for name, kind in columns.items()])
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -51,42 +40,6 @@ def read_manifest(folder: Path) -> Manifest:
 
 def part_paths(folder: Path) -> list[Path]:
     return sorted(path for path in (folder / "runs").glob("*.parquet") if path.name[0] != ".")
-
-
-def read_part(path: Path) -> pa.Table:
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read()
-        table.validate(full=True)
-        if lacking := set(RESERVED) - set(table.column_names):
-            raise ValueError(f"no column {lacking.pop()}")
-    except (FileNotFoundError, PermissionError):
-        raise
-    except (OSError, ValueError, pa.ArrowException) as error:
-        cause = str(error).partition("\n")[0]
-        raise DamagedPart(f"{path} is damaged ({cause})") from None
-    return table
-
-
-def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
-    """A part in the manifest's schema. Runs from before a parameter existed get its default."""
-    schema, present = schema_of(manifest), set(table.column_names)
-    columns = {
-        one.name: table[one.name].cast(one.type)
-        if one.name in present
-        else pa.nulls(len(table), one.type)
-        for one in schema
-    }
-    spec, later = manifest["spec"], manifest.get("later_defaults", {})
-    for grid in [spec["instance"], *spec["learner"]]:
-        owner = grid["family"] if grid is spec["instance"] else grid["name"]
-        for name in later.get(owner, {}).keys() & grid.keys():
-            lacking = columns[name].is_null()
-            if grid is not spec["instance"]:
-                lacking = pc.and_(lacking, pc.equal(table["learner"], owner))
-            default = pa.scalar(later[owner][name]).cast(columns[name].type)
-            columns[name] = pc.if_else(lacking, default, columns[name])
-    return pa.Table.from_arrays(list(columns.values()), schema=schema)
 
 
 def ids_in(table: pa.Table) -> np.ndarray:
@@ -118,12 +71,12 @@ class IdSet:
         return known.take(np.searchsorted(known, ids), mode="clip") == ids
 
 
-def survey(folder: Path) -> tuple[IdSet, list[str]]:
+def survey(folder: Path, manifest: Manifest) -> tuple[IdSet, list[str]]:
     """The finished runs, and what is wrong with each damaged part. Nothing is changed."""
     done, damaged = IdSet(), []
     for path in part_paths(folder):
         try:
-            done.add(ids_in(read_part(path)))
+            done.add(ids_in(read_part(path, manifest)))
         except DamagedPart as error:
             damaged.append(str(error))
     return done, damaged
@@ -134,7 +87,7 @@ def stored_parts(folder: Path, manifest: Manifest) -> Iterator[pa.Table]:
     seen = IdSet()
     for path in part_paths(folder):
         try:
-            table = without_runs(conformed(read_part(path), manifest), seen)
+            table = without_runs(conformed(read_part(path, manifest), manifest), seen)
         except DamagedPart as error:
             raise InputError(f"{error}. Run the sweep again to recompute it") from None
         seen.add(ids_in(table))
@@ -144,11 +97,21 @@ def stored_parts(folder: Path, manifest: Manifest) -> Iterator[pa.Table]:
 def read_results(out: str | os.PathLike[str]) -> pa.Table:
     """One row for each run and checkpoint, sorted by learner, parameters, seed and episode."""
     manifest = read_manifest(Path(out))
-    table = pa.concat_tables(
-        [schema_of(manifest).empty_table(), *stored_parts(Path(out), manifest)]
-    )
-    keys = ["learner", *sorted(manifest["parameters"]), "seed", "run_id", "episode"]
-    return table.sort_by([(key, "ascending") for key in keys])
+    schema = schema_of(manifest)
+    chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
+    keys, heads, rows = ["learner", *sorted(manifest["parameters"]), "seed", "run_id"], [], 0
+    for part in filter(len, stored_parts(Path(out), manifest)):
+        heads.append(part.select(keys).take(from_numbers(run_starts(part))))
+        rows += len(part)
+        for name, column in chunks.items():
+            column += part[name].chunks
+    if not rows:
+        return schema.empty_table()
+    # Runs are sorted, not rows, and each old column is freed as its new one is made.
+    runs = pc.sort_indices(pa.concat_tables(heads), [(key, "ascending") for key in keys])
+    order = from_numbers(np.arange(rows).reshape(len(runs), -1)[to_numbers(runs)].ravel())
+    columns = [pa.chunked_array(chunks.pop(name)).take(order) for name in schema.names]
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def without_runs(table: pa.Table, known: IdSet) -> pa.Table:
@@ -157,10 +120,6 @@ def without_runs(table: pa.Table, known: IdSet) -> pa.Table:
     if len(repeated) == 0:
         return table
     return table.filter(pc.invert(pc.is_in(table["run_id"], pa.array(id_texts(repeated)))))
-
-
-def write_part(table: pa.Table, sink: Any) -> None:
-    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
 
 
 def stored_manifest(folder: Path) -> Manifest | None:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from ..arrow import from_values
 from ..learners.account import checkpoints
 from ..learners.table import runs_table
-from .results import Manifest, id_texts, schema_of
+from .parts import Manifest, schema_of
+from .results import id_texts
 from .runs import identity, label
 from .tasks import Outcome
 

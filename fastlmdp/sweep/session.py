@@ -12,22 +12,23 @@ import numpy as np
 
 from ..errors import RunsFailed, whole_number
 from ..notes import say
+from ..plugins import is_plugin
+from .cluster import Cluster
 from .manifest import edited_plugins, manifest_for
 from .progress import Progress
 from .results import IdSet
 from .rows import table_of
-from .runs import give_advice, missing_runs
+from .runs import Case, give_advice, missing_runs
 from .spec import Spec, load_spec
 from .spec_files import SpecLike
 from .store import Store
 from .tasks import Outcome, Task, forget_instances
-from .workers import Workers, WorkersLost, start_workers
+from .workers import Lost, Processes, Threads, Workers
 
 _TASK_SECONDS, _MOST_TASK_RUNS = 0.25, 512
 _FIRST_SAVE, _LONGEST_UNSAVED = 1.0, 15.0  # seconds; the wait doubles from one to the other
 _MOST_UNSAVED_ROWS = 50_000
 _FAILURES_SHOWN = 10
-_LOSSES_IN_A_ROW = 3
 
 
 def run_sweep(
@@ -57,20 +58,35 @@ def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
     return whole_number("the I of shard I/N", shard[0], 1, shards), shards
 
 
+def needs_processes(spec: Spec) -> bool:
+    return any(is_plugin(grid.name) for grid in spec.learners)
+
+
+def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) -> Workers:
+    count = checked_jobs(jobs)
+    if dask:
+        return Cluster(dask, spec, None if jobs in (None, -1) else count)
+    return Processes(count) if needs_processes(spec) and (apart or count > 1) else Threads(count)
+
+
 class Session:
     def __init__(self, spec: Spec, folder: Path, shard: tuple[int, int], fail_fast: bool) -> None:
         self._spec, self._folder, self._fail_fast = spec, folder, fail_fast
         self._shard, self._name = checked_shard(shard), uuid.uuid4().hex
         self._failed, self._failures = IdSet(), list[str]()
+        self._suspects = IdSet()  # runs that were under way when a worker stopped
         self._unsaved: list[Outcome] = []
         self._seconds_per_seed: dict[str, float] = {}
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
         self.finished = 0
 
-    def run(self, jobs: int | None, dask: str | None, show_progress: bool) -> Store:
-        jobs = checked_jobs(jobs)
+    def run(
+        self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
+    ) -> Store:
+        """With `apart`, plug-in learners get a process even for one job."""
+        checked_jobs(jobs)
         self._store = store = Store(
-            self._folder, lambda stored: manifest_for(self._spec, stored), say
+            self._folder, lambda stored: manifest_for(self._spec, self._folder, stored), say
         )
         for name in edited_plugins(store.manifest):
             say(f"warning: {name} has been edited since some runs in {self._folder} were done")
@@ -79,7 +95,7 @@ class Session:
         if missing:
             try:
                 with (
-                    start_workers(self._spec, jobs, dask) as workers,
+                    closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
                     Progress(missing, show_progress) as bar,
                 ):
                     self._work(workers, bar)
@@ -90,53 +106,72 @@ class Session:
         store.refresh()
         return store
 
-    def _missing(self) -> Iterator[tuple]:
-        return missing_runs(self._spec, self._shard, self._store.done, self._failed)
+    def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
+        return missing_runs(self._spec, self._shard, self._store.done, self._failed, *left_out)
 
-    def _tasks(self, jobs: int) -> Iterator[Task]:
-        """Blocks of seeds, sized by how long the learner has been taking."""
+    def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
         folders = self._spec.folders if self._spec.plugins else ()
-        for case, seeds, lacking in self._missing():
+        return Task(case, seeds, lacking, self._name, folders, self._fail_fast)
+
+    def _blocks(self, workers: Workers) -> Iterator[Task]:
+        """Blocks of seeds, sized by how long the learner has been taking."""
+        for case, seeds, lacking in self._missing(self._suspects):
             low = 0
             while low < len(seeds):
                 fitting = _TASK_SECONDS / self._seconds_per_seed.get(
                     case.learner.name, _TASK_SECONDS
                 )
-                most = min(fitting, _MOST_TASK_RUNS / len(case.prefixes), -(-len(seeds) // jobs))
+                most = min(
+                    fitting, _MOST_TASK_RUNS / len(case.prefixes), -(-len(seeds) // workers.jobs)
+                )
                 block = slice(low, low := low + max(int(most), 1))
-                yield Task(case, seeds[block], lacking[block], self._name, folders, self._fail_fast)
+                yield self._task(case, seeds[block], lacking[block])
+
+    def _single_runs(self) -> Iterator[Task]:
+        for case, seeds, lacking in self._missing():
+            for row, place in np.argwhere(lacking):
+                only = np.arange(len(case.prefixes))[None] == place
+                yield self._task(case, seeds[row : row + 1], only)
 
     def _work(self, workers: Workers, bar: Progress) -> None:
-        losses = 0
-        while next(self._missing(), None):
-            before = self.finished
-            try:
-                self._round(workers, bar)
-            except WorkersLost as lost:
-                losses = 1 if self.finished > before else losses + 1
-                if losses == _LOSSES_IN_A_ROW:
-                    raise RunsFailed(f"the workers keep stopping: {lost}") from lost
-                say(f"warning: a worker stopped, and its runs will be done again: {lost}")
-            if self._fail_fast and self._failures:
-                return
+        """Suspects come last and one to a process, so that a second death shows the culprit."""
+        while next(self._missing(), None) and not (self._fail_fast and self._failures):
+            alone = next(self._missing(self._suspects), None) is None
+            self._hand_out(
+                workers, self._single_runs() if alone else self._blocks(workers), alone, bar
+            )
 
-    def _round(self, workers: Workers, bar: Progress) -> None:
+    def _hand_out(
+        self, workers: Workers, tasks: Iterator[Task], alone: bool, bar: Progress
+    ) -> None:
         saved_at = time.monotonic()
         try:
-            with closing(workers.outcomes(self._tasks(workers.jobs))) as outcomes:
-                for outcome in outcomes:
-                    if outcome:
-                        self._take(outcome)
-                    if self._fail_fast and self._failures:
-                        return
-                    due = time.monotonic() - saved_at > self._save_wait
-                    if self._unsaved and (due or self._unsaved_rows > _MOST_UNSAVED_ROWS):
-                        self._save()
-                        saved_at = time.monotonic()
-                        self._save_wait = min(2 * self._save_wait, _LONGEST_UNSAVED)
-                    bar.show(self.finished + len(self._failed))
+            for outcome in workers.outcomes(tasks, alone):
+                if isinstance(outcome, Lost):
+                    self._take_loss(outcome, alone)
+                elif outcome:
+                    self._take(outcome)
+                if self._fail_fast and self._failures:
+                    return
+                due = time.monotonic() - saved_at > self._save_wait
+                if self._unsaved and (due or self._unsaved_rows > _MOST_UNSAVED_ROWS):
+                    self._save()
+                    saved_at = time.monotonic()
+                    self._save_wait = min(2 * self._save_wait, _LONGEST_UNSAVED)
+                bar.show(self.finished + len(self._failed))
         finally:
             self._save()
+
+    def _take_loss(self, lost: Lost, alone: bool) -> None:
+        task, places = lost.task, np.flatnonzero(lost.task.lacking[0])
+        if alone:
+            cause = f"it stopped its worker again ({lost.cause})"
+            self._fail(task.case, int(task.seeds[0]), places, cause)
+            return
+        self._suspects.add(task.case.run_ids(task.seeds)[task.lacking])
+        run = task.case.describe(task.seeds[0], [task.case.prefixes[i] for i in places])
+        more = f" and {len(task.seeds) - 1} more seeds" * (len(task.seeds) > 1)
+        say(f"warning: a worker stopped ({lost.cause}) during {run}{more}. It will be tried again")
 
     def _take(self, outcome: Outcome) -> None:
         case = outcome.case
@@ -147,12 +182,14 @@ class Session:
             self._unsaved_rows += sum(map(len, outcome.measures))
             self.finished += len(outcome.runs)
         for seed, places, cause in outcome.failures:
-            self._failed.add(case.run_ids(np.array([seed]))[0, places])
-            if len(self._failures) < _FAILURES_SHOWN:
-                self._failures.append(
-                    f"{case.describe(seed, [case.prefixes[i] for i in places])}: {cause}"
-                )
-                say(f"failed: {self._failures[-1]}")
+            self._fail(case, seed, places, cause)
+
+    def _fail(self, case: Case, seed: int, places: np.ndarray, cause: str) -> None:
+        self._failed.add(case.run_ids(np.array([seed]))[0, places])
+        if len(self._failures) < _FAILURES_SHOWN:
+            run = case.describe(seed, [case.prefixes[i] for i in places])
+            self._failures.append(f"{run}: {cause}")
+            say(f"failed: {self._failures[-1]}")
 
     def _save(self) -> None:
         if self._unsaved:

@@ -10,19 +10,16 @@ from filelock import FileLock
 
 from ..errors import InputError
 from ..storage import replacing
+from .manifest import require_extension
+from .parts import DamagedPart, Manifest, conformed, part_bytes, read_part
 from .results import (
     MANIFEST,
-    DamagedPart,
     IdSet,
-    Manifest,
-    conformed,
     ids_in,
     part_paths,
     read_manifest,
-    read_part,
     stored_manifest,
     without_runs,
-    write_part,
 )
 
 
@@ -66,7 +63,7 @@ class Store:
             if path.name in self._known:
                 continue
             try:
-                stored = read_part(path)
+                stored = read_part(path, manifest)
             except DamagedPart as error:
                 aside = self.folder / "damaged"
                 aside.mkdir(exist_ok=True)
@@ -86,6 +83,10 @@ class Store:
         """Store these runs as one part, apart from any that another command stored first."""
         with self._lock:
             manifest = self._take_in_new_parts()
+            try:
+                require_extension(self.manifest, manifest)
+            except InputError:
+                raise InputError(f"another command has changed the spec of {self.folder}") from None
             table = without_runs(conformed(table, manifest), self.done)
             if len(table):
                 path = self.folder / "runs" / f"part-{uuid.uuid4().hex}.parquet"
@@ -95,4 +96,4 @@ class Store:
 
     def _write(self, table: pa.Table, path: Path) -> None:
         with replacing(path, self._scratch) as temporary:
-            write_part(table, temporary)
+            temporary.write_bytes(part_bytes(table))

@@ -1,4 +1,4 @@
-"""Where tasks run: threads, processes or a Dask cluster, all through joblib.
+"""Where tasks run: threads, processes or a Dask cluster.
 
 Compiled learners release the GIL, so threads do, and they share an instance's plans. Plug-in
 learners are Python, so they get processes.
@@ -6,110 +6,123 @@ learners are Python, so they get processes.
 
 import os
 import queue
+import re
 import signal
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
-import joblib
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
-from ..errors import InputError
-from ..plugins import is_plugin, plugin_file
-from .spec import Spec
 from .tasks import Outcome, Task, perform
 
 _TICK = 0.1  # seconds
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-class WorkersLost(RuntimeError):
-    """The workers stopped before their tasks were done."""
+class Lost(NamedTuple):
+    """The worker stopped before this task was done."""
+
+    task: Task
+    cause: str
 
 
-@dataclass(frozen=True)
 class Workers:
+    """A place is where one task can run. Each kind of worker says what its places are."""
+
     jobs: int
-    config: dict[str, Any]
+    most_at_once = float("inf")
 
-    def outcomes(self, tasks: Iterable[Task]) -> Generator[Outcome | None, None, None]:
-        """Outcomes as they arrive, and None at each tick without one.
+    def places(self, alone: bool) -> list[Any]:
+        """With `alone`, no two of them share a process."""
+        raise NotImplementedError
 
-        joblib waits on its own thread, so that the caller stays free to save and to be stopped.
-        """
-        halt, arrivals = threading.Event(), queue.SimpleQueue[Outcome | BaseException | None]()
-        shared = (halt,) if self.config["backend"] == "threading" else ()
-        calls = (joblib.delayed(perform)(task, *shared) for task in tasks if not halt.is_set())
+    def submit(self, task: Task, place: Any) -> Any:
+        """Gives a future."""
+        raise NotImplementedError
 
-        def collect() -> None:
+    def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
+        return future.result()
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def outcomes(
+        self, tasks: Iterable[Task], alone: bool
+    ) -> Generator[Outcome | Lost | None, None, None]:
+        """Outcomes as they arrive, and None at each tick without one."""
+        waiting: Iterator[Task] = iter(tasks)
+        arrivals, task = queue.SimpleQueue[Any](), next(waiting, None)
+        busy: dict[Any, tuple[Any, Task]] = {}
+        while task or busy:
+            places = self.places(alone)
+            for place in busy.keys() - set(places):  # its worker has gone
+                future, lost = busy.pop(place)
+                future.cancel()
+                yield Lost(lost, "it left the cluster")
+            for place in places:
+                if task and place not in busy and len(busy) < self.most_at_once:
+                    busy[place] = (future := self.submit(task, place)), task
+                    future.add_done_callback(lambda done, at=place: arrivals.put((at, done)))
+                    task = next(waiting, None)
             try:
-                with joblib.parallel_config(**self.config):
-                    for outcome in joblib.Parallel(
-                        self.jobs, return_as="generator_unordered", batch_size=1
-                    )(calls):
-                        arrivals.put(outcome)
-                arrivals.put(None)
-            except BaseException as error:
-                arrivals.put(error)
-
-        threading.Thread(target=collect, daemon=True).start()
-        try:
-            while True:
-                try:
-                    arrival = arrivals.get(timeout=_TICK)
-                except queue.Empty:
-                    yield None
-                    continue
-                if arrival is None:
-                    return
-                if isinstance(arrival, InputError):
-                    raise arrival
-                if isinstance(arrival, BaseException):
-                    cause = f"{type(arrival).__name__}: {str(arrival).partition(chr(10))[0]}"
-                    raise WorkersLost(cause) from arrival
-                yield arrival
-        finally:
-            halt.set()
+                place, future = arrivals.get(timeout=_TICK)
+            except queue.Empty:
+                yield None
+                continue
+            if place in busy and busy[place][0] is future:
+                yield self.result(*busy.pop(place), place)
 
 
-def needs_processes(spec: Spec, jobs: int) -> bool:
-    return jobs > 1 and any(is_plugin(grid.name) for grid in spec.learners)
+class Threads(Workers):
+    def __init__(self, jobs: int) -> None:
+        self.jobs, self._pool, self._halt = jobs, ThreadPoolExecutor(jobs), threading.Event()
+
+    def places(self, alone: bool) -> list[Any]:
+        return list(range(2 * self.jobs))  # a task waits for each thread, so that none is idle
+
+    def submit(self, task: Task, place: Any) -> Any:
+        return self._pool.submit(perform, task, self._halt)
+
+    def close(self) -> None:
+        self._halt.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
 
-@contextmanager
-def start_workers(spec: Spec, jobs: int, dask: str | None) -> Iterator[Workers]:
-    if dask:
-        with _dask_client(dask) as client:
-            for name in spec.plugins:
-                module, file = name.partition(":")[0], plugin_file(name)
-                if file and file.name == f"{module}.py":  # packages must be installed there
-                    client.upload_file(str(file))
-            threads = max(sum(client.nthreads().values()), jobs, 2)
-            yield Workers(
-                threads, {"backend": "dask", "client": client, "wait_for_workers_timeout": 0}
+class Processes(Workers):
+    """Each has a pool of its own, so that one death costs one task, and shows which."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs, self._pools = jobs, dict[int, ProcessPoolExecutor]()
+
+    def places(self, alone: bool) -> list[Any]:
+        return list(range(self.jobs))
+
+    def submit(self, task: Task, place: Any) -> Any:
+        if place not in self._pools:
+            limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+            self._pools[place] = ProcessPoolExecutor(
+                1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )
-    elif needs_processes(spec, jobs):
         try:
-            yield Workers(
-                jobs, {"backend": "loky", "initializer": _follow, "initargs": (os.getpid(),)}
-            )
-        finally:
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-    else:
-        yield Workers(jobs, {"backend": "threading"})
+            return self._pools[place].submit(perform, task)
+        except BrokenExecutor:  # it died between two tasks
+            self._pools.pop(place).shutdown(kill_workers=True)
+            return self.submit(task, place)
 
+    def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
+        try:
+            return future.result()
+        except BrokenExecutor as error:
+            self._pools.pop(place).shutdown(kill_workers=True)
+            code = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))
+            return Lost(task, f"it exited with {code[1]}" if code else "it exited")
 
-def _dask_client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--dask needs Dask: pip install ".[dask]" in the checkout') from None
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(kill_workers=True)
 
 
 def _follow(parent: int) -> None:

@@ -5,11 +5,14 @@ linear program, and a mixed-integer one picks the signs.
 """
 
 import ctypes
+import functools
+import math
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +21,7 @@ from scipy.linalg import null_space
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ..errors import TooLargeError
+from ..interrupt import aside
 from ..kernels.jit import Floats
 from ..model.checks import distributions
 from ..model.layout import symbol_factors
@@ -26,12 +30,17 @@ from ..model.model_class import ModelClass
 
 MOST_EXACT_CONTEXTS = 20
 _STDOUT_LOCK = threading.Lock()
+_OUT_OF_TIME = 1  # a status of milp
 
 
 def revealing_alpha(model: LMDP | ArrayLike) -> float:
     """The exact α of a model, or of an (I, M) side matrix."""
-    side = _side_of(model)
-    low, high, least = _quick_bounds(side)
+    return exact_alpha(_side_of(model), math.inf)
+
+
+def exact_alpha(side: Floats, seconds: float) -> float:
+    """The search for the signs may take so many `seconds`."""
+    low, high, _ = _quick_bounds(side)
     if high - low <= 1e-12 * high:
         return high
     contexts = side.shape[1]
@@ -40,8 +49,8 @@ def revealing_alpha(model: LMDP | ArrayLike) -> float:
             f"the exact alpha is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
             f"{contexts}. Use revealing_alpha_bounds."
         )
-    polytope = _Polytope(side, least)
-    return min(high, _ratio(side, polytope.farthest(polytope.best_signs())))
+    polytope = _Polytope(side)
+    return min(high, _ratio(side, polytope.farthest(polytope.best_signs(seconds))))
 
 
 def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
@@ -49,9 +58,11 @@ def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
     side = _side_of(model)
     low, high, least = _quick_bounds(side)
     if high - low > 1e-12 * high:
-        polytope, x, last = _Polytope(side, least), least, np.inf
-        while _ratio(side, x) < last * (1 - 1e-6):
-            last, x = _ratio(side, x), polytope.farthest(np.sign(x))
+        polytope, x, last = _Polytope(side), least, np.inf
+        with suppress(TooLargeError):  # each step gives a bound, so a failed one loses little
+            while _ratio(side, x) < last * (1 - 1e-6):
+                last = _ratio(side, x)
+                x = polytope.farthest(np.sign(x))
         high = min(high, last)
     return min(low, high), high
 
@@ -66,16 +77,22 @@ def _ratio(side: Floats, x: Floats) -> float:
     return float(np.abs(side @ x).sum() / np.abs(x).sum())
 
 
+def _singular_basis(side: Floats) -> tuple[Floats, Floats, Floats]:
+    """side · right = left · singular, where the columns of `right` span the x with Σx = 0."""
+    basis = null_space(np.ones((1, side.shape[1])))
+    left, singular, right = np.linalg.svd(side @ basis, full_matrices=False)
+    return left, singular, basis @ right.T
+
+
 def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
     """Bounds from linear algebra alone, and the direction that `side` shrinks most."""
     contexts = side.shape[1]
     if contexts == 1:
         return 1.0, 1.0, np.zeros(1)
-    basis = null_space(np.ones((1, contexts)))
-    left, singular, right = np.linalg.svd(side @ basis, full_matrices=False)
+    left, singular, right = _singular_basis(side)
     if len(singular) < contexts - 1 or singular[-1] < 1e-14:
         return 0.0, 0.0, np.zeros(contexts)
-    least, inverse = basis @ right[-1], basis @ right.T / singular @ left.T
+    least, inverse = right[:, -1], right / singular @ left.T
     # side · x sums to 0, so it is a mix of differences of two symbols, each of norm 2.
     stretch = max(np.abs(inverse - column[:, None]).sum(axis=0).max() for column in inverse.T) / 2
     pairs = min(
@@ -86,48 +103,40 @@ def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
 
 
 class _Polytope:
-    """Variables: x, then a bound on each |side · x|. It is scaled so that x is of order 1."""
+    """Variables: y, then a bound on each |side · x|.
 
-    def __init__(self, side: Floats, least: Floats) -> None:
+    y is x in the singular basis of `side`, stretched so that the polytope is round. In x itself
+    it is a needle when the channel is weak, and the solver loses its way.
+    """
+
+    def __init__(self, side: Floats) -> None:
         self.symbols, self.contexts = side.shape
-        scaled = sparse.csr_array((side - side.mean(axis=1, keepdims=True)) / _ratio(side, least))
-        unit = sparse.eye_array(self.symbols)
+        left, singular, right = _singular_basis(side)
+        self.to_x, unit = right * (singular[-1] / singular), sparse.eye_array(self.symbols)
         self.rows = sparse.block_array(
-            [
-                [scaled, -unit],
-                [-scaled, -unit],
-                [None, np.ones((1, self.symbols))],
-                [np.ones((1, self.contexts)), None],
-            ]
+            [[left, -unit], [-left, -unit], [None, np.ones((1, self.symbols))]]
         )
-        self.low = np.r_[np.full(2 * self.symbols + 1, -np.inf), 0]
-        self.high = np.r_[np.zeros(2 * self.symbols), 1, 0]
+        self.high = np.r_[np.zeros(2 * self.symbols), 1]
 
     def farthest(self, direction: Floats) -> Floats:
-        cost = np.r_[-direction, np.zeros(self.symbols)]
-        inside = LinearConstraint(self.rows, self.low, self.high)
-        return _solve(cost, inside, Bounds(-np.inf, np.inf))[: self.contexts]
+        cost = np.r_[-direction @ self.to_x, np.zeros(self.symbols)]
+        inside = LinearConstraint(self.rows, -np.inf, self.high)
+        return self.to_x @ _solve(cost, inside, Bounds(-np.inf, np.inf))[: self.contexts - 1]
 
-    def best_signs(self) -> Floats:
+    def best_signs(self, seconds: float) -> Floats:
         """More variables: the positive part of x, and a bit that allows it."""
         contexts, unit = self.contexts, np.eye(self.contexts)
         reach = np.array([self.farthest(axis) @ axis for axis in unit]) * (1 + 1e-6)
-        x, gates = sparse.eye_array(contexts, contexts + self.symbols), np.diag(reach)
+        x, gates = np.c_[self.to_x, np.zeros((contexts, self.symbols))], np.diag(reach)
         rows = sparse.block_array(
             [[self.rows, None, None], [None, unit, -gates], [-x, unit, gates]]
         )
-        low, high = (
-            np.r_[self.low, np.full(2 * contexts, -np.inf)],
-            np.r_[self.high, 0 * reach, reach],
-        )
-        free, some = np.zeros(contexts + self.symbols), np.ones(contexts)
+        inside = LinearConstraint(rows, -np.inf, np.r_[self.high, 0 * reach, reach])
+        free, some = np.zeros(x.shape[1]), np.ones(contexts)
         # x and -x are as far, so the first bit is fixed.
         bounds = Bounds(np.r_[free - np.inf, 0 * some, unit[0]], np.r_[free + np.inf, reach, some])
         cost, bits = np.r_[free, -some, 0 * some], np.r_[free, 0 * some, some]
-        return (
-            2 * np.round(_solve(cost, LinearConstraint(rows, low, high), bounds, bits)[-contexts:])
-            - 1
-        )
+        return 2 * np.round(_solve(cost, inside, bounds, bits, seconds)[-contexts:]) - 1
 
 
 @contextmanager
@@ -147,15 +156,24 @@ def _without_stdout() -> Iterator[None]:
 
 
 def _solve(
-    cost: Floats, rows: LinearConstraint, bounds: Bounds, bits: Floats | None = None
-) -> Floats:
-    with nullcontext() if bits is None else _without_stdout():
-        result = milp(
-            cost, constraints=rows, bounds=bounds, integrality=bits, options={"mip_rel_gap": 1e-9}
-        )
-    if not result.success:
-        raise ArithmeticError(f"HiGHS could not find alpha: {result.message}")
-    return result.x
+    cost: Floats, rows: LinearConstraint, bounds: Bounds, bits: Floats | None = None,
+    seconds: float = math.inf,
+) -> Floats:  # fmt: skip
+    def attempt(presolve: bool) -> Any:
+        options = {"mip_rel_gap": 1e-9, "time_limit": seconds, "presolve": presolve}
+        return milp(cost, constraints=rows, bounds=bounds, integrality=bits, options=options)
+
+    for presolve in (True, False):  # what it fails on often solves without it
+        with nullcontext() if bits is None else _without_stdout():
+            result = aside(functools.partial(attempt, presolve))
+        if result.success:
+            return result.x
+        if result.status == _OUT_OF_TIME:
+            raise TooLargeError(f"the exact alpha was not found in {seconds:g} seconds")
+    raise TooLargeError(
+        f"the side matrix is too near to singular for the exact alpha. Use revealing_alpha_bounds. "
+        f"HiGHS says: {result.message}"
+    )
 
 
 def class_alpha(models: ModelClass) -> float:

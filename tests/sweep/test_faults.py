@@ -1,7 +1,9 @@
 """Sweeps that are interrupted, killed or starved, as real processes."""
 
+import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -166,34 +168,104 @@ def test_fail_fast_does_not_wait_for_endless_runs(bench):
     assert "a bad mood" in cli(*bench.arguments, "--jobs", "2", "--fail-fast", status=1).stderr
 
 
-def test_dask_gives_the_same_rows_with_a_worker_killed_on_the_way(
-    bench, reference, tmp_path_factory
-):
-    elsewhere, dask = tmp_path_factory.mktemp("cluster"), [sys.executable, "-m", "dask"]
-    contact, quiet = elsewhere / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": elsewhere}
-    shared = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        contact,
-    ]
-    bench.launch([*dask, "scheduler", "--port", "0", *shared], **quiet)
-    workers = [
-        bench.launch([*dask, "worker", "--nthreads", "1", "--no-nanny", *shared], **quiet)
-        for _ in range(2)
-    ]
-    distributed = pytest.importorskip("distributed")
-    with distributed.Client(scheduler_file=str(contact), timeout=120) as client:
-        client.wait_for_workers(2)
-        address = client.scheduler.address
-    sweep = bench.start("--dask", address)
-    wait_for(lambda: bench.saved() and len(bench.workers()) == 2)
-    assert {one.pid for one in bench.workers()} == {one.pid for one in workers}
-    assert sweep.poll() is None
-    workers[0].kill()
+DEADLY = PLUGINS | {
+    "seeds": 2,
+    "instance": {"family": "troubled:family"},
+    "learner": [{"name": "troubled:Dice", "mood": ["deadly", "fine", "good"]}],
+}
+
+
+def check_deadly_runs(bench, said):
+    assert "2 runs failed" in said
+    for seed in (0, 1):
+        assert re.search(
+            rf"failed: troubled:Dice, seed={seed} .*mood=deadly.*stopped its worker", said
+        )
+    assert len(fl.read_results(bench.out)) == 4 * 17
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_run_that_kills_its_worker_is_named_while_the_others_finish(bench, jobs):
+    bench.use(DEADLY)
+    check_deadly_runs(bench, cli(*bench.arguments, "--jobs", jobs, status=1).stderr)
+    bench.use(DEADLY | {"learner": [{"name": "troubled:Dice", "mood": ["fine", "good"]}]})
+    assert "has 4 of 4" in cli(*bench.arguments).stderr  # the value with no run may leave
+    bench.use(DEADLY | {"learner": [{"name": "troubled:Dice", "mood": "fine"}]})
+    assert "mood = 'good', and this spec lacks it" in cli(*bench.arguments, status=2).stderr
+
+
+def test_the_documented_slurm_script_saves_when_it_is_pre_empted(bench, reference):
+    script = re.search(r"```bash\n(#!.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)[1]
+    write_spec(bench.folder / "my-sweep.toml", PLUGINS)
+    (bench.folder / "job.sh").write_text(script.replace("/16", "/1"))
+    bench.out = bench.folder / "results/my-sweep"
+    bench.env |= {"SLURM_ARRAY_TASK_ID": "1", "SLURM_CPUS_PER_TASK": "2"}
+    bench.env["PATH"] = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    job = bench.launch(["bash", "job.sh"], cwd=bench.folder, stderr=subprocess.PIPE)
+    wait_for(bench.saved)
+    job.terminate()  # the script alone, as Slurm does
+    assert "same command to resume" in job.communicate(timeout=120)[1] and job.returncode == 130
+    assert 0 < len(fl.read_results(bench.out)) < len(reference)
+
+
+class Dask:
+    """A real scheduler on loopback, away from the spec and its plug-ins."""
+
+    def __init__(self, bench, folder):
+        contact, self.bench, self.folder = folder / "scheduler.json", bench, folder
+        self.options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address"]
+        self.options += ["127.0.0.1:0", "--scheduler-file", contact]
+        self.scheduler = self.launch("scheduler", "--port", "0")
+        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        self.address = json.loads(contact.read_text())["address"]
+
+    def launch(self, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *self.options]
+        return self.bench.launch(command, stderr=subprocess.DEVNULL, cwd=self.folder)
+
+    def worker(self, *more):
+        return self.launch("worker", *(more or ["--nthreads", "1", "--no-nanny"]))
+
+
+@pytest.fixture
+def dask(bench, tmp_path_factory):
+    return Dask(bench, tmp_path_factory.mktemp("cluster"))
+
+
+def test_dask_waits_for_workers_uses_them_as_they_join_and_survives_a_death(bench, dask, reference):
+    sweep = bench.start("--dask", dask.address)
+    assert any("Waiting for workers" in line for line in sweep.stderr)
+    first = dask.worker()
+    wait_for(bench.workers)
+    first.suspend()  # so that work is left when the second one has started
+    second = dask.worker()
+    wait_for(lambda: len(bench.workers()) == 2)
+    first.kill()
     said = sweep.communicate(timeout=300)[1]
-    assert sweep.returncode == 0, said
+    assert sweep.returncode == 0 and "a worker stopped" in said, said
+    assert {path.name for path in bench.trouble.glob("pid-*")} == {
+        f"pid-{one.pid}" for one in (first, second)
+    }
     assert fl.read_results(bench.out).equals(reference)
+
+
+def test_on_dask_a_run_that_kills_its_worker_is_named_while_the_others_finish(bench, dask):
+    dask.worker("--nthreads", "2")
+    bench.use(DEADLY)
+    sweep = bench.start("--dask", dask.address)
+    check_deadly_runs(bench, sweep.communicate(timeout=300)[1])
+    assert sweep.returncode == 1
+
+
+def test_dask_keeps_to_jobs(bench, dask):
+    dask.worker("--nthreads", "4", "--no-nanny")
+    bench.use(PLUGINS | {"seeds": 6, "learner": [{"name": "troubled:Dice", "pause": 0.5}]})
+    assert bench.start("--dask", dask.address).wait(timeout=300) == 0
+    assert max(int(path.name[8:]) for path in bench.trouble.glob("at-once-*")) == 2
+
+
+def test_a_scheduler_that_goes_away_ends_the_command(bench, dask):
+    sweep = bench.start("--dask", dask.address)
+    assert any("Waiting for workers" in line for line in sweep.stderr)
+    dask.scheduler.kill()
+    assert "has gone" in sweep.communicate(timeout=300)[1] and sweep.returncode == 1

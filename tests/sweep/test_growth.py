@@ -58,3 +58,20 @@ def test_results_gain_a_column_which_yields_its_name_to_a_plugin(
     fl.run_sweep(golden.spec(golden.MAZE | {"models": 8}, 1000, 0.5) | {"seeds": 3}, folder, jobs=1)
     assert "damaged" not in capsys.readouterr().err
     assert len(pq.read_table(folder / "runs")[column]) == 1.5 * len(stored)
+
+
+def plugin_spec(**parameters):
+    return small_spec(seeds=2, learner=[{"name": "troubled:Capped", **parameters}])
+
+
+@pytest.mark.parametrize("values", [[1.0, 1e-5], [1e20, 2.5]])
+def test_a_column_that_becomes_text_keeps_one_spelling_of_each_number(tmp_path, values):
+    fl.run_sweep(plugin_spec(cap=values), tmp_path, jobs=1)
+    fl.run_sweep(plugin_spec(cap=[*values, "auto"]) | {"seeds": 3}, tmp_path, jobs=1)
+    assert set(pq.read_table(tmp_path / "runs")["cap"].to_pylist()) == {*map(str, values), "auto"}
+
+
+@pytest.mark.parametrize("huge", [1e30, 10**30])
+def test_a_huge_parameter_is_saved(tmp_path, huge):
+    folder = fl.run_sweep(plugin_spec(n=[5, huge]), tmp_path, jobs=1)
+    assert set(fl.read_results(folder)["n"].to_pylist()) == {5, 1e30}

@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 
 import pytest
@@ -139,3 +141,17 @@ def test_a_dry_run_catches_a_trillion_single_episodes(tmp_path):
         part in said for part in ("64 runs", "time:", "memory:", "disk:", "warning: batch = 0")
     )
     assert not (tmp_path / "results").exists()
+
+
+def test_a_forecast_leaves_out_compiling_and_counts_the_closing_fit(tmp_path):
+    spec = small_spec(
+        seeds=10**6,
+        episodes=10**14,
+        learner=[{"name": "explore-commit", "batch": 1e6, "stop": 1e3}],
+    )
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    said = cli(
+        "run", write_spec(tmp_path / "a.toml", spec), "--dry-run", cwd=tmp_path, env=cold
+    ).stdout
+    assert "years" not in said and not re.search(r"\d\d+\.\d days", said)
+    assert int(re.search(r"memory: about ([\d,]+) MB", said)[1].replace(",", "")) > 2 * 57 * 16

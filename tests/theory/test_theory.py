@@ -1,3 +1,6 @@
+import json
+import threading
+
 import naive
 import numpy as np
 import pytest
@@ -5,6 +8,8 @@ from helpers import mixed_policy, model_lists, random_model
 from hypothesis import given
 
 import fastlmdp as fl
+from fastlmdp.commands import solving
+from fastlmdp.interrupt import aside, watched
 
 
 @given(model_lists(count=2))
@@ -57,3 +62,30 @@ def test_past_its_limit_alpha_has_bounds():
         fl.revealing_alpha(side)
     low, high = fl.revealing_alpha_bounds(side)
     assert 0 < low < high < 1
+
+
+@pytest.mark.parametrize(("size", "width"), [(4, 6), (5, 6), (6, 6), (8, 4)])
+def test_alpha_of_a_weak_channel(size, width):
+    side = np.exp(-(np.subtract.outer(range(size), range(size)) ** 2) / (2 * width**2))
+    side /= side.sum(axis=0)
+    assert fl.revealing_alpha(side) == pytest.approx(naive.revealing_alpha(side), rel=1e-5, abs=0)
+
+
+def test_solve_gives_bounds_when_alpha_takes_too_long(tmp_path, monkeypatch, capsys):
+    fl.save_model(random_model(0, contexts=20, symbols=60, horizon=1), tmp_path / "a.npz")
+    monkeypatch.setattr(solving, "_ALPHA_SECONDS", 0.01)
+    solving.solve(tmp_path / "a.npz", None, 1.0, None, False, None, None, None, as_json=True)
+    found = json.loads((said := capsys.readouterr()).out)
+    assert found["alpha"] is None and 0 < found["alpha_bounds"][0] < found["alpha_bounds"][1]
+    assert "not found in 0.01 seconds" in said.err
+
+
+def test_a_stop_is_heard_while_the_solver_works():
+    heard = threading.Event()
+
+    def stop():
+        raise KeyboardInterrupt
+
+    with watched(stop), pytest.raises(KeyboardInterrupt):
+        aside(heard.wait)
+    heard.set()

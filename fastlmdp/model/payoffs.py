@@ -1,0 +1,52 @@
+"""Rewards as observations, which are known by what they pay and not by their index.
+
+A CSV file numbers its own rewards. So its models, and the plans and episodes made from them, keep
+the sorted list of those rewards, their *payoffs*. Models built from arrays have an empty list.
+"""
+
+import numpy as np
+
+from ..kernels.jit import Floats, Longs
+
+NO_PAYOFFS = np.empty(0)
+_CLOSE = 1e-11  # relative: what a dozen printed digits leave open
+_CANCELLED = 1e-15  # of the largest reward: what is left of a difference that should be 0
+
+
+def distinct_rewards(rewards: Floats) -> tuple[Floats, Longs]:
+    """The sorted values that differ by more than rounding, and the place of each reward there.
+
+    Of equal ones, the value with the shortest spelling stands for all.
+    """
+    values, place = np.unique(rewards + 0.0, return_inverse=True)
+    low, high = values[:-1], values[1:]
+    with np.errstate(over="ignore"):
+        gap, size = high - low, np.maximum(np.abs(low), np.abs(high))
+        singles = (low.astype(np.float32) == high) | (high.astype(np.float32) == low)
+    equal = gap <= _CLOSE * size
+    for i in np.flatnonzero(singles):  # a short number, and the same one after single precision
+        short, long = sorted((low[i], high[i]), key=_digits)
+        equal[i] |= _digits(short) + 4 < _digits(long) and float(np.float32(short)) == long
+    equal |= (low * high == 0) & (gap <= _CANCELLED * min(np.abs(values).max(), 1.0))
+    group = np.cumsum(np.append(0, ~equal))
+    kept = values[np.append(True, ~equal)]
+    for i in np.flatnonzero(equal) + 1:
+        kept[group[i]] = min(kept[group[i]], values[i], key=_digits)
+    return kept, group[place]
+
+
+def _digits(value: float) -> int:
+    return len(repr(float(value)))
+
+
+def differ(payoffs: Floats, other: Floats) -> bool:
+    """Whether an index means one reward here and another there."""
+    return bool(len(payoffs) and len(other)) and not np.array_equal(payoffs, other)
+
+
+def matched(payoffs: Floats, other: Floats) -> Longs:
+    """The place of each of `payoffs` in `other`, or -1."""
+    values, place = distinct_rewards(np.concatenate([payoffs, other]))
+    in_other = np.full(len(values), -1)
+    in_other[place[len(payoffs) :]] = np.arange(len(other))
+    return in_other[place[: len(payoffs)]]

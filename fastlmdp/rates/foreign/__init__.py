@@ -1,0 +1,1 @@
+"""Reading anyone's curves. docs/curves.md has the rules."""

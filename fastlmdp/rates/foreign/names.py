@@ -1,0 +1,105 @@
+"""Which column is the episode, the regret, the seed and the learner, by their names."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...errors import InputError, unknown
+from ...formats.text_table import column_key
+
+ROLES = ("episode", "regret", "seed", "learner", "blind_regret")
+FILE = "file"  # stands for the file's name where a column is asked for
+
+# Each is a series of patterns, the likeliest first, for names without their punctuation.
+_OTHER_NAMES = {
+    "episode": [
+        r"(n|num|numberof|total)?(episodes?|rounds?|ep)(index|idx|number|num|no|id|k|t)?",
+        r"t|(n|num|total|global)?(time)?steps?t?|iter(ation)?s?|pulls|samples",
+        r"(time)?horizont?|time|epochs?|trials?",
+        r"k|n",
+    ],
+    "regret": [
+        r"(mean|avg|average)?(cum(ulative|ulated|ul|sum)?|accumulated)(pseudo|expected)?regrets?"
+        r"(mean)?|regrets?cum(ulative|sum)?",
+        r"(total|final|pseudo)?regrets?",
+        r"(?!.*(std|err|sem$|sd$|var|ci$|low|upp|high|min|max|simple|blind|bound|\d)).*regret.*",
+    ],
+    "seed": [
+        r"(random|rng|run|env)?seeds?(id)?",
+        r"(run|rep|repeat|repetition|replicate|replication|trial|sim|simulation)s?"
+        r"(id|index|idx|number|num|no)?",
+    ],
+    "learner": [r"(algorithm|algo|alg|agent|method|policy|strategy|learner)s?(name)?"],
+}
+SEED_WITH_NUMBER = r"(?:seed|run|rep|trial|sim)[\W_]*(\d+)"
+SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user says of a file."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # by role
+    wide: str | None = None  # "seed" or "learner": what each column of regrets stands for
+    per_episode: bool = False
+    axes: Collection[str] = ()  # columns that the fit is to run over, so they are parameters
+
+    @classmethod
+    def parse(cls, pairs: Sequence[str], wide: str | None, per_episode: bool) -> "Options":
+        columns = {}
+        for pair in pairs:
+            role, _, name = pair.partition("=")
+            if not name:
+                raise InputError(f"--column takes ROLE=NAME, as in episode=round, not {pair!r}")
+            if column_key(role) not in ROLES:
+                raise unknown("role in --column", role, ROLES)
+            columns[column_key(role)] = column_key(name)
+        if wide not in (None, "seed", "learner"):
+            raise unknown("value of --wide", str(wide), ["seed", "learner"])
+        return cls(columns, wide, per_episode)
+
+
+def named_like(role: str, keys: Collection[str], patterns: slice = slice(None)) -> list[str]:
+    """The columns that match the role's first pattern that any does."""
+    for pattern in _OTHER_NAMES[role][patterns]:
+        if found := [key for key in keys if re.fullmatch(pattern, re.sub(r"[\W_]", "", key))]:
+            return found
+    return []
+
+
+def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, str]:
+    """The column of each role that the file has. A wide table has no regret."""
+    roles = dict(options.columns)
+    for role, key in roles.items():
+        if key not in keys and not (key == FILE and role in ("seed", "learner")):
+            raise InputError(f"{name}: {unknown(f'column for the {role}', key, keys)}")
+
+    def free() -> list[str]:
+        return [key for key in keys if key not in roles.values()]
+
+    # A column that is called cumulative is trusted over a plain `regret` beside it.
+    if not options.per_episode and len(found := named_like("regret", free(), slice(1))) == 1:
+        roles.setdefault("regret", found[0])
+    roles = {role: role for role in ROLES if role in free()} | roles
+    if options.wide:
+        roles.pop("regret", None)
+    for role in ("episode", "regret", "seed", "learner"):
+        # With the usual three names, a column such as `algorithm` is a parameter like any other.
+        usual = all(roles.get(one, one) == one for one in ROLES[:3]) and not options.wide
+        if role in roles or (role == "regret" and options.wide) or (role == "learner" and usual):
+            continue
+        found = named_like(role, free())
+        if len(found) > 1 and role != "learner":
+            wide = ", or --wide if each is a curve" * (role == "regret")
+            raise InputError(
+                f"{name}: the {role} could be in {' or '.join(found)}. "
+                f"Say which with --column {role}=NAME{wide}"
+            )
+        if len(found) == 1:
+            roles[role] = found[0]
+    if "episode" not in roles:
+        raise InputError(
+            f"{name} has no column named episode. Name one with --column episode=NAME. "
+            f"It has: {', '.join(keys[:12])}"
+        )
+    return roles
