@@ -21,13 +21,12 @@ def distinct_rewards(rewards: Floats) -> tuple[Floats, Longs]:
     values, place = np.unique(rewards + 0.0, return_inverse=True)
     low, high = values[:-1], values[1:]
     with np.errstate(over="ignore"):
-        gap, size = high - low, np.maximum(np.abs(low), np.abs(high))
-        singles = (low.astype(np.float32) == high) | (high.astype(np.float32) == low)
-    equal = gap <= _CLOSE * size
-    for i in np.flatnonzero(singles):  # a short number, and the same one after single precision
-        short, long = sorted((low[i], high[i]), key=_digits)
-        equal[i] |= _digits(short) + 4 < _digits(long) and float(np.float32(short)) == long
-    equal |= (low * high == 0) & (gap <= _CANCELLED * min(np.abs(values).max(), 1.0))
+        gap, singles = high - low, values.astype(np.float32).astype(float)
+    equal = gap <= _CLOSE * np.maximum(np.abs(low), np.abs(high))
+    equal |= ((low == 0) | (high == 0)) & (gap <= _CANCELLED * min(np.abs(values).max(), 1.0))
+    for i in np.flatnonzero((singles != values) & np.isin(singles, values)):
+        if _digits(values[i]) + 4 < _digits(singles[i]):  # a short number, after single precision
+            equal[slice(*sorted([i, np.searchsorted(values, singles[i])]))] = True
     group = np.cumsum(np.append(0, ~equal))
     kept = values[np.append(True, ~equal)]
     for i in np.flatnonzero(equal) + 1:
