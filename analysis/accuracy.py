@@ -1,4 +1,4 @@
-"""Theorem 4.4: the episodes that Algorithm 2 needs, against epsilon, alpha and the ridge."""
+"""Theorem 4.4: how often Algorithm 2 commits to the true model, against the episodes explored."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -6,64 +6,39 @@ from common import FIGURES, RESULTS, columns, slope
 
 import fastlmdp as fl
 
+KEYS = ("ridge", "alpha", "epsilon", "stop", "seed")
 
-def episodes_needed(
-    sweep: str, parameter: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Epsilons, the parameter's values, and (epsilons, values) of episodes and of stops.
-
-    The stop is the largest from which on at least 90% of the seeds commit to the true model. Any
-    other hard instance's policy loses 7ε/(16M), so this is an accuracy of that size.
-    """
-    table = fl.read_results(RESULTS / sweep)
-    table = table.filter(pc.equal(table["episode"], pc.max(table["episode"])))
-    table = table.sort_by([(key, "ascending") for key in ("epsilon", parameter, "stop", "seed")])
-    rows = columns(table)
-    axes = [np.unique(rows[key]) for key in ("epsilon", parameter, "stop", "seed")]
-    right, explored = (
-        part.reshape([len(axis) for axis in axes])
-        for part in (rows["estimate"] == rows["truth"], rows["stopped_at"])
-    )
-    enough = np.logical_and.accumulate(right.mean(axis=3) >= 0.9, axis=2).sum(axis=2)
-    needed = np.take_along_axis(explored.mean(axis=3), enough[..., None] - 1, axis=2)[..., 0]
-    return (
-        axes[0],
-        axes[1],
-        np.where(enough, needed, np.nan),
-        np.where(enough, axes[2][enough - 1], np.nan),
-    )
-
-
-epsilons, alphas, needed, _ = episodes_needed("accuracy", "alpha")
-revealing = np.array([fl.revealing_alpha(fl.hard_family(alpha=alpha)[0]) for alpha in alphas])
-ridge_epsilons, ridges, by_ridge, stops = episodes_needed("ridge", "ridge")
-
-with fl.paper_figure(FIGURES / "accuracy", columns=2, panels=3, height=2.1) as figure:
-    for j in (0, len(alphas) - 1):
-        figure.curve(0, f"alpha = {alphas[j]:g}", epsilons, needed[:, j])
-    for i in sorted({len(epsilons) * 2 // 7, len(epsilons) * 6 // 7}):
-        figure.curve(1, f"ε = {epsilons[i]:.3g}", revealing, needed[i])
-    for epsilon, row in zip(ridge_epsilons, by_ridge, strict=True):
-        figure.curve(2, f"ε = {epsilon:.3g}", ridges, row)
-    least = np.nan_to_num(np.fmin.reduce(needed, axis=None), nan=1.0)
-    figure.guide(0, -2, "−2", (epsilons[0], epsilons[-1]), least / 8)
-    figure.guide(1, -6, "−6", (revealing[0], 3 * revealing[0]), 3 * least)
-    for axes, name in zip(figure.axes, ["ε", "α of Assumption 2", "ridge"], strict=True):
-        axes.set(xlabel=name, ylabel="episodes explored")
-
-print("slopes in epsilon, by alpha:", np.round([slope(epsilons, row) for row in needed.T], 2))
-print("slopes in alpha, by epsilon:", np.round([slope(revealing, row) for row in needed], 2))
-theorem = fl.theorem_bounds(
-    16, 10, 12, 5, 33, revealing[-1], episodes=1e14, accuracy=7 * epsilons[-1] / 256
+table = fl.read_results(RESULTS / "commitment")
+table = table.filter(pc.equal(table["episode"], pc.max(table["episode"])))
+rows = columns(table.sort_by([(key, "ascending") for key in KEYS]))
+ridges, alphas, epsilons, *_ = axes = [np.unique(rows[key]) for key in KEYS]
+right, explored = (
+    part.reshape([len(axis) for axis in axes]).mean(axis=-1)
+    for part in (rows["estimate"] == rows["truth"], rows["stopped_at"])
 )
-print(
-    f"epsilon {epsilons[-1]}, alpha {alphas[-1]}: {needed[-1, -1]:.2g} episodes; "
-    f"the theorem {theorem['episodes']:.2g}"
-)
-for ridge, row, stop in zip(ridges, by_ridge.T, stops.T, strict=True):
-    print(
-        f"ridge {ridge:.0e}: episodes",
-        *(f"{one:.2g}" for one in row),
-        "at stops",
-        *(f"{one:.2g}" for one in stop),
-    )
+
+with fl.paper_figure(FIGURES / "accuracy", columns=2, panels=len(ridges), height=2.0) as figure:
+    for panel, ridge in enumerate(ridges):
+        figure.axes[panel].set(yscale="linear", ylim=(0, 1.03), title=f"ridge = {ridge:g}")
+        figure.axes[panel].set(xlabel="episodes explored", xlim=(1e2, 1e12))
+        for i, alpha in reversed(list(enumerate(alphas))):
+            known = explored[panel, i, -1] > 0
+            curve = explored[panel, i, -1, known], right[panel, i, -1, known]
+            figure.curve(panel, f"alpha = {alpha:g}", *curve)
+    figure.axes[0].set_ylabel(f"share of right commits, ε = {epsilons[-1]:g}")
+
+# The fewest episodes from which on 80% of the commits are right.
+enough = np.logical_and.accumulate((right >= 0.8) | np.isnan(explored), axis=-1).sum(axis=-1)
+needed = np.take_along_axis(explored, enough[..., None] - 1, axis=-1)[..., 0]
+needed[enough == 0] = np.nan
+for ridge, by_alpha, accuracies in zip(ridges, needed, right, strict=True):
+    for alpha, row, accuracy in zip(alphas, by_alpha, accuracies, strict=True):
+        print(
+            f"ridge {ridge:g}, alpha {alpha:g}: episodes by ε",
+            *(f"{one:.2g}" for one in row),
+            f"(slope {slope(epsilons, row):.2f}); last accuracy",
+            *(f"{one:.2f}" for one in accuracy[:, 0]),
+        )
+revealing = fl.revealing_alpha(fl.hard_family(alpha=alphas[-1])[0])
+theorem = fl.theorem_bounds(16, 10, 12, 5, 33, revealing, 1e14, accuracy=7 * epsilons[-1] / 256)
+print(f"the theorem at ε = {epsilons[-1]:g} and alpha = {alphas[-1]:g}: {theorem['episodes']:.2g}")

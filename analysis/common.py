@@ -48,12 +48,14 @@ def slope(x: np.ndarray, y: np.ndarray) -> float:
     return np.polyfit(np.log(x[known]), np.log(y[known]), 1)[0] if known.sum() > 1 else np.nan
 
 
-def worst_bound(episodes: np.ndarray, control_actions: int, largest: float = 0.999) -> np.ndarray:
+def worst_bound(
+    episodes: np.ndarray, control_actions: int, largest: float = 0.999, alpha: float = 0.5
+) -> np.ndarray:
     """The lower bound for the shipped sweeps' family, at its worst epsilon up to `largest`."""
     grid = np.geomspace(1e-9, largest, 300)
     return np.max(
         [
-            [fl.hard_lower_bound(16, 2, control_actions, epsilon, 0.5, k) for k in episodes]
+            [fl.hard_lower_bound(16, 2, control_actions, epsilon, alpha, k) for k in episodes]
             for epsilon in grid
         ],
         axis=0,

@@ -1,5 +1,7 @@
 """Lemma 5.3's three regimes of the KL divergence, and both sides of inequality (5)."""
 
+import itertools
+
 import numpy as np
 from common import FIGURES, RESULTS, columns, slope
 
@@ -22,7 +24,7 @@ regimes = {
     "shared symbol, right sequence": (0, 0),
     "shared symbol, wrong sequence": (0, 1),
 }
-table = fl.read_results(RESULTS / "inequality")
+table = fl.read_results(RESULTS / "inequality-paced")
 
 with fl.paper_figure(FIGURES / "divergences", columns=2, panels=2, height=2.0) as figure:
     for label, regime in regimes.items():
@@ -41,27 +43,26 @@ print(
     f"at most {max(divergence(one, 0.1, HARD_SYMBOL, 1) for one in grid):.1e}"
 )
 
-with fl.paper_figure(FIGURES / "inequality") as figure:
-    for i, epsilon in enumerate(np.unique(table["epsilon"])[::-1]):
-        rows, models = columns(table, epsilon=epsilon), fl.hard_family(epsilon=epsilon)
-        episodes, truth = np.unique(rows["episode"]), models[rows["truth"][0]]
-        estimates, place = np.unique(rows["estimate"], return_inverse=True)
-        distance = np.array([fl.total_variation(models[one], truth) for one in estimates])[place]
-        if i == 0:
-            figure.curve(
-                0,
-                "bonus (right side)",
-                episodes,
-                rows["bonus"].reshape(-1, len(episodes)).mean(axis=0),
+alphas, ridges = np.unique(table["alpha"])[::-1], np.unique(table["ridge"])[::-1]
+panels = list(itertools.product(alphas, ridges))
+with fl.paper_figure(FIGURES / "inequality", columns=2, panels=len(panels), height=1.9) as figure:
+    for panel, (alpha, ridge) in enumerate(panels):
+        for i, epsilon in enumerate(np.unique(table["epsilon"])[::-1]):
+            rows = columns(table, epsilon=epsilon, alpha=alpha, ridge=ridge)
+            models = fl.hard_family(epsilon=epsilon, alpha=alpha)
+            episodes, truth = np.unique(rows["episode"]), models[rows["truth"][0]]
+            estimates, place = np.unique(rows["estimate"], return_inverse=True)
+            distances = np.array([fl.total_variation(models[one], truth) for one in estimates])
+            distance, bonus = (
+                one.reshape(-1, len(episodes)) for one in (distances[place], rows["bonus"])
             )
-        figure.curve(
-            0,
-            f"distance, ε = {epsilon:g}",
-            episodes,
-            distance.reshape(-1, len(episodes)).mean(axis=0),
-        )
-        print(
-            f"epsilon {epsilon:g}: "
-            f"distance / bonus is at most {(distance / rows['bonus']).max():.3f}"
-        )
-    figure.axes[0].set(xlabel="episodes $K$", ylabel="mean over seeds")
+            if i == 0:
+                figure.curve(panel, "bonus (right side)", episodes, bonus.mean(axis=0))
+            figure.curve(panel, f"distance, ε = {epsilon:g}", episodes, distance.mean(axis=0))
+            print(
+                f"alpha {alpha:g}, ridge {ridge:g}, epsilon {epsilon:g}: "
+                f"distance / bonus is at most {(distance / bonus).max():.3g}"
+            )
+        title = f"alpha {alpha:g}, ridge {ridge:g}"
+        figure.axes[panel].set(xlabel="episodes $K$", title=title, ylim=(1e-6, 1e3))
+    figure.axes[0].set_ylabel("mean over seeds")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import re
 import signal
@@ -223,6 +224,8 @@ def _leave(code: int, message: str) -> NoReturn:
 
 def main() -> None:
     gc.set_threshold(200_000)  # collecting during the imports would take a fifth of a short run
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     atexit.register(gc.freeze)
     sys.setswitchinterval(2e-4)  # a thread back from a kernel should not wait 5 ms for the GIL
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C

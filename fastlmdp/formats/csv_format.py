@@ -17,7 +17,7 @@ from ..notes import note
 from ..storage import read_bytes, replacing
 from .distributions import parse_distribution
 from .rounding import explained_by_rounding, printing_errors, rounding_divisors
-from .text_table import TextTable, read_table
+from .text_table import INDEX, TextTable, read_table
 
 INITIAL_FILE = "initial.csv"
 _COLUMNS = ("idstatefrom", "idaction", "idstateto", "probability", "reward")
@@ -95,7 +95,8 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
     require_room(name, math.prod(rows.shape), "Are its ids in the right columns?")
     triple = np.ravel_multi_index((context, state, action), rows.shape)
     sums, errors = (np.bincount(triple, part) for part in (chance, printing_errors(chance)))
-    if (wrong := ~explained_by_rounding(sums, errors)[triple]).any():
+    # An action whose probabilities are all 0 is as good as one without rows.
+    if (wrong := (~explained_by_rounding(sums, errors) & (sums > 0))[triple]).any():
         row = int(np.argmax(wrong))
         several = not more and bool(sums[triple[row]] > 1.5)
         hint = ". The file has no idoutcome column, so it is read as one context" * several
@@ -104,7 +105,7 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
             f"sum to {sums[triple[row]]:.9g}, not 1{hint}"
         )
     rows = replace(rows, chance=chance / rounding_divisors(name, sums, errors)[triple])
-    if unread := [key for key in table.columns if key not in [*_COLUMNS, context_column]]:
+    if unread := [key for key in table.columns if key not in [*_COLUMNS, context_column, INDEX]]:
         note(
             f"{name}: these columns are not read: {', '.join(unread)}. Weights of contexts go in a "
             "file of their own, for --prior"
@@ -115,7 +116,8 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
 def _completed(name: str, rows: MultiModel) -> MultiModel:
     """With rows for terminal states, and for actions that a state does not offer."""
     listed: Any = np.zeros(rows.shape, np.bool_)
-    listed[rows.context, rows.state, rows.action] = True
+    possible = rows.chance > 0
+    listed[rows.context[possible], rows.state[possible], rows.action[possible]] = True
     terminal, offered = ~listed.any(axis=2), listed.any(axis=0)
     if (missing := ~listed & offered & ~terminal[..., None]).any():
         raise InputError(

@@ -26,6 +26,8 @@ _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
 _HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 
+INDEX = "_index"  # the key of a first column without a name
+
 Row = tuple[int, list[str]]  # a line number and its fields
 
 
@@ -56,10 +58,13 @@ class TextTable:
             self.refuse(column, wrong, "it must be a finite number")
         return arrays
 
-    def is_numeric(self, column: str) -> bool:
-        """An id such as 12e345 is not, though it looks so."""
-        fields = {field for field in self.columns[column] if field.lower() not in _MISSING}
-        return all(_NUMBER.fullmatch(field) and not _HUGE.search(field) for field in fields)
+    def numeric_share(self, column: str) -> float:
+        """Of the column's distinct values. An id such as 12e345 only looks like a number."""
+        fields = {
+            _SPACES.sub("", one) for one in set(self.columns[column]) if one.lower() not in _MISSING
+        }
+        numbers = sum(bool(_NUMBER.fullmatch(one)) and not _HUGE.search(one) for one in fields)
+        return numbers / len(fields) if fields else 1.0
 
     def without(self, rows: NDArray[np.bool_]) -> "TextTable":
         columns = {
@@ -134,7 +139,9 @@ def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> T
     rows = itertools.islice(_rows(name, text, best[2]), best[1], None)
     header = next(rows)[1]
     body = [row for row in rows if row[1] != header and not _is_comment(row[1], len(header))]
-    return _table(name, best[2], _keys(header), _without_row_names(body, len(header), best[2]))
+    keys = _keys(header)
+    keys[0] = keys[0] or INDEX
+    return _table(name, best[2], keys, _without_row_names(body, len(header), best[2]))
 
 
 def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
@@ -162,8 +169,14 @@ def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
     return table
 
 
+def column_keys(names: Sequence[str]) -> list[str]:
+    """Letters such as t and T stay apart where both occur."""
+    both = {name for name in names if len(name) == 1 and name.isupper() and name.lower() in names}
+    return [name if name in both else column_key(name) for name in names]
+
+
 def _keys(header: list[str]) -> list[str]:
-    return [column_key(field.lstrip("#")) for field in header]
+    return column_keys([field.lstrip("#") for field in header])
 
 
 def _without_row_names(rows: list[Row], width: int, separator: str) -> list[Row]:

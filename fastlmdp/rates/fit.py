@@ -165,7 +165,7 @@ def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list
         doubts.append("regret does not grow from the start, so it does not look cumulative")
         warnings.append(
             f"regret does not grow from episode {series.episodes[0]:,.0f} on. If each row holds "
-            "the regret of one episode, pass --per-episode"
+            "the regret of one episode, pass --per-episode, or name another column with --column"
         )
     # A whole grid of equal seeds is taken for computed curves, which have no noise.
     single = series.values[0, ..., 0].size == 1

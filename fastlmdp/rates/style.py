@@ -59,9 +59,12 @@ def write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
 class PaperFigure:
     """Log-log `axes`, one for each panel, with one legend beneath them all."""
 
-    def __init__(self, columns: int, panels: int, height: float) -> None:
+    def __init__(self, columns: int, panels: int, height: float, stacked: bool) -> None:
         self.figure = Figure((_WIDTHS[columns], height), layout="constrained")
-        self.axes: list[Axes] = list(self.figure.subplots(1, panels, squeeze=False)[0])
+        grid: dict[str, Any] = {"ncols": panels}
+        if stacked:
+            grid = {"nrows": panels, "sharex": True, "height_ratios": [2, *[1] * (panels - 1)]}
+        self.axes: list[Axes] = list(self.figure.subplots(squeeze=False, **grid).flat)
         self._styles: dict[str, dict[str, Any]] = {}
         self._handles: dict[str, Any] = {}
         self._rows: list[list[Any]] = []
@@ -190,10 +193,18 @@ def _wrapped(label: str, width: int) -> list[str]:
 
 @contextmanager
 def paper_figure(
-    stem: str | os.PathLike[str], *, columns: int = 1, panels: int = 1, height: float = 2.3
+    stem: str | os.PathLike[str],
+    *,
+    columns: int = 1,
+    panels: int = 1,
+    height: float = 2.3,
+    stacked: bool = False,
 ) -> Iterator[PaperFigure]:
-    """Give a figure one or two text columns wide, then write STEM.pdf, STEM.png and STEM.csv."""
+    """Give a figure one or two text columns wide, then write STEM.pdf, STEM.png and STEM.csv.
+
+    Panels stand side by side. If `stacked`, they share the x axis, the others beneath the first.
+    """
     with mpl.rc_context(_SETTINGS):
-        figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height)
+        figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, stacked)
         yield figure
         figure._save(Path(stem))

@@ -34,7 +34,7 @@ def test_a_pomdp_file_is_refused_by_name():
 
 
 def test_an_action_that_is_not_offered_is_no_escape_from_costs(tmp_path):
-    (tmp_path / "a.csv").write_text(HEADER + "0,1,0,1,-1\n1,0,1,1,5\n")
+    (tmp_path / "a.csv").write_text(HEADER + "0,1,0,1,-1\n0,0,1,0,9\n1,0,1,1,5\n")
     assert (
         fl.plan(fl.load_model(tmp_path / "a.csv", horizon=3, start=0), informed=False).value == -3
     )

@@ -268,3 +268,45 @@ def test_arrow_is_read_and_other_formats_are_refused_by_name(tmp_path):
 def test_a_label_that_the_font_lacks_gets_one_plain_note(tmp_path):
     said = cli("plot", INPUTS / "cjk-label.csv", "--out", tmp_path).stderr
     assert said.count("font lacks") == 1 and "Glyph" not in said
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("lr", [0.0123456, 0.654321]), ("env_id", ["a", "b"])]
+)
+def test_usual_settings_are_kept_with_one_seed_each(name, values):
+    table = pd.concat(frame(0.5 + i / 6, [i], **{name: value}) for i, value in enumerate(values))
+    assert summary(fits(table)) == [(0.5, 1), (0.667, 1)]
+
+
+def test_run_names_give_learners():
+    tables = (
+        frame(rate, [f"{name}/seed{i}" for i in range(3)])
+        for name, rate in [("a", 0.5), ("b", 2 / 3)]
+    )
+    assert summary(fits(pd.concat(tables).rename(columns={"seed": "run"}))) == [
+        (0.5, 3),
+        (0.667, 3),
+    ]
+
+
+def test_pooled_files_of_other_names_are_reported(tmp_path):
+    files = [
+        saved(tmp_path, frame(seeds=[i, i + 1], learner="ucb"), f"{name}.csv")
+        for i, name in [(0, "chain"), (5, "river")]
+    ]
+    assert "--column learner=file" in fits(files)[0]["warnings"][0]
+    assert len(fits(files, "learner=file")) == 2
+
+
+def test_a_data_frames_index_and_spreads_in_a_wide_table(tmp_path):
+    table = frame().pivot(index="episode", columns="seed", values="regret").rename_axis(index=None)
+    table.assign(**{"0__MAX": table[0], "elapsed": table[1]}).to_csv(tmp_path / "a.csv")
+    assert summary(fits(tmp_path / "a.csv", wide="seed")) == [(0.5, 3)]
+    (tmp_path / "a.csv").write_text("episode,seed0,seed1\n1,1,1\n2,#DIV/0!,2\n3,3,3\n")
+    with pytest.raises(fl.InputError, match="line 3: seed0 is '#DIV/0!'"):
+        fits(tmp_path / "a.csv")
+
+
+def test_t_and_capital_t_are_two_columns(tmp_path):
+    (fit,) = fits(saved(tmp_path, frame(T=10**6).rename(columns={"episode": "t"})))
+    assert fit["verdict"] == "1/2"

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ..data import METRICS, Coded, Data, combined, constant, joined, ranks
+from ..data import METRICS, Coded, Data, coded_values, combined, constant, joined, ranks
 from .names import FILE, SEED_WITH_NUMBER, Options
 from .runs import find_parameters
 from .sheets import Sheet, read_sheet
+
+_SEPARATORS = "-_ ./"
 
 
 def from_files(paths: Sequence[Path], options: Options) -> Data:
@@ -44,14 +46,34 @@ def _label_by_name(sheet: Sheet, name: str, options: Options) -> None:
     if options.columns.get("seed") == FILE:
         name = name[: numbered.start()] if numbered else ""
     elif numbered:
-        name = name.replace(numbered[0], "")
+        name = name.replace(numbered[0], "").strip(_SEPARATORS)
         sheet.labels.setdefault("seed", constant(int(numbered[1]), rows))
         sheet.roles.setdefault("seed", "the files' names")
     if "learner" not in sheet.labels:
-        stem = re.sub(r"(^|[\W_]+|part|shard)\d[\d.e-]*", "", name).strip("-_ ./")
+        stem = _without_numbers(name)
         sheet.labels["learner"] = constant(stem or "learner", rows)
         sheet.roles["learner"] = "the files' names"
     sheet.others.setdefault(FILE, constant(name, rows))
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.e-]*", "", name).strip(_SEPARATORS)
+
+
+def _split_run_names(sheet: Sheet) -> None:
+    """Runs named ucb-seed0 and greedy-seed0 are seeds of two curves."""
+    codes, names = sheet.labels.get("seed") or constant(0, 0)
+    if all(re.search(SEED_WITH_NUMBER, str(name), re.I) for name in names):
+        rest = [re.sub(SEED_WITH_NUMBER, "", name, flags=re.I).strip(_SEPARATORS) for name in names]
+        places, curves = coded_values(rest)
+        # A column that already tells them apart is left to do so.
+        told = any(
+            combined(one.codes).max() == combined(one.codes, places[codes]).max() == len(curves) - 1
+            for one in sheet.others.values()
+        )
+        if 1 < len(curves) < len(names) and "learner" not in sheet.labels and not told:
+            sheet.labels["learner"] = Coded(places[codes], curves)
+            sheet.roles["learner"] = sheet.roles["seed"]
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:
@@ -83,6 +105,7 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
 
 def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     rows, regret = len(sheet.episode), sheet.metrics["regret"]
+    _split_run_names(sheet)
     learner = sheet.labels.get("learner") or constant("learner", rows)
     seed = sheet.labels.get("seed") or constant(0, rows)
     data = Data(name, sheet.episode, sheet.metrics, learner, seed, {}, notes=sheet.notes)
@@ -100,6 +123,7 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
         data.notes.append(
             "not read as parameters, since they change along a run or with each seed: "
             + ", ".join(unread)
+            + ". If one tells curves apart, pass --column learner=NAME"
         )
     shown = (
         f"{role}: {sheet.roles.get(role, 'none')}"
@@ -109,6 +133,7 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
         f"Read {name}. {'; '.join(shown)}; parameters: {', '.join(data.parameters) or 'none'}"
     )
     curve = combined(learner.codes, *(column.codes for column in data.parameters.values()))
+    _note_pooled_files(data, sheet, curve)
     _count_from_one(data, options.per_episode)
     if options.per_episode:
         _add_up(data, combined(curve, seed.codes))
@@ -121,6 +146,17 @@ def _note_look_alikes(data: Data) -> None:
     keys = [re.sub(r"\W", "", unicodedata.normalize("NFKC", str(one))).casefold() for one in names]
     if alike := [one for one, key in zip(names, keys, strict=True) if keys.count(key) > 1]:
         data.notes.append(f"these learners look alike, and are fitted apart: {alike}")
+
+
+def _note_pooled_files(data: Data, sheet: Sheet, curve: np.ndarray) -> None:
+    if FILE in sheet.others:
+        codes, names = sheet.others[FILE]
+        stems = coded_values([_without_numbers(str(name)) for name in names]).codes[codes]
+        if combined(curve, stems).max() > curve.max():
+            data.notes.append(
+                "files with other names are pooled as seeds of one curve. To fit them apart, pass "
+                "--column learner=file"
+            )
 
 
 def _count_from_one(data: Data, per_episode: bool) -> None:

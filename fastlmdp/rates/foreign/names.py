@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...errors import InputError, unknown
-from ...formats.text_table import column_key
+from ...formats.text_table import INDEX, column_key
 
 ROLES = ("episode", "regret", "seed", "learner", "blind_regret")
 FILE = "file"  # stands for the file's name where a column is asked for
@@ -15,14 +15,15 @@ _OTHER_NAMES = {
     "episode": [
         r"(n|num|numberof|total)?(episodes?|rounds?|ep)(index|idx|number|num|no|id|k|t)?",
         r"t|(n|num|total|global)?(time)?steps?t?|iter(ation)?s?|pulls|samples",
-        r"(time)?horizont?|time|epochs?|trials?",
-        r"k|n",
+        r"(time)?horizont?|k|n",
+        r"time|epochs?|trials?",
     ],
     "regret": [
-        r"(mean|avg|average)?(cum(ulative|ulated|ul|sum)?|accumulated)(pseudo|expected)?regrets?"
+        r"(mean|avg|average)?(cum(ulative|ulated|ul|sum)?|accumulated)(pseudo|expected)?reg(rets?)?"
         r"(mean)?|regrets?cum(ulative|sum)?",
         r"(total|final|pseudo)?regrets?",
-        r"(?!.*(std|err|sem$|sd$|var|ci$|low|upp|high|min|max|simple|blind|bound|\d)).*regret.*",
+        r"(?!.*(std|err|sem?$|sd$|var|ci$|low|upp|high|min|max|simple|blind|bound|\d)).*regret.*",
+        r"value",  # as TensorBoard writes it
     ],
     "seed": [
         r"(random|rng|run|env)?seeds?(id)?",
@@ -32,6 +33,9 @@ _OTHER_NAMES = {
     "learner": [r"(algorithm|algo|alg|agent|method|policy|strategy|learner)s?(name)?"],
 }
 SEED_WITH_NUMBER = r"(?:seed|run|rep|trial|sim)[\W_]*(\d+)"
+BESIDE_CURVES = re.compile(
+    r"(^|_)(min|max|std|sd|sem?|stderr|err(or)?|var|ci|low(er)?|upper|high|step|\w*time|elapsed)$"
+)
 SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
 
 
@@ -97,6 +101,8 @@ def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, st
             )
         if len(found) == 1:
             roles[role] = found[0]
+    if options.wide and INDEX in keys:
+        roles.setdefault("episode", INDEX)
     if "episode" not in roles:
         raise InputError(
             f"{name} has no column named episode. Name one with --column episode=NAME. "

@@ -13,6 +13,10 @@ _BOOKKEEPING = re.compile(
     r"(^|_)(wall\w*|\w*time\w*|sec(ond)?s?|duration|elapsed|date|host\w*|node|gpu|device|pid|job|"
     r"uuid|hash|id|run|path|dir|file|memory|final|total)($|_)"
 )
+_SETTING = re.compile(
+    r"(^|_)(lr|rate|eta|alpha|beta|gamma|delta|eps(ilon)?|lambda|sigma|tau|gap|temperature|scale|"
+    r"noise|dim|size|n|num|env(ironment)?|task|instance)($|_)"
+)
 # Our own results have these, and they never stand for a setting unless nothing else does.
 _LAST_RESORT = {*RESERVED, FILE} - {"bonus"}
 
@@ -91,7 +95,7 @@ def _only_names_runs(
         return True  # the seeds repeat over a grid, and this has another value in each run
     # Each seed has a value of its own. That is a setting, unless it looks like a record.
     records = _BOOKKEEPING.search(key) or any(map(_looks_recorded, column.values))
-    return bool(records) and not named_like("learner", [key])
+    return bool(records) and not (_SETTING.search(key) or named_like("learner", [key]))
 
 
 def _looks_recorded(value: object) -> bool:

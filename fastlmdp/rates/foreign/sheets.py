@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from ...arrow import to_numbers
 from ...errors import InputError
 from ...formats.signatures import explained
-from ...formats.text_table import TextTable, column_key, find_table
+from ...formats.text_table import TextTable, column_keys, find_table
 from ...storage import read_bytes
 from ..data import METRICS, Coded, coded, coded_values, constant
-from .names import FILE, SEED_WITH_NUMBER, SUMMARY, Options, find_roles, named_like
+from .names import BESIDE_CURVES, FILE, SEED_WITH_NUMBER, SUMMARY, Options, find_roles, named_like
 from .runs import marks_whole_runs
 
 _ADVICE = "Save it as CSV or Parquet, with the columns episode, regret and seed"
@@ -66,10 +66,11 @@ def _from_text(table: TextTable, options: Options) -> Sheet:
     table, notes = _without_summaries(table, roles)
     needed = [roles[role] for role in ("episode", *METRICS) if role in roles]
     labelling = [roles.get("seed"), roles.get("learner")]
+    enough = 1.0 if "regret" in roles else 0.5  # a curve with a wrong field must be refused
     numeric = [
         key
         for key in table.columns
-        if key in needed or (key not in labelling and table.is_numeric(key))
+        if key in needed or (key not in labelling and table.numeric_share(key) >= enough)
     ]
     numbers = dict(zip(numeric, table.numbers(*numeric, missing_ok=True), strict=True))
     table.refuse(
@@ -96,7 +97,9 @@ def _without_summaries(table: TextTable, roles: dict[str, str]) -> tuple[TextTab
     if not summary.any() or summary.all():
         return table, []
     line = table.lines[int(np.argmax(summary))]
-    note = f"{summary.sum()} rows of totals or means are left out, from line {line} of {table.name}"
+    note = (
+        f"rows of totals or means are left out: {summary.sum()}, from line {line} of {table.name}"
+    )
     return table.without(summary), [note]
 
 
@@ -113,7 +116,7 @@ def _labels(texts: list[str], numbers: np.ndarray | None, is_seed: bool, is_name
 
 
 def from_table(name: str, table: pa.Table, options: Options) -> Sheet:
-    keys = [column_key(column) for column in table.column_names]
+    keys = column_keys(table.column_names)
     for key in keys:
         if keys.count(key) > 1:
             raise InputError(f"{name} needs one column named {key}, and has {keys.count(key)}")
@@ -162,14 +165,18 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], role: st
         and not marks_whole_runs(column.codes, start, wide.episode)
     ]
     seeds = [key for key in wide.others if key in numbers and re.search(SEED_WITH_NUMBER, key)]
+    summaries = [
+        key
+        for key in dict.fromkeys(curves + seeds)
+        if BESIDE_CURVES.search(key) or (SUMMARY.fullmatch(key) and role != "learner")
+    ]
+    curves, seeds = ([key for key in keys if key not in summaries] for keys in (curves, seeds))
     if (
         role != "learner"
         and seeds
         and (role or len({re.sub(r"\d", "", key) for key in seeds}) == 1)
     ):
         role, curves = "seed", seeds
-    summaries = [key for key in curves if SUMMARY.fullmatch(key) and role == "seed"]
-    curves = [key for key in curves if key not in summaries]
     if not role or not curves:
         raise InputError(
             f"{name} has no column named regret. Name one with --column regret=NAME, or pass "
@@ -181,7 +188,7 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], role: st
             f"{name} has the {role} in {wide.roles[role]}, so --wide {role} cannot apply"
         )
     if summaries:
-        wide.notes.append(f"these columns of {name} are not read as seeds: {', '.join(summaries)}")
+        wide.notes.append(f"these columns of {name} are not read as curves: {', '.join(summaries)}")
 
     def repeated(columns: dict[str, Coded]) -> dict[str, Any]:
         kept = {key: column for key, column in columns.items() if key not in curves + summaries}
