@@ -25,7 +25,7 @@ with fl.paper_figure(FIGURES / "accuracy", columns=2, panels=len(ridges), height
             known = explored[panel, i, -1] > 0
             curve = explored[panel, i, -1, known], right[panel, i, -1, known]
             figure.curve(panel, f"alpha = {alpha:g}", *curve)
-    figure.axes[0].set_ylabel(f"share of right commits, ε = {epsilons[-1]:g}")
+    figure.axes[0].set_ylabel(f"right commits, ε = {epsilons[-1]:g}")
 
 # The fewest episodes from which on 80% of the commits are right.
 enough = np.logical_and.accumulate((right >= 0.8) | np.isnan(explored), axis=-1).sum(axis=-1)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy_peer import Arrays, Dense, class_tables
 
 import fastlmdp as fl
-from fastlmdp.planning.exact import class_plans
+from fastlmdp.planning.plans import class_plans
 
 jax.config.update("jax_enable_x64", True)
 Forms = dict[str, Callable[[], Any]]

@@ -1,10 +1,12 @@
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
+from .families.bernoulli import bernoulli_family as bernoulli_family
 from .families.hard import hard_family as hard_family
 from .families.random import random_family as random_family
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
 from .learners.learn import learn as learn
+from .model.cursors import by_symbol as by_symbol
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes
 from .model.episodes import sample as sample
@@ -12,9 +14,11 @@ from .model.filtering import beliefs as beliefs
 from .model.likelihood import log_likelihood as log_likelihood
 from .model.lmdp import LMDP as LMDP
 from .model.model_class import ModelClass as ModelClass
+from .planning.belief_policy import belief_policy as belief_policy
 from .planning.bonus import bonus_value as bonus_value
 from .planning.evaluation import evaluate as evaluate
-from .planning.exact import plan as plan
+from .planning.plans import plan as plan
+from .planning.simulation import simulate_value as simulate_value
 from .rates.fit import fit_rates as fit_rates
 from .rates.style import paper_figure as paper_figure
 from .sweep.results import read_results as read_results

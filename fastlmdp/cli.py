@@ -198,18 +198,29 @@ def solve(
         Path | None,
         Option(metavar="FILE", help="Columns idoutcome and probability. [default: uniform]"),
     ] = None,
+    strength: Annotated[
+        float | None,
+        Option(metavar="X", help="A side channel that names the context with this chance."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="T", help="Plan to within this share of a proven bound. [default: exactly]"),
+    ] = None,
     node_budget: Annotated[
-        float | None, Option(metavar="N", help="Raise or lower the limit on exact planning.")
+        float | None, Option(metavar="N", help="Raise or lower the limit on planning.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Give the exact best blind, informed and clairvoyant values."""
+    """Give the best blind, informed and clairvoyant values."""
     from .commands import solving
+    from .planning.settings import NODE_BUDGET, Planning
 
+    budget = NODE_BUDGET if node_budget is None else node_budget
+    settings = {"tolerance": tolerance, "discount": discount, "node_budget": budget}
     try:
-        solving.solve(
-            file, horizon, discount, start, hide_rewards, side, prior, node_budget, as_json
-        )
+        model = solving.load(file, horizon, start, hide_rewards, side, prior, strength)
+        planning = Planning.checked(settings, prefix="")
+        solving.solve(model, solving.describe_start(file, start), planning, as_json)
     except KeyboardInterrupt:
         _leave(130, "Interrupted.")
 

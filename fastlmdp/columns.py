@@ -15,7 +15,7 @@ _FIRST_MEASURES = {
     "stopped_at": "int64",
 }
 # A new measure is added here. Rows that were stored before it have nulls.
-MEASURES = _FIRST_MEASURES | {}
+MEASURES = _FIRST_MEASURES | {"optimum_gap": "double", "regret_error": "double"}
 
 RESERVED = (*LABELS, "episode", *_FIRST_MEASURES)  # no parameter may have one of these names
 
@@ -24,8 +24,13 @@ def measure_index(name: str) -> int:
     return list(MEASURES).index(name)
 
 
+def measure_column(name: str, parameters: Collection[str]) -> str:
+    """A measure that a parameter's name hides gets an underscore."""
+    hidden = name not in RESERVED and name in map(str.lower, parameters)
+    return name + "_" * hidden
+
+
 def checkpoint_columns(parameters: Collection[str]) -> dict[str, str]:
-    """The episode, then the measures. One that a parameter's name hides gets an underscore."""
-    taken = {name.lower() for name in parameters} - set(RESERVED)
-    measures = {name + "_" * (name in taken): kind for name, kind in MEASURES.items()}
+    """The episode, then the measures."""
+    measures = {measure_column(name, parameters): kind for name, kind in MEASURES.items()}
     return {"episode": "int64"} | measures

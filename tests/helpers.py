@@ -118,10 +118,12 @@ def write_spec(path, spec):
     def pairs(table):
         return [f"{key} = {value(one)}" for key, one in table.items() if key not in tables]
 
-    tables = ("instance", "learner", "fit")
+    tables = ("instance", "learner", "fit", "planning")
     lines = [*pairs(spec), "[instance]", *pairs(spec["instance"])]
     for learner in spec["learner"]:
         lines += ["[[learner]]", *pairs(learner)]
+    if "planning" in spec:
+        lines += ["[planning]", *pairs(spec["planning"])]
     path.write_text("\n".join([*lines, "[fit]", *pairs(spec.get("fit", {})), ""]), encoding="utf-8")
     return path
 

@@ -4,58 +4,80 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import TooLargeError
+from ..errors import InputError, TooLargeError
+from ..families.channels import noisy_label
 from ..formats.csv_format import INITIAL_FILE
 from ..formats.files import ModelFile, load_model
+from ..model.edits import with_parts
 from ..model.lmdp import LMDP
 from ..notes import note
-from ..planning.exact import NODE_BUDGET, clairvoyant_value, plan
+from ..parameters import Probability, typed
+from ..planning.exact import clairvoyant_value
+from ..planning.plans import plan_under
+from ..planning.settings import Planning
 
 _ALPHA_SECONDS = 10
 
 
-def solve(
-    file: Path, horizon: int | None, discount: float, start: int | None, hide_rewards: bool,
-    side: Path | None, prior: Path | None, node_budget: float | None, as_json: bool,
-) -> None:  # fmt: skip
+def load(
+    file: Path, horizon: int | None, start: int | None, hide_rewards: bool, side: Path | None,
+    prior: Path | None, strength: float | None,
+) -> LMDP:  # fmt: skip
+    if side and strength is not None:
+        raise InputError("--side and --strength each give a side channel: pass one of them")
     model = load_model(
         file, horizon=horizon, hide_rewards=hide_rewards, start=start, side=side, prior=prior
     )
-    budget: Any = NODE_BUDGET if node_budget is None else node_budget
-    values: dict[str, Any] = {
-        "blind": None,
-        "informed": None,
-        "clairvoyant": clairvoyant_value(model, discount),
-    }
-    try:
-        values["blind"] = plan(model, informed=False, discount=discount, node_budget=budget).value
-        if model.symbols == 1:
-            values["informed"] = values["blind"]
-        else:
-            values["informed"] = plan(
-                model, informed=True, discount=discount, node_budget=budget
-            ).value
-    except TooLargeError as error:
-        note(str(error).replace("node_budget", "--node-budget"))
+    if strength is None:
+        return model
+    strength = typed("--strength", strength, Probability)
+    return with_parts(model, side=noisy_label(model.contexts, model.contexts, strength))
+
+
+def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
+    """`start` says where its start distribution came from."""
+    discount, bounds = planning.discount, _bounds(model, planning)
+    values = {name: ends and ends[0] for name, ends in bounds.items()}
+    values["clairvoyant"] = clairvoyant_value(model, discount)
     sizes = {
         name: getattr(model, name)
         for name in ("contexts", "states", "actions", "symbols", "horizon")
     }
     revealing = _revealing(model)
     if as_json:
-        print(json.dumps(values | revealing | sizes | {"discount": discount}))
+        ranges = {f"{name}_bounds": ends for name, ends in bounds.items()}
+        print(json.dumps(values | revealing | sizes | {"discount": discount} | ranges))
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
-    print(f"{shown}, discount {discount:g}, {_start(ModelFile.read(file), start)}")
+    print(f"{shown}, discount {discount:g}, {start}")
     for name, value in values.items():
-        print(f"{name:<12} {'past the node budget' if value is None else f'{value:.6f}'}")
+        text = "past the node budget" if value is None else f"{value:.6f}"
+        if (ends := bounds.get(name)) and ends[1] > ends[0]:
+            text += f", and the best is at most {ends[1]:.6f}"
+        print(f"{name:<12} {text}")
     if revealing["alpha"] is not None:
         print(f"{'alpha':<12} {revealing['alpha']:.6g}")
-    elif bounds := revealing["alpha_bounds"]:
-        print(f"{'alpha':<12} from {bounds[0]:.6g} to {bounds[1]:.6g}")
+    elif ends := revealing["alpha_bounds"]:
+        print(f"{'alpha':<12} from {ends[0]:.6g} to {ends[1]:.6g}")
 
 
-def _start(file: ModelFile, start: int | None) -> str:
+def _bounds(model: LMDP, planning: Planning) -> dict[str, Any]:
+    """The value and the upper bound of the blind and the informed plan, or None."""
+    bounds: dict[str, Any] = {"blind": None, "informed": None}
+    try:
+        blind = plan_under(model, False, planning)
+        bounds["blind"] = blind.value, blind.upper
+        informed = plan_under(model, True, planning) if model.symbols > 1 else blind
+        # An informed agent may ignore the symbol, which matters where neither plan is exact.
+        bounds["informed"] = max(informed.value, blind.value), max(informed.upper, blind.value)
+    except TooLargeError as error:
+        advice = str(error).replace("node_budget", "--node-budget").partition("pass tolerance")
+        note(advice[0] + "pass --tolerance 0.01." * bool(advice[1]))
+    return bounds
+
+
+def describe_start(path: Path, start: int | None) -> str:
+    file = ModelFile.read(path)
     if start is not None:
         return f"start in state {start}"
     if not file.is_csv:

@@ -81,7 +81,9 @@ def dry_run(
         print(f"  {name}: {runs:,} runs, {own}")
     print(f"memory: {roughly} {cost.memory_bytes / 1e6:,.0f} MB")
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
-    if total > _LONG and any(
+    if total > _LONG and spec.planning.tolerance is not None:
+        print("warning: where episodes hardly ever repeat, each is drawn, whatever the batch.")
+    elif total > _LONG and any(
         not learner.growth(settings) for learner, settings in learner_settings(spec)
     ):
         print(

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import unknown
 from ..parameters import Parameters
 from ..plugins import is_plugin, load_plugin
+from .bernoulli import bernoulli_family, bernoulli_family_size
 from .files import chosen_contexts, chosen_contexts_size, listed_files, listed_files_size
 from .hard import hard_family, hard_family_size
 from .random import random_family, random_family_size
@@ -36,6 +37,12 @@ FAMILIES = {
         random_family,
         random_family_size,
         ("contexts", "states", "actions", "observations", "symbols", "models"),
+        ("spread",),
+    ),
+    "bernoulli": Family(
+        bernoulli_family,
+        bernoulli_family_size,
+        ("contexts", "states", "actions", "models"),
         ("spread",),
     ),
     "files": Family(listed_files, listed_files_size, ("files", "horizon", "hide_rewards", "start")),

@@ -217,7 +217,7 @@ def read_matrix(name: str, data: bytes) -> NDArray[np.float64]:
     """A grid of numbers. Titles, a header of words and columns of words are left out."""
     text = decode(name, data)
     for separator in _SEPARATORS:
-        rows = list(_rows(name, text, separator))
+        rows = [row for row in _rows(name, text, separator) if row[1][0].lower() != "total"]
         numeric = [
             [i for i, field in enumerate(fields) if _NUMBER.fullmatch(field)] for _, fields in rows
         ]

@@ -99,6 +99,7 @@ _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 maximum = _lanewise(_larger)
+minimum = _lanewise(_smaller)  # the right one, if the left one is NaN
 total = _reduction(ir.IRBuilder.fadd)
 largest = _reduction(_larger)
 smallest = _reduction(_smaller)

@@ -15,6 +15,7 @@ REGRET, BLIND_REGRET = measure_index("regret"), measure_index("blind_regret")
 CONFIDENCE_SIZE, TRUTH_IN_SET = measure_index("confidence_size"), measure_index("truth_in_set")
 ESTIMATE, BONUS = measure_index("estimate"), measure_index("bonus")
 STOPPED_AT = measure_index("stopped_at")
+OPTIMUM_GAP, REGRET_ERROR = measure_index("optimum_gap"), measure_index("regret_error")
 
 _COUNTS = scalars(
     episode=np.int64,
@@ -30,6 +31,7 @@ class Account(NamedTuple):
     measures: Floats  # (checkpoints, measures)
     best: float  # the value of the best informed policy in the truth
     best_blind: float
+    least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
     truth: int  # its place in the class, or -1
 
 
@@ -39,11 +41,17 @@ def checkpoints(episodes: int) -> Longs:
     return np.append(marks[marks < episodes], episodes)
 
 
-def new_account(episodes: int, best: float, best_blind: float, truth: int) -> Account:
+def new_account(
+    episodes: int, best: float, best_blind: float, optimum_gap: float, truth: int
+) -> Account:
+    """`optimum_gap` is NaN where planning is exact."""
     marks, latest = checkpoints(episodes), np.full(len(MEASURES), np.nan)
     latest[REGRET] = latest[BLIND_REGRET] = 0.0
-    measures = np.full((len(marks), len(MEASURES)), np.nan)
-    return Account(np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, truth)
+    latest[OPTIMUM_GAP] = optimum_gap
+    measures, least_gap = np.tile(latest, (len(marks), 1)), -math.inf if optimum_gap > 0 else 0.0
+    return Account(
+        np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, least_gap, truth
+    )
 
 
 def episodes_played(account: Account) -> int:
@@ -59,7 +67,10 @@ def _gap(best: float, value: float) -> float:
 def charge(account: Account, value: float, count: int) -> None:
     """Count episodes of a policy with this true value, and fill in the regret on the way."""
     counts, latest, marks = account.counts[0], account.latest, account.checkpoints
-    gap, blind_gap = max(_gap(account.best, value), 0.0), _gap(account.best_blind, value)
+    gap, blind_gap = (
+        max(_gap(account.best, value), account.least_gap),
+        _gap(account.best_blind, value),
+    )
     while counts.charged < len(marks) and marks[counts.charged] <= counts.episode + count:
         played = marks[counts.charged] - counts.episode
         account.measures[counts.charged, REGRET] = latest[REGRET] + played * gap

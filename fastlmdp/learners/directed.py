@@ -33,6 +33,7 @@ from ..kernels.jit import Floats, Ints
 from ..parameters import FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer, Mixture
+from ..planning.settings import EXACT, Planning
 from ..traits import Traits
 from .account import ESTIMATE, TIE, episodes_played
 from .learner import SET_AND_ESTIMATE, Learner
@@ -122,9 +123,16 @@ def mixtures(
     ]
 
 
+def _objection(planning: Planning) -> str | None:
+    if planning == EXACT:
+        return None
+    return "it prices every trajectory of exact, undiscounted plans, so it takes no [planning]"
+
+
 DIRECTED = Learner(
     directed,
     Traits(diagnostics=SET_AND_ESTIMATE),
+    objection=_objection,
     paced_by=("nats", "probe", "batch"),
     growth=lambda settings: min(settings["nats"], settings["batch"] or _MOST_GROWTH),
 )

@@ -41,6 +41,7 @@ from ..model.policy import NO_MIX, Bound
 from ..parameters import LATER, FailureChance, NonNegative, Positive
 from ..planning.belief_graph import Features, Graph, belief_graph
 from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
+from ..planning.settings import Planning
 from ..theory.constants import constants_for
 from ..traits import Traits
 from .account import BONUS, ESTIMATE, Account, episodes_played
@@ -198,6 +199,12 @@ def _advice(settings: Settings) -> str | None:
     )
 
 
+def _objection(planning: Planning) -> str | None:
+    if planning.tolerance is None:
+        return None
+    return "its bonus needs every belief that a policy can reach, so it takes no tolerance"
+
+
 def _last_round(account: Account, settings: Settings) -> float:
     """A forecast of the episode at which line 6 stops the loop."""
     bonus, stop = account.latest[BONUS], settings["stop"]
@@ -214,6 +221,7 @@ EXPLORE_COMMIT = Learner(
     check=_check,
     play_prefixes=_explore_then_commit,
     advice=_advice,
+    objection=_objection,
     paced_by=("batch", "nats"),
     growth=lambda settings: settings["nats"] / _NATS_TO_DOUBLE or settings["batch"],
     last_round=_last_round,

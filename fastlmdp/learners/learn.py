@@ -12,6 +12,7 @@ from ..model.lmdp import LMDP
 from ..model.model_class import as_class
 from ..notes import note
 from ..parameters import MOST_EPISODES
+from ..planning.settings import Planning
 from . import find_learner
 from .account import checkpoints
 from .run import Run, tie_order
@@ -26,25 +27,31 @@ def learn(
     learner: str | type,
     episodes: float,
     seed: int = 0,
+    planning: Any = None,
     **parameters: Any,
 ) -> pa.Table:
     """Regret and diagnostics at each checkpoint. Further keywords, like `batch`, go to the learner.
 
     `truth` is an index into `models`, a model from outside the class, or None to draw by the seed.
+    `planning` is a dict like a spec's [planning], such as {"tolerance": 0.01, "discount": 0.9}.
     """
     models, kind = as_class(models), find_learner(learner)
     count = whole_number("episodes", episodes, 1, MOST_EPISODES)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
+    if planning is not None and "planning" in kind.parameters.named:  # a plug-in's own
+        parameters, planning = parameters | {"planning": planning}, None
+    planning = Planning.checked({} if planning is None else planning)
+    kind.require_possible(str(learner), planning)
     settings = kind.parameters.resolve(parameters)
     if kind.check:
         kind.check(**settings)
     if advice := kind.advice(settings):
         note(advice)
     if isinstance(truth, LMDP):
-        true = outside_truth(models, truth)
+        true = outside_truth(models, truth, planning)
     else:
         index = draw_truth(models, 0, seed) if truth is None else truth
-        true = member_truth(models, whole_number("truth", index, 0, len(models) - 1))
+        true = member_truth(models, whole_number("truth", index, 0, len(models) - 1), planning)
     rng = stream(np.random.SeedSequence([seed, 2]))
     measures = kind.play(Run(true, count, tie_order(len(models), 0, seed), rng), **settings)
     labels = {

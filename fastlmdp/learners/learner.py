@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..errors import InputError
 from ..kernels.jit import Floats
 from ..parameters import Parameters
+from ..planning.settings import Planning
 from ..traits import Traits
 from .account import Account, episodes_played
 from .run import Run
 
 Settings = Mapping[str, Any]
+_FEW_EPISODES = 10_000  # with fewer that differ, a round costs about the same however long it is
 SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate")
 
 
@@ -24,6 +27,8 @@ class Learner:
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None
     advice: Callable[[Settings], str | None] = lambda settings: None  # a note on doubtful settings
+    # Why it cannot run under some [planning], if it cannot.
+    objection: Callable[[Planning], str | None] = lambda planning: None
     # For forecasts: the parameters that set a run's cost, the share of the episodes so far that a
     # round adds (0 if it is one episode), and the episode at which a run's rounds will end.
     paced_by: Sequence[str] = ("batch",)
@@ -44,10 +49,18 @@ class Learner:
             measures.append(self.play(run, **self.with_prefix(settings, value)))
         return measures
 
-    def share_done(self, account: Account, settings: Settings) -> float:
-        """How far a run is, if each round takes as long as any other."""
-        played, growth = max(episodes_played(account), 1), self.growth(settings)
-        needed = min(account.checkpoints[-1], self.last_round(account, settings))
+    def require_possible(self, name: str, planning: Planning) -> None:
+        if reason := self.objection(planning):
+            raise InputError(f"{name} cannot run under this planning: {reason}")
+
+    def share_done(self, run: Run, settings: Settings) -> float:
+        """How far a run is. A round costs as much as it has episodes that differ."""
+        if run.account is None:
+            return 1.0
+        played, growth = max(episodes_played(run.account) - run.undrawn(), 1), self.growth(settings)
+        needed = min(run.episodes, self.last_round(run.account, settings))
+        if run.truth.typical_episodes > _FEW_EPISODES:
+            growth /= run.truth.typical_episodes
         if growth:
             return min(math.log1p(growth * played) / math.log1p(growth * needed), 1.0)
         return min(played / needed, 1.0)

@@ -8,7 +8,6 @@ from ..kernels.jit import Floats, Ints
 from ..kernels.tables import Automaton
 from ..model.policy import Bound
 from ..planning.evaluation import Frontier, new_frontier
-from ..planning.exact import class_plans
 from .truth import Truth
 
 ONLY_POLICY = 0  # of a menu of one
@@ -24,7 +23,7 @@ class Menu(NamedTuple):
 
 def plan_menu(truth: Truth, informed: bool) -> Menu:
     """Each model's best policy."""
-    plans = class_plans(truth.models, informed)
+    plans = truth.plans(informed)
     frontier = new_frontier(plans.automaton, truth.model.vectors.shape[1])
     return Menu(plans.automaton, plans.roots, plans.best, truth.plan_values(informed), frontier)
 

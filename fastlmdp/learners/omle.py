@@ -22,7 +22,6 @@ import numpy as np
 from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
 from ..kernels.jit import Floats, Ints, Longs, kernel
 from ..parameters import FailureChance, NonNegative
-from ..planning.exact import class_plans
 from ..traits import Traits
 from .account import ESTIMATE, TIE
 from .learner import SET_AND_ESTIMATE, Learner
@@ -41,7 +40,7 @@ def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: 
 
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
-    order = _most_valuable_first(class_plans(run.models, informed).values, run.order)
+    order = _most_valuable_first(run.truth.plans(informed).values, run.order)
     knowledge = no_knowledge(run.models, order, run.episodes, delta)  # line 1
     menu, played = plan_menu(run.truth, informed), np.zeros(len(run.models), np.int64)
     world = new_world(run)

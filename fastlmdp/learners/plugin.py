@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,14 +11,12 @@ import numpy as np
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..model.episodes import draw_counts
-from ..model.policy import Policy, bind
 from ..parameters import NonNegative, Parameters
-from ..planning.evaluation import evaluate
 from ..plugins import load_plugin
 from ..traits import traits_by_name
-from .account import charge_from_python, episodes_played
+from .account import episodes_played
 from .learner import Learner
+from .referee import Referee
 from .run import Run
 
 _SUPPLIED = ("models", "episodes", "rng")
@@ -53,7 +50,8 @@ def plugin_learner(name: str | type) -> Learner:
 
 
 def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
-    model, account = run.truth.model, run.open_account()
+    referee = Referee(run)
+    account = referee.account
     offered = {
         "models": run.models,
         "episodes": run.episodes,
@@ -64,7 +62,6 @@ def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any)
     learner = users_class(
         **{name: offered[name] for name in offered if name in wanted}, **parameters
     )
-    values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
     while (played := episodes_played(account)) < run.episodes:
         breathe()
         policy, length = learner.propose(), 1 + batch * played
@@ -72,9 +69,6 @@ def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any)
             policy, length = policy
             length = whole_number("the number of episodes from propose()", length, 1)
         count = int(min(length, run.episodes - played))
-        if isinstance(policy, Policy) and policy not in values:
-            values[policy] = evaluate(model, policy)
-        value = values[policy] if isinstance(policy, Policy) else evaluate(model, policy)
-        charge_from_python(account, value, count)
-        learner.observe(draw_counts(model, bind(policy, model.layout), count, run.rng))
+        for episodes in referee.play(policy, count):
+            learner.observe(episodes)
     return account.measures

@@ -1,5 +1,6 @@
 """What a learner is started with: a truth in a class, a number of episodes, and randomness."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +21,7 @@ class Run:
     order: Ints  # the seed's order of the models, which breaks ties
     rng: Words
     account: Account | None = field(default=None, init=False)  # None while it is still planning
+    undrawn: Callable[[], int] = field(default=lambda: 0, init=False)  # of the episodes charged
 
     @property
     def models(self) -> ModelClass:
@@ -33,7 +35,9 @@ class Run:
                 f"with rewards of {largest:.3g}, the regret of {self.episodes:,} episodes can "
                 "overflow. Scale the rewards down"
             )
-        self.account = new_account(self.episodes, truth.best, truth.best_blind, truth.index)
+        self.account = new_account(
+            self.episodes, truth.best, truth.best_blind, truth.optimum_gap, truth.index
+        )
         return self.account
 
 

@@ -1,46 +1,71 @@
 """The true model of a run, with the exact values that all runs on it share."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 
 from ..kernels.jit import Floats
 from ..model import layout as layouts
 from ..model.edits import with_common_payoffs
+from ..model.episodes import sample
+from ..model.likelihood import log_likelihood
 from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass
 from ..model.payoffs import differ
+from ..parameters import MOST_EPISODES
 from ..planning.evaluation import evaluate
-from ..planning.exact import class_plans, member_plan, plan
+from ..planning.plans import ClassPlans, class_plans, member_plan, plan_under
+from ..planning.settings import Planning
 
 
 class Truth:
     """`model` is on the layout of `models`, and `index` is its place there, or -1."""
 
-    def __init__(self, models: ModelClass, model: LMDP, index: int) -> None:
-        self.models, self.model, self.index = models, model, index
-        self.best, self.best_blind = self._optimum(informed=True), self._optimum(informed=False)
+    def __init__(self, models: ModelClass, model: LMDP, index: int, planning: Planning) -> None:
+        self.models, self.model, self.index, self.planning = models, model, index, planning
+        plans = [
+            member_plan(models, index, informed, planning)
+            if index >= 0
+            else plan_under(model, informed, planning)
+            for informed in (True, False)
+        ]
+        self.best, self.best_blind, self._policy = plans[0].value, plans[1].value, plans[0].policy
+        gap = max(one.upper - one.value for one in plans)
+        self.optimum_gap = math.nan if planning.tolerance is None else gap
         self._plan_values: dict[bool, Floats] = {}
         self._single_values: dict[int, float] = {}
 
-    def _optimum(self, informed: bool) -> float:
-        if self.index < 0:
-            return plan(self.model, informed=informed).value
-        return member_plan(self.models, self.index, informed).value
+    def plans(self, informed: bool) -> ClassPlans:
+        return class_plans(self.models, informed, self.planning)
 
     def plan_values(self, informed: bool) -> Floats:
-        """The true value of each policy of `class_plans`; NaN until a run needs it."""
-        policies = len(class_plans(self.models, informed).roots)
-        return self._plan_values.setdefault(informed, np.full(policies, np.nan))
+        """The true value of each policy of `plans`; NaN until a run needs it."""
+        return self._plan_values.setdefault(
+            informed, np.full(len(self.plans(informed).roots), np.nan)
+        )
 
     def value_of_plan(self, index: int) -> float:
         """The true value of one model's informed plan, without planning for the whole class."""
         if index not in self._single_values:
-            policy = member_plan(self.models, index, informed=True).policy
-            self._single_values[index] = evaluate(self.model, policy)
+            policy = member_plan(self.models, index, True, self.planning).policy
+            self._single_values[index] = evaluate(
+                self.model, policy, discount=self.planning.discount
+            )
         return self._single_values[index]
 
+    @cached_property
+    def typical_episodes(self) -> float:
+        """How many episodes differ, as a rule: e to the entropy of those of the best policy."""
+        episodes = sample(self.model, self._policy, 256, seed=0)
+        entropy = -log_likelihood(self.model, episodes)[0] / len(episodes)
+        return math.exp(min(entropy, math.log(MOST_EPISODES)))
 
-def member_truth(models: ModelClass, index: int) -> Truth:
-    return models.truths.get(index, lambda: Truth(models, models.aligned(index), index))
+
+def member_truth(models: ModelClass, index: int, planning: Planning) -> Truth:
+    return models.truths.get(
+        (index, planning), lambda: Truth(models, models.aligned(index), index, planning)
+    )
 
 
 def draw_truth(models: ModelClass, base_seed: int, seed: int) -> int:
@@ -48,7 +73,7 @@ def draw_truth(models: ModelClass, base_seed: int, seed: int) -> int:
     return models.candidates[int(point * len(models.candidates))]
 
 
-def outside_truth(models: ModelClass, model: LMDP) -> Truth:
+def outside_truth(models: ModelClass, model: LMDP, planning: Planning) -> Truth:
     """The truth with its class, both on a layout that has the outcomes of either."""
     layouts.require_same_sizes("truth", model.layout, "the class", models.layout)
     if differ(models.layout.payoffs, model.layout.payoffs):
@@ -62,4 +87,4 @@ def outside_truth(models: ModelClass, model: LMDP) -> Truth:
 
     models, model = ModelClass(map(widened, models)), widened(model)
     equal = (i for i in range(len(models)) if np.array_equal(models.vectors_of(i), model.vectors))
-    return Truth(models, model, next(equal, -1))
+    return Truth(models, model, next(equal, -1), planning)

@@ -40,5 +40,8 @@ def uniform_commit(
 
 
 UNIFORM_COMMIT = Learner(
-    uniform_commit, Traits(tuned=["explore"], diagnostics=[*SET_AND_ESTIMATE, "stopped_at"])
+    uniform_commit,
+    Traits(tuned=["explore"], diagnostics=[*SET_AND_ESTIMATE, "stopped_at"]),
+    growth=lambda settings: 1.0,
+    last_round=lambda account, settings: settings["explore"],
 )

@@ -44,12 +44,18 @@ class World(NamedTuple):
     walk: Walk
     rng: Words
     account: Account
+    discount: float
 
 
 def new_world(run: Run, wants_histories: bool = False) -> World:
     layout, sampler = run.models.layout, run.truth.model.sampler
     walk = new_walk(layout, sampler, indexed(run.models).silent, wants_histories)
-    return World(np.zeros(1, _STATE), layout, sampler, walk, run.rng, run.open_account())
+    planning, state = run.truth.planning, walk.state[0]
+    if planning.tolerance is not None:  # counting gains nothing until episodes repeat
+        state["most_singles"] = max(state["most_singles"], run.truth.typical_episodes)
+    run.undrawn = lambda: int(state["singles"] + walk.frames["left"][: state["depth"]].sum())
+    account = run.open_account()
+    return World(np.zeros(1, _STATE), layout, sampler, walk, run.rng, account, planning.discount)
 
 
 def until_done(world: World) -> Iterator[None]:
@@ -97,7 +103,9 @@ def play(world: World, menu: Menu, policy: int, length: float) -> int:
     """Begin a round of one policy. Gives its episodes, which are fewer if the run ends first."""
     state, vectors, root = world.state[0], world.sampler.vectors, menu.roots[policy]
     if math.isnan(menu.values[policy]):
-        value = policy_value(world.layout, vectors, menu.policies, root, menu.frontier, 1.0)
+        value = policy_value(
+            world.layout, vectors, menu.policies, root, menu.frontier, world.discount
+        )
         menu.values[policy] = value
         state.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
     count = int(min(length, float(episodes_left(world))))

@@ -1,6 +1,8 @@
 """Episodes, and drawing them from a model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +25,8 @@ from .checks import refuse_entries
 from .layout import factor_cells, require_room
 from .lmdp import LMDP, require_model
 from .payoffs import NO_PAYOFFS, differ, matched
-from .policy import Bound, PolicyLike, bind
+from .playing import MOST_HISTORIES, PolicyLike, TooManyHistories, is_stepwise, played, written
+from .policy import Bound
 from .sampling import new_block, sample_episodes
 from .walk import new_walk, sample_counts
 
@@ -116,7 +119,7 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
     return paths
 
 
-def _drawn_from(model: LMDP, *arrays: np.ndarray) -> Episodes:
+def _drawn_from(model: LMDP, *arrays: Any) -> Episodes:
     episodes = Episodes(*arrays)
     object.__setattr__(episodes, "_payoffs", model.layout.payoffs)
     return episodes
@@ -179,11 +182,20 @@ def sample(
     if isinstance(seed, np.random.Generator):
         seed = int(seed.integers(2**63))
     rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
-    draw = draw_counts if batched and count else _draw_each
-    return draw(model, bind(policy, model.layout), count, rng)
+    layout, draw = model.layout, draw_counts if batched and count else draw_each
+    if not is_stepwise(policy, layout) or (batched and count):
+        with suppress(TooManyHistories):  # listing them must not take longer than playing does
+            bound = written(
+                policy, layout, model.vectors, min(count * model.horizon, MOST_HISTORIES)
+            )
+            return draw(model, bound, count, rng)
+    advice = "This policy has too many histories to be counted, so draw fewer episodes."
+    require_room("The sample", 4 * count * (model.horizon + 2), advice)
+    paths = [own for _, own in played(model, policy, count, rng)]
+    return episodes_of(model, np.concatenate([np.empty((0, model.horizon + 2), np.int32), *paths]))
 
 
-def _draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     horizon = model.horizon
     require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
     # One block: the allocator reuses it, but would return several smaller ones to the system.
@@ -219,8 +231,11 @@ def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
             "Draw fewer episodes, or reduce the horizon.",
         )
         breathe()
-    paths, counts = map(np.concatenate, zip(*blocks, strict=True))
-    steps = paths[:, 2:]
+    return episodes_of(model, *map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def episodes_of(model: LMDP, paths: Ints, counts: Longs | None = None) -> Episodes:
+    layout, steps = model.layout, paths[:, 2:]
     actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
     return _drawn_from(
         model,

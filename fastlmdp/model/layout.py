@@ -68,6 +68,13 @@ def factor_cells(layout: Layout) -> Ints:
     return np.repeat(np.arange(-1, len(layout.first) - 1, dtype=np.int32), sizes)
 
 
+def outcomes_of_cells(layout: Layout, cells: np.ndarray) -> tuple[Longs, Longs]:
+    """Each factor of each of these cells in turn: the place of its cell, and the factor."""
+    sizes = np.diff(layout.first)[cells]
+    owner = np.repeat(np.arange(len(cells)), sizes)
+    return owner, (layout.first[cells] - np.cumsum(sizes) + sizes)[owner] + np.arange(len(owner))
+
+
 def outcomes_of(layout: Layout) -> np.ndarray:
     steps = step_factors(layout)
     pairs = factor_cells(layout)[steps].astype(np.int64) - FIRST_STEP_CELL

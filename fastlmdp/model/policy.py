@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
-from ..kernels.jit import Floats, kernel
+from ..kernels.jit import Floats, Ints, kernel
 from ..kernels.simd import padded
 from ..kernels.tables import (
     FIRST_STEP_CELL,
@@ -78,10 +78,7 @@ class Policy:
         return bound
 
 
-PolicyLike = Policy | ArrayLike
-
-
-def bind(policy: PolicyLike, layout: Layout) -> Bound:
+def bind(policy: Policy | ArrayLike, layout: Layout) -> Bound:
     """A `Policy`, (H, S) actions or (H, S, A) probabilities, as the kernels read it."""
     if isinstance(policy, Policy):
         return policy._on(layout)
@@ -97,6 +94,49 @@ def bind(policy: PolicyLike, layout: Layout) -> Bound:
         "policy", table, wrong, f"actions are whole numbers from 0 to {layout.actions - 1}"
     )
     return _markov((table[..., None] == np.arange(layout.actions)).astype(float), layout)
+
+
+def automaton_of(layout: Layout, cells: np.ndarray, successors: np.ndarray) -> Automaton:
+    """From each node's cell, and the successors of one node after those of the other."""
+    lengths = np.diff(layout.first)[cells] + 1
+    layouts.require_room("The policy", lengths.sum(), "Raise the tolerance.")
+    first, tape = np.cumsum(lengths) - lengths, np.empty(lengths.sum(), np.int32)
+    is_head = np.zeros(len(tape), np.bool_)
+    is_head[first] = True
+    tape[is_head], tape[~is_head] = cells, successors
+    return Automaton(first.astype(np.int32), tape, NO_MIX)
+
+
+def joined(policies: Sequence[Bound]) -> tuple[Automaton, Ints]:
+    """One automaton for them all, and their roots in it."""
+    layouts.require_room(
+        "The policies",
+        sum(len(one.automaton.tape) for one in policies),
+        "Raise the tolerance, or use fewer models.",
+    )
+    firsts, tapes, mixes, roots = [], [], [], []
+    nodes = length = rows = 0
+    for (first, tape, mix), root in policies:
+        heads = tape[first]
+        tapes.append(tape + nodes)
+        tapes[-1][first] = np.where(heads < 0, heads - rows, heads)
+        firsts.append(first + length)
+        mixes += [mix] * bool(len(mix))
+        roots.append(root + nodes)
+        nodes, length, rows = nodes + len(first), length + len(tape), rows + len(mix)
+    mix = np.concatenate(mixes) if mixes else NO_MIX
+    return Automaton(np.concatenate(firsts), np.concatenate(tapes), mix), np.array(roots, np.int32)
+
+
+def under_symbols(policies: Sequence[Bound]) -> Bound:
+    """The informed policy that plays policies[ι] under ι."""
+    (first, tape, mix), roots = joined(policies)
+    for symbol, record in enumerate(first[roots]):
+        if tape[record] == SYMBOL_CELL:
+            roots[symbol] = tape[record + 1 + symbol]
+    first = np.append(first, np.int32(len(tape)))
+    tape = np.concatenate([tape, [SYMBOL_CELL], roots], dtype=np.int32)
+    return Bound(Automaton(first, tape, mix), len(first) - 1)
 
 
 def uniform_policy(layout: Layout) -> Bound:

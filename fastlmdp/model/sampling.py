@@ -96,7 +96,7 @@ def _action_record(policy: Automaton, record: int, actions: int, point: float) -
 
 
 @inline
-def _draw_slot(sampler: Sampler, row: int, first: int, size: int, rng: Words) -> int:
+def draw_slot(sampler: Sampler, row: int, first: int, size: int, rng: Words) -> int:
     return _slot_at(sampler, row, first, size, random_word(rng, 0, 1)) if size > 1 else 0
 
 
@@ -105,8 +105,8 @@ def draw_path(
     layout: Layout, sampler: Sampler, policy: Automaton, root: int, rng: Words, path: Ints
 ) -> None:
     contexts, record = len(sampler.keep) - 1, at(policy.first, root)
-    context = _draw_slot(sampler, contexts, 0, contexts, rng)
-    symbol = _draw_slot(sampler, context, FIRST_SYMBOL, layout.symbols, rng)
+    context = draw_slot(sampler, contexts, 0, contexts, rng)
+    symbol = draw_slot(sampler, context, FIRST_SYMBOL, layout.symbols, rng)
     path[0] = FIRST_SYMBOL + symbol
     if at(policy.tape, record) == SYMBOL_CELL:
         record = at(policy.first, at(policy.tape, record + 1 + symbol))
@@ -115,7 +115,7 @@ def draw_path(
             record = _action_record(policy, record, layout.actions, uniform(rng))
         cell = at(policy.tape, record)
         first = at(layout.first, cell)
-        slot = _draw_slot(sampler, context, first, at(layout.first, cell + 1) - first, rng)
+        slot = draw_slot(sampler, context, first, at(layout.first, cell + 1) - first, rng)
         put(path, position, first + slot)
         record = at(policy.first, at(policy.tape, record + 1 + slot))
 

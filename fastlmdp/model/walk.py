@@ -17,7 +17,7 @@ from .sampling import Sampler, draw_path
 
 _ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
 _STATE = scalars(
-    depth=np.int64, singles=np.int64, root=np.int64,
+    depth=np.int64, singles=np.int64, root=np.int64, most_singles=np.int64,
     wants_histories=np.bool_, is_evidence=np.bool_, is_history=np.bool_,
 )  # fmt: skip
 _FRAME = scalars(
@@ -51,7 +51,7 @@ def new_walk(
     depth = 2 * layout.horizon + 4
     slots = max(int(np.diff(layout.first).max()), layout.actions)
     state = np.zeros(1, _STATE)
-    state["wants_histories"] = wants_histories
+    state["wants_histories"], state["most_singles"] = wants_histories, _ONE_BY_ONE
     return Walk(
         state,
         np.zeros(layout.horizon + 2, np.int32),
@@ -66,7 +66,7 @@ def new_walk(
 def begin_walk(walk: Walk, sampler: Sampler, policy: Automaton, root: int, count: int) -> None:
     state = walk.state[0]
     state.root = root
-    if count <= _ONE_BY_ONE:
+    if count <= state.most_singles:
         state.singles = count
         return
     record = policy.first[root]

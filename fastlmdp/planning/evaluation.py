@@ -11,7 +11,8 @@ from ..kernels.jit import Floats, Ints, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, SYMBOL_CELL, Automaton, Layout, reward_row
 from ..model.lmdp import LMDP, require_model
-from ..model.policy import PolicyLike, bind
+from ..model.playing import PolicyLike, written
+from ..model.policy import Bound
 from ..parameters import Probability, typed
 
 
@@ -95,9 +96,12 @@ def evaluate_policy(
 
 
 def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:
-    """The exact expected return of a `Policy`, of (H, S) actions or of (H, S, A) probabilities."""
+    """The exact expected return of a policy of any kind."""
     require_model(model)
-    automaton, root = bind(policy, model.layout)
-    frontier = new_frontier(automaton, model.vectors.shape[1])
     discount = typed("discount", discount, Probability)
-    return evaluate_policy(model.layout, model.vectors, automaton, root, frontier, discount)
+    return value_of(model, written(policy, model.layout, model.vectors), discount)
+
+
+def value_of(model: LMDP, policy: Bound, discount: float) -> float:
+    frontier = new_frontier(policy.automaton, model.vectors.shape[1])
+    return evaluate_policy(model.layout, model.vectors, *policy, frontier, discount)

@@ -1,9 +1,7 @@
-"""Exact planning and evaluation over history-dependent policies."""
+"""Exact planning over history-dependent policies."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,43 +12,30 @@ from ..kernels.keys import grown, key_table
 from ..kernels.simd import LANES, padded
 from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
 from ..model.layout import require_room
-from ..model.lmdp import LMDP, require_model
+from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
-from ..model.policy import NO_MIX, Bound, Policy
-from ..parameters import Count, Probability, typed
+from ..model.policy import NO_MIX
+from ..parameters import Probability, typed
 from . import search
-from .evaluation import evaluate, evaluate_policy, new_frontier
+from .evaluation import evaluate_policy, new_frontier
+from .settings import EXACT, Planning
 from .writing import new_drafts, write_plan
 
-NODE_BUDGET = 200_000_000  # a belief over M contexts counts as M/8 nodes, and at least one
 _NODES_PER_CALL = 4_000_000
-
-
-@dataclass(frozen=True)
-class Plan:
-    value: float
-    policy: Policy
-
-
-def plan(
-    model: LMDP, *, informed: bool, discount: float = 1.0, node_budget: float = NODE_BUDGET
-) -> Plan:
-    """The best informed policy, which sees the symbol, or the best blind one, and its value."""
-    require_model(model)
-    planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
-    planner.begin(model.vectors)
-    root = planner.solve(typed("informed", informed, bool))
-    policy = Policy(model.layout, Bound(planner.finished(), root))
-    return Plan(evaluate(model, policy, discount=discount), policy)
 
 
 def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
     """The best value for an agent that is told the context."""
-    bounds = _new_bounds(model.layout, model.vectors.shape[1], discount)
-    search.fill_bounds(model.layout, model.vectors, bounds, np.empty(LANES))
+    bounds = clairvoyant_bounds(model.layout, model.vectors, discount)
     return float(
         model.prior @ (model.initial * bounds.values[0, :, : model.contexts].T).sum(axis=1)
     )
+
+
+def clairvoyant_bounds(layout: Layout, vectors: Floats, discount: float) -> search.Bounds:
+    bounds = _new_bounds(layout, vectors.shape[1], discount)
+    search.fill_bounds(layout, vectors, bounds, np.empty(LANES))
+    return bounds
 
 
 def _new_bounds(layout: Layout, width: int, discount: float) -> search.Bounds:
@@ -62,11 +47,9 @@ def _new_bounds(layout: Layout, width: int, discount: float) -> search.Bounds:
 class Planner:
     """Plans for any number of models on one layout. Equal subtrees of their policies are shared."""
 
-    def __init__(
-        self, layout: Layout, width: int, discount: float = 1.0, node_budget: float = NODE_BUDGET
-    ) -> None:
+    def __init__(self, layout: Layout, width: int, discount: float, node_budget: int) -> None:
         self._layout, self._width = layout, width
-        self._budget = typed("node_budget", node_budget, Count)
+        self._budget = node_budget
         self._bounds = _new_bounds(layout, width, discount)
         self._memo = search.new_memo(256, width)
         self._search = search.new_search(layout, width)
@@ -125,7 +108,8 @@ class Planner:
             f"exact planning is past its budget of {self._budget:,} nodes: the tree has up to "
             f"1e{digits:.0f} histories ({branches:,.0f} actions and outcomes a step, horizon "
             f"{layout.horizon}). Reduce the horizon, the actions or the observations, "
-            "or raise node_budget."
+            "or raise node_budget. With a tolerance, planning gives bounds at any horizon: pass "
+            "tolerance=0.01, or put it under [planning] in a spec."
         )
 
 
@@ -139,20 +123,15 @@ def _grown_memo(memo: search.Memo) -> search.Memo:
     )
 
 
-class ClassPlans(NamedTuple):
-    automaton: Automaton
-    roots: Ints  # (policies,): models may share a policy
-    best: Ints  # (models,): the policy of each
-    values: Floats  # (models,): that policy's value in the model itself
-
-
-def plan_all(models: ModelClass, kinds: Sequence[bool]) -> tuple[Automaton, Ints, Floats]:
+def plan_all(
+    models: ModelClass, kinds: Sequence[bool], planning: Planning = EXACT
+) -> tuple[Automaton, Ints, Floats]:
     """Every model's best policy of each kind, informed or not, in one automaton.
 
     Gives it, the roots (kinds, models), and the value of the first kind in each model.
     """
     width = models.tables.pool.shape[1]
-    planner = Planner(models.layout, width)
+    planner = Planner(models.layout, width, planning.discount, planning.node_budget)
     roots, values = np.empty((len(kinds), len(models)), np.int32), np.empty(len(models))
     frontier = new_frontier(planner.automaton, width)
     for i in range(len(models)):
@@ -162,23 +141,7 @@ def plan_all(models: ModelClass, kinds: Sequence[bool]) -> tuple[Automaton, Ints
         automaton = planner.automaton
         if len(frontier.place) < len(automaton.first):
             frontier = new_frontier(automaton, width)
-        values[i] = evaluate_policy(models.layout, vectors, automaton, found[0], frontier, 1.0)
+        values[i] = evaluate_policy(
+            models.layout, vectors, automaton, found[0], frontier, planning.discount
+        )
     return planner.finished(), roots, values
-
-
-def class_plans(models: ModelClass, informed: bool) -> ClassPlans:
-    """The best policy of every model. It is computed once and kept on the class."""
-
-    def build() -> ClassPlans:
-        automaton, (roots,), values = plan_all(models, [informed])
-        distinct, best = np.unique(roots, return_inverse=True)
-        return ClassPlans(automaton, distinct, best.astype(np.int32), values)
-
-    return models.derived.get(("plans", informed), build)
-
-
-def member_plan(models: ModelClass, index: int, informed: bool) -> Plan:
-    """The plan of one model, on the class's layout."""
-    return models.single_plans.get(
-        (index, informed), lambda: plan(models.aligned(index), informed=informed)
-    )

@@ -158,7 +158,7 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
 
 
 @inline
-def _block_bounds(
+def block_bounds(
     bounds: Bounds, t: int, state: int, block: int, beliefs: Floats, row: int
 ) -> object:
     """beliefs[row] · Q(t, state, ·) for four choices."""
@@ -176,9 +176,9 @@ def _block_bounds(
 
 @inline
 def _belief_bound(bounds: Bounds, t: int, state: int, beliefs: Floats, row: int) -> float:
-    best = _block_bounds(bounds, t, state, 0, beliefs, row)
+    best = block_bounds(bounds, t, state, 0, beliefs, row)
     for block in range(1, (at(bounds.choices, state) + LANES - 1) >> 2):
-        best = maximum(best, _block_bounds(bounds, t, state, block, beliefs, row))
+        best = maximum(best, block_bounds(bounds, t, state, block, beliefs, row))
     return largest(best)
 
 
@@ -205,7 +205,7 @@ def _beats(value: float, choice: int, best: float, best_choice: int) -> bool:
 
 
 @inline
-def _take_highest(ceilings: Floats, row: int, choices: int) -> tuple[int, float]:
+def take_highest(ceilings: Floats, row: int, choices: int) -> tuple[int, float]:
     """The untried choice with the highest bound, and that bound; -inf if none is left."""
     choice, bound = 0, ceilings[row, 0]
     for k in range(1, choices):
@@ -222,11 +222,11 @@ def solve_ending(
     """The value and best action of the belief search.work[row], in the last two steps."""
     choices, spare = bounds.choices[state], layout.horizon
     for block in range((choices + LANES - 1) >> 2):
-        ceilings = _block_bounds(bounds, t, state, block, search.work, row)
+        ceilings = block_bounds(bounds, t, state, block, search.work, row)
         store(search.ceilings, spare * search.ceilings.shape[1] + block * LANES, ceilings)
     best, best_choice = -math.inf, -1
     while True:
-        choice, value = _take_highest(search.ceilings, spare, choices)
+        choice, value = take_highest(search.ceilings, spare, choices)
         if value < best - _TIE * abs(best):
             return best, bounds.actions[state, best_choice]
         if t < layout.horizon - 1:
@@ -291,7 +291,7 @@ def solve_beliefs(
         else:
             if frame.choice < 0:
                 choices = bounds.choices[frame.state]
-                choice, frame.bound = _take_highest(search.ceilings, t - 1, choices)
+                choice, frame.bound = take_highest(search.ceilings, t - 1, choices)
                 if frame.bound < frame.best - _TIE * abs(frame.best):
                     solution = memo.solutions[frame.entry]
                     solution.value, solution.policy_node = frame.best, -1

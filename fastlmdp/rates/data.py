@@ -37,6 +37,7 @@ class Data:
     notes: list[str] = field(default_factory=list)
     runs_lacking: int = 0  # of a sweep
     traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any
+    optimum_gaps: np.ndarray | None = None  # by row; NaN where planning was exact
     reading: str | None = None  # which column of a user's file is what
 
     @property

@@ -18,6 +18,7 @@ from .suspicions import is_flat
 
 RATES = {"1/2": 1 / 2, "2/3": 2 / 3}
 TOLERANCE = 0.03
+_MOST_SHIFT = 0.01  # of an exponent, by what is unknown of the optimum
 _LEAST_DECADES, _AMPLE_DECADES = 2, 3
 _SLACK = 1e-3  # decades, for checkpoints that were rounded
 
@@ -197,6 +198,16 @@ def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:
         doubts.append(f"{decades:.1f} decades are too few to rule out a drifting slope")
     if exponent < -TOLERANCE:
         doubts.append("regret falls with K: it must be cumulative")
+    if gap := curves.series.optimum_gap:
+        shift = (
+            _slopes(x, np.log(curves.curve[used] + gap * curves.series.episodes[used])) - exponent
+        )
+        ends = exponent + np.array([-margin, margin])
+        if abs(shift) > _MOST_SHIFT or _verdict(*ends)[0] != _verdict(*ends + shift)[0]:
+            doubts.append(
+                f"the optimum is known only to {gap:.2g} an episode, which could move the exponent "
+                f"to {exponent + shift:.2f}: lower planning.tolerance"
+            )
     if curves.seeds == 1:
         doubts.append("one seed gives no interval")
     elif math.isnan(margin):

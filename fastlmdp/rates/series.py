@@ -35,6 +35,7 @@ class Series:
     values: np.ndarray  # (seeds, best, worst, episodes); NaN for a run that is not there
     notes: list[str]
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
+    optimum_gap: float = 0.0  # the largest of its runs
 
 
 def resolve_axes(data: Data, key: str, given: str | Sequence[str] | None) -> list[str]:
@@ -80,9 +81,12 @@ def split(data: Data, worst_over: Sequence[str], best_over: Sequence[str]) -> It
 def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
     """`blind_regret` says something only of a learner that never beats the best blind policy."""
     blind = data.metrics.get("blind_regret")
-    if blind is None or not (blind >= 0)[rows].all():
-        return ["regret"]
     traits = data.traits.get(learner) or traits_by_name(learner)
+    # A blind learner can beat a blind plan that is only within a tolerance of the best.
+    if blind is None or not (
+        (traits.blind and data.optimum_gaps is not None) or (blind >= 0)[rows].all()
+    ):
+        return ["regret"]
     same = np.allclose(blind[rows], data.metrics["regret"][rows], rtol=1e-9, atol=0)
     return ["regret"] if same and not traits.blind else ["blind_regret", "regret"]
 
@@ -137,7 +141,8 @@ def _series(
         values = values[~empty]
     if data.runs_lacking:
         notes.append(f"the sweep is unfinished: {data.runs_lacking:,} runs are missing")
-    return Series(learner, metric, fixed, best, worst, episodes, values, notes, drop)
+    gap = 0.0 if data.optimum_gaps is None else float(np.nan_to_num(data.optimum_gaps[rows]).max())
+    return Series(learner, metric, fixed, best, worst, episodes, values, notes, drop, gap)
 
 
 def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import from_numbers, to_numbers
+from ..columns import measure_column
 from ..errors import InputError
 from ..sweep.parts import run_starts
 from ..sweep.results import MANIFEST, read_manifest, stored_parts
@@ -52,10 +53,11 @@ def _from_folder(folder: Path) -> Data:
         for name in manifest["parameters"]
         if len({repr(value) for table in tables for value in table.get(name, [])}) > 1
     ]
+    gap = measure_column("optimum_gap", manifest["parameters"])
     labels, metrics = [], {name: list[np.ndarray]() for name in METRICS}
     for part in filter(len, stored_parts(folder, manifest)):
         starts = run_starts(part)
-        labels.append(part.select(["learner", "seed", *swept]).take(from_numbers(starts)))
+        labels.append(part.select(["learner", "seed", gap, *swept]).take(from_numbers(starts)))
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
         for name, blocks in metrics.items():
             blocks.append(to_numbers(part[name]).reshape(len(starts), -1).copy())
@@ -70,6 +72,7 @@ def _from_folder(folder: Path) -> Data:
         coded(table["seed"]),
         {name: coded(table[name]) for name in swept},
         spec["fit"] | {"unswept": [name for name in manifest["parameters"] if name not in swept]},
+        optimum_gaps=None if table[gap].null_count == len(table) else to_numbers(table[gap]),
         runs_lacking=manifest["runs"] - len(table),
         traits={name: Traits(**one) for name, one in manifest.get("traits", {}).items()},
     )

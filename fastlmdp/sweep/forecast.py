@@ -18,7 +18,8 @@ from ..learners import Learner, find_learner
 from ..learners.account import checkpoints
 from ..learners.run import Run
 from ..model.model_class import ModelClass
-from ..planning.exact import plan
+from ..planning.plans import plan_under
+from ..planning.settings import Planning
 from .parts import Manifest, part_bytes
 from .rows import table_of
 from .runs import Case, cases
@@ -27,6 +28,7 @@ from .spec import Spec
 from .tasks import Outcome, instance_of, start_run
 
 _TRIAL_SECONDS = 1.0
+_PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a trial may spend on its plans
 _MOST_CASES = 100_000
 _FIT_BYTES, _FIT_BYTES_PER_ROW = 200e6, 45  # of the closing fit, from `make bench-scale`
 _TRIALS = 3  # for each learner and pace
@@ -87,56 +89,55 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
 def _try(case: Case) -> _Trial:
     started, runs = _CLOCK.now(), len(case.prefixes)
     models = instance_of(case, "forecast")
-    built = _CLOCK.now() - started
-    first, run, measures = _play(case, models)
-    if run.account is None:
-        first, again = _planning_seconds(models), math.nan
+    run = start_run(case, models, 0)
+    seconds, measures = _play(case, run)
+    if run.account is None:  # it is still planning
+        set_up = _planning_seconds(models, case.planning)
     else:
-        again = _play(case, models)[0] if measures else first  # now with the plans at hand
+        set_up = _CLOCK.now() - started - min(seconds, _TRIAL_SECONDS)
+        if measures:  # again, now that the true values of its policies are at hand
+            seconds = _play(case, start_run(case, models, 0))[0]
     if not measures:  # stand-ins that compress as badly as real regret does
         shape = (runs, len(checkpoints(case.episodes)), len(MEASURES))
         measures = list(
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
-    return _Trial(built + max(first - np.nan_to_num(again), 0), again / runs, outcome)
+    return _Trial(max(set_up, 0.0), seconds / runs, outcome)
 
 
-def _play(case: Case, models: ModelClass) -> tuple[float, Run, list[np.ndarray]]:
-    """One seed's time, extrapolated if it does not finish; the run; and its measures if it does."""
-    run, learner = start_run(case, models, 0), find_learner(case.learner.name)
-    started = _CLOCK.now()
-    playing = math.inf
+def _play(case: Case, run: Run) -> tuple[float, list[np.ndarray]]:
+    """The time after planning, and the measures. If time runs out, an estimate and none."""
+    learner, started, playing = find_learner(case.learner.name), _CLOCK.now(), math.inf
+    patience = _PLANNING_SECONDS if case.planning.tolerance is None else _BOUNDED_PLANNING_SECONDS
 
     def watch() -> None:
         nonlocal playing
         now = _CLOCK.now()
         playing = min(playing, now) if run.account else playing
-        if now > min(playing + _TRIAL_SECONDS, started + 4 * _TRIAL_SECONDS):
+        if now > (playing + _TRIAL_SECONDS if run.account else started + patience):
             raise _TimeUp
 
     try:
         with watched(watch):
             measures = learner.play_each(run, case.settings, case.prefixes)
     except _TimeUp:
-        return (_CLOCK.now() - started) / _share_done(case, learner, run), run, []
-    return _CLOCK.now() - started, run, list(measures)
+        seconds = _CLOCK.now() - playing if run.account else math.nan
+        return seconds / _share_done(case, learner, run), []
+    return _CLOCK.now() - (playing if playing < math.inf else started), list(measures)
 
 
 def _share_done(case: Case, learner: Learner, run: Run) -> float:
-    if run.account is None:
-        return 1.0
     settings = learner.parameters.later_defaults | case.settings
     return min(
-        learner.share_done(run.account, learner.with_prefix(settings, value))
-        for value in case.prefixes
+        learner.share_done(run, learner.with_prefix(settings, value)) for value in case.prefixes
     )
 
 
-def _planning_seconds(models: ModelClass) -> float:
+def _planning_seconds(models: ModelClass, planning: Planning) -> float:
     started, sample = _CLOCK.now(), np.unique(np.linspace(0, len(models) - 1, 8).astype(int))
     for i in sample:
-        plan(models.aligned(i), informed=True)
+        plan_under(models.aligned(i), True, planning)
     return (_CLOCK.now() - started) / len(sample) * len(models)
 
 

@@ -34,6 +34,7 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         "instance": {"family": spec.instance.name, **_plain_axes(spec.instance)},
         "learner": [{"name": grid.name, **_plain_axes(grid)} for grid in spec.learners],
         "fit": spec.fit,
+        "planning": spec.planning.identity(),
     }
     later = {
         grid.name: grid.later_defaults
@@ -148,6 +149,11 @@ def require_extension(before: Manifest, after: Manifest) -> None:
             raise InputError(
                 f"{key} is {old[key]} in the results folder, but {new[key]} here. {_ADVICE}"
             )
+    if old.get("planning", {}) != new.get("planning", {}):
+        raise InputError(
+            f"planning is {old.get('planning', {})} in the results folder, but "
+            f"{new.get('planning', {})} here. {_ADVICE}"
+        )
     if (family := old["instance"]["family"]) != new["instance"]["family"]:
         raise InputError(f"instance.family is {family!r} in the results folder. {_ADVICE}")
     _require_cover("instance", "family", old["instance"], [new["instance"]])

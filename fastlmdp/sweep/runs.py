@@ -15,6 +15,7 @@ from ..formats.files import ModelFile
 from ..kernels.jit import Longs, Words
 from ..learners import Learner, find_learner
 from ..notes import note
+from ..planning.settings import Planning
 from .results import IdSet
 from .spec import Grid, Spec
 
@@ -45,6 +46,7 @@ class Case:
     episodes: int
     base_seed: int
     truth: int | None
+    planning: Planning
     family: Grid  # without its axes, like `learner`
     instance: dict[str, Any]
     learner: Grid
@@ -62,6 +64,7 @@ class Case:
             _identifying(self.family, self.instance),
             self.learner.name,
             _identifying(self.learner, self.settings),
+            *filter(None, [self.planning.identity()]),
         )
 
     def run_ids(self, seeds: Longs) -> Words:
@@ -124,7 +127,9 @@ def cases(spec: Spec) -> Iterator[Case]:
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
         for variant in variants:
-            yield Case(spec.episodes, spec.seed, spec.truth, family, instance, *variant)
+            yield Case(
+                spec.episodes, spec.seed, spec.truth, spec.planning, family, instance, *variant
+            )
 
 
 def count_runs(spec: Spec) -> int:

@@ -17,6 +17,7 @@ from ..families import Family, find_family
 from ..formats.files import ModelFile
 from ..learners import find_learner
 from ..parameters import Count, EpisodeCount, Parameters, Positive, Seed, checked_window, typed
+from ..planning.settings import Planning
 from ..plugins import is_plugin, search_in
 from ..traits import TUNED_BY_NAME, Traits, traits_by_name
 from .spec_files import SpecLike, read_spec
@@ -56,6 +57,7 @@ class Spec:
     instance: Grid
     learners: list[Grid]
     fit: dict[str, Any]
+    planning: Planning
     folders: tuple[str, ...]  # where plug-ins are looked for
 
     @property
@@ -65,11 +67,14 @@ class Spec:
 
 def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     data, folder = read_spec(given, overrides)
-    _require_keys(data, "", ["episodes", "instance", "learner"], ["seeds", "seed", "truth", "fit"])
+    _require_keys(
+        data, "", ["episodes", "instance", "learner"], ["seeds", "seed", "truth", "fit", "planning"]
+    )
     episodes = typed("episodes", data["episodes"], EpisodeCount)
     seeds = typed("seeds", data.get("seeds", 1), Annotated[Count, Field(le=MOST_SEEDS)])
     seed = typed("seed", data.get("seed", 0), Seed)
     truth = typed("truth", data.get("truth"), Seed | None)
+    planning = Planning.checked(data.get("planning", {}))
     folders = (str(folder), str(Path.cwd()))
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
     if not tables:
@@ -91,10 +96,11 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     _check_instances(family, instance, truth)
     for grid in learners:
         _check_settings(grid)
+        find_learner(grid.name).require_possible(grid.name, planning)
     instance, *learners = _without_unused_later_axes([instance, *learners])
     _refuse_clashes(instance, learners)
     fit = _fit(data.get("fit", {}), family, instance, learners)
-    return Spec(episodes, seeds, seed, truth, instance, learners, fit, folders)
+    return Spec(episodes, seeds, seed, truth, instance, learners, fit, planning, folders)
 
 
 def _require_keys(table: Any, prefix: str, needed: list[str], optional: list[str]) -> None:

@@ -30,9 +30,10 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
         shipped = path in shipped_sweeps().values()
         folder = Path.cwd() if shipped else path.resolve().parent
         try:
-            data = tomllib.loads(decode(str(path), read_bytes(path)))
+            data = tomllib.loads(text := decode(str(path), read_bytes(path)))
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}") from None
+            hint = ". It has no-break spaces: type plain ones" * ("\xa0" in text)
+            raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     for override in overrides:
         _apply(data, override)
     return data, folder

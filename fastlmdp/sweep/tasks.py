@@ -73,7 +73,7 @@ def forget_instances() -> None:
 
 def start_run(case: Case, models: ModelClass, seed: int) -> Run:
     truth = draw_truth(models, case.base_seed, seed) if case.truth is None else case.truth
-    true = member_truth(models, whole_number("truth", truth, 0, len(models) - 1))
+    true = member_truth(models, whole_number("truth", truth, 0, len(models) - 1), case.planning)
     rng = stream(np.random.SeedSequence([case.stream_key, seed]))
     return Run(true, case.episodes, tie_order(len(models), case.base_seed, seed), rng)
 

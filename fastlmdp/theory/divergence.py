@@ -11,7 +11,8 @@ from ..kernels.simd import multiply, scale
 from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, SYMBOL_CELL, Automaton, Layout
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
-from ..model.policy import PolicyLike, bind, uniform_policy
+from ..model.playing import PolicyLike, written
+from ..model.policy import uniform_policy
 
 _MOST_NODES = 100_000_000
 _FRAME = scalars(
@@ -139,7 +140,8 @@ def _divergences(
     require_model(other, "other")
     both = ModelClass([model, other])
     layout, pair = both.layout, new_pair(both.layout, both.vectors_of(0), both.vectors_of(1))
-    bound = uniform_policy(layout) if policy is None else bind(policy, layout)
+    either = np.hstack([pair.vectors, pair.other_vectors])
+    bound = uniform_policy(layout) if policy is None else written(policy, layout, either)
     symbols, weights = range(layout.symbols), [1.0, 1.0]
     if symbol is not None:
         symbol = whole_number("symbol", symbol, 0, layout.symbols - 1)

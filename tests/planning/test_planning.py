@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlmdp as fl
-from fastlmdp.planning.exact import clairvoyant_value, class_plans
+from fastlmdp.planning.exact import clairvoyant_value
+from fastlmdp.planning.plans import class_plans
 
 
 def close(expected):

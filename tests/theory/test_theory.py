@@ -10,6 +10,7 @@ from hypothesis import given
 import fastlmdp as fl
 from fastlmdp.commands import solving
 from fastlmdp.interrupt import aside, watched
+from fastlmdp.planning.settings import EXACT
 
 
 @given(model_lists(count=2))
@@ -74,7 +75,7 @@ def test_alpha_of_a_weak_channel(size, width):
 def test_solve_gives_bounds_when_alpha_takes_too_long(tmp_path, monkeypatch, capsys):
     fl.save_model(random_model(0, contexts=20, symbols=60, horizon=1), tmp_path / "a.npz")
     monkeypatch.setattr(solving, "_ALPHA_SECONDS", 0.01)
-    solving.solve(tmp_path / "a.npz", None, 1.0, None, False, None, None, None, as_json=True)
+    solving.solve(fl.load_model(tmp_path / "a.npz"), "", EXACT, as_json=True)
     found = json.loads((said := capsys.readouterr()).out)
     assert found["alpha"] is None and 0 < found["alpha_bounds"][0] < found["alpha_bounds"][1]
     assert "not found in 0.01 seconds" in said.err

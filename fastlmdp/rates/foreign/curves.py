@@ -118,6 +118,11 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     data.parameters = find_parameters(
         sheet.others, learner, seed, sheet.episode, regret, options.axes
     )
+    if "optimum_gap" in sheet.others and "optimum_gap" not in data.parameters:
+        codes, values = sheet.others["optimum_gap"]
+        data.optimum_gaps = np.array(
+            [one if isinstance(one, float | int) else 0 for one in values]
+        )[codes]
     unread = [key for key in sheet.others if key not in [*data.parameters, FILE] and key[:1] != "_"]
     if unread:
         data.notes.append(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...columns import RESERVED
+from ...columns import MEASURES, RESERVED
 from ..data import Coded, combined, ranks
 from .names import FILE, named_like
 
@@ -18,7 +18,7 @@ _SETTING = re.compile(
     r"noise|dim|size|n|num|env(ironment)?|task|instance)($|_)"
 )
 # Our own results have these, and they never stand for a setting unless nothing else does.
-_LAST_RESORT = {*RESERVED, FILE} - {"bonus"}
+_LAST_RESORT = {*RESERVED, *MEASURES, FILE} - {"bonus"}
 
 
 def _count(*codes: np.ndarray) -> int:

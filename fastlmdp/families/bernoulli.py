@@ -1,0 +1,52 @@
+"""A seeded family with dense transitions and visible Bernoulli rewards, for long horizons."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ..model.lmdp import LMDP, MOST_STEPS
+from ..model.model_class import ModelClass
+from ..parameters import Count, Probability, Seed, checked
+from .channels import noisy_label
+from .random import random_family_size
+
+
+@checked
+def bernoulli_family(
+    contexts: Count = 7,
+    states: Count = 15,
+    actions: Count = 3,
+    horizon: Annotated[Count, Field(le=MOST_STEPS)] = 30,
+    models: Count = 16,
+    strength: Probability = 0.5,
+    spread: Probability = 1.0,
+    instance_seed: Seed = 0,
+) -> ModelClass:
+    """Models with a uniform prior and start, and a symbol for each context of this `strength`.
+
+    Transitions are uniform on the simplex, and mean rewards uniform from 0 to 1. Each model mixes
+    a common draw with a share `spread` of its own.
+    """
+    bernoulli_family_size(contexts, states, actions, models)
+    rng, pairs = np.random.default_rng(instance_seed), (contexts, states, actions)
+    draws = [(rng.dirichlet(np.ones(states), pairs), rng.random(pairs)) for _ in range(models + 1)]
+    common = draws.pop(1)  # the second, so that the first model is the seed's first draw
+
+    def model(own: tuple[np.ndarray, np.ndarray]) -> LMDP:
+        moves, means = ((1 - spread) * a + spread * b for a, b in zip(common, own, strict=True))
+        return LMDP.from_factors(
+            prior=np.full(contexts, 1 / contexts),
+            side=noisy_label(contexts, contexts, strength),
+            initial=np.full((contexts, states), 1 / states),
+            transition=moves,
+            observation=np.stack([1 - means, means], axis=-1),
+            reward=[0, 1],
+            horizon=horizon,
+        )
+
+    return ModelClass(map(model, draws))
+
+
+def bernoulli_family_size(contexts: int, states: int, actions: int, models: int) -> int:
+    return random_family_size(contexts, states, actions, 2, contexts, models)

@@ -1,0 +1,88 @@
+"""The world of a learner written in Python: it plays any kind of policy, and gives the episodes."""
+
+import math
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..interrupt import breathe
+from ..model.episodes import Episodes, draw_counts, draw_each, episodes_of
+from ..model.layout import MOST_NUMBERS
+from ..model.playing import TooManyHistories, is_stepwise, played, written
+from ..model.policy import Bound, Policy
+from ..planning.evaluation import value_of
+from ..planning.simulation import Scorer
+from .account import REGRET_ERROR, charge_from_python, episodes_played
+from .run import Run
+
+_MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
+_STEPS_AT_ONCE = 1 << 20
+
+
+class Referee:
+    def __init__(self, run: Run) -> None:
+        self._run, self._model, self.account = run, run.truth.model, run.open_account()
+        self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
+        self._last_score: float | None = None  # until a policy has had to be scored
+        self._variance = 0.0
+
+    def play(self, policy: Any, count: int) -> Iterator[Episodes]:
+        """Charge a round, and give its episodes: at once if they fit, and else in portions."""
+        model, bound = self._model, None
+        # Once one policy was too large, listing the next one's histories would be in vain too.
+        if self._last_score is None or not is_stepwise(policy, model.layout):
+            with suppress(TooManyHistories):
+                bound = written(policy, model.layout, model.vectors, _MOST_HISTORIES)
+        return self._scored(policy, count) if bound is None else self._exact(policy, bound, count)
+
+    def _exact(self, policy: Any, bound: Bound, count: int) -> Iterator[Episodes]:
+        model, truth, rng = self._model, self._run.truth, self._run.rng
+        value = self._values.get(policy) if isinstance(policy, Policy) else None
+        if value is None:
+            value = value_of(model, bound, truth.planning.discount)
+        if isinstance(policy, Policy):
+            self._values[policy] = value
+        portion = max(_STEPS_AT_ONCE // model.horizon, 1)
+        most = (
+            MOST_NUMBERS // (4 * model.horizon + 8) if truth.planning.tolerance is None else portion
+        )
+        if count <= most or truth.typical_episodes <= most:
+            self._charge(value, count, exact=True)
+            yield draw_counts(model, bound, count, rng)
+            return
+        for low in range(0, count, portion):
+            breathe()
+            self._charge(value, size := min(portion, count - low), exact=True)
+            yield draw_each(model, bound, size, rng)
+
+    def _scored(self, policy: Any, count: int) -> Iterator[Episodes]:
+        marks = self.account.checkpoints
+        for _, paths in played(self._model, policy, count, self._run.rng):
+            inside = marks - episodes_played(self.account)
+            for scores in np.split(
+                self._scorer.scores(paths), inside[(inside > 0) & (inside < len(paths))]
+            ):
+                # Differences of neighbours show the noise, even if each round is one episode.
+                before = self.account.best if self._last_score is None else self._last_score
+                self._variance += float((np.diff(scores, prepend=before) ** 2).sum()) / 2
+                self._last_score = float(scores[-1])
+                self._charge(float(scores.mean()), len(scores), exact=False)
+            yield episodes_of(self._model, paths)
+
+    def _charge(self, value: float, count: int, exact: bool) -> None:
+        account, first = self.account, self.account.counts["charged"][0]
+        charge_from_python(
+            account if exact else account._replace(least_gap=-math.inf), value, count
+        )
+        if self._last_score is not None:
+            account.measures[first : account.counts["charged"][0], REGRET_ERROR] = math.sqrt(
+                self._variance
+            )
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model, self._run.truth.planning.discount)

@@ -1,0 +1,116 @@
+"""Policies that keep a belief over contexts, and act greedily on it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..kernels.jit import Floats, Ints, kernel
+from ..kernels.simd import dot, multiply, scale
+from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, Layout
+from ..model import layout as layouts
+from ..model.checks import numbers
+from ..model.cursors import Stepwise
+from ..model.lmdp import LMDP, require_model
+from ..parameters import Probability, typed
+
+
+def belief_policy(
+    model: LMDP, informed: bool = True, values: ArrayLike | None = None, discount: float = 1.0
+) -> "BeliefPolicy":
+    """The policy that plays the action with the highest belief · values[t, s, a].
+
+    `values` is (H, S, A, M). By default it holds each context's own best action values under this
+    `discount`, which gives QMDP. The belief is that of `model`, with the symbol if `informed`.
+    """
+    require_model(model)
+    discount = typed("discount", discount, Probability)
+    if values is None:
+        table = clairvoyant_action_values(model, discount)
+    else:
+        shape: dict[str, int | None] = {
+            "H": model.horizon, "S": model.states, "A": model.actions, "M": model.contexts,
+        }  # fmt: skip
+        padding = [(0, 0)] * 3 + [(0, model.vectors.shape[1] - model.contexts)]
+        table = np.pad(numbers("values", values, shape), padding)
+    return BeliefPolicy(model, typed("informed", informed, bool), table)
+
+
+def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
+    """(H, S, A, width): the best value after each action, for an agent that is told the context."""
+    layout, steps = model.layout, layouts.step_factors(model.layout)
+    shape = (layout.states, layout.actions, model.vectors.shape[1])
+    layouts.require_room(
+        "The table of action values", math.prod(shape) * layout.horizon, "Reduce the horizon."
+    )
+    values, rewards = np.zeros((layout.horizon + 1, *shape)), model.vectors[steps.stop :]
+    for t in range(layout.horizon - 1, -1, -1):
+        later = model.vectors[steps] * values[t + 1].max(axis=1)[layout.target[steps]]
+        ahead = np.add.reduceat(later, layout.first[FIRST_STEP_CELL:-1] - steps.start)
+        values[t] = (rewards + discount * ahead).reshape(shape)
+    return values[:-1]
+
+
+class BeliefPolicy(Stepwise):
+    """An outcome that its own model calls impossible leaves its belief as it was."""
+
+    def __init__(self, model: LMDP, informed: bool, values: Floats) -> None:
+        self.informed, self._model, self._values = informed, model, values
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints) -> "_Cursor":
+        own, vectors = self._model.layout, self._model.vectors
+        if not layouts.same_layout(own, layout):
+            layouts.require_same_sizes("the policy", own, "the model", layout)
+            vectors = vectors[np.maximum(layouts.places(layout, own), 0)]  # row 0 is impossible
+        rows, beliefs = np.arange(len(states)), np.tile(vectors[PRIOR], (len(states), 1))
+        if self.informed:
+            beliefs = _updated(beliefs, rows, vectors, FIRST_SYMBOL + symbols)
+        beliefs = _updated(beliefs, rows, vectors, layout.first[START_CELL] + states)
+        return _Cursor(layout, vectors, self._values, states, beliefs)
+
+
+class _Cursor(NamedTuple):
+    layout: Layout
+    vectors: Floats
+    values: Floats  # from this step on
+    states: Ints
+    beliefs: Floats
+
+    def actions(self) -> Ints:
+        actions = np.empty(len(self.states), np.int32)
+        _choose(self.values[0], self.states, self.beliefs, actions)
+        return actions
+
+    def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "_Cursor":
+        beliefs = _updated(self.beliefs, rows, self.vectors, factors)
+        return self._replace(
+            values=self.values[1:], states=self.layout.target[factors], beliefs=beliefs
+        )
+
+
+def _updated(beliefs: Floats, rows: np.ndarray, vectors: Floats, factors: np.ndarray) -> Floats:
+    later = np.empty((len(rows), beliefs.shape[1]))
+    _update(beliefs, rows, vectors, factors.astype(np.int32, copy=False), later)
+    return later
+
+
+@kernel
+def _update(beliefs: Floats, rows: Ints, vectors: Floats, factors: Ints, later: Floats) -> None:
+    for i in range(len(rows)):
+        mass = multiply(later, i, beliefs, rows[i], vectors, factors[i])
+        if mass > 1e-300:
+            scale(later, i, later, i, 1.0 / mass)
+        else:
+            scale(later, i, beliefs, rows[i], 1.0)
+
+
+@kernel
+def _choose(values: Floats, states: Ints, beliefs: Floats, chosen: Ints) -> None:
+    actions = values.shape[1]
+    for i in range(len(states)):
+        best, choice = dot(beliefs, i, values, states[i] * actions), 0
+        for action in range(1, actions):
+            value = dot(beliefs, i, values, states[i] * actions + action)
+            choice, best = (action, value) if value > best else (choice, best)
+        chosen[i] = choice

@@ -1,0 +1,106 @@
+"""Plans for one model and for a whole class, exact or within a tolerance."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import TooLargeError
+from ..kernels.jit import Floats, Ints
+from ..kernels.tables import Automaton
+from ..model.lmdp import LMDP, require_model
+from ..model.model_class import ModelClass
+from ..model.policy import Bound, Policy, bind, joined
+from ..notes import note
+from ..parameters import typed
+from .bounded import BoundedPlanner
+from .evaluation import evaluate
+from .exact import Planner, plan_all
+from .settings import EXACT, NODE_BUDGET, Planning
+
+_QUICK_NODES = 1_000_000  # an exact plan within so many nodes takes less time than bounds do
+
+
+@dataclass(frozen=True)
+class Plan:
+    value: float  # of the policy, exactly
+    policy: Policy
+    upper: float  # no policy has a higher value
+
+
+def plan(
+    model: LMDP,
+    *,
+    informed: bool,
+    discount: float = 1.0,
+    node_budget: float = NODE_BUDGET,
+    tolerance: float | None = None,
+) -> Plan:
+    """The best informed policy, which sees the symbol, or the best blind one, and its value.
+
+    With a `tolerance`, planning stops once (upper - value) / |upper| is that small, which reaches
+    long horizons. If the budget runs out first, a note says so, and the bounds still hold.
+    """
+    require_model(model)
+    settings = {"tolerance": tolerance, "discount": discount, "node_budget": node_budget}
+    return plan_under(
+        model, typed("informed", informed, bool), Planning.checked(settings, prefix="")
+    )
+
+
+def plan_under(model: LMDP, informed: bool, planning: Planning) -> Plan:
+    if planning.tolerance is None:
+        return _exact_plan(model, informed, planning.discount, planning.node_budget)
+    with suppress(TooLargeError):
+        nodes = min(planning.node_budget, _QUICK_NODES)
+        return _exact_plan(model, informed, planning.discount, nodes)
+    planner = BoundedPlanner(model, informed, planning.discount)
+    if not planner.solve(planning.tolerance, planning.node_budget):
+        note(
+            f"planning is past its budget of {planning.node_budget:,} nodes, with a gap of "
+            f"{planner.gap:.2g} in place of {planning.tolerance:g}. Its bounds hold. To narrow "
+            "them, raise the node budget."
+        )
+    policy = Policy(model.layout, planner.policy())
+    value = evaluate(model, policy, discount=planning.discount)
+    return Plan(value, policy, max(planner.upper, value))
+
+
+def _exact_plan(model: LMDP, informed: bool, discount: float, node_budget: int) -> Plan:
+    planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
+    planner.begin(model.vectors)
+    root = planner.solve(informed)
+    policy = Policy(model.layout, Bound(planner.finished(), root))
+    value = evaluate(model, policy, discount=discount)
+    return Plan(value, policy, value)
+
+
+def member_plan(models: ModelClass, index: int, informed: bool, planning: Planning) -> Plan:
+    """The plan of one model, on the class's layout."""
+    return models.single_plans.get(
+        (index, informed, planning), lambda: plan_under(models.aligned(index), informed, planning)
+    )
+
+
+class ClassPlans(NamedTuple):
+    automaton: Automaton
+    roots: Ints  # (policies,): models may share a policy
+    best: Ints  # (models,): the policy of each
+    values: Floats  # (models,): that policy's value in the model itself
+
+
+def class_plans(models: ModelClass, informed: bool, planning: Planning = EXACT) -> ClassPlans:
+    """The best policy of every model. It is computed once and kept on the class."""
+
+    def build() -> ClassPlans:
+        if planning.tolerance is None:
+            automaton, (roots,), values = plan_all(models, [informed], planning)
+        else:
+            plans = [member_plan(models, i, informed, planning) for i in range(len(models))]
+            automaton, roots = joined([bind(one.policy, models.layout) for one in plans])
+            values = np.array([one.value for one in plans])
+        distinct, best = np.unique(roots, return_inverse=True)
+        return ClassPlans(automaton, distinct, best.astype(np.int32), values)
+
+    return models.derived.get(("plans", informed, planning), build)

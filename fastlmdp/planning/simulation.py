@@ -1,0 +1,61 @@
+"""The value of a policy from its episodes, for policies that are too large to evaluate exactly."""
+
+import math
+
+import numpy as np
+
+from ..errors import whole_number
+from ..kernels.jit import Floats, Ints
+from ..kernels.random import stream
+from ..kernels.tables import FIRST_STEP_CELL, PRIOR
+from ..model.layout import factor_cells
+from ..model.lmdp import LMDP, require_model
+from ..model.playing import PolicyLike, played
+from ..parameters import Probability, typed
+from .belief_policy import clairvoyant_action_values
+
+_MOST_EPISODES = 10**10
+
+
+def simulate_value(
+    model: LMDP, policy: PolicyLike, episodes: float, seed: int = 0, discount: float = 1.0
+) -> tuple[float, float]:
+    """The mean return of so many episodes, and its standard error. Memory does not grow."""
+    require_model(model)
+    count = whole_number("episodes", episodes, 2, _MOST_EPISODES)
+    rng = stream(np.random.SeedSequence(whole_number("seed", seed, 0)))
+    worth = typed("discount", discount, Probability) ** np.arange(model.horizon)
+    rewards = model.vectors[len(model.layout.target) :]
+    pairs, shift, sums = factor_cells(model.layout) - FIRST_STEP_CELL, math.nan, np.zeros(2)
+    for contexts, paths in played(model, policy, count, rng):
+        returns = (rewards[pairs[paths[:, 2:]], contexts[:, None]] * worth).sum(axis=1)
+        shift = returns[0] if math.isnan(shift) else shift  # so that the variance keeps its digits
+        sums += (returns - shift).sum(), ((returns - shift) ** 2).sum()
+    variance = max(sums[1] - sums[0] ** 2 / count, 0.0) / (count - 1)
+    return float(shift + sums[0] / count), math.sqrt(variance / count)
+
+
+class Scorer:
+    """Gives each episode a score whose mean is the value of the policy that played it.
+
+    The score is the clairvoyant value, less what each action lost against the clairvoyant one,
+    averaged over the contexts given the whole episode. It is far less noisy than the return.
+    """
+
+    def __init__(self, model: LMDP, discount: float) -> None:
+        values = clairvoyant_action_values(model, discount)[..., : model.contexts]
+        best = values.max(axis=2, keepdims=True)
+        worth = discount ** np.arange(model.horizon)[:, None, None]
+        self._losses = worth * (best - values).reshape(model.horizon, -1, model.contexts)
+        self._clairvoyant = float((model.prior * model.initial.T * best[0, :, 0]).sum())
+        self._pairs = factor_cells(model.layout) - FIRST_STEP_CELL
+        with np.errstate(divide="ignore"):
+            self._logs = np.log(model.vectors[: len(self._pairs), : model.contexts])
+
+    def scores(self, paths: Ints) -> Floats:
+        logs = self._logs[PRIOR] + sum(self._logs[factors] for factors in paths.T)
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        losses = sum(
+            own[self._pairs[step]] for own, step in zip(self._losses, paths.T[2:], strict=True)
+        )
+        return self._clairvoyant - (weights * losses).sum(axis=1) / weights.sum(axis=1)
