@@ -17,11 +17,15 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-figures: rates  ## every figure of docs/findings.md
+figures: rates  ## the figures of docs/findings.md
 	$(BIN)/fastlmdp plot $(RESULTS)/rates --columns 2 --out $(FIGURES)
 	$(RUN) rates --set truth=0 --out $(RESULTS)/rates-reference
-	for sweep in inequality ridge accuracy optimism; do $(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
-	for script in rates instances bend optimism accuracy divergences; do \
+	$(RUN) separation-small --set truth=0 --set learner.probe=true --out $(RESULTS)/separation-reference
+	$(RUN) separation-small --set instance.alpha=0 --out $(RESULTS)/separation-hintless
+	$(RUN) analysis/two-arms.toml --out $(RESULTS)/two-arms
+	for sweep in separation-small hintless random paced commitment inequality-paced optimism-paced; do \
+		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
+	for script in separation controls rates caveats instances bend optimism accuracy divergences; do \
 		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done
 
 bench: .venv/has-bench
@@ -29,6 +33,7 @@ bench: .venv/has-bench
 
 bench-scale: .venv/has-bench
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/horizons.py $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.12")'

@@ -5,13 +5,14 @@ from common import FIGURES, RESULTS, banded, fits
 import fastlmdp as fl
 
 
-def draw(name: str, titles: dict[str, str]) -> None:
+def draw(name: str, titles: dict[str, str], in_window: bool = False) -> None:
     with fl.paper_figure(FIGURES / name, columns=2, panels=2, height=2.1) as figure:
         for panel, (sweep, title) in enumerate(titles.items()):
             figure.axes[panel].set(xlabel="episodes $K$", ylabel="regret", title=title)
             for fit in fits(sweep) if (RESULTS / sweep).exists() else []:
                 if fit["metric"] == "regret":
-                    figure.curve(panel, fit["learner"], *banded(fit))
+                    shown = fit["episodes"] >= fit["window"][0] * in_window
+                    figure.curve(panel, fit["learner"], *(part[shown] for part in banded(fit)))
                     low, high = fit["curve_low"][-1], fit["curve_high"][-1]
                     print(
                         f"{sweep}, {fit['learner']}: exponent {fit['exponent']:.3f}; "
@@ -20,6 +21,8 @@ def draw(name: str, titles: dict[str, str]) -> None:
 
 
 draw(
-    "committing", {"two-arms": "two arms, worst gap", "hintless": "hard family, alpha = 0, worst ε"}
+    "committing",
+    {"two-arms": "two arms, worst gap", "hintless": "hard family, alpha = 0, worst ε"},
+    in_window=True,
 )
 draw("unplanted", {"random": "random family, worst spread", "hiv": "HIV file"})

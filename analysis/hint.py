@@ -25,14 +25,14 @@ def bounds(strength: float) -> tuple[float, float]:
     return best.value, best.upper
 
 
-strengths = np.array(spec["instance"]["strength"], float)
+strengths = np.array([0, *spec["instance"]["strength"]])
 low, high = np.array(list(map(bounds, strengths))).T
 for strength, least, most in zip(strengths, low - high[0], high - low[0], strict=True):
     print(f"all contexts, strength {strength:g}: the hint is worth {least:,.0f} to {most:,.0f}")
 
 table = fl.read_results(RESULTS / "hiv-long")
 print(f"optimum_gap is at most {np.max(table['optimum_gap']):.2g}")
-keys = ("learner", "strength", "episode")
+keys = ("learner", "strength", "explore", "episode")
 regret, blind = (means(table, metric, *keys) for metric in ("regret", "blind_regret"))
 with fl.paper_figure(FIGURES / "hint", columns=2, panels=2, height=2.1) as figure:
     figure.axes[0].set(xscale="linear", yscale="linear", xlabel="strength of the hint")
@@ -40,17 +40,21 @@ with fl.paper_figure(FIGURES / "hint", columns=2, panels=2, height=2.1) as figur
     figure.curve(
         0, "worth", strengths, low - low[0], low - high[0], high - low[0], legend=False, **GREY
     )
-    figure.axes[1].set(yscale="linear", ylim=(-1, 1.05), xlabel="episodes $K$")
+    figure.axes[1].set(yscale="linear", ylim=(-1, 1.05), xlim=(3e2, 2e6), xlabel="episodes $K$")
     figure.axes[1].set(ylabel="share of it collected", title=f"3 contexts, strength {SHOWN:g}")
     for strength in strengths[1:]:
         for learner in np.unique(table["learner"]):
-            own = columns(regret, learner=learner, strength=strength)
-            gained = -columns(blind, learner=learner, strength=strength)["blind_regret"]
-            share = gained / (gained + own["regret"])
+            own, other = (
+                columns(one, learner=learner, strength=strength) for one in (regret, blind)
+            )
+            episodes = np.unique(own["episode"])
+            worth = (own["regret"] - other["blind_regret"])[0]
+            lost = own["regret"].reshape(-1, len(episodes)).min(axis=0)  # at the best `explore`
+            share = 1 - lost / (worth * episodes)
             if strength == SHOWN:
-                figure.curve(1, learner, own["episode"], share)
-            late = own["episode"][np.logical_and.accumulate(share[::-1] >= 0.9)[::-1]]
+                figure.curve(1, learner, episodes, share)
+            late = episodes[np.logical_and.accumulate(share[::-1] >= 0.5)[::-1]]
             print(
-                f"strength {strength:g}, {learner}: worth {(gained + own['regret'])[0]:.0f}, "
-                f"90% of it from K = {late[0] if len(late) else None}, regret {own['regret'][-1]:.3g}"
+                f"strength {strength:g}, {learner}: worth {worth:.0f}, "
+                f"half of it from K = {late[0] if len(late) else None}, regret {lost[-1]:.3g}"
             )

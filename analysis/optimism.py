@@ -1,4 +1,4 @@
-"""The price of optimism. The longer sweep `optimism-large` gets a figure too, if it was run."""
+"""The price of optimism. The longer sweep gets a figure too, if it was run."""
 
 import numpy as np
 from common import FIGURES, GREY, RESULTS, banded, fits, worst_bound
@@ -48,9 +48,11 @@ def report(found: Fits) -> None:
             print(f"    explore-commit is clearly lower {where}; its least ratio is {least:.2f}")
 
 
-found = {(fit["parameters"]["control_actions"], fit["learner"]): fit for fit in fits("optimism")}
+found = {
+    (fit["parameters"]["control_actions"], fit["learner"]): fit for fit in fits("optimism-paced")
+}
 draw("optimism", found)
-if (RESULTS / "optimism-large").exists():
-    found |= {(16, fit["learner"]): fit for fit in fits("optimism-large")}
+if (RESULTS / "optimism-large-paced").exists():
+    found |= {(16, fit["learner"]): fit for fit in fits("optimism-large-paced")}
     draw("optimism-large", found)
 report(found)

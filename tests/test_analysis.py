@@ -6,21 +6,36 @@ import sys
 import pytest
 from helpers import ROOT
 
+from fastlmdp.plugins import search_in
 from fastlmdp.sweep.session import run_sweep
 from fastlmdp.sweep.spec_files import read_spec
 
-TINY = ["seeds=2", "episodes=1e8", "instance.epsilon=[0.3, 0.1]", "learner.batch=0.05"]
-STOPS = "learner.explore-commit.stop=[1, 0.1]"
+TINY = ["seeds=2", "episodes=1e8", "learner.batch=0.05"]
+EPSILONS, STOPS = "instance.epsilon=[0.3, 0.1]", "learner.explore-commit.stop=[1, 0.1]"
+UNPACED = "learner.explore-commit.nats=0"
+SMALL = [
+    "separation-small",
+    EPSILONS,
+    "episodes=1e14",
+    "instance.control_actions=2",
+    "learner.batch=0",
+]
 SWEEPS = {
-    "rates": ("rates", STOPS),
-    "rates-reference": ("rates", STOPS, "truth=0"),
-    "optimism": ("optimism", STOPS, "instance.control_actions=[2, 3]"),
-    "optimism-large": ("optimism-large", STOPS, "instance.control_actions=4"),
-    "accuracy": ("accuracy", STOPS, "instance.alpha=[0.8, 0.1]"),
-    "ridge": ("ridge", STOPS, "learner.ridge=[0.01, 1]"),
-    "inequality": ("inequality", "instance.epsilon=0.3"),
+    "rates": ("rates", EPSILONS, STOPS, "seeds=4"),
+    "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
+    "optimism-paced": ("optimism-paced", EPSILONS, STOPS, "instance.control_actions=[2, 3]"),
+    "optimism-large-paced": ("optimism-large-paced", EPSILONS, STOPS, "instance.control_actions=4"),
+    "commitment": ("commitment", EPSILONS, STOPS, "instance.alpha=[0.8, 0.1]", UNPACED),
+    "inequality-paced": ("inequality-paced", "instance.epsilon=0.3", UNPACED),
+    "separation-small": SMALL,
+    "separation-reference": (*SMALL, "truth=0", "learner.probe=true"),
+    "separation-hintless": (*SMALL, "instance.alpha=0"),
+    "two-arms": (ROOT / "analysis/two-arms.toml", "instance.gap=0.1", "fit.window=[1, 1e8]"),
+    "random": ("random", "instance.spread=1", "episodes=100"),
 }
 FIGURES = {
+    "separation": "separation-small",
+    "controls": "committing",
     "rates": "rates-and-bound",
     "instances": "instances",
     "bend": "bend",
@@ -33,6 +48,7 @@ FIGURES = {
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
+    search_in(ROOT / "analysis")
     for name, (sweep, *overrides) in SWEEPS.items():
         run_sweep(read_spec(sweep, [*TINY, *overrides])[0], folder / name)
     return folder
@@ -43,3 +59,8 @@ def test_a_script_draws_its_figure(script, results, tmp_path):
     subprocess.run([sys.executable, ROOT / f"analysis/{script}.py", results, tmp_path], check=True)
     assert b"/Type3" not in (tmp_path / f"{FIGURES[script]}.pdf").read_bytes()
     assert len((tmp_path / f"{FIGURES[script]}.csv").read_text().splitlines()) > 10
+
+
+def test_the_caveats_are_measured(results, tmp_path):
+    command = [sys.executable, ROOT / "analysis/caveats.py", results, tmp_path]
+    assert "as a run" in subprocess.check_output(command, text=True)

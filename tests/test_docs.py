@@ -33,7 +33,9 @@ def run_examples(page, folder):
     subprocess.run(["sh", "-e", "-c", "\n".join(commands)], cwd=folder, env=env, check=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/cli.md", "docs/spec.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/cli.md", "docs/spec.md", "docs/long-horizons.md"]
+)
 def test_examples_run(page, tmp_path):
     run_examples(ROOT / page, tmp_path)
 

@@ -157,3 +157,9 @@ def test_a_plugin_gets_exact_regret_and_every_episode():
         received.clear()
     with pytest.raises(fl.InputError, match="quiet = 'false': must be a valid boolean"):
         fl.learn(HARD, learner=Constant, episodes=1, quiet="false")
+
+
+def test_a_batch_that_biases_explore_commit_gets_a_note_that_names_nats(capsys):
+    for pace, noted in [({"batch": 0.0123}, True), ({"batch": 0.002}, False), ({"nats": 4}, False)]:
+        fl.learn(HARD, learner="explore-commit", episodes=10, **pace)
+        assert ("nats" in capsys.readouterr().err) == noted
