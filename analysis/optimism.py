@@ -1,7 +1,7 @@
-"""The price of optimism. The longer sweep gets a figure too, if it was run."""
+"""The price of optimism."""
 
 import numpy as np
-from common import FIGURES, GREY, RESULTS, banded, fits, worst_bound
+from common import FIGURES, GREY, banded, fits, worst_bound
 
 import fastlmdp as fl
 
@@ -52,7 +52,4 @@ found = {
     (fit["parameters"]["control_actions"], fit["learner"]): fit for fit in fits("optimism-paced")
 }
 draw("optimism", found)
-if (RESULTS / "optimism-large-paced").exists():
-    found |= {(16, fit["learner"]): fit for fit in fits("optimism-large-paced")}
-    draw("optimism-large", found)
 report(found)

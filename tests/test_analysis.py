@@ -24,7 +24,6 @@ SWEEPS = {
     "rates": ("rates", EPSILONS, STOPS, "seeds=4"),
     "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
     "optimism-paced": ("optimism-paced", EPSILONS, STOPS, "instance.control_actions=[2, 3]"),
-    "optimism-large-paced": ("optimism-large-paced", EPSILONS, STOPS, "instance.control_actions=4"),
     "commitment": ("commitment", EPSILONS, STOPS, "instance.alpha=[0.8, 0.1]", UNPACED),
     "inequality-paced": ("inequality-paced", "instance.epsilon=0.3", UNPACED),
     "separation-small": SMALL,
@@ -39,7 +38,7 @@ FIGURES = {
     "rates": "rates-and-bound",
     "instances": "instances",
     "bend": "bend",
-    "optimism": "optimism-large",
+    "optimism": "optimism",
     "accuracy": "accuracy",
     "divergences": "inequality",
 }

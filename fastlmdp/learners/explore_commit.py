@@ -51,13 +51,13 @@ from .menu import ONLY_POLICY, Menu, menu_of_one
 from .run import Run
 from .world import (
     World,
+    diagnose,
     draw,
     end_round,
     episode,
     episodes_left,
     hold_length,
     new_world,
-    note,
     play,
     report_round,
     until_done,
@@ -89,8 +89,8 @@ def _loop(
         if not is_within(knowledge.evidence, theta.model, slack):  # line 4
             return likeliest(knowledge)
         bonus = _best_bonus(world, theta)  # line 5
-        note(world, ESTIMATE, theta.model)
-        note(world, BONUS, bonus)
+        diagnose(world, ESTIMATE, theta.model)
+        diagnose(world, BONUS, bonus)
         report_round(world, knowledge)
         if bonus <= stop or episodes_left(world) == 0:  # line 6, and the end of line 2
             break

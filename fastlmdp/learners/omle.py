@@ -27,7 +27,7 @@ from .account import ESTIMATE, TIE
 from .learner import SET_AND_ESTIMATE, Learner
 from .menu import Menu, plan_menu
 from .run import Run
-from .world import World, hold_length, new_world, next_round, note, play, until_done
+from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
 @kernel
@@ -36,7 +36,7 @@ def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: 
         theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first
         policy = menu.best[theta]  # line 4
         played[theta] += play(world, menu, policy, hold_length(batch, played[theta]))  # line 5
-        note(world, ESTIMATE, theta)
+        diagnose(world, ESTIMATE, theta)
 
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:

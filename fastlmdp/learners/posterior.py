@@ -20,7 +20,7 @@ from .account import ESTIMATE
 from .learner import SET_AND_ESTIMATE, Learner
 from .menu import Menu, plan_menu
 from .run import Run
-from .world import World, hold_length, new_world, next_round, note, play, until_done
+from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
 @kernel
@@ -29,7 +29,7 @@ def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: 
         theta = draw_from_posterior(knowledge.evidence, played, batch, world.rng)  # line 3
         length = hold_length(batch, played[theta])
         played[theta] += play(world, menu, menu.best[theta], length)  # line 4
-        note(world, ESTIMATE, theta)
+        diagnose(world, ESTIMATE, theta)
 
 
 def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:

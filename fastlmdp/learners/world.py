@@ -87,7 +87,7 @@ def episodes_left(world: World) -> int:
 
 
 @thin
-def note(world: World, measure: int, value: float) -> None:
+def diagnose(world: World, measure: int, value: float) -> None:
     """Set a diagnostic, for the checkpoints from now on."""
     world.account.latest[measure] = value
 

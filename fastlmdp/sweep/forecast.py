@@ -107,7 +107,7 @@ def _try(case: Case) -> _Trial:
 
 
 def _play(case: Case, run: Run) -> tuple[float, list[np.ndarray]]:
-    """The time after planning, and the measures. If time runs out, an estimate and none."""
+    """The time after planning, and the measures. If time runs out, a forecast and none."""
     learner, started, playing = find_learner(case.learner.name), _CLOCK.now(), math.inf
     patience = _PLANNING_SECONDS if case.planning.tolerance is None else _BOUNDED_PLANNING_SECONDS
 
