@@ -20,6 +20,7 @@ from .account import REGRET_ERROR, charge_from_python, episodes_played
 from .run import Run
 
 _MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
+_POLICIES_KEPT = 256
 _STEPS_AT_ONCE = 1 << 20
 
 
@@ -28,6 +29,7 @@ class Referee:
         self._run, self._model, self.account = run, run.truth.model, run.open_account()
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._last_score: float | None = None  # until a policy has had to be scored
+        self._recent: dict[int, tuple[Any, float]] = {}  # policies by id, with their last scores
         self._variance = 0.0
 
     def play(self, policy: Any, count: int) -> Iterator[Episodes]:
@@ -66,10 +68,14 @@ class Referee:
             for scores in np.split(
                 self._scorer.scores(paths), inside[(inside > 0) & (inside < len(paths))]
             ):
-                # Differences of neighbours show the noise, even if each round is one episode.
+                # Differences within a policy show the noise, even if each round is one episode.
                 before = self.account.best if self._last_score is None else self._last_score
+                before = self._recent.pop(id(policy), (policy, before))[1]
                 self._variance += float((np.diff(scores, prepend=before) ** 2).sum()) / 2
                 self._last_score = float(scores[-1])
+                self._recent[id(policy)] = policy, self._last_score
+                if len(self._recent) > _POLICIES_KEPT:
+                    del self._recent[next(iter(self._recent))]
                 self._charge(float(scores.mean()), len(scores), exact=False)
             yield episodes_of(self._model, paths)
 

@@ -46,7 +46,8 @@ class BoundedPlanner:
         self._rng, self._layers = stream(np.random.SeedSequence(0)), list[Layer]()
         self._samples, self._lower_products = self._new_samples(_FIRST_SAMPLES), 0.0
         self.value, self.upper = -np.inf, np.inf
-        self._rounding = 1e-14 * float(np.abs(self._bounds.values).max())
+        sizes = np.abs(self._bounds.values[0, self._openings.states]) * self._openings.weights
+        self._rounding = 1e-13 * float(sizes.sum())  # a gap this small is none, even around 0
 
     @property
     def gap(self) -> float:
@@ -117,11 +118,11 @@ class BoundedPlanner:
         """For about so many products."""
         layout, counts = self._layout, self._sawtooth.counts
         shelves, end = _all_shelves(self._layers), counts["products"][0] + int(products)
+        most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.BLOCK)  # blocks
         until = 0  # the first call only reads the bound
         while True:
             breathe()
-            if self._sawtooth.blocks.size < _MOST_NUMBERS / 2:
-                self._sawtooth = upper.with_room(self._sawtooth, 64 * layout.horizon)
+            self._sawtooth = upper.with_room(self._sawtooth, 64 * layout.horizon, most)
             allowed = tolerance * min(abs(self.value), abs(self.upper)) / 2
             bound = upper.run_trials(
                 layout, self._vectors, self._bounds, self._sawtooth, shelves, self._openings,
@@ -129,9 +130,8 @@ class BoundedPlanner:
             )  # fmt: skip
             self.upper = min(self.upper, bound)
             self._show_progress()
-            full = counts["blocks"][0] + layout.horizon > len(self._sawtooth.earlier)
-            stuck = full and self._sawtooth.blocks.size >= _MOST_NUMBERS / 2
-            if self.gap <= tolerance or counts["products"][0] >= end or stuck:
+            full = counts["blocks"][0] + layout.horizon > most
+            if self.gap <= tolerance or counts["products"][0] >= end or full:
                 return
             until = int(min(counts["products"][0] + _PRODUCTS_PER_CALL, end))
 

@@ -26,13 +26,15 @@ def simulate_value(
     rng = stream(np.random.SeedSequence(whole_number("seed", seed, 0)))
     worth = typed("discount", discount, Probability) ** np.arange(model.horizon)
     rewards = model.vectors[len(model.layout.target) :]
+    unit = 2.0 ** math.frexp(np.abs(rewards).max())[1] / 2  # so that squares cannot overflow
+    rewards = rewards / unit
     pairs, shift, sums = factor_cells(model.layout) - FIRST_STEP_CELL, math.nan, np.zeros(2)
     for contexts, paths in played(model, policy, count, rng):
         returns = (rewards[pairs[paths[:, 2:]], contexts[:, None]] * worth).sum(axis=1)
         shift = returns[0] if math.isnan(shift) else shift  # so that the variance keeps its digits
         sums += (returns - shift).sum(), ((returns - shift) ** 2).sum()
     variance = max(sums[1] - sums[0] ** 2 / count, 0.0) / (count - 1)
-    return float(shift + sums[0] / count), math.sqrt(variance / count)
+    return unit * float(shift + sums[0] / count), unit * math.sqrt(variance / count)
 
 
 class Scorer:

@@ -59,12 +59,12 @@ def new_sawtooth(layout: Layout, contexts: int) -> Sawtooth:
     return Sawtooth(np.zeros(1, _COUNTS), shelves, np.empty(0, np.int32), blocks, contexts)
 
 
-def with_room(sawtooth: Sawtooth, blocks: int) -> Sawtooth:
-    """With at least so many free blocks."""
+def with_room(sawtooth: Sawtooth, blocks: int, most: int) -> Sawtooth:
+    """With so many free blocks, as far as `most` blocks in all allow."""
     used = int(sawtooth.counts["blocks"][0])
-    if used + blocks <= len(sawtooth.earlier):
+    if min(used + blocks, most) <= len(sawtooth.earlier):
         return sawtooth
-    room = 2 * (used + blocks)
+    room = min(2 * (used + blocks), most)
     earlier, larger = np.empty(room, np.int32), np.empty((room, *sawtooth.blocks.shape[1:]))
     earlier[:used], larger[:used] = sawtooth.earlier[:used], sawtooth.blocks[:used]
     return sawtooth._replace(earlier=earlier, blocks=larger)

@@ -1,5 +1,7 @@
 """Runs under [planning]: with a discount, with bounded plans, and with scored policies."""
 
+import itertools
+
 import naive
 import numpy as np
 import pytest
@@ -91,6 +93,24 @@ def test_scored_regret_agrees_with_exact_regret_within_its_error(monkeypatch, ho
         errors = np.array([run["regret_error"][row].as_py() for run in runs])
         assert abs(misses.mean()) < 4 * misses.std() / 10
         assert 0.75 < misses.std() / errors.mean() < 1.25
+
+
+def test_policies_that_take_turns_are_not_mistaken_for_noise(monkeypatch):
+    class Turns:
+        def __init__(self):
+            self.policies = itertools.cycle([lambda *_: 0, fl.belief_policy(LONG[0])])
+
+        def propose(self):
+            return next(self.policies)
+
+        def observe(self, episodes):
+            pass
+
+    monkeypatch.setattr(referee, "_MOST_HISTORIES", 0)
+    settings = {"learner": Turns, "episodes": 60, "planning": {"tolerance": 0.5}}
+    runs = [fl.learn(LONG, 0, seed=seed, **settings) for seed in range(40)]
+    spread, errors = np.std(list(map(last, runs))), [last(run, "regret_error") for run in runs]
+    assert 0.6 < spread / np.mean(errors) < 1.4
 
 
 def test_a_plugin_keeps_a_parameter_named_planning():

@@ -106,3 +106,20 @@ def test_the_first_bernoulli_model_is_the_seeds_first_draw():
     rng, model = np.random.default_rng(0), fl.bernoulli_family(models=2)[0]
     np.testing.assert_allclose(model.dynamics.sum(axis=3), rng.dirichlet(np.ones(15), (7, 15, 3)))
     np.testing.assert_allclose(model.dynamics[:, :, :, 1].sum(axis=3), rng.random((7, 15, 3)))
+
+
+def test_a_huge_penalty_that_is_never_met_does_not_loosen_the_tolerance():
+    parts = {name: getattr(DENSE, name) for name in ("prior", "side", "horizon")}
+    dynamics = np.pad(DENSE.dynamics, [(0, 0), (0, 1), (0, 0), (0, 1), (0, 1)])
+    dynamics[:, -1, :, -1, -1] = 1
+    initial = np.pad(DENSE.initial, [(0, 0), (0, 1)])
+    model = fl.LMDP(dynamics=dynamics, initial=initial, reward=[0, 1, -1e14], **parts)
+    best = fl.plan(model, informed=True, tolerance=3e-3)
+    assert best.upper - best.value <= 3e-3 * best.upper
+
+
+def test_a_full_sawtooth_leaves_bounds_that_hold(monkeypatch):
+    monkeypatch.setattr(bounded, "_MOST_NUMBERS", 5000)
+    fine = fl.plan(DENSE, informed=False, tolerance=0.5)
+    value, upper, _, reached = bounds(DENSE, False, 1.0, 1e-9, budget=1e5)
+    assert not reached and value <= fine.upper and fine.value <= upper
