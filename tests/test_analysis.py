@@ -13,6 +13,8 @@ from fastlmdp.sweep.spec_files import read_spec
 TINY = ["seeds=2", "episodes=1e8", "learner.batch=0.05"]
 EPSILONS, STOPS = "instance.epsilon=[0.3, 0.1]", "learner.explore-commit.stop=[1, 0.1]"
 UNPACED = "learner.explore-commit.nats=0"
+# Only a run that explores and then commits gives a point, and a large ridge needs a small stop.
+COMMITTING = ["episodes=1e14", "learner.explore-commit.stop=[1, 0.1, 0.003]"]
 SMALL = [
     "separation-small",
     EPSILONS,
@@ -24,7 +26,7 @@ SWEEPS = {
     "rates": ("rates", EPSILONS, STOPS, "seeds=4"),
     "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
     "optimism-paced": ("optimism-paced", EPSILONS, STOPS, "instance.control_actions=[2, 3]"),
-    "commitment": ("commitment", EPSILONS, STOPS, "instance.alpha=[0.8, 0.1]", UNPACED),
+    "commitment": ("commitment", EPSILONS, "instance.alpha=[0.8, 0.1]", UNPACED, *COMMITTING),
     "inequality-paced": ("inequality-paced", "instance.epsilon=0.3", UNPACED),
     "separation-small": SMALL,
     "separation-reference": (*SMALL, "truth=0", "learner.probe=true"),
