@@ -5,7 +5,9 @@ from .families.hard import hard_family as hard_family
 from .families.random import random_family as random_family
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
+from .inference.fitting import fit_model as fit_model
 from .learners.learn import learn as learn
+from .learners.plugin import declare as declare
 from .model.cursors import by_symbol as by_symbol
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes

@@ -195,3 +195,23 @@ def revealing_alpha(side):
         x = np.linalg.svd(np.array([np.ones(contexts), *chosen]))[2][-1]
         ratios.append(np.abs(side @ x).sum() / np.abs(x).sum())
     return min(ratios)
+
+
+def em_step(model, episodes):
+    """The objective of `model`, and the next model's arrays, with a pseudo-count of 1."""
+    m = dense(model)
+    starts, side, steps = (np.ones(one.shape) for one in (m.initial, m.side, m.dynamics))
+    for key, count in rows(episodes):
+        symbol, states, actions, observations = key
+        share = count * normalised(log_weights(m, key)[-1])
+        starts[:, states[0]] += share
+        side[symbol] += share
+        for step in zip(states[:-1], actions, observations, states[1:], strict=True):
+            steps[:, *step] += share
+    chances = (m.prior[:, None] * m.initial, m.side, m.dynamics)
+    return log_likelihood(model, episodes) + sum(np.log(one).sum() for one in chances), {
+        "prior": starts.sum(axis=1) / starts.sum(),
+        "initial": starts / starts.sum(axis=1, keepdims=True),
+        "side": side / side.sum(axis=0),
+        "dynamics": steps / steps.sum(axis=(3, 4), keepdims=True),
+    }

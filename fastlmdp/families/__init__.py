@@ -47,7 +47,9 @@ FAMILIES = {
     ),
     "files": Family(listed_files, listed_files_size, ("files", "horizon", "hide_rewards", "start")),
     "csv-contexts": Family(
-        chosen_contexts, chosen_contexts_size, ("file", "horizon", "contexts", "models", "start")
+        chosen_contexts,
+        chosen_contexts_size,
+        ("file", "horizon", "contexts", "models", "start", "hide_rewards"),
     ),
 }
 

@@ -1,7 +1,7 @@
 """Families made from users' model files."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..formats.files import ModelFile
 from ..model.edits import with_contexts
 from ..model.layout import require_room
 from ..model.model_class import ModelClass, require_class_size
-from ..parameters import Count, Probability, Seed, Switch, Whole
+from ..parameters import LATER, Count, Probability, Seed, Switch, Whole
 from .channels import noisy_label
 
 
@@ -43,12 +43,13 @@ def chosen_contexts(
     strength: Probability = 0.5,
     instance_seed: Seed = 0,
     start: Whole | None = None,
+    hide_rewards: Annotated[Switch, LATER] = True,
 ) -> ModelClass:
-    """Each candidate is another seeded choice of the file's contexts, with rewards hidden.
+    """Each candidate is another seeded choice of the file's contexts.
 
     All share one side channel, which names the candidate's context with chance `strength`.
     """
-    whole = file.model(horizon, hide_rewards=True, start=start)
+    whole = file.model(horizon, hide_rewards, start=start)
     rng, side = np.random.default_rng(instance_seed), noisy_label(contexts, contexts, strength)
     _require_choices(file, whole.contexts, contexts, models)
     choices: dict[tuple[int, ...], None] = {}
@@ -58,10 +59,10 @@ def chosen_contexts(
 
 
 def chosen_contexts_size(
-    file: ModelFile, horizon: int, contexts: int, models: int, start: int | None
+    file: ModelFile, horizon: int, contexts: int, models: int, start: int | None, hide_rewards: bool
 ) -> int:
     require_class_size(models, "Reduce models.")
-    whole = file.model(horizon, hide_rewards=True, start=start)
+    whole = file.model(horizon, hide_rewards, start=start)
     _require_choices(file, whole.contexts, contexts, models)
     require_room("The class", 4 * models * len(whole.vectors) * max(contexts, 4), "Reduce models.")
     return models

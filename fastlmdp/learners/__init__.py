@@ -2,7 +2,18 @@
 
 from ..errors import unknown
 from ..plugins import is_plugin
-from . import directed, explore_commit, greedy, omle, posterior, uniform_commit
+from . import (
+    directed,
+    em_bootstrap,
+    em_explore_commit,
+    em_greedy,
+    explore_commit,
+    greedy,
+    hindsight_ucrl,
+    omle,
+    posterior,
+    uniform_commit,
+)
 from .learner import Learner
 from .plugin import plugin_learner
 
@@ -15,6 +26,10 @@ LEARNERS = {
     "directed": directed.DIRECTED,
     "greedy": greedy.GREEDY,
     "uniform-commit": uniform_commit.UNIFORM_COMMIT,
+    "em-greedy": em_greedy.EM_GREEDY,
+    "em-bootstrap": em_bootstrap.EM_BOOTSTRAP,
+    "em-explore-commit": em_explore_commit.EM_EXPLORE_COMMIT,
+    "hindsight-ucrl": hindsight_ucrl.HINDSIGHT_UCRL,
 }
 
 

@@ -54,6 +54,11 @@ def new_account(
     )
 
 
+def forked(account: Account) -> Account:
+    arrays = {name: getattr(account, name).copy() for name in ("counts", "latest", "measures")}
+    return account._replace(**arrays)
+
+
 def episodes_played(account: Account) -> int:
     return int(account.counts["episode"][0])
 

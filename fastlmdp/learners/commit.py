@@ -6,7 +6,7 @@ from ..inference.evidence import Evidence
 from ..inference.knowledge import Knowledge
 from ..inference.posterior import leader_of
 from ..kernels.jit import Floats, kernel
-from .account import ESTIMATE, STOPPED_AT, Account, charge, episodes_played, report
+from .account import ESTIMATE, STOPPED_AT, Account, charge, episodes_played, forked, report
 from .run import Run
 from .world import World
 
@@ -16,10 +16,7 @@ def commit(run: Run, world: World, knowledge: Knowledge) -> Floats:
 
     The world is left as it is, so that a run which stops later can go on exploring in it.
     """
-    account, evidence = world.account, knowledge.evidence
-    account = account._replace(
-        counts=account.counts.copy(), latest=account.latest.copy(), measures=account.measures.copy()
-    )
+    account, evidence = forked(world.account), knowledge.evidence
     likeliest = leader_of(evidence)
     account.latest[ESTIMATE], account.latest[STOPPED_AT] = likeliest, episodes_played(account)
     # A checkpoint at this very episode is reported again, and shows the commitment.

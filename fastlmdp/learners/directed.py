@@ -57,7 +57,7 @@ def directed(
     models, branches = run.models, class_branches(run.models)
     pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
     knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
-    world, rng, menu = new_world(run), np.random.default_rng([*run.rng, 0]), None
+    world, rng, menu = new_world(run), run.generator(), None
     while (played := episodes_played(world.account)) < run.episodes:  # line 2
         posterior = posterior_of(knowledge.evidence)  # line 3
         drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)  # line 5

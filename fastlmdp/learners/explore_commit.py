@@ -208,7 +208,7 @@ def _objection(planning: Planning) -> str | None:
 def _last_round(account: Account, settings: Settings) -> float:
     """A forecast of the episode at which line 6 stops the loop."""
     bonus, stop = account.latest[BONUS], settings["stop"]
-    if bonus > 0 and stop > 0 and settings["constants"] != "paper":
+    if bonus > 0 and stop > 0 and settings.get("constants") != "paper":
         return max(episodes_played(account), 1) * (bonus / stop) ** 2  # bonuses fall like 1/√n
     return math.inf
 

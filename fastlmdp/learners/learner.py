@@ -23,6 +23,7 @@ SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate")
 class Learner:
     play: Callable[..., Floats]  # from a Run and its annotated parameters to the run's measures
     traits: Traits
+    is_python: bool = False  # its rounds hold the GIL, so threads would not run it side by side
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None

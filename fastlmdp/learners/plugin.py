@@ -2,24 +2,35 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..parameters import NonNegative, Parameters
+from ..parameters import NonNegative, Parameters, Switch, typed
 from ..plugins import load_plugin
 from ..traits import traits_by_name
-from .account import episodes_played
 from .learner import Learner
 from .referee import Referee
 from .run import Run
 
 _SUPPLIED = ("models", "episodes", "rng")
+_DECLARED = "_fastlmdp_declared"
+Class = TypeVar("Class", bound=type)
+
+
+def declare(*, hindsight: bool = False) -> Callable[[Class], Class]:
+    """A decorator for a plug-in learner. With `hindsight`, its episodes carry their contexts."""
+    declared = {"hindsight": typed("hindsight", hindsight, Switch)}
+
+    def mark(users_class: Class) -> Class:
+        setattr(users_class, _DECLARED, declared)
+        return users_class
+
+    return mark
 
 
 @dataclass(frozen=True)
@@ -46,29 +57,29 @@ def plugin_learner(name: str | type) -> Learner:
             raise InputError(f"the learner {name} has no {method} method")
     own = Parameters(users_class)
     traits = traits_by_name(str(name), None if own.takes_any else own.named)
-    return _PluginLearner(functools.partial(_play, users_class), traits, users_class=users_class)
+    return _PluginLearner(
+        functools.partial(_play, users_class), traits, is_python=True, users_class=users_class
+    )
 
 
 def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
-    referee = Referee(run)
-    account = referee.account
+    referee = Referee(run, getattr(users_class, _DECLARED, {}).get("hindsight", False))
     offered = {
         "models": run.models,
         "episodes": run.episodes,
-        "rng": np.random.default_rng([*run.rng, 0]),
+        "rng": run.generator(),
         "batch": batch,
     }
     wanted = Parameters(users_class).named
     learner = users_class(
         **{name: offered[name] for name in offered if name in wanted}, **parameters
     )
-    while (played := episodes_played(account)) < run.episodes:
+    while referee.played < run.episodes:
         breathe()
-        policy, length = learner.propose(), 1 + batch * played
+        policy, length = learner.propose(), 1 + batch * referee.played
         if isinstance(policy, tuple) and len(policy) == 2:
             policy, length = policy
             length = whole_number("the number of episodes from propose()", length, 1)
-        count = int(min(length, run.episodes - played))
-        for episodes in referee.play(policy, count):
+        for episodes in referee.play(policy, length):
             learner.observe(episodes)
-    return account.measures
+    return referee.account.measures

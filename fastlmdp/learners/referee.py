@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..interrupt import breathe
-from ..model.episodes import Episodes, draw_counts, draw_each, episodes_of
+from ..kernels.jit import Floats
+from ..model.episodes import Episodes, draw_by_context, draw_counts, draw_each, episodes_of
 from ..model.layout import MOST_NUMBERS
 from ..model.playing import TooManyHistories, is_stepwise, played, written
 from ..model.policy import Bound, Policy
-from ..planning.evaluation import value_of
+from ..planning.evaluation import evaluate, value_of
 from ..planning.simulation import Scorer
-from .account import REGRET_ERROR, charge_from_python, episodes_played
+from .account import BONUS, REGRET_ERROR, STOPPED_AT, charge_from_python, episodes_played, forked
 from .run import Run
 
 _MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
@@ -25,16 +26,31 @@ _STEPS_AT_ONCE = 1 << 20
 
 
 class Referee:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, hindsight: bool = False) -> None:
+        """With `hindsight`, the episodes carry their contexts."""
+        self._hindsight = hindsight
         self._run, self._model, self.account = run, run.truth.model, run.open_account()
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._last_score: float | None = None  # until a policy has had to be scored
         self._recent: dict[int, tuple[Any, float]] = {}  # policies by id, with their last scores
         self._variance = 0.0
 
-    def play(self, policy: Any, count: int) -> Iterator[Episodes]:
+    @property
+    def played(self) -> int:
+        return episodes_played(self.account)
+
+    def committed_to(self, policy: Policy) -> Floats:
+        """The measures of a run that plays this from now on. The world is left as it is."""
+        account, discount = forked(self.account), self._run.truth.planning.discount
+        later = np.searchsorted(account.checkpoints, self.played)
+        value = evaluate(self._model, policy, discount=discount)
+        charge_from_python(account, value, self._run.episodes - self.played)
+        account.measures[later:, [BONUS, STOPPED_AT]] = account.latest[BONUS], self.played
+        return account.measures
+
+    def play(self, policy: Any, length: float) -> Iterator[Episodes]:
         """Charge a round, and give its episodes: at once if they fit, and else in portions."""
-        model, bound = self._model, None
+        model, bound, count = self._model, None, int(min(length, self._run.episodes - self.played))
         # Once one policy was too large, listing the next one's histories would be in vain too.
         if self._last_score is None or not is_stepwise(policy, model.layout):
             with suppress(TooManyHistories):
@@ -54,17 +70,17 @@ class Referee:
         )
         if count <= most or truth.typical_episodes <= most:
             self._charge(value, count, exact=True)
-            yield draw_counts(model, bound, count, rng)
+            yield (draw_by_context if self._hindsight else draw_counts)(model, bound, count, rng)
             return
         for low in range(0, count, portion):
             breathe()
             self._charge(value, size := min(portion, count - low), exact=True)
-            yield draw_each(model, bound, size, rng)
+            yield (draw_by_context if self._hindsight else draw_each)(model, bound, size, rng)
 
     def _scored(self, policy: Any, count: int) -> Iterator[Episodes]:
         marks = self.account.checkpoints
-        for _, paths in played(self._model, policy, count, self._run.rng):
-            inside = marks - episodes_played(self.account)
+        for contexts, paths in played(self._model, policy, count, self._run.rng):
+            inside = marks - self.played
             for scores in np.split(
                 self._scorer.scores(paths), inside[(inside > 0) & (inside < len(paths))]
             ):
@@ -77,13 +93,14 @@ class Referee:
                 if len(self._recent) > _POLICIES_KEPT:
                     del self._recent[next(iter(self._recent))]
                 self._charge(float(scores.mean()), len(scores), exact=False)
-            yield episodes_of(self._model, paths)
+            yield episodes_of(self._model, paths, contexts=contexts if self._hindsight else None)
 
     def _charge(self, value: float, count: int, exact: bool) -> None:
         account, first = self.account, self.account.counts["charged"][0]
         charge_from_python(
             account if exact else account._replace(least_gap=-math.inf), value, count
         )
+        account.measures[first : account.counts["charged"][0], BONUS] = account.latest[BONUS]
         if self._last_score is not None:
             account.measures[first : account.counts["charged"][0], REGRET_ERROR] = math.sqrt(
                 self._variance

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import InputError
+from ..inference.blank import Blank
 from ..kernels.jit import Ints, Words
+from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
+from ..model.policy import Policy
+from ..planning.plans import plan_under
 from .account import Account, new_account
 from .truth import Truth
 
@@ -26,6 +30,18 @@ class Run:
     @property
     def models(self) -> ModelClass:
         return self.truth.models
+
+    def generator(self) -> np.random.Generator:
+        """For a learner's own draws in Python."""
+        return np.random.default_rng([*self.rng, 0])
+
+    def blank(self, contexts: int | None = None, sees_contexts: bool = False) -> Blank:
+        """The problem's sizes and rewards, for a learner with no list."""
+        return Blank(self.truth.model, contexts, sees_contexts)
+
+    def plan_for(self, model: LMDP) -> Policy:
+        """The informed plan of a learner's own model, under the run's planning."""
+        return plan_under(model, True, self.truth.planning).policy
 
     def open_account(self) -> Account:
         truth, rewards = self.truth, self.truth.model.vectors[len(self.models.layout.target) :]

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Floats, Longs
 from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
-from .payoffs import differ, distinct_rewards
+from .payoffs import common_payoffs
 
 
 def with_parts(model: LMDP, **parts: Any) -> LMDP:
@@ -44,17 +43,9 @@ def with_hidden_rewards(model: LMDP) -> LMDP:
 
 def with_common_payoffs(models: list[LMDP]) -> list[LMDP]:
     """The same models, with equal rewards as one observation where they are known by value."""
-    lists = [model.layout.payoffs for model in models]
-    first = next((payoffs for payoffs in lists if len(payoffs)), lists[0])
-    if (other := next((one for one in lists if differ(first, one)), None)) is None:
+    payoffs, labels = common_payoffs([model.layout.payoffs for model in models])
+    if len(labels[0]) == 0:
         return models
-    if not all(map(len, lists)):
-        raise InputError(
-            f"one model's observations pay {first} and another's {other}. They cannot be matched "
-            "by value, since a third knows its observations only by their index"
-        )
-    payoffs, places = distinct_rewards(np.concatenate(lists))
-    labels = np.split(places, np.cumsum(list(map(len, lists)))[:-1])
     return [
         with_parts(model, outcomes=_relabelled(model, own, len(payoffs)), reward=payoffs)
         for model, own in zip(models, labels, strict=True)

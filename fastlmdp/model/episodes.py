@@ -1,5 +1,6 @@
 """Episodes, and drawing them from a model."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
-from ..kernels.jit import Ints, Longs, Words, inline, kernel
+from ..kernels.jit import Floats, Ints, Longs, Words, inline, kernel
 from ..kernels.random import stream
 from ..kernels.simd import at
 from ..kernels.tables import (
@@ -24,7 +25,7 @@ from ..parameters import MOST_EPISODES
 from .checks import refuse_entries
 from .layout import factor_cells, require_room
 from .lmdp import LMDP, require_model
-from .payoffs import NO_PAYOFFS, differ, matched
+from .payoffs import NO_PAYOFFS, common_payoffs, differ, matched
 from .playing import MOST_HISTORIES, PolicyLike, TooManyHistories, is_stepwise, played, written
 from .policy import Bound
 from .sampling import new_block, sample_episodes
@@ -37,7 +38,8 @@ _STEPS_PER_CALL = 1 << 22
 class Episodes:
     """side (n,), states (n, H + 1), actions (n, H), observations (n, H) and counts (n,).
 
-    Row i stands for counts[i] equal episodes; the default is one each.
+    Row i stands for counts[i] equal episodes; the default is one each. `contexts` (n,) holds each
+    row's context where that is known, and is else None.
     """
 
     side: Ints
@@ -45,6 +47,7 @@ class Episodes:
     actions: Ints
     observations: Ints
     counts: Longs
+    contexts: Ints | None = None
     _payoffs = NO_PAYOFFS  # of the model that they were drawn from
 
     def __init__(
@@ -54,6 +57,7 @@ class Episodes:
         actions: ArrayLike,
         observations: ArrayLike,
         counts: ArrayLike | None = None,
+        contexts: ArrayLike | None = None,
     ) -> None:
         moves = _whole_numbers("actions", actions, np.int32)
         if moves.ndim != 2:
@@ -65,6 +69,7 @@ class Episodes:
             ("actions", moves, (n, horizon)),
             ("observations", observations, (n, horizon)),
             ("counts", np.ones(n, np.int64) if counts is None else counts, (n,)),
+            *([] if contexts is None else [("contexts", contexts, (n,))]),
         ]:
             array = _whole_numbers(name, value, np.int64 if name == "counts" else np.int32)
             if array.shape != shape:
@@ -73,6 +78,40 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.side)
+
+    @staticmethod
+    def join(parts: Iterable["Episodes"]) -> "Episodes":
+        """All of them as one, with equal rows merged and their counts added up."""
+        listed = [parts] if isinstance(parts, Episodes) else list(parts)
+        if not listed or not all(isinstance(one, Episodes) for one in listed):
+            raise InputError("Episodes.join takes a list of one or more Episodes")
+        listed = [one for one in listed if len(one)] or listed[:1]
+        if len(horizons := {one.actions.shape[1] for one in listed}) > 1:
+            raise InputError(f"episodes of {sorted(horizons)} steps cannot be joined")
+        if len({one.contexts is None for one in listed}) > 1:
+            raise InputError("episodes with and without contexts cannot be joined")
+        payoffs, labels = common_payoffs([one._payoffs for one in listed])
+        rows = np.concatenate(
+            [
+                np.column_stack(
+                    [
+                        one.side, one.states, one.actions,
+                        own[one.observations] if len(own) else one.observations,
+                        *([] if one.contexts is None else [one.contexts]),
+                    ]
+                )
+                for one, own in zip(listed, labels, strict=True)
+            ]
+        )  # fmt: skip
+        keys = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+        _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+        counts, horizon = np.zeros(len(first), np.int64), horizons.pop()
+        np.add.at(counts, place, np.concatenate([one.counts for one in listed]))
+        side, *steps, contexts = np.hsplit(
+            rows[first], np.cumsum([1, horizon + 1, horizon, horizon])
+        )
+        known = None if listed[0].contexts is None else contexts[:, 0]
+        return _marked(payoffs, side[:, 0], *steps, counts, known)
 
 
 def _whole_numbers(name: str, value: ArrayLike, kind: type) -> np.ndarray:
@@ -119,9 +158,9 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
     return paths
 
 
-def _drawn_from(model: LMDP, *arrays: Any) -> Episodes:
+def _marked(payoffs: Floats, *arrays: Any) -> Episodes:
     episodes = Episodes(*arrays)
-    object.__setattr__(episodes, "_payoffs", model.layout.payoffs)
+    object.__setattr__(episodes, "_payoffs", payoffs)
     return episodes
 
 
@@ -175,24 +214,41 @@ def sample(
     *,
     seed: int | np.random.Generator | None = None,
     batched: bool = False,
+    contexts: bool = False,
 ) -> Episodes:
-    """Draw episodes. If `batched`, equal ones share a row, and only distinct ones cost time."""
+    """Draw episodes. If `batched`, equal ones share a row, and only distinct ones cost time.
+
+    With `contexts` they carry their contexts, and rows of different contexts stay apart.
+    """
     require_model(model)
     count = whole_number("episodes", episodes, 0, MOST_EPISODES)
     if isinstance(seed, np.random.Generator):
         seed = int(seed.integers(2**63))
     rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
     layout, draw = model.layout, draw_counts if batched and count else draw_each
-    if not is_stepwise(policy, layout) or (batched and count):
+    if (batched and count) or not (contexts or is_stepwise(policy, layout)):
         with suppress(TooManyHistories):  # listing them must not take longer than playing does
             bound = written(
                 policy, layout, model.vectors, min(count * model.horizon, MOST_HISTORIES)
             )
-            return draw(model, bound, count, rng)
-    advice = "This policy has too many histories to be counted, so draw fewer episodes."
+            return (draw_by_context if contexts else draw)(model, bound, count, rng)
+    advice = "Draw fewer episodes. Only a policy with few histories can be batched."
     require_room("The sample", 4 * count * (model.horizon + 2), advice)
-    paths = [own for _, own in played(model, policy, count, rng)]
-    return episodes_of(model, np.concatenate([np.empty((0, model.horizon + 2), np.int32), *paths]))
+    none = np.empty(0, np.int32), np.empty((0, model.horizon + 2), np.int32)
+    drawn, paths = map(np.concatenate, zip(none, *played(model, policy, count, rng), strict=True))
+    return episodes_of(model, paths, contexts=drawn if contexts else None)
+
+
+def draw_by_context(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+    """As `draw_counts`, with contexts."""
+    generator, parts = np.random.default_rng([*rng, 2]), []
+    counts = generator.multinomial(count, model.prior)
+    rng[:] = generator.integers(2**64, size=len(rng), dtype=np.uint64)  # so no two calls are alike
+    for context in np.flatnonzero(counts):
+        own = draw_counts(model.given_context[context], policy, int(counts[context]), rng)
+        object.__setattr__(own, "contexts", np.full(len(own), context, np.int32))
+        parts.append(own)
+    return Episodes.join(parts)
 
 
 def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
@@ -210,7 +266,7 @@ def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
         sample_episodes(model.layout, model.sampler, *policy, mixes, rng, new_block(), *parts)
-    return _drawn_from(model, *arrays)
+    return _marked(model.layout.payoffs, *arrays)
 
 
 def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
@@ -234,14 +290,17 @@ def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     return episodes_of(model, *map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def episodes_of(model: LMDP, paths: Ints, counts: Longs | None = None) -> Episodes:
+def episodes_of(
+    model: LMDP, paths: Ints, counts: Longs | None = None, contexts: Ints | None = None
+) -> Episodes:
     layout, steps = model.layout, paths[:, 2:]
     actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
-    return _drawn_from(
-        model,
+    return _marked(
+        layout.payoffs,
         paths[:, 0] - FIRST_SYMBOL,
         layout.target[paths[:, 1:]],
         actions,
         layout.observation[steps],
         counts,
+        contexts,
     )

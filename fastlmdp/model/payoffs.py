@@ -6,6 +6,7 @@ the sorted list of those rewards, their *payoffs*. Models built from arrays have
 
 import numpy as np
 
+from ..errors import InputError
 from ..kernels.jit import Floats, Longs
 
 NO_PAYOFFS = np.empty(0)
@@ -49,3 +50,17 @@ def matched(payoffs: Floats, other: Floats) -> Longs:
     in_other = np.full(len(values), -1)
     in_other[place[len(payoffs) :]] = np.arange(len(other))
     return in_other[place[: len(payoffs)]]
+
+
+def common_payoffs(lists: list[Floats]) -> tuple[Floats, list[Longs]]:
+    """One list for all, and the places there of each one's payoffs, or none if none differ."""
+    first = next((payoffs for payoffs in lists if len(payoffs)), lists[0])
+    if (other := next((one for one in lists if differ(first, one)), None)) is None:
+        return first, [np.empty(0, np.int64)] * len(lists)
+    if not all(map(len, lists)):
+        raise InputError(
+            f"one model's observations pay {first} and another's {other}. They cannot be matched "
+            "by value, since a third knows its observations only by their index"
+        )
+    payoffs, places = distinct_rewards(np.concatenate(lists))
+    return payoffs, np.split(places, np.cumsum(list(map(len, lists)))[:-1])

@@ -12,9 +12,10 @@ import numpy as np
 
 from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
 from ..kernels.simd import aligned, at, scale
-from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Layout, step_cell
+from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Automaton, Layout, step_cell
 from ..model.episodes import Episodes, paths_of
 from ..model.lmdp import LMDP, require_model
+from ..model.policy import NO_MIX, Bound, Policy
 from ..parameters import Positive, typed
 from .belief_graph import BeliefGraph, Features, Graph, belief_graph
 from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
@@ -208,3 +209,28 @@ def _histories(episodes: Episodes, layout: Layout) -> Ints:
     steps[lacking] = layout.first[cells[lacking]]
     steps[:, 1:][lacking[:, :-1]] = IMPOSSIBLE
     return histories
+
+
+class BonusPlanner:
+    """Algorithm 2's line 5 in one model, for a learner whose loop is Python."""
+
+    def __init__(self, model: LMDP, ridge: float) -> None:
+        self._beliefs = beliefs = belief_graph(model)
+        self._bonuses = new_bonuses(beliefs.graph, beliefs.features, ridge)
+
+    def add(self, episodes: Episodes) -> None:
+        histories = _histories(episodes, self._beliefs.layout)
+        note_histories(*self._beliefs, self._bonuses, histories, episodes.counts.astype(float))
+
+    def best(self) -> tuple[Policy, float, float]:
+        """The policy with the most bonus, that bonus, and its expected sum of squared bonuses."""
+        layout, graph, _ = self._beliefs
+        bonus = best_bonus(*self._beliefs, self._bonuses)
+        automaton = Automaton(self._bonuses.chosen.copy(), graph.tape, NO_MIX)
+        policy = Policy(layout, Bound(automaton, layout.states))
+        return policy, bonus, _squares(layout, graph, self._bonuses)
+
+
+@kernel
+def _squares(layout: Layout, graph: Graph, bonuses: Bonuses) -> float:
+    return expected_squares(layout, graph, bonuses)

@@ -11,8 +11,8 @@ import joblib
 import numpy as np
 
 from ..errors import RunsFailed, whole_number
+from ..learners import find_learner
 from ..notes import say
-from ..plugins import is_plugin
 from .cluster import Cluster
 from .manifest import edited_plugins, manifest_for
 from .progress import Progress
@@ -59,7 +59,7 @@ def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
 
 
 def needs_processes(spec: Spec) -> bool:
-    return any(is_plugin(grid.name) for grid in spec.learners)
+    return any(find_learner(grid.name).is_python for grid in spec.learners)
 
 
 def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) -> Workers:
@@ -83,7 +83,7 @@ class Session:
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
     ) -> Store:
-        """With `apart`, plug-in learners get a process even for one job."""
+        """With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
         self._store = store = Store(
             self._folder, lambda stored: manifest_for(self._spec, self._folder, stored), say

@@ -1,7 +1,7 @@
 """Where tasks run: threads, processes or a Dask cluster.
 
-Compiled learners release the GIL, so threads do, and they share an instance's plans. Plug-in
-learners are Python, so they get processes.
+Compiled learners release the GIL, so threads do, and they share an instance's plans. Learners
+whose loop is Python get processes.
 """
 
 import os

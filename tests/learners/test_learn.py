@@ -24,15 +24,17 @@ def test_checkpoints_are_quarter_decades_and_the_end():
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("models", [HARD, fl.random_family()], ids=["hard", "random"])
 def test_regret_never_falls_and_a_seed_fixes_the_run(learner, models):
+    has_list = "truth_in_set" in LEARNERS[learner].traits.diagnostics
+    episodes = 10**9 if has_list else 30
     table, again = (
-        fl.learn(models, learner=learner, episodes=10**9, seed=3, batch=0.2) for _ in "ab"
+        fl.learn(models, learner=learner, episodes=episodes, seed=3, batch=0.2) for _ in "ab"
     )
     assert table.equals(again)
     assert table.column_names[-len(MEASURES) :] == list(MEASURES)
     assert (np.diff(table["regret"], prepend=0) >= 0).all()
     filled = [name for name in list(MEASURES)[2:] if table[name].null_count < len(table)]
     assert {*filled, "stopped_at"} == {*LEARNERS[learner].traits.diagnostics, "stopped_at"}
-    assert last(table, "truth_in_set") and last(table, "episode") == 10**9
+    assert bool(last(table, "truth_in_set")) == has_list and last(table, "episode") == episodes
 
 
 @pytest.mark.parametrize("learner", ["omle-informed", "posterior-informed", "greedy"])

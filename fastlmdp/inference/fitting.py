@@ -1,0 +1,96 @@
+"""A model from episodes alone: once, or again and again as a learner's episodes grow."""
+
+import copy
+
+import numpy as np
+
+from ..errors import InputError, whole_number
+from ..model.episodes import Episodes, paths_of
+from ..model.lmdp import LMDP, require_model
+from ..notes import note
+from .blank import Blank
+from .em import climb
+
+_STEPS_TO_CONVERGE, _STEPS_TO_REFIT, _STEPS_TO_RESAMPLE = 10_000, 100, 40
+_RESTART_GROWTH, _RESTARTS, _WORTH_SWITCHING = 3, 2, 2.0  # the last in nats
+
+
+def fit_model(
+    episodes: Episodes,
+    *,
+    like: LMDP,
+    contexts: int | None = None,
+    restarts: int = 10,
+    seed: int = 0,
+) -> LMDP:
+    """The likeliest model that EM finds from `restarts` random starts, with a pseudo-count of 1.
+
+    `like` gives the sizes and the rewards, and none of its probabilities are read. `contexts` is
+    how many to fit, by default as many as it has. They come in no particular order, unless the
+    episodes carry theirs: then they are counted.
+    """
+    require_model(like, "like")
+    paths_of(episodes, like.layout)  # refuses other sizes by name
+    if not episodes.counts.any():
+        raise InputError("there are no episodes to fit a model to")
+    contexts = None if contexts is None else whole_number("contexts", contexts, 1)
+    restarts = whole_number("restarts", restarts, 1)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    blank = Blank(like, contexts, sees_contexts=episodes.contexts is not None)
+    if episodes.contexts is not None:
+        return blank.counted(blank.counts_by_context(episodes))
+    problem = blank.problem(Episodes.join([episodes]))
+    fits = (climb(problem, blank.random_guess(rng), _STEPS_TO_CONVERGE) for _ in range(restarts))
+    best = max(fits, key=lambda fit: fit.objective)
+    if not best.converged:
+        note(
+            f"the best fit did not converge in {_STEPS_TO_CONVERGE:,} steps of EM. The episodes "
+            "may not tell so many contexts apart."
+        )
+    return blank.model(best.theta)
+
+
+class Fitted:
+    """The knowledge of a learner with no list: its episodes, and the model that they suggest."""
+
+    def __init__(self, blank: Blank, rng: np.random.Generator) -> None:
+        self._blank, self._rng, self._theta = blank, rng, blank.random_guess(rng)
+        horizon, self._restarted_at = blank.layout.horizon, 0
+        self._parts = [Episodes(np.empty(0), *(np.empty((0, horizon + i)) for i in (1, 0, 0)))]
+
+    def add(self, episodes: Episodes) -> None:
+        self._parts.append(episodes)
+
+    @property
+    def episodes(self) -> Episodes:
+        if len(self._parts) > 1:
+            self._parts = [Episodes.join(self._parts)]
+        return self._parts[0]
+
+    def refit(self) -> LMDP:
+        """From the last fit. Whenever the episodes have tripled, cold starts may replace it."""
+        problem = self._blank.problem(self.episodes)
+        if count := int(problem.weights.sum()):
+            best = climb(problem, self._theta, _STEPS_TO_REFIT)
+            if count >= _RESTART_GROWTH * self._restarted_at:
+                self._restarted_at = count
+                for _ in range(_RESTARTS):
+                    cold = climb(problem, self._blank.random_guess(self._rng), _STEPS_TO_REFIT)
+                    best = cold if cold.objective > best.objective + _WORTH_SWITCHING else best
+            self._theta = best.theta
+        return self._blank.model(self._theta)
+
+    def resampled(self, temperature: float) -> LMDP:
+        """A fit near the last one, to random weights of the episodes and random pseudo-counts."""
+        problem = self._blank.problem(self.episodes)
+        problem = problem._replace(
+            weights=self._rng.gamma(problem.weights / temperature),
+            pseudo_counts=self._rng.exponential(size=self._theta.shape),
+        )
+        return self._blank.model(climb(problem, self._theta, _STEPS_TO_RESAMPLE).theta)
+
+    def fork(self) -> "Fitted":
+        """A copy whose refits leave this one as it is."""
+        other = copy.copy(self)
+        other._parts, other._rng = [self.episodes], copy.deepcopy(self._rng)
+        return other

@@ -1,0 +1,38 @@
+"""Posterior sampling with no list, by a weighted bootstrap of EM.
+
+    1  D = ∅
+    2  until K episodes are played:
+    3      fit a model to D by EM
+    4      weigh each distinct trajectory by a draw from Gamma(its count / `temperature`), draw the
+           pseudo-counts from Exp(1), and fit θ to those, starting from line 3's model
+    5      play the best informed policy of θ for 1 + ⌊γ n⌋ episodes, and add them to D
+
+Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 widens the draws. At 1,
+a few runs in a hundred stay with a wrong policy for good.
+"""
+
+from ..inference.fitting import Fitted
+from ..kernels.jit import Floats
+from ..parameters import Count, NonNegative, Positive
+from ..traits import Traits
+from .learner import Learner
+from .referee import Referee
+from .run import Run
+
+
+def em_bootstrap(
+    run: Run,
+    batch: NonNegative = 0.25,
+    fitted_contexts: Count | None = None,
+    temperature: Positive = 4.0,
+) -> Floats:
+    knowledge, world = Fitted(run.blank(fitted_contexts), run.generator()), Referee(run)  # line 1
+    while world.played < run.episodes:  # line 2
+        knowledge.refit()  # line 3
+        theta = knowledge.resampled(temperature)  # line 4
+        for episodes in world.play(run.plan_for(theta), 1 + batch * world.played):  # line 5
+            knowledge.add(episodes)
+    return world.account.measures
+
+
+EM_BOOTSTRAP = Learner(em_bootstrap, Traits(), is_python=True)
