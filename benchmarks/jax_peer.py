@@ -219,3 +219,31 @@ def omle_blind(models: fl.ModelClass, truth: int, episodes: int, seeds: int) -> 
         return jax.lax.scan(episode, start, jax.random.split(key, episodes))[0][1]
 
     return _form(run, jax.random.key(0, impl="rbg"))
+
+
+def expected_counts(theta: np.ndarray, paths: np.ndarray) -> Forms:
+    """One pass of EM."""
+
+    def shares(theta: Any, steps: Any) -> Any:
+        weights = math.prod(_take(theta, factors) for factors in steps)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def scattered(theta: Any, steps: Any) -> Any:
+        return jnp.zeros(theta.shape).at[steps].add(shares(theta, steps), mode="promise_in_bounds")
+
+    def scanned(theta: Any, steps: Any) -> Any:
+        own = shares(theta, steps)
+        return jax.lax.scan(
+            lambda counts, factors: (counts.at[factors].add(own, mode="promise_in_bounds"), None),
+            jnp.zeros(theta.shape),
+            steps,
+        )[0]
+
+    def likelihood(logs: Any, steps: Any) -> Any:
+        return jax.nn.logsumexp(logs[steps].sum(axis=0), axis=1).sum()
+
+    return {
+        "scatter": _form(scattered, theta, paths.T.copy()),
+        "scan of scatters": _form(scanned, theta, paths.T.copy()),
+        "gradient": _form(jax.grad(likelihood), np.log(theta), paths.T.copy()),
+    }

@@ -1,6 +1,9 @@
 """The benchmark's tasks in batched NumPy."""
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy import sparse
 
 import fastlmdp as fl
 from fastlmdp.planning.belief_graph import belief_graph
@@ -116,3 +119,24 @@ class Explorer:
             bonuses = np.sqrt((vectors[nodes] @ inverse * vectors[nodes]).sum(axis=2)).T
             values[nodes] = (bonuses + self.moves[nodes] @ values).max(axis=1)
         return float(self.moves[layout.states, 0] @ values)
+
+
+def expected_counts(theta: np.ndarray, paths: np.ndarray) -> dict[str, Callable[[], np.ndarray]]:
+    """One pass of EM. The sparse form's matrix of visits is built once, and is not timed."""
+    rows = np.repeat(np.arange(len(paths)), paths.shape[1])
+    visits = sparse.csr_array(
+        (np.ones(paths.size), (rows, paths.ravel())), (len(paths), len(theta))
+    )
+    by_factor = visits.T.tocsr()
+
+    def shares(weights: np.ndarray) -> np.ndarray:
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def gathered() -> np.ndarray:
+        own = np.repeat(shares(theta[paths].prod(axis=1)).T, paths.shape[1], axis=1)
+        return np.stack([np.bincount(paths.ravel(), one, len(theta)) for one in own], axis=1)
+
+    return {
+        "gather": gathered,
+        "SciPy's sparse products": lambda: by_factor @ shares(np.exp(visits @ np.log(theta))),
+    }

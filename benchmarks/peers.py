@@ -22,6 +22,8 @@ import pomdp_peer
 from numpy.testing import assert_allclose
 
 import fastlmdp as fl
+from fastlmdp.inference.blank import Blank
+from fastlmdp.inference.em import em_step
 from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.episodes import paths_of
 from fastlmdp.planning.rank_one import update
@@ -211,6 +213,29 @@ def exploring() -> None:
     compare("Per-episode Algorithm 2, 33 models (episodes)", check, sides)
 
 
+def fitting() -> None:
+    model = fl.bernoulli_family(models=1)[0]
+    episodes = fl.sample(model, np.full((30, 15, 3), 1 / 3), 20_000, seed=0)
+    blank = Blank(model, None, sees_contexts=False)
+    problem, theta = blank.problem(episodes), blank.random_guess(np.random.default_rng(0))
+    plain = theta[:, : model.contexts].clip(1e-300)
+
+    def ours() -> np.ndarray:
+        return em_step(problem, theta).counts[:, : model.contexts] - 1
+
+    expected, forms = ours(), numpy_peer.expected_counts(plain, problem.paths)
+    sides = {
+        "fastlmdp": (ours, 1),
+        **jax_sides(jax_peer.expected_counts(plain, problem.paths), 1),
+        **{f"NumPy: {name}": (call, 1) for name, call in forms.items()},
+    }
+    compare(
+        "EM on 20,000 episodes, M = 7, S = 15, H = 30 (passes)",
+        lambda found: assert_allclose(found, expected, atol=1e-9),
+        sides,
+    )
+
+
 if __name__ == "__main__":
     sampling("Sampling, a deterministic Markov policy (episodes)", POLICY)
     sampling("Sampling, a random Markov policy (episodes)", MIXED)
@@ -220,3 +245,4 @@ if __name__ == "__main__":
     rank_one(16)
     omle()
     exploring()
+    fitting()

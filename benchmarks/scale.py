@@ -32,6 +32,16 @@ for horizon in (5, 12):
         outcome = "refused"
     print(f"  horizon {horizon}: {outcome} in {time.perf_counter() - started:.2f} s")
 """
+NO_LIST = """
+import time, fastlmdp as fl
+from clinics import clinic
+for learner in ("em-greedy", "em-bootstrap", "em-explore-commit", "hindsight-ucrl"):
+    fl.learn(clinic(), learner=learner, episodes=1e4)
+    started = time.perf_counter()
+    for seed, gap in enumerate((0.3, 0.1, 0.01, 1e-3, 1e-4)):
+        fl.learn(clinic(gap), learner=learner, episodes=1e8, seed=seed)
+    print(f"  {learner}: {(time.perf_counter() - started) / 5:.2f} s a run")
+"""
 SHORT_RUNS = """
 import fastlmdp as fl
 instance, learner = dict(family="hard", contexts=8), dict(name="omle-informed")
@@ -102,6 +112,11 @@ def planning(folder: Path) -> None:
     measure("planning", [sys.executable, "-c", PLANNING], True)
 
 
+def no_list(folder: Path) -> None:
+    analysis = Path(__file__).parents[1] / "analysis"
+    measure("the clinic, 1e8 episodes", [sys.executable, "-c", NO_LIST], True, cwd=analysis)
+
+
 def runs(folder: Path) -> None:
     for count in (10_000, 30_000, 100_000):
         out = folder / str(count)
@@ -137,7 +152,8 @@ def stopping(folder: Path) -> None:
 
 if __name__ == "__main__":
     benchmarks = {
-        one.__name__: one for one in (start, rates, classes, planning, runs, reading, stopping)
+        one.__name__: one
+        for one in (start, rates, classes, planning, no_list, runs, reading, stopping)
     }
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True)  # compiles

@@ -22,6 +22,7 @@ SMALL = [
     "instance.control_actions=2",
     "learner.batch=0",
 ]
+CLINIC = ["instance.gap=0.1", "episodes=1e3", "learner.batch=1", "fit.window=[1, 1e3]"]
 SWEEPS = {
     "rates": ("rates", EPSILONS, STOPS, "seeds=4"),
     "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
@@ -33,6 +34,9 @@ SWEEPS = {
     "separation-hintless": (*SMALL, "instance.alpha=0"),
     "two-arms": (ROOT / "analysis/two-arms.toml", "instance.gap=0.1", "fit.window=[1, 1e8]"),
     "random": ("random", "instance.spread=1", "episodes=100"),
+    "clinic": (ROOT / "analysis/clinic.toml", *CLINIC, "learner.em-explore-commit.stop=1"),
+    "ward": (ROOT / "analysis/ward.toml", *CLINIC),
+    "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }
 FIGURES = {
     "separation": "separation-small",
@@ -43,6 +47,8 @@ FIGURES = {
     "optimism": "optimism",
     "accuracy": "accuracy",
     "divergences": "inequality",
+    "no_list": "no-list",
+    "hindsight": "hindsight",
 }
 
 

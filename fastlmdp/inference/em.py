@@ -17,7 +17,7 @@ import numpy as np
 
 from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, kernel
-from ..kernels.simd import LANES, at, load, scale, splat, store, total
+from ..kernels.simd import LANES, aligned, at, load, scale, splat, store, total
 from ..kernels.tables import FIRST_SYMBOL, PRIOR, START_CELL, Layout
 
 _SETTLED = 0.01  # about twice the nats that one more step would gain
@@ -48,17 +48,17 @@ class Fit(NamedTuple):
 
 def em_step(problem: Problem, theta: Floats) -> Step:
     breathe()
-    counts, live = problem.pseudo_counts.copy(), np.s_[FIRST_SYMBOL:, : problem.contexts]
-    likelihood = _expect(
-        problem.paths, problem.weights, theta, counts, np.empty((1, theta.shape[1]))
-    )
+    counts, live = aligned(*theta.shape), np.s_[FIRST_SYMBOL:, : problem.contexts]
+    counts[:] = problem.pseudo_counts
+    likelihood = _expect(problem.paths, problem.weights, theta, counts, aligned(1, theta.shape[1]))
     objective = likelihood + float((problem.pseudo_counts[live] * np.log(theta[live])).sum())
     return Step(objective, counts, normalised(problem.layout, problem.contexts, counts))
 
 
 def normalised(layout: Layout, contexts: int, weights: Floats) -> Floats:
     """Positive weights as a guess."""
-    theta = np.zeros(weights.shape)
+    theta = aligned(*weights.shape)
+    theta[:] = 0
     _normalise(layout, contexts, weights, theta)
     return theta
 

@@ -41,7 +41,7 @@ class Run:
 
     def plan_for(self, model: LMDP) -> Policy:
         """The informed plan of a learner's own model, under the run's planning."""
-        return plan_under(model, True, self.truth.planning).policy
+        return plan_under(model, True, self.truth.planning, often=True).policy
 
     def open_account(self) -> Account:
         truth, rewards = self.truth, self.truth.model.vectors[len(self.models.layout.target) :]

@@ -49,7 +49,8 @@ def plan(
     )
 
 
-def plan_under(model: LMDP, informed: bool, planning: Planning) -> Plan:
+def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = False) -> Plan:
+    """A caller that plans `often` gets one note on the budget, and not one for each plan."""
     if planning.tolerance is None:
         return _exact_plan(model, informed, planning.discount, planning.node_budget)
     with suppress(TooLargeError):
@@ -57,10 +58,10 @@ def plan_under(model: LMDP, informed: bool, planning: Planning) -> Plan:
         return _exact_plan(model, informed, planning.discount, nodes)
     planner = BoundedPlanner(model, informed, planning.discount)
     if not planner.solve(planning.tolerance, planning.node_budget):
+        gap = "a wider gap" if often else f"a gap of {planner.gap:.2g}"
         note(
-            f"planning is past its budget of {planning.node_budget:,} nodes, with a gap of "
-            f"{planner.gap:.2g} in place of {planning.tolerance:g}. Its bounds hold. To narrow "
-            "them, raise the node budget."
+            f"planning is past its budget of {planning.node_budget:,} nodes, with {gap} in place "
+            f"of {planning.tolerance:g}. Its bounds hold. To narrow them, raise the node budget."
         )
     policy = Policy(model.layout, planner.policy())
     value = evaluate(model, policy, discount=planning.discount)
