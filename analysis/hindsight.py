@@ -12,10 +12,11 @@ from scipy import stats
 
 import fastlmdp as fl
 
-LOGGED = 100
 spec = json.loads((RESULTS / "hindsight/manifest.json").read_text())["spec"]
 sizes = {key: spec["instance"][key][0] for key in ("contexts", "states", "horizon", "models")}
 table, strengths = fl.read_results(RESULTS / "hindsight"), spec["instance"]["strength"]
+STEPS = spec["episodes"] // 10  # of random play, for each context and each 5 states
+SETTINGS = [sizes, sizes | {"horizon": 3}, sizes | {"contexts": 7, "states": 15}]
 
 
 def banded_mean(samples: np.ndarray) -> list[np.ndarray]:
@@ -25,16 +26,15 @@ def banded_mean(samples: np.ndarray) -> list[np.ndarray]:
     return [mean, mean - margin, mean + margin]
 
 
-def losses(truth: fl.LMDP, seed: int) -> list[float]:
-    """Of the plans that are fitted without and with contexts."""
+def saving(truth: fl.LMDP, seed: int) -> float:
+    """What the fitted plan gains in a step if the episodes carry their contexts."""
     uniform = np.full((truth.horizon, truth.states, truth.actions), 1 / truth.actions)
-    told = fl.sample(truth, uniform, LOGGED, seed=seed, contexts=True)
+    count = max(STEPS * truth.contexts * truth.states // (5 * truth.horizon), 1)
+    told = fl.sample(truth, uniform, count, seed=seed, contexts=True)
     untold = fl.Episodes(told.side, told.states, told.actions, told.observations)
-    best, *plans = (
-        fl.plan(model, informed=True, **spec["planning"])
-        for model in [truth, *(fl.fit_model(one, like=truth) for one in (untold, told))]
-    )
-    return [best.value - fl.evaluate(truth, one.policy) for one in plans]
+    planning = {"informed": True, "tolerance": 0.003, "node_budget": 2e6}
+    plans = (fl.plan(fl.fit_model(one, like=truth), **planning) for one in (told, untold))
+    return np.subtract(*(fl.evaluate(truth, one.policy) for one in plans)) / truth.horizon
 
 
 print(f"optimum_gap is at most {np.max(table['optimum_gap']):.2g}")
@@ -42,24 +42,17 @@ with fl.paper_figure(FIGURES / "hindsight", columns=2, panels=2, height=2.1) as 
     for axes in figure.axes:
         axes.set(xscale="linear", yscale="linear", xlabel="strength of the hint")
     figure.axes[0].set(title="learning", ylabel=f"regret at K = {spec['episodes']:,}")
-    figure.axes[1].set(title=f"{LOGGED} episodes of random play", ylabel="loss in an episode")
-    last = {"episode": spec["episodes"]}
-    regrets = {
-        name: np.array(
-            [columns(table, learner=name, strength=one, **last)["regret"] for one in strengths]
-        )
-        for name in ("em-bootstrap", "hindsight-ucrl")
-    }
-    families = [fl.bernoulli_family(**sizes, strength=one) for one in strengths]
-    lost = np.array(
-        [
-            [losses(models[i % len(models)], i) for i in range(2 * spec["seeds"])]
-            for models in families
-        ]
-    )
-    fitted = {"fitted by EM": lost[..., 0], "counted with contexts": lost[..., 1]}
-    for panel, pair in enumerate([regrets, fitted]):
-        for name, samples in pair.items():
-            figure.curve(panel, name, strengths, *banded_mean(samples))
-            print(name, samples.mean(axis=1).round(3))
-        print("hindsight saves, low, high", np.round(banded_mean(np.subtract(*pair.values())), 3))
+    figure.axes[1].set(title="the same random play", ylabel="hindsight's gain in a step")
+    regrets = []
+    for name in ("em-bootstrap", "hindsight-ucrl"):
+        last = {"learner": name, "episode": spec["episodes"]}
+        regrets.append([columns(table, strength=one, **last)["regret"] for one in strengths])
+        figure.curve(0, name, strengths, *banded_mean(regrets[-1]))
+        print(name, np.mean(regrets[-1], axis=1).round())
+    print("their difference, low, high", np.round(banded_mean(np.subtract(*regrets))))
+    for setting in SETTINGS:
+        families = [fl.bernoulli_family(**setting, strength=one) for one in strengths]
+        savings = [[saving(own[i % len(own)], i) for i in range(spec["seeds"])] for own in families]
+        name = "M = {contexts}, S = {states}, H = {horizon}".format(**setting)
+        figure.curve(1, name, strengths, *banded_mean(savings))
+        print(name, np.round(banded_mean(savings), 4))

@@ -6,8 +6,8 @@ from .families.random import random_family as random_family
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
 from .inference.fitting import fit_model as fit_model
+from .learners.declared import declare as declare
 from .learners.learn import learn as learn
-from .learners.plugin import declare as declare
 from .model.cursors import by_symbol as by_symbol
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes
@@ -21,6 +21,7 @@ from .planning.bonus import bonus_value as bonus_value
 from .planning.evaluation import evaluate as evaluate
 from .planning.plans import plan as plan
 from .planning.simulation import simulate_value as simulate_value
+from .rates.comparison import compare as compare
 from .rates.fit import fit_rates as fit_rates
 from .rates.style import paper_figure as paper_figure
 from .sweep.results import read_results as read_results

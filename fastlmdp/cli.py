@@ -52,6 +52,23 @@ Window = Annotated[
     tuple[float, float] | None,
     Option(metavar="LOW HIGH", help="The range of episodes to fit over."),
 ]
+Metric = Annotated[
+    str | None, Option(metavar="NAME", help="Any numeric column, such as policy_gap, for regret.")
+]
+Against = Annotated[
+    str | None, Option(metavar="NAME", help="Take the final value against this parameter, not K.")
+]
+Only = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Keep runs with this learner or parameter. Repeatable."),
+]
+TuneSeeds = Annotated[
+    int | None,
+    Option(metavar="N", help="N seeds choose the worst and the best, and the others score them."),
+]
+Rates = Annotated[
+    list[str] | None, Option("--rate", metavar="A/B", help="For verdicts and guides. Repeatable.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -145,36 +162,70 @@ def fit(
     column: Column = None,
     wide: Wide = None,
     per_episode: PerEpisode = False,
+    metric: Metric = None,
+    against: Against = None,
+    only: Only = None,
+    tune_seeds: TuneSeeds = None,
+    rates: Rates = None,
 ) -> None:
     """Fit regret exponents, with intervals and a verdict."""
     from .commands import folders
+    from .rates.question import Question
 
-    data = folders.read_curves(source, column, wide, per_episode, worst_over, best_over)
-    folders.fit(data, worst_over, best_over, window, as_json, latex)
+    question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
+    data = folders.read_curves(source, question, column, wide, per_episode)
+    folders.fit(data, question, as_json, latex)
+
+
+@app.command()
+def compare(
+    source: Annotated[Path, Argument(metavar="DIR_OR_FILE")],
+    first: Annotated[str, Argument(metavar="A")],
+    second: Annotated[str, Argument(metavar="B")],
+    as_json: Json = False,
+    metric: Metric = None,
+    only: Only = None,
+    worst_over: WorstOver = None,
+    best_over: BestOver = None,
+    tune_seeds: TuneSeeds = None,
+) -> None:
+    """Compare two learners seed by seed, and say where one overtakes the other."""
+    from .commands import folders
+    from .rates.question import Question
+
+    question = Question(worst_over, best_over, None, metric or "regret", None, only, tune_seeds)
+    data = folders.read_curves([source], question, None, None, False)
+    folders.compare(data, question, first, second, as_json)
 
 
 @app.command()
 def plot(
     source: Curves,
-    against: Annotated[
-        str | None, Option(metavar="NAME", help="Draw final regret against this parameter.")
-    ] = None,
+    against: Against = None,
     worst_over: WorstOver = None,
     best_over: BestOver = None,
     window: Window = None,
-    columns: Annotated[int, Option(min=1, max=2, help="The width, in a paper's columns.")] = 1,
+    columns: Annotated[
+        int | None, Option(min=1, max=2, help="The width, in a paper's columns.")
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="[default: DIR/figures, or FILE-figures]")
     ] = None,
     column: Column = None,
     wide: Wide = None,
     per_episode: PerEpisode = False,
+    metric: Metric = None,
+    only: Only = None,
+    tune_seeds: TuneSeeds = None,
+    rates: Rates = None,
 ) -> None:
     """Draw regret against episodes or against a parameter, as PDF, PNG and CSV."""
     from .commands import folders
+    from .rates.question import Question
 
-    data = folders.read_curves(source, column, wide, per_episode, worst_over, best_over, against)
-    folders.plot(data, source[0], against, worst_over, best_over, window, columns, out)
+    question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
+    data = folders.read_curves(source, question, column, wide, per_episode)
+    folders.plot(data, question, source[0], columns, out)
 
 
 @app.command()

@@ -15,7 +15,9 @@ _FIRST_MEASURES = {
     "stopped_at": "int64",
 }
 # A new measure is added here. Rows that were stored before it have nulls.
-MEASURES = _FIRST_MEASURES | {"optimum_gap": "double", "regret_error": "double"}
+MEASURES = _FIRST_MEASURES | dict.fromkeys(["optimum_gap", "regret_error", "policy_gap"], "double")
+PER_DECADE = 4  # checkpoints, unless a spec asks for more
+TOTAL = "total_episodes"  # the K of a run, where a sweep has several
 
 RESERVED = (*LABELS, "episode", *_FIRST_MEASURES)  # no parameter may have one of these names
 
@@ -25,12 +27,12 @@ def measure_index(name: str) -> int:
 
 
 def measure_column(name: str, parameters: Collection[str]) -> str:
-    """A measure that a parameter's name hides gets an underscore."""
-    hidden = name not in RESERVED and name in map(str.lower, parameters)
+    """A column that a parameter's name hides gets an underscore."""
+    hidden = name not in RESERVED and name.lower() in map(str.lower, parameters)
     return name + "_" * hidden
 
 
-def checkpoint_columns(parameters: Collection[str]) -> dict[str, str]:
-    """The episode, then the measures."""
-    measures = {measure_column(name, parameters): kind for name, kind in MEASURES.items()}
-    return {"episode": "int64"} | measures
+def checkpoint_columns(parameters: Collection[str], logs: Collection[str] = ()) -> dict[str, str]:
+    """The episode, the measures, then what plug-ins log."""
+    kinds = MEASURES | dict.fromkeys(logs, "double")
+    return {"episode": "int64"} | {measure_column(name, parameters): kinds[name] for name in kinds}

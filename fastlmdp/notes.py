@@ -2,6 +2,10 @@
 
 import functools
 import sys
+import time
+
+FOLLOWER = "_FASTLMDP_FOLLOWER"  # set in all worker processes but one, which speaks for them
+_LONGEST_SILENCE = 300.0  # seconds
 
 
 def say(message: str) -> None:
@@ -12,3 +16,27 @@ def say(message: str) -> None:
 def note(message: str) -> None:
     """Something that a user should know of a result. It is said once, however often it applies."""
     say(f"note: {message}")
+
+
+class Patience:
+    """When to speak during a wait: after `first` seconds, and then ever more rarely."""
+
+    def __init__(self, first: float) -> None:
+        self._started, self._next = time.monotonic(), first
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def is_up(self) -> bool:
+        if (elapsed := self.elapsed) < self._next:
+            return False
+        self._next = elapsed + min(elapsed, _LONGEST_SILENCE)
+        return True
+
+
+def duration(seconds: float) -> str:
+    for unit, size in [("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60)]:
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} s"

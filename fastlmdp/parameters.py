@@ -23,6 +23,7 @@ Whole = Annotated[
 ]
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Switch = Annotated[bool, Field(strict=True)]
+Text = Annotated[str, Field(strict=True)]
 Count = Annotated[Whole, Field(ge=1)]
 Seed = Annotated[Whole, Field(ge=0)]
 EpisodeCount = Annotated[Count, Field(le=MOST_EPISODES)]
@@ -58,6 +59,12 @@ def typed(name: str, value: Any, kind: Any) -> Any:
             raise unknown(name, value, kind.__args__) from None
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
         raise InputError(f"{name} = {value!r}: {cause}") from None
+
+
+def name_list(key: str, names: Any) -> list[str]:
+    """From one name or several."""
+    listed = typed(key, [names] if isinstance(names, str) else names, list[Text])
+    return list(dict.fromkeys(listed))
 
 
 def checked_window(key: str, window: Any) -> tuple[float, float]:

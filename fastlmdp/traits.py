@@ -10,9 +10,16 @@ class Traits:
     tuned: Sequence[str] = ()  # by default a fit takes the best over these parameters
     prefix_axis: str | None = None  # runs that differ only in this parameter begin alike
     diagnostics: Sequence[str] = ()  # the measures that it fills, beside the two regrets
+    logs: Sequence[str] = ()  # a plug-in's attributes that become columns
 
 
 TUNED_BY_NAME = ("stop", "explore")
+# The place of each learner's colour and marker, so that it looks the same in every figure.
+STYLE_BY_NAME = {
+    "omle-informed": 0, "explore-commit": 1, "omle-blind": 2, "posterior-informed": 3,
+    "greedy": 4, "uniform-commit": 5, "directed": 6, "posterior-blind": 7, "hindsight-ucrl": 10,
+    "em-bootstrap": 11, "em-greedy": 12, "em-explore-commit": 9,
+}  # fmt: skip
 
 
 def traits_by_name(name: str, parameters: Collection[str] | None = None) -> Traits:

@@ -34,7 +34,15 @@ def run_examples(page, folder):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/cli.md", "docs/spec.md", "docs/long-horizons.md"]
+    "page",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/cli.md",
+        "docs/spec.md",
+        "docs/long-horizons.md",
+        "docs/referee.md",
+    ],
 )
 def test_examples_run(page, tmp_path):
     run_examples(ROOT / page, tmp_path)

@@ -1,16 +1,16 @@
-"""`status`, `fit` and `plot`, and the fit at the end of `run`."""
+"""`status`, `fit`, `compare` and `plot`, and the fit at the end of `run`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..notes import say
 from ..rates import report
+from ..rates.comparison import compare_all
 from ..rates.data import Data
-from ..rates.fit import Names, fit_all, named_axes
+from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
+from ..rates.question import Question
 from ..rates.sources import load
-from ..sweep.results import part_paths, read_manifest, survey
+from ..sweep.results import episode_counts, part_paths, read_manifest, survey
 
 
 def status(folder: Path) -> None:
@@ -23,7 +23,7 @@ def status(folder: Path) -> None:
     )
     learners = ", ".join(dict.fromkeys(table["name"] for table in spec["learner"]))
     print(
-        f"  {spec['instance']['family']} family, {spec['episodes']:,} episodes, "
+        f"  {spec['instance']['family']} family, {episode_counts(manifest)} episodes, "
         f"{spec['seeds']} seeds: {learners}"
     )
     print(f"  {len(parts)} parts, {sum(path.stat().st_size for path in parts) / 1e6:.1f} MB")
@@ -34,55 +34,60 @@ def status(folder: Path) -> None:
 
 
 def fit_and_draw(folder: Path) -> None:
-    from ..rates.plots import plot_rates
-
-    fits = fit_all(load(folder), None, None, None)
+    fits = fit_all(data := load(folder), Question())
     print(report.as_text(fits), flush=True)
-    report.save_fits(fits, folder / "figures")
-    _announce(plot_rates(fits, folder / "figures", columns=1))
+    _draw(fits, data, folder / "figures", None)
 
 
 def read_curves(
-    source: list[Path], columns: list[str] | None, wide: str | None, per_episode: bool, *axes: Names
+    source: list[Path],
+    question: Question,
+    columns: list[str] | None,
+    wide: str | None,
+    per_episode: bool,
 ) -> Data:
-    options = Options.parse(columns or [], wide, per_episode)
-    data = load(source, replace(options, axes=named_axes(*axes)))
+    data = load(source, Options.parse(columns or [], wide, per_episode), question)
     if data.reading:
         say(data.reading)
     return data
 
 
-def fit(
-    data: Data, worst_over: Names, best_over: Names, window: Any, as_json: bool, latex: bool
-) -> None:
-    write = report.as_json if as_json else report.as_latex if latex else report.as_text
-    print(write(fit_all(data, worst_over, best_over, window)))
+def fit(data: Data, question: Question, as_json: bool, latex: bool) -> None:
+    fits = require_slopes(fit_all(data, question))
+    if latex and not as_json:
+        print(report.as_latex(fits, data.labels))
+    else:
+        print(report.as_json(fits) if as_json else report.as_text(fits))
+
+
+def compare(data: Data, question: Question, first: str, second: str, as_json: bool) -> None:
+    pairs = compare_all(data, question, first, second)
+    if as_json:
+        print(report.as_json([row for rows in pairs for row in rows]))
+    else:
+        print(report.comparison_as_text(pairs, first, second))
 
 
 def plot(
-    data: Data, source: Path, against: str | None, worst_over: Names, best_over: Names,
-    window: Any, columns: int, out: Path | None,
-) -> None:  # fmt: skip
-    from ..rates.plots import plot_against, plot_rates
-
-    out = out or (
-        Path(data.name, "figures")
-        if source.is_dir()
-        else source.with_name(f"{source.stem}-figures")
+    data: Data, question: Question, source: Path, columns: int | None, out: Path | None
+) -> None:
+    beside = (
+        source.with_name(f"{source.stem}-figures")
+        if source.is_file()
+        else Path(data.name, "figures")
     )
-    if against:
-        _announce(plot_against(data, against, worst_over, best_over, out, columns))
-    else:
-        fits = fit_all(data, worst_over, best_over, window)
-        for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
-            say(f"warning: {warning}")
-        report.save_fits(fits, out)
-        _announce(plot_rates(fits, out, columns))
+    fits = fit_all(data, question)
+    for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
+        say(f"warning: {warning}")
+    _draw(fits, data, out or beside, columns)
 
 
-def _announce(stems: list[Path]) -> None:
-    from ..rates.plots import MOST_PAGES
+def _draw(fits: list[Fit], data: Data, folder: Path, columns: int | None) -> None:
+    from ..rates.plots import MOST_PAGES, file_names, plot_fits
 
+    figure, table = file_names(fits)
+    report.save_fits(fits, data.labels, folder / table)
+    stems = plot_fits(fits, data, folder / figure, columns)
     for stem in stems:
         say(f"Wrote {stem}.pdf, .png and .csv")
     if len(stems) == MOST_PAGES:

@@ -8,13 +8,13 @@ from pathlib import Path
 from ..errors import InputError
 from ..families import FAMILIES
 from ..learners import LEARNERS
-from ..notes import say
+from ..notes import duration, say
+from ..sweep.grids import Grid
 from ..sweep.manifest import manifest_for
-from ..sweep.progress import duration
-from ..sweep.results import stored_manifest, survey
+from ..sweep.results import episode_counts, stored_manifest, survey
 from ..sweep.runs import give_advice, label, learner_settings, missing_runs
 from ..sweep.session import Session, checked_jobs, checked_shard
-from ..sweep.spec import Grid, load_spec
+from ..sweep.spec import joining, load_spec
 from ..sweep.spec_files import shipped_sweeps
 
 _LONG = 86_400  # seconds
@@ -51,11 +51,12 @@ def dry_run(
     from ..sweep.forecast import forecast
 
     spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
-    manifest, left = manifest_for(spec, folder, stored_manifest(folder)), Counter[str]()
+    spec = joining(spec, stored := stored_manifest(folder))
+    manifest, left = manifest_for(spec, folder, stored), Counter[str]()
     for case, _, lacking in missing_runs(spec, shard, survey(folder, manifest)[0]):
         left[case.learner.name] += int(lacking.sum())
     print(
-        f"{manifest['runs']:,} runs of {spec.episodes:,} episodes, "
+        f"{manifest['runs']:,} runs of {episode_counts(manifest)} episodes, "
         f"{left.total():,} of them to do in {folder}"
     )
     print(f"  seeds: {spec.seeds}")

@@ -1,11 +1,13 @@
 """Families: parameters in, a model class out. A new one is a function and a line in `FAMILIES`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..errors import unknown
+from ..errors import InputError, unknown
+from ..model.lmdp import LMDP
+from ..model.model_class import ModelClass, as_class
 from ..parameters import Parameters
 from ..plugins import is_plugin, load_plugin
 from .bernoulli import bernoulli_family, bernoulli_family_size
@@ -24,6 +26,18 @@ class Family:
     @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.build)
+
+    def models(self, name: str, arguments: Mapping[str, Any]) -> ModelClass:
+        models = self.build(**arguments)
+        if not isinstance(models, LMDP | Sequence):
+            raise InputError(f"{name} must return a ModelClass or a list of LMDPs, not {models!r}")
+        return as_class(models)
+
+    def count(self, name: str, arguments: Mapping[str, Any]) -> int:
+        """How many models there are."""
+        if self.size:
+            return self.size(**{key: arguments[key] for key in self.sized_by})
+        return len(self.models(name, arguments))
 
 
 FAMILIES = {

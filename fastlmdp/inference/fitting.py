@@ -89,8 +89,8 @@ class Fitted:
         )
         return self._blank.model(climb(problem, self._theta, _STEPS_TO_RESAMPLE).theta)
 
-    def fork(self) -> "Fitted":
-        """A copy whose refits leave this one as it is."""
+    def estimate(self) -> LMDP:
+        """What `refit` would give. Asking leaves the run as it is."""
         other = copy.copy(self)
         other._parts, other._rng = [self.episodes], copy.deepcopy(self._rng)
-        return other
+        return other.refit()

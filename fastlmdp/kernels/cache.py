@@ -24,6 +24,8 @@ import numba
 import platformdirs
 from numba.core.caching import IndexDataCacheFile
 
+from ..notes import FOLLOWER, note, say
+
 _UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
 _DIGEST_BYTES = 32
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
@@ -60,6 +62,7 @@ def cache_folder(file: Path) -> Path | None:
         tempfile.TemporaryFile(dir=folder).close()
         os.utime(folder)
     except OSError:
+        note(f"cannot write to {home}, so each command compiles its kernels, for up to a minute.")
         return None
     _prune(Path(home))
     return folder
@@ -71,6 +74,12 @@ def _prune(home: Path) -> None:
         with suppress(OSError):  # another command may be removing it too
             if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
                 shutil.rmtree(folder)
+
+
+@functools.cache
+def say_compiling() -> None:
+    if not os.environ.get(FOLLOWER):
+        say("Compiling kernels, which can take a minute. They are kept for later commands.")
 
 
 def _is_whole(path: str) -> bool:
@@ -89,6 +98,11 @@ class CheckedFiles(IndexDataCacheFile):
         yield (content := io.BytesIO())
         with super()._open_for_write(path) as file:
             file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
+
+    def load(self, key: Any) -> Any:
+        if (found := super().load(key)) is None:
+            say_compiling()
+        return found
 
     def _load_index(self) -> dict[Any, str]:
         return super()._load_index() if _is_whole(self._index_path) else {}

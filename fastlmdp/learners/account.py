@@ -1,12 +1,13 @@
 """A run's account: the episodes played, the pseudo-regret, and the measures at each checkpoint."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..columns import MEASURES, measure_index
-from ..inference.evidence import Evidence, count_within, is_within
+from ..columns import MEASURES, PER_DECADE, measure_index
+from ..inference.evidence import Evidence, count_within, first_within, is_within
 from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
 
 TIE = 1e-13  # values this close (relative) are equal
@@ -16,6 +17,7 @@ CONFIDENCE_SIZE, TRUTH_IN_SET = measure_index("confidence_size"), measure_index(
 ESTIMATE, BONUS = measure_index("estimate"), measure_index("bonus")
 STOPPED_AT = measure_index("stopped_at")
 OPTIMUM_GAP, REGRET_ERROR = measure_index("optimum_gap"), measure_index("regret_error")
+POLICY_GAP = measure_index("policy_gap")
 
 _COUNTS = scalars(
     episode=np.int64,
@@ -29,33 +31,37 @@ class Account(NamedTuple):
     latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
     checkpoints: Longs
     measures: Floats  # (checkpoints, measures)
+    likeliest: Longs  # (checkpoints,): the model whose plan the learner would recommend
     best: float  # the value of the best informed policy in the truth
     best_blind: float
     least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
     truth: int  # its place in the class, or -1
 
 
-def checkpoints(episodes: int) -> Longs:
-    """round(10^(j/4)) below `episodes`, then the last episode."""
-    marks = np.round(10 ** (np.arange(4 * math.log10(episodes) + 1) / 4)).astype(np.int64)
+@functools.lru_cache(maxsize=64)
+def checkpoints(episodes: int, per_decade: int = PER_DECADE) -> Longs:
+    """round(10^(j / per_decade)) below `episodes`, then the last episode."""
+    powers = np.arange(per_decade * math.log10(episodes) + 1) / per_decade
+    marks = np.unique(np.round(10**powers).astype(np.int64))
     return np.append(marks[marks < episodes], episodes)
 
 
 def new_account(
-    episodes: int, best: float, best_blind: float, optimum_gap: float, truth: int
+    marks: Longs, best: float, best_blind: float, optimum_gap: float, truth: int
 ) -> Account:
     """`optimum_gap` is NaN where planning is exact."""
-    marks, latest = checkpoints(episodes), np.full(len(MEASURES), np.nan)
+    latest, likeliest = np.full(len(MEASURES), np.nan), np.zeros(len(marks), np.int64)
     latest[REGRET] = latest[BLIND_REGRET] = 0.0
     latest[OPTIMUM_GAP] = optimum_gap
     measures, least_gap = np.tile(latest, (len(marks), 1)), -math.inf if optimum_gap > 0 else 0.0
     return Account(
-        np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, least_gap, truth
+        np.zeros(1, _COUNTS), latest, marks, measures, likeliest, best, best_blind, least_gap, truth
     )
 
 
 def forked(account: Account) -> Account:
-    arrays = {name: getattr(account, name).copy() for name in ("counts", "latest", "measures")}
+    changing = ("counts", "latest", "measures", "likeliest")
+    arrays = {name: getattr(account, name).copy() for name in changing}
     return account._replace(**arrays)
 
 
@@ -100,4 +106,5 @@ def report(account: Account, evidence: Evidence, beta: float, through: int) -> N
         latest[TRUTH_IN_SET] = account.truth >= 0 and is_within(evidence, account.truth, beta)
         for measure in range(BLIND_REGRET + 1, len(latest)):
             account.measures[counts.reported, measure] = latest[measure]
+        account.likeliest[counts.reported] = first_within(evidence, 0.0)
         counts.reported += 1

@@ -22,7 +22,7 @@ def commit(run: Run, world: World, knowledge: Knowledge) -> Floats:
     # A checkpoint at this very episode is reported again, and shows the commitment.
     account.counts["reported"] = np.searchsorted(account.checkpoints, episodes_played(account))
     _hold_to_the_end(account, evidence, knowledge.beta, run.truth.value_of_plan(likeliest))
-    return account.measures
+    return run.measures(account)
 
 
 @kernel

@@ -70,7 +70,7 @@ def directed(
         length = 1 + min(pace.nats / information if information > 0 else math.inf, pace.longest)
         world.account.latest[ESTIMATE] = posterior.leader
         play_and_learn(world, knowledge, menu, length)  # line 9
-    return world.account.measures
+    return run.measures(world.account)
 
 
 def priced_offer(

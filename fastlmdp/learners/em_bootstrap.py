@@ -26,7 +26,8 @@ def em_bootstrap(
     fitted_contexts: Count | None = None,
     temperature: Positive = 4.0,
 ) -> Floats:
-    knowledge, world = Fitted(run.blank(fitted_contexts), run.generator()), Referee(run)  # line 1
+    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
     while world.played < run.episodes:  # line 2
         knowledge.refit()  # line 3
         theta = knowledge.resampled(temperature)  # line 4
@@ -35,4 +36,4 @@ def em_bootstrap(
     return world.account.measures
 
 
-EM_BOOTSTRAP = Learner(em_bootstrap, Traits(), is_python=True)
+EM_BOOTSTRAP = Learner(em_bootstrap, Traits(diagnostics=["policy_gap"]), is_python=True)

@@ -30,7 +30,8 @@ def _explore_then_commit(
     batch: float,
 ) -> list[Floats]:  # fmt: skip
     """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
-    knowledge, world = Fitted(run.blank(fitted_contexts), run.generator()), Referee(run)  # line 1
+    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
     measures, fitted_at, planner = {}, 0, BonusPlanner(knowledge.refit(), ridge)
     for stop in sorted(set(stops), reverse=True):
         while world.played < run.episodes:  # line 2
@@ -46,7 +47,7 @@ def _explore_then_commit(
                 planner.add(episodes)
         measures[stop] = world.account.measures
         if world.played < run.episodes:  # line 7
-            measures[stop] = world.committed_to(run.plan_for(knowledge.fork().refit()))
+            measures[stop] = world.committed_to(run.plan_for(knowledge.estimate()))
     return [measures[stop] for stop in stops]
 
 
@@ -63,7 +64,7 @@ def em_explore_commit(
 
 EM_EXPLORE_COMMIT = Learner(
     em_explore_commit,
-    Traits(tuned=["stop"], prefix_axis="stop", diagnostics=["bonus", "stopped_at"]),
+    Traits(tuned=["stop"], prefix_axis="stop", diagnostics=["bonus", "stopped_at", "policy_gap"]),
     play_prefixes=_explore_then_commit,
     is_python=True,
     paced_by=EXPLORE_COMMIT.paced_by,

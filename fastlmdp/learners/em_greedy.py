@@ -18,7 +18,8 @@ from .run import Run
 
 
 def em_greedy(run: Run, batch: NonNegative = 0.25, fitted_contexts: Count | None = None) -> Floats:
-    knowledge, world = Fitted(run.blank(fitted_contexts), run.generator()), Referee(run)  # line 1
+    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
     while world.played < run.episodes:  # line 2
         theta = knowledge.refit()  # line 3
         for episodes in world.play(run.plan_for(theta), 1 + batch * world.played):  # line 4
@@ -26,4 +27,4 @@ def em_greedy(run: Run, batch: NonNegative = 0.25, fitted_contexts: Count | None
     return world.account.measures
 
 
-EM_GREEDY = Learner(em_greedy, Traits(), is_python=True)
+EM_GREEDY = Learner(em_greedy, Traits(diagnostics=["policy_gap"]), is_python=True)

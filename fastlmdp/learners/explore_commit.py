@@ -120,7 +120,7 @@ def _explore_then_commit(
                 theta = _adopt(run, model, histories, ridge)  # line 4
         stopped = world.account.latest[BONUS] <= stop
         # line 11
-        measures[stop] = commit(run, world, knowledge) if stopped else world.account.measures
+        measures[stop] = commit(run, world, knowledge) if stopped else run.measures(world.account)
     return [measures[stop] for stop in stops]
 
 

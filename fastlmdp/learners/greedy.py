@@ -36,7 +36,7 @@ def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> F
     world = new_world(run)
     for _ in until_done(world):
         _loop(world, knowledge, menu, batch, played)
-    return world.account.measures
+    return run.measures(world.account)
 
 
 GREEDY = Learner(greedy, Traits(diagnostics=SET_AND_ESTIMATE))

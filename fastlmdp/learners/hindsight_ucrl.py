@@ -25,8 +25,9 @@ from .run import Run
 
 
 def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
-    blank, world = run.blank(sees_contexts=True), Referee(run, hindsight=True)
+    blank = run.blank(sees_contexts=True)
     layout, counts = blank.layout, 0 * blank.ones  # line 1
+    world = Referee(run, recommend=lambda: run.plan_for(blank.counted(counts)), hindsight=True)
     while world.played < run.episodes:  # line 2
         theta = blank.counted(counts)  # line 3
         outcomes = counts[step_factors(layout), : blank.contexts].T
@@ -40,4 +41,4 @@ def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
     return world.account.measures
 
 
-HINDSIGHT_UCRL = Learner(hindsight_ucrl, Traits(), is_python=True)
+HINDSIGHT_UCRL = Learner(hindsight_ucrl, Traits(diagnostics=["policy_gap"]), is_python=True)

@@ -65,4 +65,4 @@ def learn(
         for name, value in kind.parameters.without_later_defaults(settings).items()
         if isinstance(value, plain)
     }
-    return runs_table(labels, checkpoints(count), measures[None])
+    return runs_table(labels, checkpoints(count), measures[None], kind.traits.logs)

@@ -11,12 +11,12 @@ from ..kernels.jit import Floats
 from ..parameters import Parameters
 from ..planning.settings import Planning
 from ..traits import Traits
-from .account import Account, episodes_played
+from .account import Account
 from .run import Run
 
 Settings = Mapping[str, Any]
 _FEW_EPISODES = 10_000  # with fewer that differ, a round costs about the same however long it is
-SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate")
+SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate", "policy_gap")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Learner:
         """How far a run is. A round costs as much as it has episodes that differ."""
         if run.account is None:
             return 1.0
-        played, growth = max(episodes_played(run.account) - run.undrawn(), 1), self.growth(settings)
+        played, growth = max(run.drawn, 1), self.growth(settings)
         needed = min(run.episodes, self.last_round(run.account, settings))
         if run.truth.typical_episodes > _FEW_EPISODES:
             growth /= run.truth.typical_episodes

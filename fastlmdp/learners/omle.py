@@ -46,7 +46,7 @@ def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     world = new_world(run)
     for _ in until_done(world):
         _loop(world, knowledge, menu, batch, played)
-    return world.account.measures
+    return run.measures(world.account, informed)
 
 
 def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:

@@ -2,35 +2,25 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import math
+import numbers
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
+
+import numpy as np
 
 from ..errors import InputError, whole_number
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..parameters import NonNegative, Parameters, Switch, typed
+from ..parameters import NonNegative, Parameters
 from ..plugins import load_plugin
-from ..traits import traits_by_name
+from .declared import declared_by
 from .learner import Learner
 from .referee import Referee
 from .run import Run
 
 _SUPPLIED = ("models", "episodes", "rng")
-_DECLARED = "_fastlmdp_declared"
-Class = TypeVar("Class", bound=type)
-
-
-def declare(*, hindsight: bool = False) -> Callable[[Class], Class]:
-    """A decorator for a plug-in learner. With `hindsight`, its episodes carry their contexts."""
-    declared = {"hindsight": typed("hindsight", hindsight, Switch)}
-
-    def mark(users_class: Class) -> Class:
-        setattr(users_class, _DECLARED, declared)
-        return users_class
-
-    return mark
 
 
 @dataclass(frozen=True)
@@ -55,15 +45,22 @@ def plugin_learner(name: str | type) -> Learner:
     for method in ("propose", "observe"):
         if not callable(getattr(users_class, method, None)):
             raise InputError(f"the learner {name} has no {method} method")
-    own = Parameters(users_class)
-    traits = traits_by_name(str(name), None if own.takes_any else own.named)
-    return _PluginLearner(
-        functools.partial(_play, users_class), traits, is_python=True, users_class=users_class
+    traits = declared_by(users_class).traits(str(name), Parameters(users_class))
+    play = functools.partial(_play, users_class, traits.blind)
+    return _PluginLearner(play, traits, is_python=True, users_class=users_class)
+
+
+def _play(
+    users_class: type, blind: bool, run: Run, /, batch: float = 0.0, **parameters: Any
+) -> Floats:
+    declared = declared_by(users_class)
+    referee = Referee(
+        run,
+        recommend=(lambda: learner.recommend()) if declared.recommends else None,
+        logs=lambda: [_logged(learner, name) for name in declared.logs],
+        hindsight=declared.hindsight,
+        blind=blind,
     )
-
-
-def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any) -> Floats:
-    referee = Referee(run, getattr(users_class, _DECLARED, {}).get("hindsight", False))
     offered = {
         "models": run.models,
         "episodes": run.episodes,
@@ -71,7 +68,7 @@ def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any)
         "batch": batch,
     }
     wanted = Parameters(users_class).named
-    learner = users_class(
+    learner: Any = users_class(
         **{name: offered[name] for name in offered if name in wanted}, **parameters
     )
     while referee.played < run.episodes:
@@ -82,4 +79,15 @@ def _play(users_class: type, run: Run, /, batch: float = 0.0, **parameters: Any)
             length = whole_number("the number of episodes from propose()", length, 1)
         for episodes in referee.play(policy, length):
             learner.observe(episodes)
-    return referee.account.measures
+    return referee.measures
+
+
+def _logged(learner: object, name: str) -> float:
+    if not hasattr(learner, name):
+        raise InputError(
+            f"logs names {name}, but the learner has no such attribute. Set it in __init__"
+        )
+    value = getattr(learner, name)
+    if not isinstance(value, numbers.Real | np.bool_ | None):
+        raise InputError(f"logs names {name}, which must be a number or None, not {value!r}")
+    return math.nan if value is None else float(value)

@@ -38,7 +38,7 @@ def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     world = new_world(run)
     for _ in until_done(world):
         _loop(world, knowledge, menu, batch, played)
-    return world.account.measures
+    return run.measures(world.account, informed)
 
 
 def posterior_blind(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,9 +15,18 @@ from ..model.episodes import Episodes, draw_by_context, draw_counts, draw_each, 
 from ..model.layout import MOST_NUMBERS
 from ..model.playing import TooManyHistories, is_stepwise, played, written
 from ..model.policy import Bound, Policy
+from ..notes import note
 from ..planning.evaluation import evaluate, value_of
 from ..planning.simulation import Scorer
-from .account import BONUS, REGRET_ERROR, STOPPED_AT, charge_from_python, episodes_played, forked
+from .account import (
+    BONUS,
+    POLICY_GAP,
+    REGRET_ERROR,
+    STOPPED_AT,
+    charge_from_python,
+    episodes_played,
+    forked,
+)
 from .run import Run
 
 _MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
@@ -26,10 +35,23 @@ _STEPS_AT_ONCE = 1 << 20
 
 
 class Referee:
-    def __init__(self, run: Run, hindsight: bool = False) -> None:
-        """With `hindsight`, the episodes carry their contexts."""
-        self._hindsight = hindsight
+    def __init__(
+        self,
+        run: Run,
+        recommend: Callable[[], Any] | None = None,
+        logs: Callable[[], list[float]] = list,
+        hindsight: bool = False,
+        blind: bool = False,
+    ) -> None:
+        """`recommend` and `logs` are called at checkpoints. `hindsight` gives episodes contexts."""
+        self._recommend, self._logs, self._hindsight, self._blind = (
+            recommend,
+            logs,
+            hindsight,
+            blind,
+        )
         self._run, self._model, self.account = run, run.truth.model, run.open_account()
+        self._logged: list[list[float]] = []  # for each checkpoint so far
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._last_score: float | None = None  # until a policy has had to be scored
         self._recent: dict[int, tuple[Any, float]] = {}  # policies by id, with their last scores
@@ -39,13 +61,19 @@ class Referee:
     def played(self) -> int:
         return episodes_played(self.account)
 
+    @property
+    def measures(self) -> Floats:
+        """Of a finished run, with its logs after them."""
+        return np.hstack([self.account.measures, self._logged])
+
     def committed_to(self, policy: Policy) -> Floats:
         """The measures of a run that plays this from now on. The world is left as it is."""
-        account, discount = forked(self.account), self._run.truth.planning.discount
+        account, truth = forked(self.account), self._run.truth
         later = np.searchsorted(account.checkpoints, self.played)
-        value = evaluate(self._model, policy, discount=discount)
+        value = evaluate(self._model, policy, discount=truth.planning.discount)
         charge_from_python(account, value, self._run.episodes - self.played)
-        account.measures[later:, [BONUS, STOPPED_AT]] = account.latest[BONUS], self.played
+        known = account.latest[BONUS], self.played, truth.gap(value, informed=True)
+        account.measures[later:, [BONUS, STOPPED_AT, POLICY_GAP]] = known
         return account.measures
 
     def play(self, policy: Any, length: float) -> Iterator[Episodes]:
@@ -55,7 +83,28 @@ class Referee:
         if self._last_score is None or not is_stepwise(policy, model.layout):
             with suppress(TooManyHistories):
                 bound = written(policy, model.layout, model.vectors, _MOST_HISTORIES)
-        return self._scored(policy, count) if bound is None else self._exact(policy, bound, count)
+        # The checkpoints inside a round show what was known when it began.
+        self._report(self.played + count - 1)
+        yield from (
+            self._scored(policy, count) if bound is None else self._exact(policy, bound, count)
+        )
+        self._report(self.played)
+
+    def _report(self, through: int) -> None:
+        first, marks = len(self._logged), self.account.checkpoints
+        if first == len(marks) or marks[first] > through:
+            return
+        end = int(np.searchsorted(marks, through, side="right"))
+        self._logged += [self._logs()] * (end - first)
+        if self._recommend is None:
+            return
+        truth = self._run.truth
+        try:
+            value = evaluate(self._model, self._recommend(), discount=truth.planning.discount)
+            self.account.measures[first:end, POLICY_GAP] = truth.gap(value, not self._blind)
+        except TooManyHistories:
+            self._recommend = None
+            note("a recommended policy has too many histories to evaluate, so policy_gap is null")
 
     def _exact(self, policy: Any, bound: Bound, count: int) -> Iterator[Episodes]:
         model, truth, rng = self._model, self._run.truth, self._run.rng

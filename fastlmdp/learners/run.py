@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..columns import PER_DECADE
 from ..errors import InputError
 from ..inference.blank import Blank
-from ..kernels.jit import Ints, Words
+from ..kernels.jit import Floats, Ints, Words
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
 from ..model.policy import Policy
 from ..planning.plans import plan_under
-from .account import Account, new_account
+from .account import POLICY_GAP, Account, checkpoints, episodes_played, new_account
 from .truth import Truth
 
 _MOST_REGRET = 1e300  # a fit adds up a million of them
@@ -24,12 +25,18 @@ class Run:
     episodes: int
     order: Ints  # the seed's order of the models, which breaks ties
     rng: Words
+    per_decade: int = PER_DECADE  # checkpoints
     account: Account | None = field(default=None, init=False)  # None while it is still planning
     undrawn: Callable[[], int] = field(default=lambda: 0, init=False)  # of the episodes charged
 
     @property
     def models(self) -> ModelClass:
         return self.truth.models
+
+    @property
+    def drawn(self) -> int:
+        """The episodes so far."""
+        return episodes_played(self.account) - self.undrawn() if self.account else 0
 
     def generator(self) -> np.random.Generator:
         """For a learner's own draws in Python."""
@@ -51,10 +58,16 @@ class Run:
                 f"with rewards of {largest:.3g}, the regret of {self.episodes:,} episodes can "
                 "overflow. Scale the rewards down"
             )
+        marks = checkpoints(self.episodes, self.per_decade)
         self.account = new_account(
-            self.episodes, truth.best, truth.best_blind, truth.optimum_gap, truth.index
+            marks, truth.best, truth.best_blind, truth.optimum_gap, truth.index
         )
         return self.account
+
+    def measures(self, account: Account, informed: bool = True) -> Floats:
+        """Of a finished run with a list, which recommends the plan of its likeliest model."""
+        account.measures[:, POLICY_GAP] = self.truth.gaps_of_plans(account.likeliest, informed)
+        return account.measures
 
 
 def tie_order(models: int, base_seed: int, seed: int) -> Ints:

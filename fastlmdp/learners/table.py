@@ -1,6 +1,6 @@
 """Runs as rows of a table: one row for each run and checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +10,13 @@ from ..columns import checkpoint_columns
 from ..kernels.jit import Floats, Longs
 
 
-def runs_table(labels: Mapping[str, pa.Array], marks: Longs, measures: Floats) -> pa.Table:
+def runs_table(
+    labels: Mapping[str, pa.Array], marks: Longs, measures: Floats, logs: Sequence[str]
+) -> pa.Table:
     """`labels` has one entry for each run, and `measures` is (runs, checkpoints, measures)."""
     run_of_row = from_numbers(np.repeat(np.arange(len(measures)), len(marks)))
     columns = {name: values.take(run_of_row) for name, values in labels.items()}
     numbers = [np.tile(marks, len(measures)), *np.moveaxis(measures, 2, 0)]
-    for (name, kind), values in zip(checkpoint_columns(labels).items(), numbers, strict=True):
+    for (name, kind), values in zip(checkpoint_columns(labels, logs).items(), numbers, strict=True):
         columns[name] = from_numbers(values.ravel()).cast(pa.type_for_alias(kind))
     return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -1,11 +1,11 @@
 """The true model of a run, with the exact values that all runs on it share."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..kernels.jit import Floats
+from ..kernels.jit import Floats, Longs
 from ..model import layout as layouts
 from ..model.edits import with_common_payoffs
 from ..model.episodes import sample
@@ -13,10 +13,12 @@ from ..model.likelihood import log_likelihood
 from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass
 from ..model.payoffs import differ
+from ..model.policy import bind
 from ..parameters import MOST_EPISODES
-from ..planning.evaluation import evaluate
+from ..planning.evaluation import value_of
 from ..planning.plans import ClassPlans, class_plans, member_plan, plan_under
 from ..planning.settings import Planning
+from .account import TIE
 
 
 class Truth:
@@ -34,7 +36,7 @@ class Truth:
         gap = max(one.upper - one.value for one in plans)
         self.optimum_gap = math.nan if planning.tolerance is None else gap
         self._plan_values: dict[bool, Floats] = {}
-        self._single_values: dict[int, float] = {}
+        self._single_values: dict[tuple[int, bool], float] = {}
 
     def plans(self, informed: bool) -> ClassPlans:
         return class_plans(self.models, informed, self.planning)
@@ -45,14 +47,24 @@ class Truth:
             informed, np.full(len(self.plans(informed).roots), np.nan)
         )
 
-    def value_of_plan(self, index: int) -> float:
-        """The true value of one model's informed plan, without planning for the whole class."""
-        if index not in self._single_values:
-            policy = member_plan(self.models, index, True, self.planning).policy
-            self._single_values[index] = evaluate(
-                self.model, policy, discount=self.planning.discount
+    def value_of_plan(self, index: int, informed: bool = True) -> float:
+        """The true value of one model's plan, without planning for the whole class."""
+        if (index, informed) not in self._single_values:
+            policy = member_plan(self.models, index, informed, self.planning).policy
+            self._single_values[index, informed] = value_of(
+                self.model, bind(policy, self.model.layout), self.planning.discount
             )
-        return self._single_values[index]
+        return self._single_values[index, informed]
+
+    def gap(self, value: float, informed: bool) -> float:
+        """What a policy of this value loses in an episode, against the best one of its kind."""
+        best = self.best if informed else self.best_blind
+        return 0.0 if abs(best - value) <= TIE * abs(best) else best - value
+
+    def gaps_of_plans(self, indices: Longs, informed: bool) -> list[float]:
+        listed = indices.tolist()
+        gaps = {i: self.gap(self.value_of_plan(i, informed), informed) for i in set(listed)}
+        return [gaps[i] for i in listed]
 
     @cached_property
     def typical_episodes(self) -> float:
@@ -85,6 +97,8 @@ def outside_truth(models: ModelClass, model: LMDP, planning: Planning) -> Truth:
     def widened(one: LMDP) -> LMDP:
         return with_tables(one, layout, layouts.embed(one.vectors, one.layout, layout, width))
 
-    models, model = ModelClass(map(widened, models)), widened(model)
-    equal = (i for i in range(len(models)) if np.array_equal(models.vectors_of(i), model.vectors))
-    return Truth(models, model, next(equal, -1), planning)
+    if width > models.tables.pool.shape[1] or not layouts.same_layout(layout, models.layout):
+        key = ("widened", width, layouts.outcomes_of(layout).tobytes(), layout.payoffs.tobytes())
+        models = models.derived.get(key, partial(ModelClass, map(widened, models)))
+    model = widened(model)
+    return Truth(models, model, models.index_of(model.vectors), planning)

@@ -35,7 +35,7 @@ def uniform_commit(
     for _ in until_done(world):
         _loop(world, knowledge, menu, explore)
     if explore > run.episodes:
-        return world.account.measures
+        return run.measures(world.account)
     return commit(run, world, knowledge)  # line 3
 
 

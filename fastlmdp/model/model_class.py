@@ -79,6 +79,17 @@ class ModelClass(Sequence[LMDP]):
         pool, base, column, variants = self.tables
         return pool.take(base + variants[:, index].take(column), axis=0)
 
+    def index_of(self, vectors: Floats) -> int:
+        """The first model with these vectors, or -1."""
+        (pool, base, column, variants), alike = self.tables, np.arange(len(self))
+        if (pool[base] != vectors)[column == 0].any():
+            return -1
+        for row in np.flatnonzero(column):
+            alike = alike[
+                (pool[base[row] + variants[column[row], alike]] == vectors[row]).all(axis=1)
+            ]
+        return int(alike[0]) if len(alike) else -1
+
     def aligned(self, index: int) -> LMDP:
         """Model `index` on the class's layout."""
         like = self._members[index % len(self._members)]

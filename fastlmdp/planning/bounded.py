@@ -4,8 +4,6 @@ Rounds of growing size improve the policy (lower.py) and lower the bound (upper.
 are close enough. Work is counted in products and never timed, so the result is always the same.
 """
 
-import time
-
 import numpy as np
 
 from ..interrupt import breathe
@@ -15,7 +13,7 @@ from ..kernels.tables import FIRST_STEP_CELL, PRIOR, START_CELL, SYMBOL_CELL, La
 from ..model import layout as layouts
 from ..model.lmdp import LMDP
 from ..model.policy import Bound, automaton_of
-from ..notes import say
+from ..notes import Patience, say
 from . import lower, upper
 from .exact import clairvoyant_bounds
 from .lower import Beliefs, Layer, Shelves
@@ -59,7 +57,7 @@ class BoundedPlanner:
     def solve(self, tolerance: float, node_budget: float) -> bool:
         """Gives whether the tolerance was reached."""
         budget, count = node_budget * _PRODUCTS_PER_NODE, float(_FIRST_SAMPLES)
-        self._started, self._next_line = time.monotonic(), _FIRST_LINE
+        self._patience = Patience(_FIRST_LINE)
         node_size = 3 * self._vectors.shape[1] + int(
             np.diff(self._layout.first)[FIRST_STEP_CELL:].max()
         )
@@ -136,11 +134,10 @@ class BoundedPlanner:
             until = int(min(counts["products"][0] + _PRODUCTS_PER_CALL, end))
 
     def _show_progress(self) -> None:
-        if (elapsed := time.monotonic() - self._started) >= self._next_line:
-            self._next_line = 2 * elapsed
+        if self._patience.is_up():
             say(
                 f"planning: {self.value:.8g} to {self.upper:.8g}, "
-                f"a gap of {self.gap:.2g}, after {elapsed:.0f} s"
+                f"a gap of {self.gap:.2g}, after {self._patience.elapsed:.0f} s"
             )
 
     def policy(self) -> Bound:

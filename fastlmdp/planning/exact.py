@@ -1,7 +1,7 @@
 """Exact planning over history-dependent policies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..model.layout import require_room
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
 from ..model.policy import NO_MIX
+from ..notes import Patience, note
 from ..parameters import Probability, typed
 from . import search
 from .evaluation import evaluate_policy, new_frontier
@@ -22,6 +23,7 @@ from .settings import EXACT, Planning
 from .writing import new_drafts, write_plan
 
 _NODES_PER_CALL = 4_000_000
+_SILENT_SECONDS = 2.0
 
 
 def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
@@ -123,6 +125,15 @@ def _grown_memo(memo: search.Memo) -> search.Memo:
     )
 
 
+def each_to_plan(models: ModelClass) -> Iterator[int]:
+    """The models' indices, with a word to the user if planning for them all takes long."""
+    patience = Patience(_SILENT_SECONDS)
+    for i in range(len(models)):
+        if patience.is_up():
+            note(f"planning for each of {len(models):,} models. All seeds share these plans.")
+        yield i
+
+
 def plan_all(
     models: ModelClass, kinds: Sequence[bool], planning: Planning = EXACT
 ) -> tuple[Automaton, Ints, Floats]:
@@ -134,7 +145,7 @@ def plan_all(
     planner = Planner(models.layout, width, planning.discount, planning.node_budget)
     roots, values = np.empty((len(kinds), len(models)), np.int32), np.empty(len(models))
     frontier = new_frontier(planner.automaton, width)
-    for i in range(len(models)):
+    for i in each_to_plan(models):
         vectors = models.vectors_of(i)
         planner.begin(vectors)
         roots[:, i] = found = [planner.solve(informed) for informed in kinds]

@@ -16,7 +16,7 @@ from ..notes import note
 from ..parameters import typed
 from .bounded import BoundedPlanner
 from .evaluation import evaluate
-from .exact import Planner, plan_all
+from .exact import Planner, each_to_plan, plan_all
 from .settings import EXACT, NODE_BUDGET, Planning
 
 _QUICK_NODES = 1_000_000  # an exact plan within so many nodes takes less time than bounds do
@@ -98,7 +98,7 @@ def class_plans(models: ModelClass, informed: bool, planning: Planning = EXACT) 
         if planning.tolerance is None:
             automaton, (roots,), values = plan_all(models, [informed], planning)
         else:
-            plans = [member_plan(models, i, informed, planning) for i in range(len(models))]
+            plans = [member_plan(models, i, informed, planning) for i in each_to_plan(models)]
             automaton, roots = joined([bind(one.policy, models.layout) for one in plans])
             values = np.array([one.value for one in plans])
         distinct, best = np.unique(roots, return_inverse=True)

@@ -38,11 +38,16 @@ class Data:
     runs_lacking: int = 0  # of a sweep
     traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any
     optimum_gaps: np.ndarray | None = None  # by row; NaN where planning was exact
+    labels: dict[str, str] = field(default_factory=dict)  # the spec's [labels] and [plot]
+    plot: dict[str, Any] = field(default_factory=dict)
+    learner_order: list[str] = field(default_factory=list)  # as in the spec
+    metric: str | None = None  # the one that was asked for
+    total: str | None = None  # the column of K, if each checkpoint is the end of a run of its own
     reading: str | None = None  # which column of a user's file is what
 
     @property
     def is_sweep(self) -> bool:
-        return self.metrics["regret"].ndim == 2
+        return next(iter(self.metrics.values())).ndim == 2
 
 
 def coded_values(values: Sequence[Any]) -> Coded:

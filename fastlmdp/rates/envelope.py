@@ -1,4 +1,7 @@
-"""At each K: the mean over seeds, then the worst instance, then the best tuning."""
+"""At each K: the mean over seeds, then the worst instance, then the best tuning.
+
+With `tune_seeds`, the first seeds choose the worst and the best, and the others score that choice.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from ..errors import InputError
 from .series import Points, Series
 
 _RESAMPLES = 1000
@@ -17,7 +21,7 @@ _FLAT = 1e-4  # an edge point this close to its neighbour (relative) hides nothi
 class Envelope:
     series: Series
     seeds: int  # the fewest at any grid point: points need not share their seeds
-    means: np.ndarray  # (best, worst, episodes)
+    means: np.ndarray  # (best, worst, episodes), of the seeds that choose
     curve: np.ndarray  # (episodes,)
     best: np.ndarray  # (episodes,): where on each grid the curve lies
     worst: np.ndarray
@@ -59,11 +63,17 @@ class Envelope:
                     "best",
                     series.best,
                     self.best[t],
-                    np.fmax.reduce(self.means[:, :, t], axis=1),
+                    _worst_cases(self.means, series.holds_tuning)[:, t],
                 ),
             ]:
                 for name, value in _on_edge(points, chosen, profile):
                     found.setdefault((word, name, value), []).append(series.episodes[t])
+        if series.along is not None:
+            return [
+                f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
+                f"{len(checkpoints)} points: widen the grid"
+                for (word, name, value), marks in found.items()
+            ]
         return [
             f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
             f"{len(checkpoints)} checkpoints, from K = {marks[0]:.3g}: widen the grid"
@@ -75,7 +85,7 @@ def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str
     point, found = points.places[chosen], []
     for axis, (name, values) in enumerate(points.axes.items()):
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
-        if ordered and point[axis] in (0, len(values) - 1):
+        if ordered and name != "truth" and point[axis] in (0, len(values) - 1):
             inner = point.copy()
             inner[axis] += 1 if point[axis] == 0 else -1
             gaps = np.abs(profile[(points.places == inner).all(axis=1)] - profile[chosen])
@@ -85,26 +95,67 @@ def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str
 
 
 def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    sums = (weights @ values.reshape(len(values), -1)).reshape(len(weights), *values.shape[1:])
-    counts = (weights @ present.reshape(len(values), -1)).reshape(*sums.shape[:-1], 1)
+    sums, counts = (
+        (weights @ one.reshape(len(one), -1)).reshape(len(weights), *one.shape[1:])
+        for one in (values, present)
+    )
     with np.errstate(invalid="ignore"):
         sums /= counts
     return sums
 
 
-def envelope(series: Series) -> Envelope:
-    seeds, present = len(series.values), ~np.isnan(series.values[..., 0])
-    values, counts = np.where(present[..., None], series.values, 0.0), present.sum(axis=0)
-    fewest = int(counts[counts > 0].min())
-    means = _means(np.ones((1, seeds)), values, present)[0]
-    best = np.nanargmin(np.fmax.reduce(means, axis=1), axis=0)
-    at_best = means[best, :, np.arange(len(best))]
-    rng, resampled = np.random.default_rng(0), [np.empty((0, len(best)))]
-    step = max(_NUMBERS_AT_ONCE // max(means.size, seeds), 1)
+def _worst_cases(means: np.ndarray, holds_tuning: bool) -> np.ndarray:
+    """What each tuning is judged by at each position: (..., best, positions)."""
+    worst = np.fmax.reduce(means, axis=-2)
+    if holds_tuning:
+        return np.broadcast_to(np.fmax.reduce(worst, axis=-1, keepdims=True), worst.shape)
+    return worst
+
+
+def _choice(means: np.ndarray, holds_tuning: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The best and the worst point, (samples, positions), from means with samples in front."""
+    best = np.nan_to_num(_worst_cases(means, holds_tuning), nan=np.inf).argmin(axis=1)
+    at_best = np.take_along_axis(means, best[:, None, None], axis=1)[:, 0]
+    return best, np.nan_to_num(at_best, nan=-np.inf).argmax(axis=1)
+
+
+def _at(means: np.ndarray, best: np.ndarray, worst: np.ndarray) -> np.ndarray:
+    return means[np.arange(len(means))[:, None], best, worst, np.arange(means.shape[-1])]
+
+
+def _known(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values with zeros for NaN, and where they are present: once for a run, if it is whole."""
+    present = ~np.isnan(values)
+    whole = (present == present[..., :1]).all()
+    return np.where(present, values, 0.0), present[..., :1] if whole else present
+
+
+def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
+    """Two series with the same seeds get the same resamples of them."""
+    if tune_seeds >= len(series.values):
+        raise InputError(
+            f"tune_seeds = {tune_seeds} leaves none of {series.learner}'s {len(series.values)} "
+            "seeds to score"
+        )
+    scoring, held = series.values[tune_seeds:], series.holds_tuning
+    values, present = _known(series.values[: tune_seeds or None])
+    means = _means(np.ones((1, len(values))), values, present)
+    best, worst = _choice(means, held)
+    if tune_seeds:
+        values, present = _known(_at(scoring, best, worst)[:, None, None])
+
+    def curves(weights: np.ndarray) -> np.ndarray:
+        own = _means(weights, values, present)
+        if held:
+            return _at(own, *_choice(own, held))
+        return np.fmin.reduce(np.fmax.reduce(own, axis=2), axis=1)
+
+    seeds, counts = len(scoring), present.sum(axis=0)
+    fewest = int(counts[counts > 0].min(initial=seeds))
+    rng, resampled = np.random.default_rng(0), [np.empty((0, best.shape[1]))]
+    step = max(_NUMBERS_AT_ONCE // max(values[0].size, seeds), 1)
     for low in range(0, _RESAMPLES if fewest > 1 else 0, step):
         weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), min(step, _RESAMPLES - low))
-        resampled.append(
-            np.fmin.reduce(np.fmax.reduce(_means(weights * 1.0, values, present), axis=2), axis=1)
-        )
-    curve, worst = np.nanmax(at_best, axis=1), np.nanargmax(at_best, axis=1)
-    return Envelope(series, fewest, means, curve, best, worst, np.concatenate(resampled))
+        resampled.append(curves(weights * 1.0))
+    curve = curves(np.ones((1, seeds)))[0]
+    return Envelope(series, fewest, means[0], curve, best[0], worst[0], np.concatenate(resampled))

@@ -2,28 +2,37 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..parameters import checked_window
-from .data import Data
+from ..errors import InputError
+from .data import METRICS, Data
 from .envelope import Envelope, envelope
-from .foreign.names import Options
-from .series import resolve_axes, split
+from .question import Names, Only, Question
+from .series import split
 from .sources import Source, load
 from .suspicions import is_flat
 
-RATES = {"1/2": 1 / 2, "2/3": 2 / 3}
 TOLERANCE = 0.03
 _MOST_SHIFT = 0.01  # of an exponent, by what is unknown of the optimum
 _LEAST_DECADES, _AMPLE_DECADES = 2, 3
 _SLACK = 1e-3  # decades, for checkpoints that were rounded
+_NUMBERS = (
+    "exponent",
+    "low",
+    "high",
+    "verdict",
+    "reason",
+    "level",
+    "log_corrected",
+    "log_power",
+    "drift",
+)
 
 Fit = dict[str, Any]
-Names = str | Sequence[str] | None
 
 
 def fit_rates(
@@ -32,39 +41,43 @@ def fit_rates(
     worst_over: Names = None,
     best_over: Names = None,
     window: tuple[float, float] | None = None,
+    metric: str | None = None,
+    against: str | None = None,
+    only: Only = None,
+    tune_seeds: int | None = None,
+    rates: Sequence[str | float] | None = None,
 ) -> pa.Table:
     """A row for each learner, metric and value of the other swept parameters.
 
     `source` is a results folder, a file of curves, a list of such files, or a table. Keywords
-    override [fit].
+    override [fit]. `metric` is any numeric column. With `against`, the slope is that of its last
+    value against this parameter. `only` keeps some runs, as in {"learner": "mine", "c": [1, 2]}.
     """
-    fits = fit_all(
-        load(source, Options(axes=named_axes(worst_over, best_over))), worst_over, best_over, window
-    )
-    # Arrow has no room for a dict with other keys in each row, so these two go through JSON.
+    question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
+    data = load(source, question=question)
+    return as_table(require_slopes(fit_all(data, question)), ["parameters", "chosen"])
+
+
+def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
+    """Arrow has no room for a dict with other keys in each row, so `dicts` go through JSON."""
     return pa.Table.from_pylist(
-        [
-            fit | {key: json.dumps(fit[key], default=str) for key in ("parameters", "chosen")}
-            for fit in fits
-        ]
+        [row | {key: json.dumps(row[key], default=str) for key in dicts} for row in rows]
     )
 
 
-def named_axes(*given: Names) -> list[str]:
-    return [
-        name for names in given for name in ([names] if isinstance(names, str) else names or [])
-    ]
+def fit_all(data: Data, question: Question) -> list[Fit]:
+    asked = question.settled(data)
+    return [_fit(envelope(one, asked.tune_seeds or 0), asked, data) for one in split(data, asked)]
 
 
-def fit_all(data: Data, worst_over: Names, best_over: Names, window: Any) -> list[Fit]:
-    window = data.fit.get("window") if window is None else checked_window("window", window)
-    worst, best = (
-        resolve_axes(data, "worst_over", worst_over),
-        resolve_axes(data, "best_over", best_over),
-    )
-    if worst_over is None:
-        worst = [name for name in worst if name not in best]
-    return [_fit(envelope(series), window, data) for series in split(data, worst, best)]
+def require_slopes(fits: list[Fit]) -> list[Fit]:
+    """Without the learners that lack the parameter of `against`, which must hold numbers."""
+    for fit in fits:
+        if any(isinstance(value, str | bool) for value in fit["against_values"] or ()):
+            raise InputError(
+                f"{fit['against']} is not a number, so it has no slope. Plot it instead"
+            )
+    return [fit for fit in fits if fit["against_values"] != [None]]
 
 
 def default_window(episodes: np.ndarray) -> tuple[float, float]:
@@ -82,71 +95,77 @@ def _logs(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
 
 
-def _plain(values: np.ndarray) -> list[float | None]:
+def plain(values: np.ndarray) -> list[float | None]:
     """Floats as JSON has them: None for NaN."""
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
-def _fit(curves: Envelope, window: Sequence[float] | None, data: Data) -> Fit:
-    series, episodes = curves.series, curves.series.episodes
-    low, high = np.log10(window or default_window(episodes))
-    inside = (np.log10(episodes) >= low - _SLACK) & (np.log10(episodes) <= high + _SLACK)
+def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
+    series, metric = curves.series, curves.series.metric.removeprefix("blind_")
+    places, window = series.episodes, asked.window or default_window(series.episodes)
+    if series.along is not None:
+        places = np.array([one if type(one) in (int, float) else np.nan for one in series.along])
+        shown = places[places > 0] if (places > 0).any() else np.ones(1)
+        window = asked.window or (shown.min(), shown.max())
+    elif data.total:  # there are few, and the user chose them
+        window = asked.window or (places[0], places[-1])
+    (low, high), powers = np.log10(window), _logs(places) / math.log(10)
+    inside = (powers >= low - _SLACK) & (powers <= high + _SLACK)
     used = np.flatnonzero(inside & (curves.curve > 0))
     band, edges = curves.band(), curves.edges(used)
     fit: Fit = {
         "learner": series.learner,
         "metric": series.metric,
         "parameters": series.fixed,
-        **dict.fromkeys(
-            (
-                "exponent",
-                "low",
-                "high",
-                "verdict",
-                "reason",
-                "level",
-                "log_corrected",
-                "log_power",
-                "drift",
-            )
-        ),
-        "window": _plain(episodes[used[[0, -1]]] if len(used) else np.array([10**low, 10**high])),
+        **dict.fromkeys(_NUMBERS),
+        "window": plain(places[used[[0, -1]]] if len(used) else np.array([10**low, 10**high])),
         "seeds": curves.seeds,
         "worst_over": list(series.worst.axes),
         "best_over": list(series.best.axes),
         "warnings": edges + series.notes,
-        "episodes": episodes.tolist(),
-        "curve": _plain(curves.curve),
-        "curve_low": _plain(band[0]),
-        "curve_high": _plain(band[1]),
-        "local_slopes": _plain(np.diff(_logs(curves.curve)) / np.diff(np.log(episodes))),
+        "episodes": series.episodes.tolist(),
+        "curve": plain(curves.curve),
+        "curve_low": plain(band[0]),
+        "curve_high": plain(band[1]),
+        "local_slopes": plain(np.diff(_logs(curves.curve)) / np.diff(_logs(places))),
         "chosen": curves.chosen(),
+        "against": asked.against,
+        "against_values": series.along,
+        "tune_seeds": asked.tune_seeds,
+        "rates": list(asked.rates),
     }
-    if max(np.log10(episodes[0]) - low, high - np.log10(episodes[-1])) > _SLACK:
+    if max(powers[0] - low, high - powers[-1]) > _SLACK:
         fit["warnings"].append(
-            f"the window is cut to the data: K from {episodes[0]:.3g} to {episodes[-1]:.3g}"
+            f"the window is cut to the data: {asked.against or 'K'} from {places[0]:.3g} to "
+            f"{places[-1]:.3g}"
         )
-    doubts = []
+    if (places <= 0).any():
+        fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
+    doubts, points = [], "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):
         doubts.append(
-            f"regret is zero or negative at {lost} of {inside.sum()} checkpoints in the window"
+            f"{metric} is zero or negative at {lost} of {inside.sum()} {points} in the window"
         )
     if len(used) < 3:
-        doubts.append(f"a fit needs 3 checkpoints in the window, and there are {len(used)}")
+        doubts.append(f"a fit needs 3 {points} in the window, and there are {len(used)}")
     else:
-        doubts += _measure(curves, used, fit)
+        doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit)
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
-    if not data.is_sweep:
+    if not data.is_sweep and series.metric in METRICS and not asked.against:
         doubts += _suspicions(curves, used, fit["warnings"])
-    if data.runs_lacking or np.isnan(curves.means).any():
+    if data.runs_lacking:
+        doubts.append("the sweep is unfinished")
+    elif series.metric not in METRICS and np.isnan(series.values[..., inside]).any():
         doubts.append(
-            "the sweep is unfinished"
-            if data.runs_lacking
-            else "some grid points have no finished run"
+            f"some runs have no {series.metric} in the window, so the means leave them out"
         )
+    elif np.isnan(curves.means[..., used]).any():
+        doubts.append("some grid points have no finished run")
     verdict, reason = (
-        ("inconclusive", "; ".join(doubts)) if doubts else _verdict(fit["low"], fit["high"])
+        ("inconclusive", "; ".join(doubts))
+        if doubts
+        else _verdict(fit["low"], fit["high"], asked.rates)
     )
     return fit | {"verdict": verdict, "reason": reason}
 
@@ -175,17 +194,19 @@ def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list
     return doubts
 
 
-def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:
+def _measure(
+    curves: Envelope, x: np.ndarray, used: np.ndarray, rates: Mapping[str, float], fit: Fit
+) -> list[str]:
     """Fill in the numbers of `fit`. Gives the reasons to doubt that they describe one power law."""
-    x, doubts = np.log(curves.series.episodes[used]), []
+    series, doubts = curves.series, []
     logs = _logs(np.vstack([curves.curve[used], curves.resampled[:, used]]))
     front, back = slice((len(x) + 1) // 2), slice(len(x) // 2, None)
     early, late = _slopes(x[front], logs[:, front]), _slopes(x[back], logs[:, back])
     slopes, drifts = _slopes(x, logs), late - early
     exponent, margin = slopes[0], float(curves.margin(slopes[1:]))
-    fit["exponent"], fit["low"], fit["high"] = _plain(exponent + np.array([0, -margin, margin]))
+    fit["exponent"], fit["low"], fit["high"] = plain(exponent + np.array([0, -margin, margin]))
     fit["level"], fit["drift"] = math.exp(logs[0].mean() - exponent * x.mean()), float(drifts[0])
-    if x[0] > 0 and len(x) > 3:
+    if x[0] > 0 and len(x) > 3 and series.along is None:
         terms = np.column_stack([np.ones(len(x)), x, np.log(x)])
         _, fit["log_corrected"], fit["log_power"] = np.linalg.lstsq(terms, logs[0])[0].tolist()
     decades = (x[-1] - x[0]) / math.log(10) + _SLACK
@@ -196,14 +217,14 @@ def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:
         doubts.append(f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}")
     elif _LEAST_DECADES <= decades < _AMPLE_DECADES and drift + noise > TOLERANCE:
         doubts.append(f"{decades:.1f} decades are too few to rule out a drifting slope")
-    if exponent < -TOLERANCE:
+    if exponent < -TOLERANCE and series.metric in METRICS and series.along is None:
         doubts.append("regret falls with K: it must be cumulative")
-    if gap := curves.series.optimum_gap:
-        shift = (
-            _slopes(x, np.log(curves.curve[used] + gap * curves.series.episodes[used])) - exponent
-        )
+    if (gap := series.optimum_gap) and series.metric in (*METRICS, "policy_gap"):
+        unknown = gap * series.episodes[used] if series.metric in METRICS else gap
+        shift = _slopes(x, np.log(curves.curve[used] + unknown)) - exponent
         ends = exponent + np.array([-margin, margin])
-        if abs(shift) > _MOST_SHIFT or _verdict(*ends)[0] != _verdict(*ends + shift)[0]:
+        verdicts = {_verdict(low, high, rates)[0] for low, high in (ends, ends + shift)}
+        if abs(shift) > _MOST_SHIFT or len(verdicts) > 1:
             doubts.append(
                 f"the optimum is known only to {gap:.2g} an episode, which could move the exponent "
                 f"to {exponent + shift:.2f}: lower planning.tolerance"
@@ -211,20 +232,23 @@ def _measure(curves: Envelope, used: np.ndarray, fit: Fit) -> list[str]:
     if curves.seeds == 1:
         doubts.append("one seed gives no interval")
     elif math.isnan(margin):
-        doubts.append("regret is zero or negative for some resamples of the seeds")
+        doubts.append("the curve is zero or negative for some resamples of the seeds")
     return doubts
 
 
-def _verdict(low: float, high: float) -> tuple[str, str]:
-    for name, rate in RATES.items():
+def _verdict(low: float, high: float, rates: Mapping[str, float]) -> tuple[str, str]:
+    for name, rate in rates.items():
         if rate - TOLERANCE <= low and high <= rate + TOLERANCE:
             return name, f"the whole interval is within {TOLERANCE} of {name}"
     near = [
-        name for name, rate in RATES.items() if low <= rate + TOLERANCE and high >= rate - TOLERANCE
+        name for name, rate in rates.items() if low <= rate + TOLERANCE and high >= rate - TOLERANCE
     ]
     if near:
         return (
             "inconclusive",
             f"the interval is partly within {TOLERANCE} of {' and of '.join(near)}: add seeds",
         )
-    return "other", f"the whole interval is more than {TOLERANCE} from both 1/2 and 2/3"
+    if not rates:
+        return "other", "it is one power law, and no rates are given for a verdict to name"
+    named = "both " * (len(rates) == 2) + " and ".join(rates)
+    return "other", f"the whole interval is more than {TOLERANCE} from {named}"

@@ -1,136 +1,197 @@
-"""The standard plots: regret against K, and against any swept parameter."""
+"""The standard plots: a metric against K, or against any swept parameter."""
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..errors import unknown
-from .data import Data
-from .envelope import envelope
-from .fit import RATES, Fit, Names
-from .report import series_name
-from .series import resolve_axes, split
-from .style import STYLES, PaperFigure, literal, paper_figure, power_of_ten
+from ..choices import checked_rates
+from .data import METRICS, Data
+from .finish import power_of_ten
+from .fit import Fit
+from .guides import Line, place_guide
+from .labels import Namer, literal
+from .looks import Looks
+from .panels import Panel, panels_of
+from .style import PaperFigure, figure_on_grid
 
 MOST_PAGES = 10
-Line = TypeVar("Line")
+_ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
 
 
-def _pages(lines: Sequence[Line], stem: Path) -> Iterator[tuple[Path, Sequence[Line]]]:
-    """More lines than there are styles go on to further figures."""
+def file_names(fits: Sequence[Fit]) -> tuple[str, str]:
+    """Of the figure and of the table."""
+    metric, against = fits[0]["metric"], fits[0]["against"]
+    if against is None and any(fit["metric"] == "regret" for fit in fits):
+        return "rates", "fits"
+    metric = "regret" if any(fit["metric"] == "regret" for fit in fits) else metric
+    name = re.sub(r"\W", "-", f"{metric}-by-{against}" if against else metric)
+    return name, f"{name}-fits"
+
+
+def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) -> list[Path]:
+    """Gives the stem of each figure that it took."""
+    panels = panels_of(fits)
+    columns = columns or data.plot.get("columns") or (2 if len(panels) > 2 else 1)
+    room, stems = _ACROSS[columns] * _MOST_ROWS, list[Path]()
     for page, suffix in itertools.product(range(2, MOST_PAGES + 1), ("pdf", "png", "csv")):
         Path(f"{stem}-{page}.{suffix}").unlink(missing_ok=True)  # of an earlier, longer plot
-    for page in range(min(-(-len(lines) // STYLES), MOST_PAGES)):
-        yield (
-            Path(f"{stem}-{page + 1}") if page else stem,
-            lines[page * STYLES : (page + 1) * STYLES],
+    drawing = _Drawing(fits, data)
+    for low in range(0, min(len(panels), room * MOST_PAGES), room):
+        own = panels[low : low + room]
+        rows = -(-len(own) // _ACROSS[columns])
+        grid = {"nrows": rows, "ncols": -(-len(own) // rows), "sharex": True, "sharey": True}
+        height = 0.5 + 1.55 * rows if len(own) > 1 else 2.4 if columns == 1 else 3.2
+        stems.append(Path(f"{stem}-{len(stems) + 1}") if stems else stem)
+        with figure_on_grid(stems[-1], columns, len(own), height, grid) as figure:
+            drawing.draw(figure, own)
+    return stems
+
+
+class _Drawing:
+    def __init__(self, fits: Sequence[Fit], data: Data) -> None:
+        learners = [*data.learner_order, *map(str, data.learner.values)]
+        self._looks = Looks([name for name in data.labels if name in learners], then=learners)
+        self._drawn, self._plain = Namer(data.labels, literal), Namer(data.labels)
+        self._fits, self._notes, self._against = (
+            fits,
+            data.plot.get("notes", True),
+            fits[0]["against"],
         )
+        self._metrics = list(dict.fromkeys(fit["metric"] for fit in fits))
+        self._grid = data.parameters[self._against].values if self._against else []
+        self._grid = [
+            value
+            for value in self._grid
+            if any(value in fit["against_values"] for fit in fits if value is not None)
+        ]
+        self._numeric = all(type(value) in (int, float) for value in self._grid)
+        self._variants: dict[tuple[str, str], int] = {}
+        self._count = Counter[str]()
 
+    def draw(self, figure: PaperFigure, panels: Sequence[Panel]) -> None:
+        windows = {tuple(fit["window"]) for fit in self._fits if fit["exponent"] is not None}
+        shaded = self._notes and not self._against and len(windows) == 1
+        for place, (axes, panel) in enumerate(zip(figure.axes, panels, strict=True)):
+            axes.set(**self._scales(), title=self._drawn.values(panel.values).replace(", ", ",\n"))
+            if shaded:
+                axes.axvspan(*next(iter(windows)), color="0.94", linewidth=0, zorder=-1)
+            self._draw_curves(figure, place, panel, alone=len(panels) == 1)
+            if axes.get_xscale() == axes.get_yscale() == "log":
+                self._draw_guides(figure, place, panel.fits)
+        x = (
+            self._drawn.name(self._against)
+            if self._against
+            else self._drawn.name("episode", "episodes K")
+        )
+        x += " (shaded: fit window)" * shaded
+        if len(panels) == 1:
+            figure.axes[0].set(xlabel=x, ylabel=self._y_label())
+            return
+        figure.figure.supylabel(self._y_label(), size=8, multialignment="center")
+        across = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+        for axes in figure.axes[-across:]:
+            axes.set_xlabel(x.replace(" (shaded", "\n(shaded"))
 
-def plot_rates(fits: Sequence[Fit], folder: Path, columns: int) -> list[Path]:
-    stems = []
-    for stem, page in _pages(fits, folder / "rates"):
-        with paper_figure(stem, columns=columns, height=2.4 if columns == 1 else 3.2) as figure:
-            _draw_rates(figure, page)
-        stems.append(stem)
-    return stems
+    def _scales(self) -> dict[str, str]:
+        values = [value for fit in self._fits for value in fit["curve"] if value is not None]
+        if not self._against:
+            return {"yscale": "log" if max(values, default=0) > 0 else "linear"}
+        wide = self._numeric and self._grid and 0 < 10 * self._grid[0] <= self._grid[-1]
+        return {
+            "xscale": "log" if wide else "linear",
+            "yscale": "log" if min(values, default=0) > 0 else "linear",
+        }
 
-
-def _draw_rates(figure: PaperFigure, fits: Sequence[Fit]) -> None:
-    axes, fitted = figure.axes[0], [fit for fit in fits if fit["exponent"] is not None]
-    if not any(value and value > 0 for fit in fits for value in fit["curve"]):
-        axes.set_yscale("linear")
-    for fit in fits:
-        label = series_name(fit["learner"], fit["metric"], fit["parameters"])
-        if fit["exponent"] is not None:
-            label += f": {fit['exponent']:.3f}" + " (inconclusive)" * (
-                fit["verdict"] == "inconclusive"
+    def _y_label(self) -> str:
+        name, fits = self._drawn, self._fits
+        metric = self._metrics[0] if len(self._metrics) == 1 else "regret"
+        lines = [name.name(metric) if metric in name.labels else f"mean {name.metric(metric)}"]
+        if self._against:
+            ends = {end for fit in fits for end in fit["episodes"]}
+            lines[0] += (
+                f" at K = {power_of_ten(min(ends), True)}" if len(ends) == 1 else " at the end"
             )
-        figure.curve(0, label, fit["episodes"], fit["curve"], fit["curve_low"], fit["curve_high"])
-    one_window = len({tuple(fit["window"]) for fit in fitted}) == 1
-    if one_window:
-        axes.axvspan(*fitted[0]["window"], color="0.94", linewidth=0, zorder=-1)
-    if fitted:
-        for name, rate in RATES.items():
-            # Each guide runs beside the curve nearest to it in slope: 1/2 below, 2/3 above.
-            near = min(fitted, key=lambda fit: abs(fit["exponent"] - rate))
-            start, end = near["window"]
-            height = (
-                near["level"]
-                * end ** near["exponent"]
-                * (end / start) ** (0.14 if rate > 0.6 else -0.14)
+        over = [
+            f"{word} over {', '.join(map(name.name, names))}"
+            for word in ("worst", "best")
+            if (names := sorted({one for fit in fits for one in fit[f"{word}_over"]}))
+        ]
+        return "\n".join(lines + [", ".join(over)] * bool(over))
+
+    def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
+        slopes = []
+        for fit in sorted(panel.fits, key=lambda fit: fit["metric"] != "regret"):
+            own = {key: one for key, one in fit["parameters"].items() if key not in panel.values}
+            metric = fit["metric"] if len(self._metrics) > 1 else None
+            text, name = (
+                one.curve(fit["learner"], own, metric) for one in (self._drawn, self._plain)
             )
-            figure.guide(0, rate, name, (start, end), height)
-    worst = sorted({name for fit in fits for name in fit["worst_over"]})
-    axes.set_xlabel("episodes K" + " (shaded: fit window)" * one_window)
-    axes.set_ylabel(
-        literal(f"mean regret, worst over {', '.join(worst)}") if worst else "mean regret"
-    )
-
-
-def plot_against(
-    data: Data, parameter: str, worst_over: Names, best_over: Names, folder: Path, columns: int
-) -> list[Path]:
-    """Regret at the last checkpoint, with the envelope taken over the remaining axes."""
-    if parameter not in data.parameters:
-        raise unknown("swept parameter", parameter, data.parameters)
-    worst, best = (
-        [name for name in resolve_axes(data, key, given) if name != parameter]
-        for key, given in [("worst_over", worst_over), ("best_over", best_over)]
-    )
-    grid = [value for value in data.parameters[parameter].values if value is not None]
-    lines, ends = _final_points(data, parameter, worst, best)
-    numeric = all(type(value) in (int, float) for value in grid)
-    when = (
-        f"at K = {power_of_ten(min(ends), plain=True)}" if len(ends) == 1 else "at the last episode"
-    )
-    over = [
-        f"{word} over {', '.join(swept)}"
-        for word, names in [("worst", worst), ("best", best)]
-        if (swept := [name for name in names if name in data.parameters])
-    ]
-    stems, name = [], re.sub(r"\W", "-", parameter)
-    for stem, page in _pages(list(lines.items()), folder / f"regret-by-{name}"):
-        with paper_figure(stem, columns=columns) as figure:
-            axes, positive = figure.axes[0], all(point[1] > 0 for _, line in page for point in line)
-            axes.set_xscale("log" if numeric and 0 < 10 * grid[0] <= grid[-1] else "linear")
-            axes.set_yscale("log" if positive else "linear")
-            for label, points in page:
-                level = points[0][0] is None  # a learner without the parameter
-                x, *rest = zip(
-                    *([(one, *points[0][1:]) for one in grid] if level else points), strict=True
-                )
-                places = x if numeric else [literal(str(one)) for one in x]
-                style: dict[str, Any] = {"marker": ""} if level else {}
-                figure.curve(0, label, places, *map(np.array, rest), **style)
-            axes.set(
-                xlabel=literal(parameter), ylabel=literal("\n".join([f"mean regret {when}", *over]))
+            if (fit["learner"], text) not in self._variants:
+                self._variants[fit["learner"], text] = self._count[fit["learner"]]
+                self._count[fit["learner"]] += 1
+            style = self._looks.of(fit["learner"], self._variants[fit["learner"], text])
+            parts = [
+                fit["episodes"],
+                *(np.array(fit[key], float) for key in ("curve", "curve_low", "curve_high")),
+            ]
+            if self._against:
+                is_level = fit["against_values"] == [None]  # the learner lacks the parameter
+                x = self._grid if is_level else fit["against_values"]
+                parts[0] = x if self._numeric else [literal(str(one)) for one in x]
+                style |= {"marker": ""} if is_level else {}
+            slope = "" if self._against else self._slope_text(fit, alone)
+            suffix = f": {slope}" * bool(slope and alone)
+            whole = self._plain.curve(fit["learner"], fit["parameters"], metric)
+            line = figure._draw(place, (name if alone else whole) + suffix, parts, style)
+            figure._handles.setdefault(text + suffix, line)
+            slopes += [(line, slope)] * bool(slope and not alone)
+        if slopes:
+            tight: dict[str, Any] = {
+                "handlelength": 1.8,
+                "labelspacing": 0.15,
+                "borderaxespad": 0.1,
+            }
+            figure.axes[place].legend(
+                *zip(*slopes, strict=True), fontsize=6, handletextpad=0.3, **tight
             )
-        stems.append(stem)
-    return stems
 
+    def _slope_text(self, fit: Fit, alone: bool) -> str:
+        if fit["exponent"] is None:
+            return ""
+        doubted = self._notes and fit["verdict"] == "inconclusive"
+        doubt = " (inconclusive)" if alone else " ?"
+        return f"{fit['exponent']:.3f}".replace("-", "−") + doubt * doubted
 
-def _final_points(
-    data: Data, parameter: str, worst: list[str], best: list[str]
-) -> tuple[dict[str, list[tuple[Any, float, float, float]]], set[float]]:
-    """Each line's (value of the parameter, regret, low, high), and the episodes they are at."""
-    lines: dict[str, list[tuple[Any, float, float, float]]] = {}
-    ends, (codes, values) = set(), data.parameters[parameter]
-    first_rows = np.unique(data.learner.codes, return_index=True)[1]
-    own = {
-        str(name): values[codes[row]]
-        for name, row in zip(data.learner.values, first_rows, strict=True)
-    }
-    for series in split(data, worst, best):
-        series.values, series.episodes = series.values[..., -1:], series.episodes[-1:]
-        curves, fixed = envelope(series), dict(series.fixed)
-        place, (low, high) = fixed.pop(parameter, own[series.learner]), curves.band()
-        if place is not None or parameter not in series.fixed:
-            name = series_name(series.learner, series.metric, fixed)
-            lines.setdefault(name, []).append((place, curves.curve[0], low[0], high[0]))
-        ends.add(series.episodes[0])
-    return lines, ends
+    def _draw_guides(self, figure: PaperFigure, place: int, fits: Sequence[Fit]) -> None:
+        fitted = [fit for fit in fits if fit["exponent"] is not None]
+        lines = [line for line in map(self._log_line, fits) if len(line[0])]
+        for name, rate in checked_rates("rates", fits[0]["rates"]).items():
+            # Regret's rates say nothing of a metric that falls.
+            alike = [
+                one for one in fitted if one["metric"] in METRICS or one["exponent"] * rate >= 0
+            ]
+            if alike:
+                near = min(alike, key=lambda fit: abs(fit["exponent"] - rate))
+                lines.append(place_guide(rate, np.log(near["window"]), self._log_line(near), lines))
+                x, y, _ = np.exp(lines[-1])
+                figure.guide(place, rate, literal(name.replace("-", "−")), (x[0], x[1]), y[1])
+
+    def _log_line(self, fit: Fit) -> Line:
+        x = (
+            self._grid
+            if fit["against_values"] == [None]
+            else fit["against_values"] or fit["episodes"]
+        )
+        y, low, high = (
+            np.full(len(x), np.array(fit[key], float))
+            for key in ("curve", "curve_low", "curve_high")
+        )
+        shown = y > 0
+        # A very wide band would push the guide off the panel.
+        low, high = np.fmax(np.fmin(low, y), y / 3), np.fmin(np.fmax(high, y), y * 3)
+        return np.log(np.array(x, float)[shown]), np.log(low[shown]), np.log(high[shown])

@@ -1,17 +1,16 @@
 """Fits as text: a printed table, a LaTeX table and JSON."""
 
+import itertools
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..storage import replacing
+from .comparison import Row
 from .fit import Fit
+from .labels import Namer, latex
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
-}  # fmt: skip
 _HEADER = [
     "learner",
     "metric",
@@ -24,44 +23,37 @@ _HEADER = [
 ]
 
 
-def _with_parameters(learner: str, parameters: dict[str, Any]) -> str:
-    shown = (
-        f"{key}={value:.6g}" if type(value) is float else f"{key}={value}"
-        for key, value in parameters.items()
-    )
-    name = f"{learner} ({', '.join(shown)})" if parameters else learner
-    return "".join(character if character.isprintable() else " " for character in name)
-
-
-def series_name(learner: str, metric: str, parameters: dict[str, Any]) -> str:
-    name = _with_parameters(learner, parameters)
-    return name if metric == "regret" else f"{name}, blind regret"
-
-
 def _fields(fit: Fit) -> list[str]:
     def number(key: str) -> str:
         return "-" if fit[key] is None else f"{fit[key]:.3f}"
 
     return [
-        _with_parameters(fit["learner"], fit["parameters"]),
+        Namer().curve(fit["learner"], fit["parameters"]),
         fit["metric"],
         number("exponent"),
         "-" if fit["low"] is None else f"{number('low')} to {number('high')}",
         number("log_corrected"),
-        " to ".join(f"{end:.2g}".replace("e+0", "e").replace("e+", "e") for end in fit["window"]),
+        " to ".join(_short(end, 2) for end in fit["window"]),
         str(fit["seeds"]),
         fit["verdict"],
     ]
 
 
-def as_text(fits: Sequence[Fit]) -> str:
-    rows = [_HEADER, *map(_fields, fits)]
+def _short(value: float | None, digits: int = 3) -> str:
+    return "-" if value is None else f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e")
+
+
+def _in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def as_text(fits: Sequence[Fit]) -> str:
+    lines = _in_columns([_HEADER, *map(_fields, fits)])
     for fit in fits:
         lines += [
             "",
-            f"{series_name(fit['learner'], fit['metric'], fit['parameters'])}: {fit['reason']}.",
+            f"{Namer().curve(fit['learner'], fit['parameters'], fit['metric'])}: {fit['reason']}.",
         ]
         axes = [
             f"{word} over {', '.join(fit[f'{word}_over'])}"
@@ -70,26 +62,78 @@ def as_text(fits: Sequence[Fit]) -> str:
         ]
         if axes:
             lines.append(f"  The curve is the {', then the '.join(axes)}.")
+        if fit["against"]:
+            lines.append(f"  The slope is against {fit['against']}, at the last checkpoint.")
+        if axes and fit["tune_seeds"]:
+            lines.append(f"  {fit['tune_seeds']} other seeds chose those points.")
         lines += [f"  warning: {warning}" for warning in fit["warnings"]]
     return "\n".join(lines)
 
 
-def as_latex(fits: Sequence[Fit]) -> str:
-    """A plain `tabular`, which needs no package."""
-    header, *rows = (
-        " & ".join(field.translate(str.maketrans(_LATEX)) for field in row) + r" \\"
-        for row in [_HEADER, *map(_fields, fits)]
+def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) -> str:
+    lines, name = [], Namer().text
+    for rows in pairs:
+        where = f" ({Namer().values(rows[0]['parameters'])})" * bool(rows[0]["parameters"])
+        lines.append(
+            f"{rows[0]['metric']} of {name(first)} minus {name(second)}{where}, "
+            f"paired over {rows[0]['seeds']} seeds"
+        )
+        table = [["episode", "difference", "95% interval", "ratio", "ahead"]]
+        for row in rows:
+            interval = (
+                "-" if row["low"] is None else f"{_short(row['low'])} to {_short(row['high'])}"
+            )
+            numbers = [_short(row[key]) for key in ("episode", "difference", "ratio")]
+            table.append([*numbers[:2], interval, numbers[2], name(row["ahead"] or "-")])
+        lines += [*_in_columns(table), *_overtakings(rows), ""]
+    return "\n".join(lines).rstrip()
+
+
+def _overtakings(rows: Sequence[Row]) -> list[str]:
+    clear = [row for row in rows if row["ahead"]]
+    return [
+        f"{Namer().text(row['ahead'])} overtakes between K = {_short(before['episode'])} and "
+        f"{_short(row['episode'])}."
+        for before, row in itertools.pairwise(clear)
+        if row["overtakes"]
+    ] or ["Neither is seen to overtake the other."]
+
+
+def _latex_number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    mantissa, power = f"{value:.2e}".split("e")
+    if -3 < int(power) < 3:
+        return f"${value:.3g}$"
+    factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g} \times "
+    return f"${factor}10^{{{int(power)}}}$"
+
+
+def as_latex(fits: Sequence[Fit], labels: Mapping[str, str]) -> str:
+    """A `tabular` that takes booktabs' rules if they exist, and else plain ones."""
+    namer, rows = Namer(labels, latex), []
+    for fit in fits:
+        _, _, *numbers, _, seeds, verdict = _fields(fit)
+        ends = zip(fit["against_values"] or fit["episodes"], fit["curve"], strict=True)
+        rows.append(
+            [
+                namer.curve(fit["learner"], fit["parameters"]),
+                namer.metric(fit["metric"]),
+                *(re.sub(r"-(?=\d)", "$-$", one) for one in numbers),
+                " to ".join(map(_latex_number, fit["window"])),
+                _latex_number(dict(ends).get(fit["window"][1])),
+                seeds,
+                latex(verdict),
+            ]
+        )
+    header = map(latex, [*_HEADER[:-2], "level at its end", *_HEADER[-2:]])
+    top, middle, bottom = (
+        rf"\csname\ifdefined\{rule} {rule}\else hline\fi\endcsname"
+        for rule in ("toprule", "midrule", "bottomrule")
     )
+    title, *lines = (" & ".join(row) + r" \\" for row in [header, *rows])
     return "\n".join(
-        [
-            r"\begin{tabular}{llrrrrrl}",
-            r"\hline",
-            header,
-            r"\hline",
-            *rows,
-            r"\hline",
-            r"\end{tabular}",
-        ]
+        [r"\begin{tabular}{llrrrrrrl}", top, title, middle, *lines, bottom, r"\end{tabular}"]
     )
 
 
@@ -97,8 +141,8 @@ def as_json(fits: Sequence[Fit]) -> str:
     return json.dumps(fits, default=str, allow_nan=False)
 
 
-def save_fits(fits: Sequence[Fit], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in [("fits.json", as_json(fits)), ("fits.tex", as_latex(fits))]:
-        with replacing(folder / name) as temporary:
+def save_fits(fits: Sequence[Fit], labels: Mapping[str, str], stem: Path) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for suffix, text in [(".json", as_json(fits)), (".tex", as_latex(fits, labels))]:
+        with replacing(Path(f"{stem}{suffix}")) as temporary:
             temporary.write_text(text + "\n", encoding="utf-8")

@@ -1,15 +1,16 @@
 """Curves grouped for a fit: a series for each learner, metric and value of other parameters."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, unknown
+from ..errors import InputError
 from ..traits import traits_by_name
-from .data import Data, combined
+from .data import METRICS, Data, combined
+from .question import Question, kept_rows
 from .suspicions import Drop, largest_drop
 
 _MOST_EMPTY = 200_000  # places for runs that do not exist
@@ -31,22 +32,14 @@ class Series:
     fixed: dict[str, Any]  # the swept parameters that this series has one value of
     best: Points
     worst: Points
-    episodes: np.ndarray
-    values: np.ndarray  # (seeds, best, worst, episodes); NaN for a run that is not there
+    episodes: np.ndarray  # at each position along the curve
+    values: np.ndarray  # (seeds, best, worst, positions); NaN for a run that is not there
+    seeds: np.ndarray  # their codes in the data
     notes: list[str]
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
     optimum_gap: float = 0.0  # the largest of its runs
-
-
-def resolve_axes(data: Data, key: str, given: str | Sequence[str] | None) -> list[str]:
-    if given is None:
-        return list(data.fit.get(key, []))
-    names = [given] if isinstance(given, str) else list(given)
-    known = [*data.parameters, *data.fit.get("unswept", [])]
-    for name in names:
-        if name not in known:
-            raise unknown(f"parameter for {key}", name, known)
-    return names
+    along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
+    holds_tuning: bool = False  # a learner cannot know where along the curve it is
 
 
 def _groups(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
@@ -57,25 +50,53 @@ def _groups(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
     return np.split(rows[order], np.flatnonzero(np.diff(key[order])) + 1)
 
 
-def split(data: Data, worst_over: Sequence[str], best_over: Sequence[str]) -> Iterator[Series]:
-    usable = np.arange(len(data.seed.codes))
-    if not data.is_sweep:
-        usable = usable[(data.episode > 0) & np.isfinite(data.metrics["regret"])]
-    if len(usable) == 0:
-        raise InputError(f"{data.name} has no row with a regret and an episode above 0")
-    for rows in _groups(usable, data.learner.codes):
+def split(data: Data, question: Question) -> list[Series]:
+    """`question` is settled."""
+    usable, against = kept_rows(data, question.wanted), question.against
+    worst_over, best_over = question.worst_over or (), question.best_over or ()
+    known = np.isfinite(data.metrics[data.metric or "regret"])
+    known = known.any(axis=1) if data.is_sweep else known & (data.episode > 0)
+    notes = _notes_on_nulls(data, usable, known)
+    found = []
+    for rows in _groups(np.flatnonzero(usable & known), data.learner.codes):
         learner = str(data.learner.values[data.learner.codes[rows[0]]])
-        swept = [name for name, column in data.parameters.items() if np.ptp(column.codes[rows])]
+        swept = [
+            name
+            for name, column in data.parameters.items()
+            if name != against and np.ptp(column.codes[rows])
+        ]
         apart = [name for name in swept if name not in (*worst_over, *best_over)]
+        worst = [name for name in swept if name in worst_over]
+        best = [name for name in swept if name in best_over and name not in worst]
         for group in _groups(rows, *(data.parameters[name].codes for name in apart)):
             fixed = {
                 name: data.parameters[name].values[data.parameters[name].codes[group[0]]]
                 for name in apart
             }
-            worst = [name for name in swept if name in worst_over]
-            best = [name for name in swept if name in best_over and name not in worst]
-            for metric in _metrics(data, learner, rows):
-                yield _series(data, group, learner, metric, fixed, best, worst)
+            for metric in [data.metric] if data.metric else _metrics(data, learner, rows):
+                found.append(_series(data, group, learner, metric, fixed, best, worst, against))
+                found[-1].notes += notes
+                found[-1].holds_tuning = against in worst_over
+    return found
+
+
+def _notes_on_nulls(data: Data, usable: np.ndarray, known: np.ndarray) -> list[str]:
+    if not (usable & known).any():
+        if not data.is_sweep:
+            raise InputError(
+                f"{data.name} has no row with a {data.metric or 'regret'} and an episode above 0"
+            )
+        raise InputError(
+            f"{data.name} has only nulls in the column {data.metric}: its learners do not fill it, "
+            "or its runs were stored before it existed. For those, run the sweep in a new folder"
+        )
+    if not data.is_sweep or known[usable].all():
+        return []
+    names = (data.learner.values[code] for code in np.unique(data.learner.codes[usable & ~known]))
+    return [
+        f"{(usable & ~known).sum():,} runs of {', '.join(names)} have only nulls in the column "
+        f"{data.metric}, and are left out"
+    ]
 
 
 def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
@@ -106,43 +127,73 @@ def _points(data: Data, rows: np.ndarray, names: list[str]) -> tuple[Points, np.
 
 def _series(
     data: Data, rows: np.ndarray, learner: str, metric: str, fixed: dict[str, Any],
-    best_over: list[str], worst_over: list[str],
+    best_over: list[str], worst_over: list[str], against: str | None,
 ) -> Series:  # fmt: skip
     (best, best_point), (worst, worst_point) = (
         _points(data, rows, one) for one in (best_over, worst_over)
     )
-    shape, seed = (len(best.places), len(worst.places)), combined(data.seed.codes[rows])
-    point = best_point * shape[1] + worst_point
-    if (seed.max() + 1) * math.prod(shape) > _MOST_EMPTY + 4 * len(rows):
-        seed = _seeds_by_point(point, seed)
-    if (size := (int(seed.max()) + 1) * math.prod(shape)) > _MOST_EMPTY + 4 * len(rows):
+    shape, point = (
+        (len(best.places), len(worst.places)),
+        best_point * len(worst.places) + worst_point,
+    )
+    seeds, seed = np.unique(data.seed.codes[rows], return_inverse=True)
+    if len(seeds) * math.prod(shape) > _MOST_EMPTY + 4 * len(rows):
+        seeds = np.unique(seed := _seeds_by_point(point, seed))
+    if (size := len(seeds) * math.prod(shape)) > _MOST_EMPTY + 4 * len(rows):
         raise InputError(
             f"{data.name}, learner {learner!r}: {shape[0]:,} tunings and {shape[1]:,} instances "
             "hardly ever meet, so no worst case of a tuning can be taken"
         )
-    place, notes, drop = seed * math.prod(shape) + point, list(data.notes), None
+    place, notes = seed * math.prod(shape) + point, list(data.notes)
+    try:
+        if against is None:
+            episodes, values, drop = _curves(data, rows, metric, place, size, notes)
+            along = None
+        else:
+            codes, known = data.parameters[against]
+            groups = _groups(np.arange(len(rows)), codes[rows])
+            ends = [_curves(data, rows[own], metric, place[own], size, notes, -1) for own in groups]
+            episodes, values = (np.concatenate([end[i] for end in ends], axis=-1) for i in (0, 1))
+            along, drop = [known[codes[rows[own[0]]]] for own in groups], None
+    except InputError as error:
+        raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
+    values = values.reshape(-1, *shape, len(episodes))
+    empty = np.isnan(values)
+    if (lacking := empty.all(axis=(1, 2, 3))).any():
+        values, seeds = values[~lacking], seeds[~lacking]
+    if (lacking := empty.all(axis=(0, 1, 2))).all():
+        raise InputError(f"{data.name}: {learner} has no {metric} at its last checkpoint")
+    if lacking.any():
+        values, episodes = values[..., ~lacking], episodes[~lacking]
+        along = along and list(itertools.compress(along, ~lacking))
+    if data.runs_lacking:
+        notes.append(f"the sweep is unfinished: {data.runs_lacking:,} runs are missing")
+    gap = 0.0 if data.optimum_gaps is None else float(np.nan_to_num(data.optimum_gaps[rows]).max())
+    notes = list(dict.fromkeys(notes))
+    return Series(
+        learner, metric, fixed, best, worst, episodes, values, seeds, notes, drop, gap, along
+    )
+
+
+def _curves(
+    data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
+    first: int = 0,
+) -> tuple[np.ndarray, np.ndarray, Drop | None]:  # fmt: skip
+    """The checkpoints from the `first` on, each of `size` places' curve there, and any drop."""
+    drop = None
     if data.is_sweep:
         episodes, runs, curves = data.episode, place, data.metrics[metric][rows]
     else:
         order = np.lexsort((data.episode[rows], place))
         rows, place = rows[order], place[order]
         episode, regret = data.episode[rows], data.metrics[metric][rows]
-        try:
-            episodes, runs, curves = _aligned(place, episode, regret, notes)
-        except InputError as error:
-            raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
-        if (row := largest_drop(place, episode, regret)) is not None:
+        episodes, runs, curves = _aligned(place, episode, regret, notes)
+        if metric in METRICS and (row := largest_drop(place, episode, regret)) is not None:
             name = data.seed.values[data.seed.codes[rows[row]]]
             drop = Drop(name, episode[row + 1], regret[row], regret[row + 1])
-    values: np.ndarray = np.full((size, len(episodes)), np.nan)
-    values[runs] = curves
-    values = values.reshape(-1, *shape, len(episodes))
-    if (empty := np.isnan(values[..., 0]).all(axis=(1, 2))).any():
-        values = values[~empty]
-    if data.runs_lacking:
-        notes.append(f"the sweep is unfinished: {data.runs_lacking:,} runs are missing")
-    gap = 0.0 if data.optimum_gaps is None else float(np.nan_to_num(data.optimum_gaps[rows]).max())
-    return Series(learner, metric, fixed, best, worst, episodes, values, notes, drop, gap)
+    values = np.full((size, len(episodes[first:])), np.nan)
+    values[runs] = curves[:, first:]
+    return episodes[first:], values, drop
 
 
 def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:

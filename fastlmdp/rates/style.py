@@ -1,10 +1,12 @@
 """Figures for a paper: vector PDF with TrueType fonts, a PNG, and the plotted numbers as CSV."""
 
 import csv
-import itertools
 import math
 import os
+import re
+import string
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,36 +15,31 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import LogFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
+from ..choices import MATHEMATICS
 from ..errors import whole_number
 from ..notes import note
 from ..storage import replacing
+from .finish import label_decades, legible, mark_off_scale, uncover
+from .labels import literal
+from .looks import Looks, learner_in
 
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches
-# Okabe and Ito's colours. Dashes and markers tell the lines apart in grey.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777"]
-_DASHES = ["-", "--", "-.", (0, (1, 1))]
-_MARKERS = "os^DvPX*"
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-STYLES = len(_COLOURS)
+_TICK_WIDTH, _TICK_HEIGHT = 0.36, 0.25  # the least room for a label
+_WIDEST_BAND = 100  # as a ratio
 _SETTINGS: Any = {
-    "font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 8,
-    "ytick.labelsize": 8, "pdf.fonttype": 42, "text.usetex": False, "lines.linewidth": 1.1,
-    "lines.markersize": 3, "axes.spines.top": False, "axes.spines.right": False,
+    "font.size": 8, "axes.titlesize": 8, "axes.labelsize": 8, "legend.fontsize": 7,
+    "xtick.labelsize": 8, "ytick.labelsize": 8, "pdf.fonttype": 42, "text.usetex": False,
+    "text.parse_math": True, "lines.linewidth": 1.1, "lines.markersize": 3.2,
+    "lines.markeredgewidth": 0.7, "axes.spines.top": False, "axes.spines.right": False,
     "legend.frameon": False, "legend.handlelength": 2.8,
+    "savefig.bbox": "standard",  # "tight" would change the width
 }  # fmt: skip
-
-
-def literal(text: str) -> str:
-    """Text that Matplotlib will not read as mathematics."""
-    return text.replace("$", r"\$")
 
 
 def csv_text(value: Any) -> Any:
@@ -59,16 +56,19 @@ def write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
 class PaperFigure:
     """Log-log `axes`, one for each panel, with one legend beneath them all."""
 
-    def __init__(self, columns: int, panels: int, height: float, stacked: bool) -> None:
+    def __init__(self, columns: int, panels: int, height: float, grid: dict[str, Any]) -> None:
         self.figure = Figure((_WIDTHS[columns], height), layout="constrained")
-        grid: dict[str, Any] = {"ncols": panels}
-        if stacked:
-            grid = {"nrows": panels, "sharex": True, "height_ratios": [2, *[1] * (panels - 1)]}
         self.axes: list[Axes] = list(self.figure.subplots(squeeze=False, **grid).flat)
+        for spare in self.axes[panels:]:
+            above = self.axes[self.axes.index(spare) - grid["ncols"]]
+            above.xaxis.set_tick_params(labelbottom=True)
+            spare.remove()
+        del self.axes[panels:]
+        self._looks, self._variants = Looks(), Counter[str]()
         self._styles: dict[str, dict[str, Any]] = {}
-        self._handles: dict[str, Any] = {}
+        self._handles: dict[str, Line2D] = {}  # by their text, as Matplotlib reads it
+        self._lines: list[list[Line2D]] = [[] for _ in self.axes]
         self._rows: list[list[Any]] = []
-        self._numbers = itertools.count()
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -78,32 +78,36 @@ class PaperFigure:
         *, legend: bool = True, **style: Any,
     ) -> None:  # fmt: skip
         """Draw a line, with a band if given. `label` is plain text; equal labels look alike."""
-        axes, xs = self.axes[panel], np.asarray(x)
-        missing = np.full(len(xs), np.nan)
+        if label not in self._styles:
+            owner = learner_in(label)
+            own = (
+                Looks().of("") if "color" in style else self._looks.of(owner, self._variants[owner])
+            )
+            self._styles[label] = own | style
+            self._variants[owner] += 1
+        line = self._draw(panel, label, [x, y, low, high], self._styles[label])
+        if legend:
+            self._handles.setdefault(literal(label), line)
+
+    def _draw(self, panel: int, name: str, parts: list[Any], style: dict[str, Any]) -> Line2D:
+        axes, xs = self.axes[panel], np.asarray(parts[0])
         ys, lows, highs = (
-            missing if part is None else np.array(part, float) for part in (y, low, high)
+            np.full(len(xs), np.nan if one is None else one, float) for one in parts[1:]
         )
         for row in zip(xs.tolist(), ys.tolist(), lows.tolist(), highs.tolist(), strict=True):
-            self._rows.append(
-                [panel + 1, label, *("" if value != value else value for value in row)]
-            )
-        if label not in self._styles:
-            i = 0 if "color" in style else next(self._numbers)
-            own = {
-                "color": _COLOURS[i % STYLES],
-                "linestyle": _DASHES[i % 4],
-                "marker": _MARKERS[i % STYLES],
-            }
-            self._styles[label] = own | style
-        every = max(len(xs) // 7, 1) if len(xs) > 12 else 1  # staggered, as lines may coincide
-        style = {"markevery": (2 * len(axes.lines) % every, every)} | self._styles[label]
-        if axes.get_yscale() == "log":
-            ys, lows = (np.where(part > 0, part, np.nan) for part in (ys, lows))
+            self._rows.append([panel + 1, name, *("" if one != one else one for one in row)])
+        every = max(len(xs) // 7, 2) if len(xs) > 12 else 1  # staggered, as lines may coincide
+        style = {"markevery": (len(self._lines[panel]) * (every // 3 or 1) % every, every)} | style
         (line,) = axes.plot(xs, ys, **style)
+        if axes.get_yscale() == "log":
+            lows = np.where(lows > 0, lows, np.nan)
         if np.isfinite(lows).any():
+            limits = axes.dataLim.frozen()
             axes.fill_between(xs, lows, highs, color=style["color"], alpha=0.2, linewidth=0)
-        if legend:
-            self._handles.setdefault(label, line)
+            if axes.get_yscale() == "log" and np.nanmax(highs / lows) > _WIDEST_BAND:
+                axes.dataLim.set_points(limits.get_points())  # it would squash the curves
+        self._lines[panel].append(line)
+        return line
 
     def guide(self, panel: int, slope: float, text: str, x: tuple[float, float], y: float) -> None:
         """A power law over the range `x` that ends at height `y`, with `text` at that end."""
@@ -114,30 +118,47 @@ class PaperFigure:
             annotation_clip=False,
         )  # fmt: skip
 
+    def _finish_panels(self, stem: Path) -> None:
+        (width, height), lost = self.figure.get_size_inches(), 0
+        for axes, lines in zip(self.axes, self._lines, strict=True):
+            lost += mark_off_scale(axes, lines)
+        for axes, lines, letter in zip(
+            self.axes, self._lines, _letters(len(self.axes)), strict=True
+        ):
+            uncover(axes, lines)
+            box = axes.get_position()
+            label_decades(axes.xaxis, int(box.width * width / _TICK_WIDTH))
+            label_decades(axes.yaxis, int(box.height * height / _TICK_HEIGHT))
+            title = axes.get_title()
+            if letter and not (axes.get_title("left") or re.match(r"\(?[a-z]\)", title)):
+                axes.set_title("")
+                axes.set_title(f"({letter}) {title}", loc="left")
+        if lost:
+            edge = Line2D([], [], color="0.3", marker="v", fillstyle="none", linestyle="")
+            self._handles["0 or less, drawn at the edge"] = edge
+            note(f"{stem.name} has {lost} points of 0 or less. They are drawn at the panel's edge.")
+
+    def _add_legend(self) -> None:
+        (width, height), labels = self.figure.get_size_inches(), list(map(legible, self._handles))
+        fitting, lengths = int(width * 17), list(map(_drawn_length, labels))  # characters on a line
+        texts = [_wrapped(label, fitting - 6) for label in labels]
+        across = max(min(fitting // (max(lengths) + 7), len(labels)), 1)
+        if sum(length + 7 for length in lengths) <= fitting:
+            across = len(labels)
+        lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
+        self.figure.set_size_inches(width, height + 0.15 * lines + 0.1)
+        handles, blanks = self._handles.values(), ["-"] * len(labels)  # it would skip "_name"
+        legend = self.figure.legend(handles, blanks, loc="outside lower center", ncols=across)
+        for entry, text in zip(legend.get_texts(), texts, strict=True):
+            entry.set_text(text)
+
     def _save(self, stem: Path) -> None:
-        figure, labels = self.figure, list(map(_legible, self._handles))
-        FigureCanvasAgg(figure)
-        for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
-            _label_decades(axis)
-        width, height = figure.get_size_inches()
-        if labels:
-            fitting = int(width * 17)  # characters on a line
-            texts = ["\n".join(_wrapped(label, fitting - 6)) for label in labels]
-            across = max(min(fitting // (max(map(len, labels)) + 7), len(labels)), 1)
-            if sum(len(label) + 7 for label in labels) <= fitting:
-                across = len(labels)
-            lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
-            figure.set_size_inches(width, height + 0.15 * lines + 0.1)
-            legend = figure.legend(
-                self._handles.values(),
-                ["-"] * len(labels),
-                loc="outside lower center",
-                ncols=across,
-            )
-            for entry, text in zip(legend.get_texts(), texts, strict=True):
-                entry.set(text=text, parse_math=False)
+        FigureCanvasAgg(figure := self.figure)
+        self._finish_panels(stem)
+        if self._handles:
+            self._add_legend()
         for drawn in figure.findobj(Text):
-            drawn.set_text(_legible(drawn.get_text()))
+            drawn.set_text(legible(drawn.get_text()))
         stem.parent.mkdir(parents=True, exist_ok=True)
         for suffix, options in [
             (".png", {"dpi": 200}),
@@ -149,46 +170,27 @@ class PaperFigure:
         write_csv(Path(f"{stem}.csv"), ["panel", "series", "x", "y", "low", "high"], self._rows)
 
 
-def _legible(text: str) -> str:
-    """With code points in place of the characters that the font would draw as boxes."""
-    if text.isascii():
-        return text
-    fonts = [get_font(findfont(FontProperties([family]))) for family in mpl.rcParams["font.family"]]
-    lacking = {
-        one
-        for one in text
-        if not (one.isspace() or any(font.get_char_index(ord(one)) for font in fonts))
-    }
-    if lacking:
-        note(
-            "the figure's font lacks some characters of its labels, so they are drawn as code "
-            "points. Add a font that has them to font.family in your matplotlibrc."
-        )
-    return "".join(f"[U+{ord(one):04X}]" if one in lacking else one for one in text)
+def _letters(panels: int) -> list[str]:
+    return [string.ascii_lowercase[i % 26] if panels > 1 else "" for i in range(panels)]
 
 
-def _label_decades(axis: Axis) -> None:
-    """Label a log axis in plain text: loading Matplotlib's mathematics takes a second."""
-    if axis.get_scale() != "log" or not isinstance(axis.get_major_formatter(), LogFormatter):
-        return
-    low, high = sorted(axis.get_view_interval())
-    axis.set_minor_locator(NullLocator())
-    narrow = math.floor(math.log10(high)) <= math.ceil(math.log10(low))  # one power of ten at most
-    if narrow:
-        axis.set_major_locator(LogLocator(subs=(1, 3)) if high > 10 * low else MaxNLocator(3))
-    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain=narrow))
+def _drawn_length(label: str) -> int:
+    return len(MATHEMATICS.sub(lambda found: re.sub(r"\\[a-z]+|(\W|_)", _width, found[0]), label))
 
 
-def power_of_ten(value: float, plain: bool = False) -> str:
-    mantissa, power = f"{value:.2e}".split("e")
-    if plain and -3 < int(power) < 4:
-        return f"{value:g}"
-    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
-    return f"{factor}10{str(int(power)).translate(_RAISED)}"
+def _width(found: re.Match[str]) -> str:
+    return "" if found[1] else "x"
 
 
-def _wrapped(label: str, width: int) -> list[str]:
-    return textwrap.wrap(label, width, max_lines=4, placeholder=" …") or [""]
+def _wrapped(label: str, width: int) -> str:
+    """Mathematics is never broken."""
+    whole = MATHEMATICS.sub(lambda found: found[0].replace(" ", "\0"), label)
+    plain = not MATHEMATICS.search(label)
+    lines = textwrap.wrap(
+        whole, width + len(label) - _drawn_length(label), max_lines=4, placeholder=" …",
+        break_long_words=plain, break_on_hyphens=plain,
+    )  # fmt: skip
+    return "\n".join(lines).replace("\0", " ")
 
 
 @contextmanager
@@ -204,7 +206,19 @@ def paper_figure(
 
     Panels stand side by side. If `stacked`, they share the x axis, the others beneath the first.
     """
+    grid: dict[str, Any] = {"ncols": panels}
+    if stacked:
+        grid = {"nrows": panels, "sharex": True, "height_ratios": [2, *[1] * (panels - 1)]}
+    with figure_on_grid(stem, columns, panels, height, grid) as figure:
+        yield figure
+
+
+@contextmanager
+def figure_on_grid(
+    stem: str | os.PathLike[str], columns: int, panels: int, height: float, grid: dict[str, Any]
+) -> Iterator[PaperFigure]:
+    """`grid` holds the keywords of Matplotlib's `subplots`."""
     with mpl.rc_context(_SETTINGS):
-        figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, stacked)
+        figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, grid)
         yield figure
         figure._save(Path(stem))

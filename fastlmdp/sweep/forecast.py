@@ -67,14 +67,14 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
     paced_by = {grid.name: find_learner(grid.name).paced_by for grid in spec.learners}
     for case in itertools.islice(cases(spec), _MOST_CASES):
         pace = [case.settings.get(name) for name in paced_by[case.learner.name]]
-        groups.setdefault((case.learner.name, repr(pace)), []).append(case)
+        groups.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
     trials: dict[str, list[_Trial]] = {}
     for (name, _), group in groups.items():
         with event.install_listener("numba:compiler_lock", _CLOCK):
             trials.setdefault(name, []).extend(map(_try, group[:: -(-len(group) // _TRIALS)]))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    rows = manifest["runs"] * len(checkpoints(spec.episodes))
+    rows = manifest["runs"] * fmean(len(checkpoints(k, spec.checkpoints)) for k in spec.totals)
     return Forecast(
         {name: fmean(one.seconds_per_run for one in own) for name, own in trials.items()},
         spec.instance.size * sum(fmean(one.set_up for one in own) for own in trials.values()),
@@ -89,16 +89,17 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
 def _try(case: Case) -> _Trial:
     started, runs = _CLOCK.now(), len(case.prefixes)
     models = instance_of(case, "forecast")
-    run = start_run(case, models, 0)
+    run = start_run(case, "forecast", 0)[0]
     seconds, measures = _play(case, run)
     if run.account is None:  # it is still planning
         set_up = _planning_seconds(models, case.planning)
     else:
         set_up = _CLOCK.now() - started - min(seconds, _TRIAL_SECONDS)
         if measures:  # again, now that the true values of its policies are at hand
-            seconds = _play(case, start_run(case, models, 0))[0]
+            seconds = _play(case, start_run(case, "forecast", 0)[0])[0]
     if not measures:  # stand-ins that compress as badly as real regret does
-        shape = (runs, len(checkpoints(case.episodes)), len(MEASURES))
+        marks = checkpoints(case.episodes, case.checkpoints)
+        shape = (runs, len(marks), len(MEASURES) + len(case.learner.traits.logs))
         measures = list(
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..columns import PER_DECADE, TOTAL, measure_column
 from ..errors import InputError
 from ..plugins import plugin_file
+from .grids import Grid
 from .parts import Manifest
 from .results import FORMAT_VERSION, survey
 from .runs import count_runs, identity, label, missing_runs
-from .spec import Grid, Spec
+from .spec import Spec
 
 _ADVICE = (
     "A spec can only add seeds, grid values and learners to a folder. Keep the old values, or use "
@@ -33,7 +35,8 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         "truth": spec.truth,
         "instance": {"family": spec.instance.name, **_plain_axes(spec.instance)},
         "learner": [{"name": grid.name, **_plain_axes(grid)} for grid in spec.learners],
-        "fit": spec.fit,
+        "checkpoints": spec.checkpoints,
+        **spec.views,
         "planning": spec.planning.identity(),
     }
     later = {
@@ -42,12 +45,20 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         if grid.later_defaults
     }
     if stored:
+        if (old := stored["spec"].get("checkpoints", PER_DECADE)) != spec.checkpoints:
+            raise InputError(  # no run id tells of this
+                f"checkpoints is {old} in the results folder, but {spec.checkpoints} here. "
+                + _ADVICE
+            )
         try:
             require_extension(stored, {"spec": resolved, "later_defaults": later})
         except InputError:
             if not _has_every_stored_run(spec, folder, stored):
                 raise
     software, known = _software(spec), stored["software"] if stored else []
+    parameters = _parameter_types(spec)
+    total = measure_column(TOTAL, parameters) if isinstance(spec.episodes, list) else None
+    logs = [name for grid in spec.learners for name in grid.traits.logs]
     names = {
         json.dumps(identity(value)): label(value)
         for values in spec.instance.axes.values()
@@ -58,7 +69,9 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         "format_version": FORMAT_VERSION,
         "spec": resolved,
         "runs": count_runs(spec),
-        "parameters": _parameter_types(spec),
+        "parameters": parameters | ({total: "int64"} if total else {}),
+        "total_column": total,
+        "logs": list(dict.fromkeys([*(stored or {}).get("logs", []), *logs])),
         "traits": {
             grid.name: json.loads(json.dumps(asdict(grid.traits))) for grid in spec.learners
         },
@@ -140,12 +153,18 @@ def _with_defaults(spec: dict[str, Any], later: dict[str, dict[str, Any]]) -> di
     return spec | {"instance": whole(spec["instance"], "family"), "learner": learners}
 
 
+def _covers(new: Any, old: Any) -> bool:
+    """Each is one value or a list, or "all" truths."""
+    own, needed = (set(one) if isinstance(one, list) else {one} for one in (new, old))
+    return needed <= own or (new == "all" and old is not None)
+
+
 def require_extension(before: Manifest, after: Manifest) -> None:
     old, new = (
         _with_defaults(one["spec"], after.get("later_defaults", {})) for one in (before, after)
     )
     for key in ("episodes", "seed", "truth", "seeds"):
-        if old[key] != new[key] and not (key == "seeds" and new[key] > old[key]):
+        if not (new[key] >= old[key] if key == "seeds" else _covers(new[key], old[key])):
             raise InputError(
                 f"{key} is {old[key]} in the results folder, but {new[key]} here. {_ADVICE}"
             )

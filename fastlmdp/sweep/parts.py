@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..arrow import to_numbers
-from ..columns import LABELS, RESERVED, checkpoint_columns
+from ..columns import LABELS, MEASURES, RESERVED, checkpoint_columns
 from ..errors import InputError
 
 Manifest = dict[str, Any]
@@ -28,7 +28,8 @@ class DamagedPart(InputError):
 
 
 def schema_of(manifest: Manifest) -> pa.Schema:
-    columns = LABELS | manifest["parameters"] | checkpoint_columns(manifest["parameters"])
+    parameters = manifest["parameters"]
+    columns = LABELS | parameters | checkpoint_columns(parameters, manifest.get("logs", []))
     return pa.schema([(name, pa.type_for_alias(kind)) for name, kind in columns.items()])
 
 
@@ -79,7 +80,7 @@ def _check(table: pa.Table, rows: int, manifest: Manifest) -> None:
     if (
         not whole
         or np.ptp(episode.reshape(runs, -1), axis=0).any()
-        or episode[-1] != spec["episodes"]
+        or episode[-1] not in np.ravel(spec["episodes"])
     ):
         raise ValueError("its runs are not whole")
     ids, learners = (table[name].unique().to_pylist() for name in ("run_id", "learner"))
@@ -104,8 +105,26 @@ def _grids(manifest: Manifest) -> Iterator[tuple[str, dict[str, list[Any]]]]:
         yield table[title], {name: values for name, values in table.items() if name != title}
 
 
+def _with_hidden_measures(table: pa.Table, manifest: Manifest) -> pa.Table:
+    """A measure's name gains an underscore once a new parameter has taken the plain one."""
+    names, later = table.column_names, manifest.get("later_defaults", {})
+    for name in [*MEASURES, *manifest.get("logs", [])]:
+        if name in manifest["parameters"] and name in names and f"{name}_" not in names:
+            owners = {
+                manifest["spec"]["instance"]["family"],
+                *table["learner"].unique().to_pylist(),
+            }
+            if not any(
+                owner in owners and name in axes.keys() - later.get(owner, {}).keys()
+                for owner, axes in _grids(manifest)
+            ):
+                names[names.index(name)] = f"{name}_"
+    return table.rename_columns(names)
+
+
 def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
     """A part in the manifest's schema, as if its runs had been done under that manifest."""
+    table = _with_hidden_measures(table, manifest)
     schema, present = schema_of(manifest), set(table.column_names)
     columns = {
         one.name: table[one.name].cast(one.type, safe=False)
@@ -113,6 +132,8 @@ def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
         else pa.nulls(len(table), one.type)
         for one in schema
     }
+    if (total := manifest.get("total_column")) and total not in present:  # the sweep had one K
+        columns[total] = pa.repeat(table["episode"][-1], len(table))
     family, later = manifest["spec"]["instance"]["family"], manifest.get("later_defaults", {})
 
     def put(name: str, owner: str, where: pa.Array, value: Any) -> None:

@@ -1,26 +1,18 @@
 """Progress on stderr: a bar in a terminal, and occasional plain lines elsewhere."""
 
 import sys
-import time
 from types import TracebackType
 from typing import Self
 
-from ..notes import say
+from ..notes import Patience, duration, say
 
-_FIRST_LINE, _LONGEST_SILENCE = 5.0, 300.0  # seconds
-
-
-def duration(seconds: float) -> str:
-    for unit, size in [("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60)]:
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:.1f} s"
+_FIRST_LINE = 5.0  # seconds
 
 
 class Progress:
     def __init__(self, total: int, shown: bool) -> None:
         self._total, self._shown, self._bar = total, shown, None
-        self._started, self._next_line = time.monotonic(), _FIRST_LINE
+        self._patience, self._first_result = Patience(_FIRST_LINE), (0.0, 0)
         if shown and sys.stderr.isatty():
             from rich import console, progress
 
@@ -49,10 +41,12 @@ class Progress:
             self._bar.stop()
 
     def show(self, done: int) -> None:
-        elapsed, done = time.monotonic() - self._started, min(done, self._total)
+        elapsed, done = self._patience.elapsed, min(done, self._total)
+        if not self._first_result[1]:  # the time before it went into compiling and planning
+            self._first_result = elapsed, done
         if self._bar:
             self._bar.update(self._task, completed=done)
-        elif self._shown and elapsed >= self._next_line:
-            self._next_line = elapsed + min(elapsed, _LONGEST_SILENCE)
-            left = f", about {duration(elapsed * (self._total - done) / done)} left" if done else ""
+        elif self._shown and self._patience.is_up():
+            seconds, runs = elapsed - self._first_result[0], done - self._first_result[1]
+            left = f", about {duration(seconds * (self._total - done) / runs)} left" if runs else ""
             say(f"{done:,} of {self._total:,} runs in {duration(elapsed)}{left}")

@@ -38,6 +38,15 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def sweeps_truth(manifest: Manifest) -> bool:
+    return isinstance(manifest["spec"]["truth"], list | str)
+
+
+def episode_counts(manifest: Manifest) -> str:
+    totals = np.ravel(manifest["spec"]["episodes"])
+    return " to ".join(dict.fromkeys(f"{one:,}" for one in totals[[0, -1]]))
+
+
 def part_paths(folder: Path) -> list[Path]:
     return sorted(path for path in (folder / "runs").glob("*.parquet") if path.name[0] != ".")
 
@@ -99,9 +108,13 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
     manifest = read_manifest(Path(out))
     schema = schema_of(manifest)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
-    keys, heads, rows = ["learner", *sorted(manifest["parameters"]), "seed", "run_id"], [], 0
+    truth = ["truth"] * sweeps_truth(manifest)
+    keys = ["learner", *sorted(manifest["parameters"]), *truth, "seed", "run_id"]
+    heads, starts, rows = [], [], 0
     for part in filter(len, stored_parts(Path(out), manifest)):
-        heads.append(part.select(keys).take(from_numbers(run_starts(part))))
+        own = run_starts(part)
+        heads.append(part.select(keys).take(from_numbers(own)))
+        starts.append(rows + own)
         rows += len(part)
         for name, column in chunks.items():
             column += part[name].chunks
@@ -109,7 +122,9 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
         return schema.empty_table()
     # Runs are sorted, not rows, and each old column is freed as its new one is made.
     runs = pc.sort_indices(pa.concat_tables(heads), [(key, "ascending") for key in keys])
-    order = from_numbers(np.arange(rows).reshape(len(runs), -1)[to_numbers(runs)].ravel())
+    first = np.concatenate(starts)
+    first, lengths = first[to_numbers(runs)], np.diff(first, append=rows)[to_numbers(runs)]
+    order = from_numbers(np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(rows))
     columns = [pa.chunked_array(chunks.pop(name)).take(order) for name in schema.names]
     return pa.Table.from_arrays(columns, schema=schema)
 

@@ -16,8 +16,9 @@ from ..kernels.jit import Longs, Words
 from ..learners import Learner, find_learner
 from ..notes import note
 from ..planning.settings import Planning
+from .grids import Grid
 from .results import IdSet
-from .spec import Grid, Spec
+from .spec import Spec
 
 
 def identity(value: Any) -> Any:
@@ -44,6 +45,7 @@ class Case:
     """The runs of one learner on one instance: every seed, and every value of its prefix axis."""
 
     episodes: int
+    checkpoints: int  # for each decade
     base_seed: int
     truth: int | None
     planning: Planning
@@ -70,12 +72,14 @@ class Case:
     def run_ids(self, seeds: Longs) -> Words:
         """(seeds, prefixes)."""
         key = self.stream_key
-        bases = np.array([digest(key, value) % 2**64 for value in self.prefixes], np.uint64)
+        unnamed = self.learner.later_defaults.get(self.learner.traits.prefix_axis or "")
+        named = (None if value == unnamed else value for value in self.prefixes)
+        bases = np.array([digest(key, value) % 2**64 for value in named], np.uint64)
         mixed = bases + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
         return mixed ^ (mixed >> np.uint64(31))
 
     def describe(self, seed: int, prefixes: list[Any]) -> str:
-        values = self.instance | self.settings
+        values = {"truth": self.truth} | self.instance | self.settings
         if axis := self.learner.traits.prefix_axis:
             values[axis] = prefixes[0] if len(prefixes) == 1 else prefixes
         shown = ", ".join(
@@ -126,16 +130,23 @@ def cases(spec: Spec) -> Iterator[Case]:
     for i in range(size):
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
-        for variant in variants:
+        for truth, episodes, variant in itertools.product(
+            spec.truths(instance), spec.totals, variants
+        ):
             yield Case(
-                spec.episodes, spec.seed, spec.truth, spec.planning, family, instance, *variant
+                episodes,
+                spec.checkpoints,
+                spec.seed,
+                truth,
+                spec.planning,
+                family,
+                instance,
+                *variant,
             )
 
 
 def count_runs(spec: Spec) -> int:
-    return (
-        spec.seeds * spec.instance.size * sum(len(prefixes) for _, _, prefixes in _variants(spec))
-    )
+    return spec.seeds * spec.problems * sum(len(prefixes) for _, _, prefixes in _variants(spec))
 
 
 def missing_runs(

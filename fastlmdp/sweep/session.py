@@ -15,11 +15,12 @@ from ..learners import find_learner
 from ..notes import say
 from .cluster import Cluster
 from .manifest import edited_plugins, manifest_for
+from .parts import Manifest
 from .progress import Progress
 from .results import IdSet
 from .rows import table_of
 from .runs import Case, give_advice, missing_runs
-from .spec import Spec, load_spec
+from .spec import Spec, joining, load_spec
 from .spec_files import SpecLike
 from .store import Store
 from .tasks import Outcome, Task, forget_instances
@@ -85,9 +86,8 @@ class Session:
     ) -> Store:
         """With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
-        self._store = store = Store(
-            self._folder, lambda stored: manifest_for(self._spec, self._folder, stored), say
-        )
+        self._shows_progress = show_progress
+        self._store = store = Store(self._folder, self._join, say)
         for name in edited_plugins(store.manifest):
             say(f"warning: {name} has been edited since some runs in {self._folder} were done")
         give_advice(self._spec)
@@ -106,12 +106,18 @@ class Session:
         store.refresh()
         return store
 
+    def _join(self, stored: Manifest | None) -> Manifest:
+        self._spec = joining(self._spec, stored)
+        return manifest_for(self._spec, self._folder, stored)
+
     def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
         return missing_runs(self._spec, self._shard, self._store.done, self._failed, *left_out)
 
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
         folders = self._spec.folders if self._spec.plugins else ()
-        return Task(case, seeds, lacking, self._name, folders, self._fail_fast)
+        return Task(
+            case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
+        )
 
     def _blocks(self, workers: Workers) -> Iterator[Task]:
         """Blocks of seeds, sized by how long the learner has been taking."""

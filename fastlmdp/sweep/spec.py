@@ -1,79 +1,80 @@
 """A checked spec: typed values, defaults filled in, and every parameter a list of grid values."""
 
-import itertools
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from ..columns import RESERVED
-from ..errors import InputError, unknown
+from ..columns import PER_DECADE, RESERVED, measure_column
+from ..errors import InputError
 from ..families import Family, find_family
-from ..formats.files import ModelFile
 from ..learners import find_learner
-from ..parameters import Count, EpisodeCount, Parameters, Positive, Seed, checked_window, typed
+from ..parameters import Count, EpisodeCount, Seed, Text, typed
 from ..planning.settings import Planning
 from ..plugins import is_plugin, search_in
-from ..traits import TUNED_BY_NAME, Traits, traits_by_name
+from .grids import Grid, given_axes, grid_of, grid_values, require_keys
+from .parts import Manifest
 from .spec_files import SpecLike, read_spec
+from .views import checked_fit, checked_plot, labels_for
 
-MOST_SEEDS, MOST_POINTS, MOST_RUNS = 10**6, 10**4, 10**7
+MOST_SEEDS, MOST_RUNS, MOST_PER_DECADE = 10**6, 10**7, 100
+_OPTIONAL = [
+    "seeds", "seed", "truth", "checkpoints", "true_instance", "planning", "fit", "labels", "plot",
+]  # fmt: skip
 
-Text = Annotated[str, Field(strict=True)]
-Axes = dict[str, list[Any]]
-_SCALAR = bool | int | float | str
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A family or a learner, with the values of each of its parameters."""
-
-    name: str
-    axes: Axes
-    later_defaults: dict[str, Any] = field(default_factory=dict)  # see parameters.LATER
-    traits: Traits = field(default_factory=Traits)
-
-    @property
-    def size(self) -> int:
-        return math.prod(map(len, self.axes.values()))
-
-    def points(self, names: Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
-        names = list(self.axes if names is None else names)
-        for values in itertools.product(*(self.axes[name] for name in names)):
-            yield dict(zip(names, values, strict=True))
+Truths = int | list[int] | Literal["all"] | None
 
 
 @dataclass(frozen=True)
 class Spec:
-    episodes: int
+    episodes: int | list[int]
     seeds: int
     seed: int
-    truth: int | None
-    instance: Grid
+    truth: Truths
+    checkpoints: int  # for each decade
+    instance: Grid  # with the axes of [true_instance]
     learners: list[Grid]
-    fit: dict[str, Any]
     planning: Planning
+    views: dict[str, dict[str, Any]]  # [fit], [labels] and [plot]
     folders: tuple[str, ...]  # where plug-ins are looked for
+    class_sizes: dict[
+        tuple[Any, ...], int
+    ]  # by the values of the axes that set it, if truth is "all"
 
     @property
     def plugins(self) -> list[str]:
         return [grid.name for grid in [self.instance, *self.learners] if is_plugin(grid.name)]
 
+    @property
+    def totals(self) -> list[int]:
+        """Each K."""
+        return self.episodes if isinstance(self.episodes, list) else [self.episodes]
+
+    def truths(self, instance: Mapping[str, Any]) -> Sequence[int | None]:
+        if self.truth == "all":
+            return range(self.class_sizes[_sizing(self.instance, instance)])
+        return self.truth if isinstance(self.truth, list) else [self.truth]
+
+    @property
+    def problems(self) -> int:
+        """The combinations of instance, truth and K."""
+        if self.truth == "all":  # each set of sizes has equally many instances
+            truths = sum(self.class_sizes.values()) * self.instance.size // len(self.class_sizes)
+            return truths * len(self.totals)
+        return len(self.truths({})) * self.instance.size * len(self.totals)
+
 
 def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     data, folder = read_spec(given, overrides)
-    _require_keys(
-        data, "", ["episodes", "instance", "learner"], ["seeds", "seed", "truth", "fit", "planning"]
-    )
-    episodes = typed("episodes", data["episodes"], EpisodeCount)
+    require_keys(data, "", ["episodes", "instance", "learner"], _OPTIONAL)
+    episodes = _one_or_more("episodes", data["episodes"], EpisodeCount)
     seeds = typed("seeds", data.get("seeds", 1), Annotated[Count, Field(le=MOST_SEEDS)])
-    seed = typed("seed", data.get("seed", 0), Seed)
-    truth = typed("truth", data.get("truth"), Seed | None)
+    seed, truth = typed("seed", data.get("seed", 0), Seed), _truths(data.get("truth"))
+    per_decade = Annotated[Count, Field(le=MOST_PER_DECADE)]
+    checkpoints = typed("checkpoints", data.get("checkpoints", PER_DECADE), per_decade)
     planning = Planning.checked(data.get("planning", {}))
     folders = (str(folder), str(Path.cwd()))
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
@@ -86,32 +87,68 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     if any(map(is_plugin, names)):
         search_in(*folders)
     family = find_family(names[0])
-    instance = _grid(data["instance"], "instance", "family", family.parameters, folder)
+    instance = grid_of(data["instance"], "instance", "family", family.parameters, folder)
     learners = [_learner_grid(one, folder) for one in tables]
-    runs = seeds * instance.size * sum(grid.size for grid in learners)
-    if runs > MOST_RUNS:
-        raise InputError(
-            f"{runs:,} runs is past the limit of {MOST_RUNS:,}. Reduce seeds or the grids"
-        )
+    instance = _with_true_axes(data.get("true_instance", {}), family, instance, learners, folder)
+    spec = Spec(
+        episodes, seeds, seed, truth, checkpoints, instance, learners, planning, {}, folders, {}
+    )
+    _require_few_runs(replace(spec, truth=None) if truth == "all" else spec)
     _check_instances(family, instance, truth)
+    if truth == "all":
+        _require_few_runs(spec := replace(spec, class_sizes=_class_sizes(family, instance)))
     for grid in learners:
         _check_settings(grid)
         find_learner(grid.name).require_possible(grid.name, planning)
     instance, *learners = _without_unused_later_axes([instance, *learners])
     _refuse_clashes(instance, learners)
-    fit = _fit(data.get("fit", {}), family, instance, learners)
-    return Spec(episodes, seeds, seed, truth, instance, learners, fit, planning, folders)
+    worst_over = [*family.worst_over, *["truth"] * isinstance(truth, list | str)]
+    views = {
+        "fit": checked_fit(data.get("fit", {}), worst_over, instance, learners, seeds),
+        "labels": labels_for(data.get("labels", {}), instance, learners),
+        "plot": checked_plot(data.get("plot", {})),
+    }
+    return replace(spec, instance=instance, learners=learners, views=views)
 
 
-def _require_keys(table: Any, prefix: str, needed: list[str], optional: list[str]) -> None:
-    if not isinstance(table, Mapping):
-        raise InputError(f"{prefix.rstrip('.')} must be a table, not {table!r}")
-    for key in table:
-        if key not in needed + optional:
-            raise unknown("key", f"{prefix}{key}", (prefix + known for known in needed + optional))
-    for key in needed:
-        if key not in table:
-            raise InputError(f"{prefix}{key} is missing")
+def joining(spec: Spec, stored: Manifest | None) -> Spec:
+    """For a folder's sake, a parameter that a plug-in has gained since counts as a later one."""
+    if stored is None:
+        return spec
+    tables = [stored["spec"]["instance"], *stored["spec"]["learner"]]
+
+    def with_gains(grid: Grid) -> Grid:
+        title = "family" if grid is spec.instance else "name"
+        old = [table for table in tables if table.get(title) == grid.name]
+        if not (old and is_plugin(grid.name)):
+            return grid
+        later = {name: value for name, value in grid.defaults.items() if name not in old[0]}
+        later |= stored.get("later_defaults", {}).get(grid.name, {})
+        return replace(grid, later_defaults={key: later[key] for key in later if key in grid.axes})
+
+    grids = list(map(with_gains, [spec.instance, *spec.learners]))
+    instance, *learners = _without_unused_later_axes(grids)
+    return replace(spec, instance=instance, learners=learners)
+
+
+def _one_or_more(key: str, value: Any, kind: Any) -> Any:
+    if not isinstance(value, list | tuple | range | np.ndarray | Mapping):
+        return typed(key, value, kind)
+    return sorted({typed(key, one, kind) for one in grid_values(key, value, whole=True)})
+
+
+def _truths(value: Any) -> Any:
+    if isinstance(value, str | Mapping) and value != "all":
+        raise InputError(f'truth must be an index, a list of them or "all", not {value!r}')
+    return value if isinstance(value, str | None) else _one_or_more("truth", value, Seed)
+
+
+def _require_few_runs(spec: Spec) -> None:
+    runs = spec.seeds * spec.problems * sum(grid.size for grid in spec.learners)
+    if runs > MOST_RUNS:
+        raise InputError(
+            f"{runs:,} runs is past the limit of {MOST_RUNS:,}. Reduce seeds or the grids"
+        )
 
 
 def _name(table: Any, section: str, key: str) -> str:
@@ -124,35 +161,22 @@ def _name(table: Any, section: str, key: str) -> str:
     return typed(f"{section}.{key}", table[key], Text)
 
 
-def _grid(
-    table: Mapping[str, Any], section: str, title: str, parameters: Parameters, folder: Path
-) -> Grid:
-    prefix, axes = f"{section}.", {}
-    for name, value in table.items():
-        if name == title:
-            continue
-        kind = getattr(parameters.named.get(name), "annotation", None)
-        values = _values(prefix + name, value, whole=parameters.is_whole(name))
-        if kind in (ModelFile, tuple[ModelFile, ...]):
-            files = [
-                ModelFile.read(typed(prefix + name, path, Text | Path), folder) for path in values
-            ]
-            values = files if kind is ModelFile else [tuple(files)]
-        else:
-            values = [parameters.check(name, one, prefix) for one in values]
-        axes[name] = list(dict.fromkeys(values))
-    for name, value in parameters.defaults(axes, prefix).items():
-        if name != title and isinstance(value, _SCALAR | None):
-            axes[name] = [value]
-            with suppress(InputError):  # typed like a given value, so that both make the same run
-                axes[name] = [parameters.check(name, value)]
-    return Grid(table[title], dict(sorted(axes.items())), parameters.later_defaults)
-
-
 def _learner_grid(table: Mapping[str, Any], folder: Path) -> Grid:
     learner = find_learner(table["name"])
-    grid = _grid(table, "learner", "name", learner.parameters, folder)
+    grid = grid_of(table, "learner", "name", learner.parameters, folder)
     return replace(grid, traits=learner.traits)
+
+
+def _with_true_axes(
+    table: Any, family: Family, instance: Grid, learners: list[Grid], folder: Path
+) -> Grid:
+    if not isinstance(table, Mapping):
+        raise InputError(f"true_instance must be a table of the family's parameters, not {table!r}")
+    axes = given_axes(table, "true_instance", family.parameters, folder)
+    taken = [name for grid in [instance, *learners] for name in grid.axes]
+    keys = {measure_column(f"true_{name}", taken): name for name in axes}
+    true_axes = {axis: axes[name] for axis, name in keys.items()}
+    return replace(instance, axes=instance.axes | true_axes, true_keys=keys)
 
 
 def _without_unused_later_axes(grids: list[Grid]) -> Iterator[Grid]:
@@ -162,31 +186,9 @@ def _without_unused_later_axes(grids: list[Grid]) -> Iterator[Grid]:
         unused = [
             name
             for name, default in grid.later_defaults.items()
-            if all(other.axes[name] == [default] for other in alike)
+            if all(other.axes.get(name, [default]) == [default] for other in alike)
         ]
         yield replace(grid, axes={key: grid.axes[key] for key in grid.axes if key not in unused})
-
-
-def _values(key: str, value: Any, whole: bool) -> list[Any]:
-    """One value, a geometric range, or a list of either."""
-    if isinstance(value, Mapping):
-        _require_keys(value, f"{key}.", ["from", "to", "points"], [])
-        low, high = (typed(f"{key}.{end}", value[end], Positive) for end in ("from", "to"))
-        count = typed(f"{key}.points", value["points"], Annotated[Count, Field(le=MOST_POINTS)])
-        points = [float(f"{point:.12g}") for point in np.geomspace(low, high, count)]
-        return [round(point) for point in points] if whole else points
-    values = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
-    if not values:
-        raise InputError(f"{key} is an empty list")
-    values = [
-        point
-        for one in values
-        for point in (_values(key, one, whole) if isinstance(one, Mapping) else [one])
-    ]
-    for one in values:
-        if not isinstance(one, _SCALAR | np.generic | Path | None):
-            raise InputError(f"{key} must hold numbers, text or true/false, not {one!r}")
-    return values
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
@@ -201,15 +203,41 @@ def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
             owners[name.lower()] = owner
 
 
-def _check_instances(family: Family, instance: Grid, truth: int | None) -> None:
+def _sizing_axes(instance: Grid) -> list[str]:
+    """The axes that the size of the true class can depend on."""
+    family = find_family(instance.name)
+    swept = [name for name, values in instance.axes.items() if len(values) > 1]
     if family.size is None:
-        return
-    for point in instance.points(family.sized_by):
-        try:
-            size = family.size(**point)
-        except InputError as error:
-            raise type(error)(f"instance: {error}") from None
-        if truth is not None and truth >= size:
+        return swept
+    return [name for name in swept if instance.true_keys.get(name, name) in family.sized_by]
+
+
+def _sizing(instance: Grid, point: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(point[name] for name in _sizing_axes(instance))
+
+
+def _sized_points(instance: Grid) -> Iterator[dict[str, Any]]:
+    first = {name: values[0] for name, values in instance.axes.items()}
+    return (first | point for point in instance.points(_sizing_axes(instance)))
+
+
+def _class_sizes(family: Family, instance: Grid) -> dict[tuple[Any, ...], int]:
+    return {
+        _sizing(instance, point): family.count(instance.name, instance.of_truth(point))
+        for point in _sized_points(instance)
+    }
+
+
+def _check_instances(family: Family, instance: Grid, truth: Truths) -> None:
+    last = max(truth) if isinstance(truth, list) else truth
+    for point in _sized_points(instance) if family.size else ():
+        sections = {"instance": instance.of_class(point), "true_instance": instance.of_truth(point)}
+        for section in list(sections)[: 1 + bool(instance.true_keys)]:
+            try:
+                size = family.count(instance.name, sections[section])
+            except InputError as error:
+                raise type(error)(f"{section}: {error}") from None
+        if isinstance(last, int) and last >= size:
             raise InputError(f"truth = {truth}, but the class has models 0 to {size - 1}")
 
 
@@ -219,25 +247,3 @@ def _check_settings(grid: Grid) -> None:
         few = Grid(grid.name, {name: values[:2] for name, values in grid.axes.items()})
         for point in few.points():
             check(**point)
-
-
-def _fit(table: Any, family: Family, instance: Grid, learners: list[Grid]) -> dict[str, Any]:
-    _require_keys(table, "fit.", [], ["worst_over", "best_over", "window"])
-    known = {name for grid in [instance, *learners] for name in grid.axes}
-    fit: dict[str, Any] = {"window": None}
-    tuned = [name for grid in learners for name in grid.traits.tuned]
-    tuned = list(dict.fromkeys([*tuned, *traits_by_name(instance.name, instance.axes).tuned]))
-    for key, default in [("worst_over", family.worst_over), ("best_over", tuned)]:
-        names = table.get(key, [name for name in default if name in known])
-        fit[key] = typed(f"fit.{key}", [names] if isinstance(names, str) else names, list[Text])
-        for name in fit[key]:
-            if name not in [*known, *default, *TUNED_BY_NAME]:
-                raise unknown(f"parameter in fit.{key}", name, known)
-    for key, other in itertools.permutations(["worst_over", "best_over"]):
-        if key not in table:
-            fit[key] = [name for name in fit[key] if name not in fit[other]]
-    if both := set(fit["worst_over"]) & set(fit["best_over"]):
-        raise InputError(f"{both.pop()} is in both fit.worst_over and fit.best_over")
-    if "window" in table:
-        fit["window"] = list(checked_window("fit.window", table["window"]))
-    return fit

@@ -4,9 +4,9 @@ import sysconfig
 import threading
 import time
 import traceback
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,15 @@ from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
 from ..learners import find_learner
 from ..learners.run import Run, tie_order
-from ..learners.truth import draw_truth, member_truth
-from ..model.lmdp import LMDP
-from ..model.model_class import ModelClass, as_class
+from ..learners.truth import draw_truth, member_truth, outside_truth
+from ..model.model_class import ModelClass
+from ..notes import Patience, duration, say
 from ..plugins import search_in
 from .runs import Case, digest
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its block
-_instances = Cache(3)
+_LONG_RUN = 15.0  # seconds
+_instances, _patience = Cache(4), Patience(_LONG_RUN)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Task:
     sweep: str  # instances are reused within one sweep only, since a plug-in may change
     folders: tuple[str, ...] = ()
     fail_fast: bool = False
+    shows_progress: bool = False
     version: str = __version__
 
 
@@ -55,27 +57,45 @@ class _Abandoned(BaseException):
     """Not an Exception, so that a plug-in's `except Exception` lets it through."""
 
 
-def instance_of(case: Case, sweep: str) -> ModelClass:
-    def build() -> ModelClass:
-        models = find_family(case.family.name).build(**case.instance)
-        if not isinstance(models, LMDP | Sequence):
-            raise InputError(
-                f"{case.family.name} must return a ModelClass or a list of LMDPs, not {models!r}"
-            )
-        return as_class(models)
+def _built(case: Case, sweep: str, arguments: dict[str, Any]) -> ModelClass:
+    name = case.family.name
+    return _instances.get(
+        (sweep, digest(name, arguments)), lambda: find_family(name).models(name, arguments)
+    )
 
-    return _instances.get((sweep, digest(case.family.name, case.instance)), build)
+
+def instance_of(case: Case, sweep: str) -> ModelClass:
+    return _built(case, sweep, case.family.of_class(case.instance))
 
 
 def forget_instances() -> None:
     _instances.clear()
 
 
-def start_run(case: Case, models: ModelClass, seed: int) -> Run:
-    truth = draw_truth(models, case.base_seed, seed) if case.truth is None else case.truth
-    true = member_truth(models, whole_number("truth", truth, 0, len(models) - 1), case.planning)
+def start_run(case: Case, sweep: str, seed: int) -> tuple[Run, int]:
+    """With the truth's index in the class that it is taken from."""
+    models = source = instance_of(case, sweep)
+    if case.family.true_keys:
+        source = _built(case, sweep, case.family.of_truth(case.instance))
+    index = draw_truth(source, case.base_seed, seed) if case.truth is None else case.truth
+    whole_number("truth", index, 0, len(source) - 1)
+    if source is models:
+        truth = member_truth(models, index, case.planning)
+    else:
+        key = (digest(case.instance), index, case.planning)
+        truth = models.truths.get(key, lambda: outside_truth(models, source[index], case.planning))
+    order = tie_order(len(models), case.base_seed, seed)
     rng = stream(np.random.SeedSequence([case.stream_key, seed]))
-    return Run(true, case.episodes, tie_order(len(models), case.base_seed, seed), rng)
+    return Run(truth, case.episodes, order, rng, case.checkpoints), index
+
+
+def _show_progress(case: Case, run: Run, seed: int, seconds: float) -> None:
+    """One long run speaks for all of a process, and ever more rarely."""
+    if run.account and seconds > _LONG_RUN and _patience.is_up():
+        say(
+            f"{case.learner.name}, seed {seed}: at episode {run.drawn:.3g} of "
+            f"{run.episodes:.3g} after {duration(seconds)}"
+        )
 
 
 def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
@@ -84,24 +104,24 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")
     if task.folders:
         search_in(*task.folders)
-    deadline = float("inf")
+    deadline, run, begun = float("inf"), None, started
 
     def watch() -> None:
         if time.monotonic() > deadline or (halt and halt.is_set()):
             raise _Abandoned
+        if run and task.shows_progress:
+            _show_progress(case, run, seed, time.monotonic() - begun)
 
     with watched(watch):
         for seed, lacking in zip(task.seeds.tolist(), task.lacking, strict=True):
             places = np.flatnonzero(lacking)
             try:
                 breathe()
-                run = start_run(case, instance_of(case, task.sweep), seed)
-                learner, prefixes = (
-                    find_learner(case.learner.name),
-                    [case.prefixes[i] for i in places],
-                )
+                begun, learner = time.monotonic(), find_learner(case.learner.name)
+                run, truth = start_run(case, task.sweep, seed)
+                prefixes = [case.prefixes[i] for i in places]
                 outcome.measures += learner.play_each(run, case.settings, prefixes)
-                outcome.runs += [(seed, place, run.truth.index) for place in places.tolist()]
+                outcome.runs += [(seed, place, truth) for place in places.tolist()]
             except _Abandoned:
                 break
             except (Exception, SystemExit) as error:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from ..notes import FOLLOWER
 from .tasks import Outcome, Task, perform
 
 _TICK = 0.1  # seconds
@@ -103,6 +104,7 @@ class Processes(Workers):
     def submit(self, task: Task, place: Any) -> Any:
         if place not in self._pools:
             limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+            limits[FOLLOWER] = "yes" if place else ""
             self._pools[place] = ProcessPoolExecutor(
                 1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )

@@ -1,12 +1,19 @@
 import csv
 import re
+import shutil
+import subprocess
 
+import matplotlib as mpl
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from helpers import cli, small_spec, write_spec
 
 import fastlmdp as fl
+from fastlmdp.commands import folders
+from fastlmdp.rates.question import Question
+from fastlmdp.rates.sources import load
+from fastlmdp.rates.style import PaperFigure
 
 LABEL = r"=_a $\b{$ 50% & [red]"
 
@@ -42,7 +49,8 @@ def test_regret_is_drawn_against_a_parameter(tmp_path):
         .to_pandas()
         .query("episode == 10000 and learner == 'explore-commit'")
     )
-    expected = final.groupby(["epsilon", "stop"]).regret.mean().groupby("epsilon").min()
+    means = final.groupby(["stop", "epsilon"]).regret.mean()
+    expected = means[means.groupby("stop").max().idxmin()]
     drawn = [
         row
         for row in rows(tmp_path / "figures/regret-by-epsilon.csv")
@@ -57,3 +65,91 @@ def test_regret_is_drawn_against_a_parameter(tmp_path):
 def test_run_says_why_there_is_no_fit_and_exits_0(tmp_path):
     spec = write_spec(tmp_path / "one.toml", small_spec(episodes=1, seeds=1))
     assert "a fit needs 3 checkpoints" in cli("run", spec, cwd=tmp_path).stdout
+
+
+LABELS = {"explore-commit": r"$\varepsilon$-first, 5% & \$1", "alpha": r"$\alpha$"}
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    spec = small_spec(labels=LABELS, plot={"columns": 2, "notes": False}, episodes=10**7)
+    spec["instance"] |= {"contexts": 16, "alpha": [0.1, 0.3, 0.5, 0.7, 0.9]}
+    spec["fit"] = {"rates": ["1/3", "1"]}
+    return fl.run_sweep(spec, tmp_path_factory.mktemp("labelled"), progress=False)
+
+
+@pytest.fixture
+def draw(labelled, monkeypatch):
+    figures, save = [], PaperFigure._save
+    monkeypatch.setattr(PaperFigure, "_save", lambda *both: figures.append(both[0]) or save(*both))
+
+    def drawn(**options):
+        question = Question(**options)
+        folders.plot(load(labelled, question=question), question, labelled, None, None)
+        return figures[-1]
+
+    return drawn
+
+
+def test_a_learner_keeps_its_look_and_label_in_every_figure(draw):
+    def looks(figure):
+        legend = figure.figure.legends[0]
+        return {
+            text.get_text().partition(": ")[0]: (line.get_color(), line.get_marker())
+            for text, line in zip(legend.get_texts(), legend.legend_handles, strict=True)
+        }
+
+    both = looks(draw(metric="regret"))
+    assert both[LABELS["explore-commit"]] == ("#0072B2", "o")
+    assert looks(draw(against="alpha", metric="regret")) == both
+    alone = looks(draw(only=["learner=omle-informed", "alpha=0.1"], metric="regret"))
+    assert alone == {"omle-informed": both["omle-informed"]}
+
+
+def test_many_curves_become_lettered_panels_with_the_learners_side_by_side(draw):
+    figure = draw(metric="regret")
+    assert [axes.get_title("left") for axes in figure.axes] == [
+        rf"({letter}) $\alpha$=0.{digit}" for letter, digit in zip("abcde", "13579", strict=True)
+    ]
+    assert list(map(len, figure._lines)) == [2] * 5 and figure.figure.get_figwidth() == 6.75
+    assert not any(axes.patches or "shaded" in axes.get_xlabel() for axes in figure.axes)
+    assert all(len(axes.get_xticks()) >= 3 <= len(axes.get_yticks()) for axes in figure.axes)
+
+
+def test_guides_follow_the_rates_and_touch_no_curve(draw):
+    figure = draw(only="alpha=0.5")
+    curves, axes = figure._lines[0], figure.axes[0]
+    guides = [np.log(line.get_xydata()).T for line in axes.lines if line.get_linewidth() == 0.6]
+    assert [np.diff(y)[0] / np.diff(x)[0] for x, y in guides] == pytest.approx([1 / 3, 1])
+    for (x, y), curve in ((guide, curve) for guide in guides for curve in curves):
+        places = np.linspace(*x, 50)
+        apart = np.interp(places, *np.log(curve.get_xydata()).T) - np.interp(places, x, y)
+        assert abs(apart).min() > 0.3
+
+
+def test_nothing_is_hidden_and_a_users_settings_leave_the_width(tmp_path, capsys):
+    with (
+        mpl.rc_context({"savefig.bbox": "tight", "axes.labelsize": 30}),
+        fl.paper_figure(tmp_path / "zeros") as figure,
+    ):
+        for name, y in [("a", [1, 2, 3]), ("b", [1, 2, 3]), ("c", [5, 0, -1])]:
+            figure.curve(0, name, [1, 2, 3], y)
+    under, over, _, edge = figure.axes[0].lines
+    assert under.get_linewidth() > over.get_linewidth() + 1 and list(edge.get_xdata()) == [2, 3]
+    assert "2 points of 0 or less" in capsys.readouterr().err
+    assert b"/MediaBox [ 0 0 234 " in (tmp_path / "zeros.pdf").read_bytes()
+
+
+@pytest.mark.parametrize("package", ["", r"\usepackage{booktabs}"])
+def test_the_table_has_mathematics_powers_of_ten_and_a_level(labelled, package, tmp_path):
+    options = ["--only", "alpha=0.5", "--metric", "regret"]
+    table = cli("fit", labelled, "--latex", *options).stdout
+    end = fl.fit_rates(labelled, only="alpha=0.5", metric="regret")["curve"][0][-1].as_py()
+    mantissa, power = f"{end:.2e}".split("e")
+    assert r"$\varepsilon$-first, 5\% \& \$1 &" in table
+    assert rf"to $10^{{7}}$ & ${float(mantissa):g} \times 10^{{{int(power)}}}$" in table
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is absent")
+    page = rf"\documentclass{{article}}{package}\begin{{document}}{table}\end{{document}}"
+    (tmp_path / "page.tex").write_text(page)
+    subprocess.run(["pdflatex", "-halt-on-error", "page.tex"], cwd=tmp_path, check=True)

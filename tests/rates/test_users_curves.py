@@ -14,6 +14,7 @@ from helpers import INPUTS, cli, small_spec
 import fastlmdp as fl
 from fastlmdp.rates.fit import fit_all
 from fastlmdp.rates.foreign.names import Options
+from fastlmdp.rates.question import Question
 from fastlmdp.rates.sources import load
 
 EPISODES = 10 ** np.arange(1, 7)
@@ -29,7 +30,7 @@ def frame(rate=0.5, seeds=(0, 1, 2), episodes=EPISODES, **columns):
 
 
 def fits(source, *columns, wide=None, per_episode=False):
-    return fit_all(load(source, Options.parse(columns, wide, per_episode)), None, None, None)
+    return fit_all(load(source, Options.parse(columns, wide, per_episode)), Question())
 
 
 def summary(found):

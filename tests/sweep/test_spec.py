@@ -115,7 +115,7 @@ def test_set_reaches_every_level():
         "fit.worst_over=alpha",
     ]
     spec = load_spec("smoke", overrides)
-    assert (spec.instance.axes["alpha"], spec.seeds, spec.fit["worst_over"]) == (
+    assert (spec.instance.axes["alpha"], spec.seeds, spec.views["fit"]["worst_over"]) == (
         [0.9],
         2,
         ["alpha"],

@@ -110,7 +110,8 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     seed = sheet.labels.get("seed") or constant(0, rows)
     data = Data(name, sheet.episode, sheet.metrics, learner, seed, {}, notes=sheet.notes)
     if gaps := int((~np.isfinite(sheet.episode) | ~np.isfinite(regret)).sum()):
-        data.notes.append(f"{gaps:,} rows of {name} have no finite regret, and are left out")
+        what = "regret" if options.is_regret else options.columns["regret"]
+        data.notes.append(f"{gaps:,} rows of {name} have no finite {what}, and are left out")
     _note_look_alikes(data)
     if "seed" not in sheet.labels:
         hint = ". If each file is one, pass --column seed=file" * (FILE in sheet.others)
@@ -139,7 +140,8 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     )
     curve = combined(learner.codes, *(column.codes for column in data.parameters.values()))
     _note_pooled_files(data, sheet, curve)
-    _count_from_one(data, options.per_episode)
+    if options.is_regret or options.per_episode:
+        _count_from_one(data, options.per_episode)
     if options.per_episode:
         _add_up(data, combined(curve, seed.codes))
     _join_runs_of_one_length(data, curve)

@@ -46,6 +46,7 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)  # by role
     wide: str | None = None  # "seed" or "learner": what each column of regrets stands for
     per_episode: bool = False
+    is_regret: bool = True  # else the column in the role of regret is another metric
     axes: Collection[str] = ()  # columns that the fit is to run over, so they are parameters
 
     @classmethod

@@ -1,0 +1,50 @@
+"""The checks on a fit's settings, which come from a spec, from flags or from keywords."""
+
+import re
+from collections.abc import Collection, Mapping
+from fractions import Fraction
+from typing import Any
+
+from .errors import InputError, unknown
+from .parameters import Text, typed
+
+MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
+
+
+def checked_rates(key: str, rates: Any) -> dict[str, float]:
+    """By their names, from texts such as "-1/2" or from numbers."""
+    values = {}
+    for rate in rates if isinstance(rates, list | tuple) else [rates]:
+        try:
+            values[str(rate).strip()] = float(Fraction(str(rate).replace("−", "-")))
+        except (ValueError, ArithmeticError):
+            raise InputError(f'{key} must hold rates such as "2/3" or -0.5, not {rate!r}') from None
+    return values
+
+
+def checked_labels(table: Any, known: Collection[str]) -> dict[str, str]:
+    if not isinstance(table, Mapping):
+        raise InputError(f"labels must be a table, not {table!r}")
+    for name, label in table.items():
+        if name not in known:
+            raise unknown("learner, parameter or metric in labels", name, known)
+        if not typed(f"labels.{name}", label, Text).strip() or not label.isprintable():
+            raise InputError(
+                f"labels.{name} = {label!r} is empty or has a control character. "
+                "Put a label with backslashes in single quotes"
+            )
+        if re.search(r"(?<!\\)\$", MATHEMATICS.sub("", label)):
+            raise InputError(f"labels.{name} has a $ that is not closed. Write \\$ for the sign")
+        if MATHEMATICS.search(label):
+            _require_drawable(f"labels.{name}", label)
+    return dict(table)
+
+
+def _require_drawable(key: str, label: str) -> None:
+    from matplotlib.mathtext import MathTextParser
+
+    try:
+        MathTextParser("path").parse(label)
+    except ValueError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise InputError(f"{key} is not mathematics that a figure can draw: {cause}") from None

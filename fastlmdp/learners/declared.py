@@ -1,0 +1,74 @@
+"""What a plug-in learner may say of itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from ..columns import LABELS, MEASURES, TOTAL
+from ..errors import InputError, unknown
+from ..parameters import Parameters, Switch, name_list, typed
+from ..traits import Traits, traits_by_name
+
+_DECLARED = "_fastlmdp_declared"
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass(frozen=True)
+class Declared:
+    blind: bool | None = None  # None leaves these two to the rules by name
+    tuned: Sequence[str] | None = None
+    hindsight: bool = False
+    logs: Sequence[str] = ()
+    recommends: bool = False
+
+    def traits(self, name: str, own: Parameters) -> Traits:
+        by_name = traits_by_name(name, None if own.takes_any else own.named)
+        return replace(
+            by_name,
+            blind=by_name.blind if self.blind is None else self.blind,
+            tuned=by_name.tuned if self.tuned is None else self.tuned,
+            diagnostics=["policy_gap"] * self.recommends,
+            logs=self.logs,
+        )
+
+
+def declare(
+    *,
+    blind: bool | None = None,
+    hindsight: bool = False,
+    tuned: str | Sequence[str] | None = None,
+    logs: str | Sequence[str] = (),
+    recommends: bool = False,
+) -> Callable[[Class], Class]:
+    """A decorator for a plug-in learner.
+
+    A `blind` one never uses the symbol. With `hindsight`, its episodes carry their contexts. A fit
+    takes the best over its `tuned` parameters. `logs` names attributes that become columns, and
+    `recommends` promises a method recommend(), whose policy gives `policy_gap`.
+    """
+    declared = Declared(
+        None if blind is None else typed("blind", blind, Switch),
+        None if tuned is None else name_list("tuned", tuned),
+        typed("hindsight", hindsight, Switch),
+        name_list("logs", logs),
+        typed("recommends", recommends, Switch),
+    )
+    for name in declared.logs:
+        if name.lower() in (*LABELS, "episode", *MEASURES, TOTAL):
+            raise InputError(f"logs names {name}, which is a result column. Rename the attribute")
+
+    def mark(users_class: Class) -> Class:
+        own = Parameters(users_class)
+        for name in declared.tuned or ():
+            if name not in [*own.named, "batch"] and not own.takes_any:
+                raise unknown("parameter in tuned", name, own.named)
+        if declared.recommends and not callable(getattr(users_class, "recommend", None)):
+            raise InputError(f"{users_class.__name__} recommends, but has no recommend method")
+        setattr(users_class, _DECLARED, declared)
+        return users_class
+
+    return mark
+
+
+def declared_by(users_class: type) -> Declared:
+    return getattr(users_class, _DECLARED, Declared())

@@ -1,0 +1,116 @@
+"""A results folder as curves: a row for each run, over checkpoints that all runs share."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrow import from_numbers, to_numbers
+from ..columns import checkpoint_columns, measure_column
+from ..errors import InputError, unknown
+from ..sweep.parts import Manifest, run_starts
+from ..sweep.results import read_manifest, stored_parts, sweeps_truth
+from ..traits import Traits
+from .data import METRICS, Coded, Data, coded, coded_values, combined
+from .question import Question, is_among, require_present
+
+
+def from_folder(folder: Path, question: Question) -> Data:
+    manifest = read_manifest(folder)
+    spec, total = manifest["spec"], manifest.get("total_column")
+    names = _metric_columns(folder, manifest, question.metric)
+    totals = _wanted_totals(manifest, question)
+    own_runs = len(totals) > 1
+    parameters = _parameters(manifest, question) + [total] * bool(total)
+    gap = measure_column("optimum_gap", manifest["parameters"])
+    labels, metrics, stored = [], {name: list[np.ndarray]() for name in names}, 0
+    for part in stored_parts(folder, manifest):
+        stored += len(run_starts(part))
+        if total:
+            part = part.filter(pc.is_in(part[total], from_numbers(np.array(totals))))
+        if own_runs:
+            part = part.filter(pc.equal(part["episode"], part[total]))
+        if len(part) == 0:
+            continue
+        starts = np.arange(len(part)) if own_runs else run_starts(part)
+        labels.append(part.select(["learner", "seed", gap, *parameters]).take(from_numbers(starts)))
+        checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
+        for name, blocks in metrics.items():
+            numbers = to_numbers(part[name].cast(pa.float64(), safe=False))
+            blocks.append(numbers.reshape(len(starts), -1).copy())
+    if not labels:
+        raise InputError(f"{folder} has no finished runs yet")
+    table = pa.concat_tables(labels)
+    data = Data(
+        str(folder),
+        checkpoints,
+        {name: np.concatenate(metrics.pop(name)) for name in names},
+        coded(table["learner"]),
+        coded(table["seed"]),
+        {name: coded(table[name]) for name in parameters},
+        spec["fit"] | {"unswept": [one for one in manifest["parameters"] if one not in parameters]},
+        optimum_gaps=None if table[gap].null_count == len(table) else to_numbers(table[gap]),
+        runs_lacking=manifest["runs"] - stored,
+        traits={name: Traits(**one) for name, one in manifest.get("traits", {}).items()},
+        labels=spec.get("labels", {}),
+        plot=spec.get("plot", {}),
+        learner_order=[one["name"] for one in spec["learner"]],
+        metric=question.metric,
+    )
+    if own_runs:
+        _join_own_runs(data, str(total))
+    return data
+
+
+def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> list[str]:
+    if metric is None:
+        return list(METRICS)
+    known = list(checkpoint_columns(manifest["parameters"], manifest.get("logs", [])))[1:]
+    if metric not in known:
+        raise InputError(f"{folder}: {unknown('column for the metric', metric, known)}")
+    return [metric]
+
+
+def _parameters(manifest: Manifest, question: Question) -> list[Any]:
+    """The swept ones, and those that `only` names."""
+    tables = [manifest["spec"]["instance"], *manifest["spec"]["learner"]]
+    return ["truth"] * (sweeps_truth(manifest) or "truth" in question.wanted) + [
+        name
+        for name in manifest["parameters"]
+        if name != manifest.get("total_column")
+        and (
+            name in question.wanted
+            or len({repr(value) for table in tables for value in table.get(name, [])}) > 1
+        )
+    ]
+
+
+def _wanted_totals(manifest: Manifest, question: Question) -> list[int]:
+    totals, column = np.ravel(manifest["spec"]["episodes"]).tolist(), manifest.get("total_column")
+    if column not in question.wanted:
+        return totals
+    require_present(column, question.wanted[column], coded_values(totals))
+    return [one for one in totals if is_among(one, question.wanted[column])]
+
+
+def _join_own_runs(data: Data, total: str) -> None:
+    """The ends of runs that differ only in K become one row, with a checkpoint for each K."""
+    place, totals = data.parameters.pop(total)
+    row = combined(*(one.codes for one in [data.learner, data.seed, *data.parameters.values()]))
+    first = np.unique(row, return_index=True)[1]
+    for name, ends in data.metrics.items():
+        data.metrics[name] = np.full((len(first), len(totals)), np.nan)
+        data.metrics[name][row, place] = ends[:, 0]
+
+    def shortened(column: Coded) -> Coded:
+        return Coded(column.codes[first], column.values)
+
+    data.episode, data.learner, data.seed = (
+        np.array(totals),
+        *map(shortened, [data.learner, data.seed]),
+    )
+    data.parameters = {name: shortened(column) for name, column in data.parameters.items()}
+    data.optimum_gaps = None if data.optimum_gaps is None else data.optimum_gaps[first]
+    data.total = total

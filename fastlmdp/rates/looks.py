@@ -1,0 +1,48 @@
+"""How each curve looks. A learner has one colour and marker, whatever else a figure holds."""
+
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..traits import STYLE_BY_NAME
+
+# Okabe and Ito's colours. Markers and dashes tell the lines apart in grey.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777"]
+_MARKERS = "os^DvPX*<>ph"
+_DASHES = ["-", "--", "-.", (0, (1, 1))]
+COLOURS, DASHES = len(_COLOURS), len(_DASHES)
+
+
+class Looks:
+    """First come, first served, but a built-in learner takes its own look if that is free."""
+
+    def __init__(self, in_order: Iterable[str] = (), then: Iterable[str] = ()) -> None:
+        self._places = {name: place for place, name in enumerate(in_order)}
+        for name in then:
+            self._place(name)
+
+    def _place(self, name: str) -> int:
+        if name not in self._places:
+            taken, own = set(self._places.values()), STYLE_BY_NAME.get(name)
+            colours = {place % COLOURS for place in taken}
+            fresh = (place for place in range(COLOURS) if place not in colours)
+            free = (place for place in itertools.count() if place not in taken)
+            wanted = [] if own is None or own in taken else [own]
+            self._places[name] = next(itertools.chain(wanted, fresh, free))
+        return self._places[name]
+
+    def of(self, name: str, variant: int = 0) -> dict[str, Any]:
+        """A learner's further curves have other dashes, and every second one open markers."""
+        place = self._place(name)
+        return {
+            "color": _COLOURS[place % COLOURS],
+            "marker": _MARKERS[place % len(_MARKERS)],
+            "linestyle": _DASHES[(place + variant) % DASHES],
+        } | ({"markerfacecolor": "white"} if variant % 2 else {})
+
+
+def learner_in(label: str) -> str:
+    """The built-in learner that a label begins with, or else the label."""
+    name = re.split(r"[ ,:]", label)[0]
+    return name if name in STYLE_BY_NAME else label

@@ -1,0 +1,137 @@
+"""What a user asks of the curves: the keywords of `fit_rates`, or the flags of `fit`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..choices import checked_rates
+from ..errors import InputError, unknown, whole_number
+from ..parameters import Text, checked_window, name_list, typed
+from .data import Coded, Data
+
+Names = str | Sequence[str] | None
+Only = Mapping[str, Any] | Sequence[str] | str | None
+_REGRET_RATES = ("1/2", "2/3")
+_PRINTED = 1e-5  # relative: a value may be typed as it is printed, with six digits
+
+
+@dataclass(frozen=True)
+class Question:
+    """None stands for the spec's [fit], or else the default."""
+
+    worst_over: Names = None
+    best_over: Names = None
+    window: Any = None
+    metric: str | None = None
+    against: str | None = None
+    only: Only = None
+    tune_seeds: int | None = None
+    rates: Any = None
+
+    def __post_init__(self) -> None:
+        for key in ("metric", "against"):
+            typed(key, getattr(self, key), Text | None)
+
+    @property
+    def wanted(self) -> dict[str, list[Any]]:
+        """`only`, as the values to keep of each column."""
+        if isinstance(self.only, Mapping):
+            return {
+                key: list(values) if isinstance(values, list | tuple | np.ndarray) else [values]
+                for key, values in self.only.items()
+            }
+        wanted: dict[str, list[Any]] = {}
+        for pair in name_list("only", self.only or []):
+            key, equals, value = (part.strip() for part in pair.partition("="))
+            if not (key and equals):
+                raise InputError(f"only takes KEY=VALUE, as in alpha=0.5, not {pair!r}")
+            wanted.setdefault(key, []).append(value)
+        return wanted
+
+    @property
+    def axes(self) -> list[str]:
+        """The columns that must be read as parameters."""
+        lists = (
+            name_list(key, getattr(self, key) or [])
+            for key in ("worst_over", "best_over", "against")
+        )
+        named = [name for names in lists for name in names]
+        return named + [key for key in self.wanted if key not in ("learner", "seed", "metric")]
+
+    def settled(self, data: Data) -> Self:
+        """Checked, and with nothing left to the spec."""
+        worst, best = (self._over(data, key) for key in ("worst_over", "best_over"))
+        if self.worst_over is None:
+            worst = [name for name in worst if name not in best]
+        if self.against is not None and self.against == data.total:
+            return replace(self, against=None).settled(data)
+        if self.against is not None and self.against not in data.parameters:
+            raise unknown("swept parameter", self.against, data.parameters)
+        window = None if self.against else data.fit.get("window")
+        rates = data.fit.get("rates", () if self.against else _REGRET_RATES)
+        seeds = data.fit.get("tune_seeds", 0) if self.tune_seeds is None else self.tune_seeds
+        return replace(
+            self,
+            worst_over=worst,
+            best_over=best,
+            window=window if self.window is None else checked_window("window", self.window),
+            tune_seeds=whole_number("tune_seeds", seeds, 0),
+            rates=checked_rates("rates", rates if self.rates is None else self.rates),
+        )
+
+    def _over(self, data: Data, key: str) -> list[str]:
+        if (given := getattr(self, key)) is None:
+            return list(data.fit.get(key, []))
+        names, known = name_list(key, given), [*data.parameters, *data.fit.get("unswept", [])]
+        for name in names:
+            if name not in known:
+                raise unknown(f"parameter for {key}", name, known)
+        return names
+
+
+def is_among(value: Any, wanted: Sequence[Any]) -> bool:
+    """Each of `wanted` may be a value, or its text."""
+
+    def matches(one: Any) -> bool:
+        if isinstance(value, bool):
+            return str(value).lower() == str(one).lower()
+        if isinstance(value, str):
+            return value == str(one)
+        try:
+            return math.isclose(value, float(one), rel_tol=_PRINTED * isinstance(value, float))
+        except (TypeError, ValueError):
+            return False
+
+    return any(map(matches, wanted))
+
+
+def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
+    """A learner that lacks a parameter keeps its rows."""
+    columns = {"learner": data.learner, "seed": data.seed, **data.parameters}
+    kept = np.ones(len(data.seed.codes), np.bool_)
+    for key, values in wanted.items():
+        if key == data.total:  # chosen as the folder was read
+            continue
+        if key == "metric" and key not in columns:
+            raise InputError(
+                "only takes learner, seed or a parameter. Choose a metric with --metric"
+            )
+        if key not in columns:
+            raise unknown("key in only", key, [*columns, *data.fit.get("unswept", [])])
+        require_present(key, values, columns[key])
+        codes, known = columns[key]
+        kept &= np.array([one is None or is_among(one, values) for one in known])[codes]
+    if not kept.any():
+        raise InputError(f"{data.name} has no run with all of {dict(wanted)}")
+    return kept
+
+
+def require_present(key: str, wanted: Sequence[Any], column: Coded) -> None:
+    known = [one for one in column.values if one is not None]
+    for value in wanted:
+        if not any(is_among(one, [value]) for one in known):
+            shown = (f"{one:.6g}" if type(one) is float else str(one) for one in known[:40])
+            raise InputError(f"no run has {key} = {value}. There are: {', '.join(shown)}")
