@@ -1,55 +1,29 @@
 """Two ways in which `rates` flatters or burdens a learner: its β, and its choice of seeds."""
 
 import numpy as np
-import pyarrow.compute as pc
-from common import RESULTS, columns, slope
+from common import fits, slope
 
-import fastlmdp as fl
-
-table = fl.read_results(RESULTS / "rates")
-epsilons, seeds, last = (
-    np.unique(table["epsilon"]),
-    np.unique(table["seed"]),
-    pc.max(table["episode"]).as_py(),
-)
-horizons = np.geomspace(last / 1e5, last, 6).round().astype(int)
-
-
-def regrets(learner: str, metric: str, episodes: int) -> np.ndarray:
-    """(stops, epsilons, seeds)."""
-    rows = table.filter((pc.field("learner") == learner) & (pc.field("episode") == episodes))
-    rows = rows.sort_by([(key, "ascending") for key in ("stop", "epsilon", "seed")])
-    return columns(rows)[metric].reshape(-1, len(epsilons), len(seeds))
-
-
-def own_run(models: fl.ModelClass, episodes: int, seed: int) -> float:
-    run = fl.learn(models, learner="omle-blind", episodes=episodes, seed=seed, batch=0.1)
-    return run["blind_regret"][-1].as_py()
-
-
-shared, own = [], []
-for k in horizons:
-    by_epsilon = regrets("omle-blind", "blind_regret", k)[0].mean(axis=1)
-    nearby = [fl.hard_family(epsilon=one) for one in epsilons[np.argsort(by_epsilon)[-4:]]]
-    shared.append(by_epsilon.max())
-    own.append(max(np.mean([own_run(models, k, seed) for seed in seeds]) for models in nearby))
-    print(f"blind OMLE, K = {k:.0e}: {shared[-1]:.4g} as a checkpoint, {own[-1]:.4g} as a run")
-print(
-    f"exponents: {slope(horizons, np.array(shared)):.3f} and {slope(horizons, np.array(own)):.3f}"
-)
-
-rng = np.random.default_rng(0)
-values = np.stack([regrets("explore-commit", "regret", k) for k in horizons])
-for count in (len(seeds) // 4, len(seeds) // 2):
-    same, apart = np.zeros((2, len(horizons)))
-    for _ in range(200):
-        order = rng.permutation(len(seeds))
-        choosing, scoring = (values[..., part].mean(axis=-1) for part in np.split(order, [count]))
-        best = choosing.max(axis=2).argmin(axis=1)
-        point = range(len(horizons)), best, choosing[range(len(horizons)), best].argmax(axis=1)
-        same, apart = same + choosing[point], apart + scoring[point]
+blind = {"metric": "blind_regret", "only": {"learner": "omle-blind"}}
+(own,), (frozen,) = (fits(sweep, **blind) for sweep in ("own-runs", "rates"))
+episodes = own["episodes"]
+betas = np.log(episodes * 33 / 0.05)
+for name, fit in [("runs of their own", own), ("checkpoints", frozen)]:
+    at = np.searchsorted(fit["episodes"], episodes)
+    curve, ends = fit["curve"][at], (fit[key] for key in ("exponent", "low", "high"))
+    # The exponent's interval, carried over to the power of β that would explain what is above 1/2.
+    powers = (np.array([fit["exponent"], fit["low"], fit["high"]]) - 0.5) / slope(episodes, betas)
     print(
-        f"explore-commit, chosen on {count} seeds: they score it {np.mean(same / apart):.3f} times "
-        f"as high as the others do; exponents {slope(horizons, same):.3f} "
-        f"and {slope(horizons, apart):.3f}"
+        f"blind OMLE, {name}: exponent {'{:.3f} ({:.3f} to {:.3f})'.format(*ends)}, "
+        f"{curve[0]:.4g} at K = {episodes[0]:.0e}; regret / √K grows like β to the {powers.round(2)}"
+    )
+
+committing = {"only": {"learner": "explore-commit"}}
+(usual,) = fits("rates", **committing)
+for count in (usual["seeds"] // 4, usual["seeds"] // 2):
+    (same,) = fits("rates", only=committing["only"] | {"seed": list(range(count))})
+    (apart,) = fits("rates", tune_seeds=count, **committing)
+    ratio = np.mean((same["curve"] / apart["curve"])[same["episodes"] >= same["window"][0]])
+    print(
+        f"explore-commit, chosen on {count} seeds: they score it {ratio:.3f} times as high as the "
+        f"others do; exponents {same['exponent']:.3f} and {apart['exponent']:.3f}"
     )

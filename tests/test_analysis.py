@@ -34,6 +34,7 @@ SWEEPS = {
     "separation-hintless": (*SMALL, "instance.alpha=0"),
     "two-arms": (ROOT / "analysis/two-arms.toml", "instance.gap=0.1", "fit.window=[1, 1e8]"),
     "random": ("random", "instance.spread=1", "episodes=100"),
+    "own-runs": (ROOT / "analysis/own-runs.toml", EPSILONS, "episodes=[1e4, 1e6, 1e8]"),
     "clinic": (ROOT / "analysis/clinic.toml", *CLINIC, "learner.em-explore-commit.stop=1"),
     "ward": (ROOT / "analysis/ward.toml", *CLINIC),
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
@@ -70,4 +71,4 @@ def test_a_script_draws_its_figure(script, results, tmp_path):
 
 def test_the_caveats_are_measured(results, tmp_path):
     command = [sys.executable, ROOT / "analysis/caveats.py", results, tmp_path]
-    assert "as a run" in subprocess.check_output(command, text=True)
+    assert "runs of their own" in subprocess.check_output(command, text=True)
