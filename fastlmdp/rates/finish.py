@@ -102,6 +102,8 @@ def mark_off_scale(axes: Axes, lines: list[Line2D]) -> int:
                 )
         if (lost := left | below).any():
             line.set_ydata(np.where(lost, np.nan, y))
+            if (np.diff(lost.astype(int)) < 0).any():  # a point between two gaps has no line
+                line.set_markevery(1)
         found, stacked = found + int(lost.sum()), stacked + bool(below.any())
     return found
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_CLEARANCE = 0.07  # of the panel's height
+_CLEARANCE = 0.045  # of the panel's height
 _TEXT_ROOM = 0.1  # of its width, for the guide's name
 _LONGEST = 0.4  # of its width
 

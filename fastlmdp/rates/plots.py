@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.lines import Line2D
 
 from ..choices import checked_rates
 from .data import METRICS, Data
@@ -88,14 +89,17 @@ class _Drawing:
             if self._against
             else self._drawn.name("episode", "episodes K")
         )
-        x += " (shaded: fit window)" * shaded
         if len(panels) == 1:
-            figure.axes[0].set(xlabel=x, ylabel=self._y_label())
+            figure.axes[0].set(xlabel=x + " (shaded: fit window)" * shaded, ylabel=self._y_label())
             return
         figure.figure.supylabel(self._y_label(), size=8, multialignment="center")
-        across = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
-        for axes in figure.axes[-across:]:
-            axes.set_xlabel(x.replace(" (shaded", "\n(shaded"))
+        for axes in figure.axes:
+            if axes.get_subplotspec().is_last_row():  # type: ignore[union-attr]
+                axes.set_xlabel(x)
+        if shaded:
+            figure._handles["fit window"] = Line2D([], [], color="0.92", linewidth=7)
+        if self._notes and not self._against:
+            figure._handles["?: inconclusive"] = Line2D([], [], linestyle="")
 
     def _scales(self) -> dict[str, str]:
         values = [value for fit in self._fits for value in fit["curve"] if value is not None]
@@ -125,7 +129,7 @@ class _Drawing:
 
     def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
         slopes = []
-        for fit in sorted(panel.fits, key=lambda fit: fit["metric"] != "regret"):
+        for fit in sorted(panel.fits, key=lambda fit: (fit["learner"], fit["metric"] != "regret")):
             own = {key: one for key, one in fit["parameters"].items() if key not in panel.values}
             metric = fit["metric"] if len(self._metrics) > 1 else None
             text, name = (

@@ -71,7 +71,7 @@ class Question:
         if self.against is not None and self.against not in data.parameters:
             raise unknown("swept parameter", self.against, data.parameters)
         window = None if self.against else data.fit.get("window")
-        rates = data.fit.get("rates", () if self.against else _REGRET_RATES)
+        rates = () if self.against else data.fit.get("rates", _REGRET_RATES)
         seeds = data.fit.get("tune_seeds", 0) if self.tune_seeds is None else self.tune_seeds
         return replace(
             self,
