@@ -20,11 +20,12 @@ for seeds, tune_seeds in [(8, 0), (32, 0), (32, 16)]:
             np.array([one[key][row].as_py() for one in repeats], float)
             for key in ("exponent", "low", "high")
         )
+        given = np.isfinite(low)
         mean, best = (
-            np.mean((low <= target) & (target <= high))
+            np.mean(((low <= target) & (target <= high))[given])
             for target in (np.nanmean(exponent), fit["exponent"])
         )
         print(
             f"{fit['learner']}, {len(repeats)} repeats of {seeds} seeds, tune_seeds = {tune_seeds}: "
-            f"{mean:.0%} cover their mean, and {best:.0%} the exponent of all seeds"
+            f"{given.sum()} have an interval, of which {mean:.0%} cover their mean, and {best:.0%} the exponent of all seeds"
         )

@@ -110,7 +110,8 @@ def beliefs(model: Dense, episodes: Arrays) -> Forms:
 
 
 def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
-    """Models are on the last axis, and 16 episodes share one logarithm."""
+    """Models are on the last axis, and as many episodes share one logarithm as doubles allow."""
+    models, together = tables[0].shape[-1], 16 if model.horizon < 10 else 8
 
     def chances(tables: Any, rows: Any) -> Any:
         row = partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
@@ -137,7 +138,7 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
                 return total + jnp.log(product(tile, block)), None
 
             return jax.lax.scan(
-                add, jnp.zeros(tile[0].shape[-1]), rows.reshape(-1, 16, rows.shape[1])
+                add, jnp.zeros(tile[0].shape[-1]), rows.reshape(-1, together, rows.shape[1])
             )[0]
 
         return jax.lax.map(
@@ -150,9 +151,7 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
         )
         for product, tiles in [
             (gathered, 1),
-            (nested, 1),
-            (nested, 4),
-            (nested, 8),
+            *((nested, models // tile) for tile in (256, 64, 32, 16)),
         ]
     }
 

@@ -63,8 +63,8 @@ def log_likelihood(
     model: Dense, tables: Arrays, side: np.ndarray, *steps: np.ndarray
 ) -> np.ndarray:
     factors, total = model.step_factors(*steps), 0.0
-    for low in range(0, len(side), 16):
-        part = slice(low, low + 16)
+    for low in range(0, len(side), 8):
+        part = slice(low, low + 8)
         weights = tables[0][side[part]] * tables[1][steps[0][part, 0]]
         for factor in factors[part].T:
             weights *= tables[2][factor]

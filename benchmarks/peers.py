@@ -4,7 +4,17 @@ Each side's answer is checked first. The sides are then timed in turn, and each 
 """
 
 import os
+import subprocess
+import sys
 
+from llvmlite import binding
+
+FEATURES, HELD_TO_AVX2 = binding.get_host_cpu_features().flatten(), "--avx2" in sys.argv
+if HELD_TO_AVX2:
+    os.environ["NUMBA_CPU_FEATURES"] = FEATURES.replace("+avx512", "-avx512").replace(
+        "+avx10", "-avx10"
+    )
+    os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX2"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
@@ -28,13 +38,23 @@ from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.episodes import paths_of
 from fastlmdp.planning.rank_one import update
 
-EPISODES, FEW, ROUNDS = 16_384, 256, 9
-MODELS = fl.random_family(
-    contexts=8, states=6, actions=4, observations=2, symbols=16, horizon=5, models=256
-)
-MODEL, DENSE = MODELS[0], numpy_peer.Dense(MODELS[0])
-MIXED = np.random.default_rng(0).dirichlet(np.ones(4), (5, 6))
-POLICY = MIXED.argmax(axis=2)
+FEW, ROUNDS = 256, 9
+
+
+class Shape:
+    """A dense class with 6 states, 4 actions, 2 observations and 16 symbols, and two policies."""
+
+    def __init__(
+        self, contexts: int, horizon: int, models: int, episodes: int, weighed: int
+    ) -> None:
+        self.models = fl.random_family(contexts, 6, 4, 2, 16, horizon, models)
+        self.model, self.dense = self.models[0], numpy_peer.Dense(self.models[0])
+        self.episodes, self.weighed = episodes, weighed  # in a call, and in one of the likelihood
+        self.mixed = np.random.default_rng(0).dirichlet(np.ones(4), (horizon, 6))
+        self.policy = self.mixed.argmax(axis=2)
+        print(f"\nM = {contexts}, H = {horizon}, {models:,} models")
+
+
 Side = tuple[Callable[[], Any], int]  # a call, and the items that it does
 
 
@@ -71,54 +91,62 @@ def columns(episodes: fl.Episodes) -> numpy_peer.Arrays:
     return episodes.side, episodes.states, episodes.actions, episodes.observations
 
 
-def sampling(task: str, policy: np.ndarray) -> None:
-    means = np.column_stack(columns(fl.sample(MODEL, policy, 4 * 10**6, seed=0))).mean(axis=0)
+def sampling(shape: Shape, task: str, policy: np.ndarray) -> None:
+    means = np.column_stack(columns(fl.sample(shape.model, policy, 10**6, seed=0))).mean(axis=0)
 
     def check(drawn: Any) -> None:
         table = np.column_stack(columns(drawn) if isinstance(drawn, fl.Episodes) else drawn)
         assert (abs(table.mean(axis=0) - means) <= 5 * table.std(axis=0) / len(table) ** 0.5).all()
 
     sides = {
-        "fastlmdp": (lambda: fl.sample(MODEL, policy, EPISODES, seed=1), EPISODES),
-        **jax_sides(jax_peer.sample(DENSE, policy, EPISODES), EPISODES),
+        "fastlmdp": (
+            lambda: fl.sample(shape.model, policy, shape.episodes, seed=1),
+            shape.episodes,
+        ),
+        **jax_sides(jax_peer.sample(shape.dense, policy, shape.episodes), shape.episodes),
         "NumPy": (
-            lambda: numpy_peer.sample(DENSE, policy, EPISODES, np.random.default_rng(0)),
-            EPISODES,
+            lambda: numpy_peer.sample(
+                shape.dense, policy, shape.episodes, np.random.default_rng(0)
+            ),
+            shape.episodes,
         ),
     }
     if policy.ndim == 2:
-        sides["pomdp-py"] = (lambda: pomdp_peer.sample(DENSE, policy, 8 * FEW), 8 * FEW)
+        sides["pomdp-py"] = (lambda: pomdp_peer.sample(shape.dense, policy, 8 * FEW), 8 * FEW)
     compare(task, check, sides)
 
 
-def filtering() -> None:
-    episodes = fl.sample(MODEL, POLICY, EPISODES, seed=0)
-    parts, expected = columns(episodes), fl.beliefs(MODEL, episodes, informed=True)
+def filtering(shape: Shape) -> None:
+    episodes = fl.sample(shape.model, shape.policy, shape.episodes, seed=0)
+    parts, expected = columns(episodes), fl.beliefs(shape.model, episodes, informed=True)
 
     def check(found: Any) -> None:
-        found = np.swapaxes(found, 0, 1) if found.shape[1] == EPISODES else found
+        found = np.swapaxes(found, 0, 1) if found.shape[1] == shape.episodes else found
         assert_allclose(found, expected[: len(found)], rtol=1e-10)
 
     sides = {
-        "fastlmdp": (lambda: fl.beliefs(MODEL, episodes, informed=True), EPISODES),
-        **jax_sides(jax_peer.beliefs(DENSE, parts), EPISODES),
-        "NumPy": (lambda: numpy_peer.beliefs(DENSE, *parts), EPISODES),
-        "pomdp-py": (lambda: pomdp_peer.beliefs(DENSE, *(part[:FEW] for part in parts)), FEW),
+        "fastlmdp": (lambda: fl.beliefs(shape.model, episodes, informed=True), shape.episodes),
+        **jax_sides(jax_peer.beliefs(shape.dense, parts), shape.episodes),
+        "NumPy": (lambda: numpy_peer.beliefs(shape.dense, *parts), shape.episodes),
+        "pomdp-py": (lambda: pomdp_peer.beliefs(shape.dense, *(part[:FEW] for part in parts)), FEW),
     }
     compare("Filtering, all H + 1 beliefs (episodes)", check, sides)
 
 
-def likelihood() -> None:
-    episodes = fl.sample(MODEL, POLICY, 4096, seed=0)
-    tables, parts = numpy_peer.class_tables(list(map(numpy_peer.Dense, MODELS))), columns(episodes)
-    expected = fl.log_likelihood(MODELS, episodes)
+def likelihood(shape: Shape) -> None:
+    episodes = fl.sample(shape.model, shape.policy, shape.weighed, seed=0)
+    tables, parts = (
+        numpy_peer.class_tables(list(map(numpy_peer.Dense, shape.models))),
+        columns(episodes),
+    )
+    expected = fl.log_likelihood(shape.models, episodes)
     sides = {
-        "fastlmdp": (lambda: fl.log_likelihood(MODELS, episodes), 4096),
-        **jax_sides(jax_peer.log_likelihood(DENSE, tables, parts), 4096),
-        "NumPy": (lambda: numpy_peer.log_likelihood(DENSE, tables, *parts), 4096),
+        "fastlmdp": (lambda: fl.log_likelihood(shape.models, episodes), shape.weighed),
+        **jax_sides(jax_peer.log_likelihood(shape.dense, tables, parts), shape.weighed),
+        "NumPy": (lambda: numpy_peer.log_likelihood(shape.dense, tables, *parts), shape.weighed),
     }
     compare(
-        "Likelihood under 256 models (episodes)",
+        "Likelihood under every model (episodes)",
         lambda found: assert_allclose(found, expected, rtol=1e-11),
         sides,
     )
@@ -127,7 +155,7 @@ def likelihood() -> None:
 @numba.njit(_nrt=False, error_model="numpy")
 def update_all(inverses: Any, matrices: Any, features: Any, weights: Any, work: Any) -> None:
     for row in range(len(features)):
-        update(inverses, matrices[row], features, row, weights[row], work)
+        update(inverses, matrices[row], features, row, weights[row], features.shape[1], work)
 
 
 def rank_one(size: int) -> None:
@@ -142,7 +170,7 @@ def rank_one(size: int) -> None:
     def ours() -> np.ndarray:
         roots = aligned(matrices, size, size)
         roots[:] = np.eye(size)
-        update_all(roots, places, features.reshape(-1, size), weights, aligned(size))
+        update_all(roots, places, features.reshape(-1, size), weights, aligned(2, size))
         return roots @ roots.transpose(0, 2, 1)
 
     sides = {
@@ -236,13 +264,25 @@ def fitting() -> None:
     )
 
 
-if __name__ == "__main__":
-    sampling("Sampling, a deterministic Markov policy (episodes)", POLICY)
-    sampling("Sampling, a random Markov policy (episodes)", MIXED)
-    filtering()
-    likelihood()
+def kernels() -> None:
+    for sizes in [(8, 5, 256, 16_384, 4096), (32, 20, 4096, 4096, 1024)]:
+        shape = Shape(*sizes)
+        sampling(shape, "Sampling, a deterministic Markov policy (episodes)", shape.policy)
+        sampling(shape, "Sampling, a random Markov policy (episodes)", shape.mixed)
+        filtering(shape)
+        likelihood(shape)
+    print()
     rank_one(8)
     rank_one(16)
-    omle()
-    exploring()
-    fitting()
+
+
+if __name__ == "__main__":
+    print(binding.get_host_cpu_name())
+    kernels()
+    if not HELD_TO_AVX2:
+        omle()
+        exploring()
+        fitting()
+        if "+avx512f" in FEATURES:
+            print("\nWith both sides held to AVX2", flush=True)
+            subprocess.run([sys.executable, __file__, "--avx2"], check=True)

@@ -7,7 +7,7 @@ from ..kernels.jit import Ints, thin
 from ..kernels.tables import ClassTables
 from ..model.model_class import ModelClass
 from .class_index import indexed
-from .evidence import Evidence, add_ratios, first_within, new_evidence
+from .evidence import Evidence, first_within, new_evidence
 from .ratios import ClassIndex, RatioCache, find_ratios
 
 
@@ -26,12 +26,12 @@ def no_knowledge(models: ModelClass, order: Ints, episodes: int, delta: float) -
 
 
 @thin
-def observe(knowledge: Knowledge, path: Ints, count: int) -> int:
-    """Add `count` equal episodes. Gives the work done, in about nanoseconds."""
-    tables, evidence = knowledge.tables, knowledge.evidence
+def look_up(knowledge: Knowledge, path: Ints) -> tuple[int, int]:
+    """The path's entry in the cache of ratios, and the work done, in about nanoseconds."""
+    tables = knowledge.tables
     entry, computed = find_ratios(tables, knowledge.class_index, knowledge.cache, path)
-    work = 16 * len(path) + add_ratios(evidence, knowledge.cache, entry, count)
-    return work + len(evidence.scores) * len(path) * tables.pool.shape[1] // 4 if computed else work
+    products = len(knowledge.evidence.scores) * tables.pool.shape[1] // 4 if computed else 0
+    return entry, (16 + products) * len(path)
 
 
 @thin

@@ -13,7 +13,8 @@ import numpy as np
 
 from ..kernels.jit import Floats, Ints, Records, Words, inline, scalars
 from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
-from ..kernels.simd import at, bit_count, padded
+from ..kernels.random import scrambled
+from ..kernels.simd import at, bit_count, float_bits, padded
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables
 from ..model.likelihood import TINY, careful_log_probability, path_probability
 
@@ -30,7 +31,7 @@ class ClassIndex(NamedTuple):
     masks: Words  # bit sets over models; masks[0] holds them all
 
 
-_ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64)
+_ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64, fingerprint=np.uint64)
 _USED = scalars(sparse=np.int64, turns=np.int64)
 
 
@@ -173,6 +174,18 @@ def _write_entry(cache: RatioCache, end: int, models: int, groups: int, dense: b
 
 
 @inline
+def _fingerprint(cache: RatioCache, start: int, end: int, dense: bool) -> np.uint64:
+    """The same for entries whose ratios are equal to rounding, and 0 if they tell nothing."""
+    whole = np.uint64(0)
+    for i in range(start, end):
+        steps = np.rint(at(cache.values, i) * (1 / _ROUNDING))
+        if steps != 0.0:
+            model = i - start if dense else at(cache.models, i)
+            whole += scrambled(scrambled(np.uint64(model + 1)) ^ np.uint64(float_bits(steps)))
+    return whole
+
+
+@inline
 def find_ratios(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, path: Ints
 ) -> tuple[int, bool]:
@@ -198,6 +211,7 @@ def find_ratios(
     else:
         entry.start, entry.turn = used.sparse, _NEVER_OVERWRITTEN
     entry.end = _write_entry(cache, entry.start, models, groups, dense)
+    entry.fingerprint = _fingerprint(cache, entry.start, entry.end, dense)
     if not dense:
         used.sparse = entry.end
     return number, True

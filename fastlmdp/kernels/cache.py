@@ -23,10 +23,20 @@ import llvmlite.binding
 import numba
 import platformdirs
 from numba.core.caching import IndexDataCacheFile
+from numba.core.codegen import get_host_cpu_features
 
 from ..notes import FOLLOWER, note, say
 
 _UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
+_SETTINGS = (
+    "CPU_NAME",
+    "CPU_FEATURES",
+    "OPT",
+    "BOUNDSCHECK",
+    "LOOP_VECTORIZE",
+    "SLP_VECTORIZE",
+    "DEBUGINFO_DEFAULT",
+)
 _DIGEST_BYTES = 32
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
 
@@ -50,9 +60,16 @@ def files_behind(file: Path) -> list[Path]:
 
 
 @functools.cache
+def _settings() -> str:
+    """All that decides the machine code, beside the source."""
+    host = llvmlite.binding.get_host_cpu_name(), get_host_cpu_features()
+    return repr([numba.__version__, host, [getattr(numba.config, name) for name in _SETTINGS]])
+
+
+@functools.cache
 def cache_folder(file: Path) -> Path | None:
     """A writable folder for the kernels of `file` on this processor, or None."""
-    digest = hashlib.sha256(f"{numba.__version__} {llvmlite.binding.get_host_cpu_name()}".encode())
+    digest = hashlib.sha256(_settings().encode())
     for one in files_behind(file):
         digest.update(one.read_bytes())
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fastlmdp")

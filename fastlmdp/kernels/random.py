@@ -33,6 +33,14 @@ def random_word(rng: Words, lane: int, lanes: int) -> np.uint64:
 
 
 @inline
+def scrambled(word: np.uint64) -> np.uint64:
+    """Each bit of the result depends on every bit of `word`."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inline
 def as_fraction(word: np.uint64) -> float:
     return float(np.int64(word >> np.uint64(11))) * 2.0**-53
 

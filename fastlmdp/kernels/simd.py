@@ -1,28 +1,29 @@
-"""Four doubles as one value, and the few machine operations that Numba does not expose.
+"""Several doubles as one value, and the few machine operations that Numba does not expose.
 
 Vectors over contexts are short, and LLVM's loop vectoriser spends longer entering such a loop than
-running it. These operations say outright what to do. LLVM lowers them for any CPU. Arrays must be
-C-contiguous, offsets are flat, and rows are padded with zeros to a multiple of `LANES`.
+running it. These operations say outright what to do. Arrays must be C-contiguous, offsets are flat,
+and rows are padded with zeros to a multiple of `LANES`.
+
+A value has 4 lanes, or 8 if it is *wide*. LLVM cuts a wide one into
+as many of the processor's own vectors as it takes, so the same code fills them on any processor.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.types.containers import UniTuple
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from .jit import Floats, inline
 
-LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+LANES, WIDE = 4, 8
 
 
-def padded(length: int) -> int:
+def padded(length: Any) -> Any:
     return -(-length // LANES) * LANES
 
 
@@ -32,18 +33,20 @@ def aligned(*shape: int) -> Floats:
     return spare[-spare.ctypes.data % 64 // 8 :][: len(spare) - 8].reshape(shape)
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _Lanes(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Lanes{count}")
 
 
-@register_model(_LanesType)
+@register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _vector(kind.count))
 
 
-_lanes = _LanesType()
+def _vector(count: int) -> Any:
+    return ir.VectorType(ir.DoubleType(), count)
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
@@ -51,18 +54,22 @@ def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[
 
 
 def _call(builder: Any, name: str, *values: Any) -> Any:
-    kind = ir.FunctionType(values[0].type, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+    own = values[0].type
+    suffix = f"v{own.count}f64" if isinstance(own, ir.VectorType) else str(own)
+    kind = ir.FunctionType(own, [value.type for value in values])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"{name}.{suffix}"), values
+    )
 
 
-def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES), order)
+def _shuffle(builder: Any, left: Any, right: Any, order: Sequence[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
     return builder.shuffle_vector(left, right, mask)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [offset]), _vector(count).as_pointer())
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:
@@ -75,29 +82,34 @@ def _smaller(builder: Any, left: Any, right: Any) -> Any:
 
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
-            value = combine(builder, value, _shuffle(builder, value, value, order))
+        while half := value.type.count // 2:
+            halves = (_shuffle(builder, value, value, range(i, i + half)) for i in (0, half))
+            value = combine(builder, *halves)
         return builder.extract_element(value, ir.IntType(32)(0))
 
-    return intrinsic(lambda typing, value: _operation(types.float64(_lanes), emit))
+    return intrinsic(lambda typing, value: _operation(types.float64(value), emit))
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, left, right: _operation(_lanes(_lanes, _lanes), emit))
+    return intrinsic(lambda typing, left, right: _operation(left(left, left), emit))
 
 
 def _define_operator(symbol: Any, emit: Callable[..., Any]) -> None:
-    operation = _lanewise(emit)
+    """Without `overload`, which would compile a function for each operator and width."""
+    for count in (LANES, WIDE):
+        lower_builtin(symbol, _Lanes(count), _Lanes(count))(
+            lambda context, builder, _, values: emit(builder, *values)
+        )
 
-    @overload(symbol, jit_options={"forceinline": True})
-    def _(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        if left == right == _lanes:
-            return lambda left, right: operation(left, right)
+    @type_callable(symbol)
+    def _(context: Any) -> Callable[..., Any]:
+        return lambda left, right: left if isinstance(left, _Lanes) and left == right else None
 
 
 _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
 maximum = _lanewise(_larger)
 minimum = _lanewise(_smaller)  # the right one, if the left one is NaN
 total = _reduction(ir.IRBuilder.fadd)
@@ -105,21 +117,36 @@ largest = _reduction(_larger)
 smallest = _reduction(_smaller)
 
 
-@intrinsic
-def load(typing: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8)
+def _loader(count: int) -> Any:
+    def typed(typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, array, *values, count), align=8)  # type: ignore[call-arg]
 
-    return _lanes(array, types.int64), emit
+        return _Lanes(count)(array, types.int64), emit
+
+    return intrinsic(typed)
+
+
+def _splatter(count: int) -> Any:
+    def emit(builder: Any, scalar: Any) -> Any:
+        one = builder.insert_element(ir.Constant(_vector(count), None), scalar, ir.IntType(32)(0))
+        return _shuffle(builder, one, one, [0] * count)
+
+    return intrinsic(lambda typing, value: _operation(_Lanes(count)(types.float64), emit))
+
+
+load, load_wide = map(_loader, (LANES, WIDE))
+splat, splat_wide = map(_splatter, (LANES, WIDE))
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
+        address = _address(context, builder, array, values[0], values[1], value.count)
+        builder.store(values[2], address, align=8)
         return context.get_dummy_value()
 
-    return types.none(array, types.int64, _lanes), emit
+    return types.none(array, types.int64, value), emit
 
 
 @intrinsic
@@ -146,21 +173,26 @@ def put(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
-def splat(typing: Any, value: Any) -> Any:
-    def emit(builder: Any, scalar: Any) -> Any:
-        one = builder.insert_element(ir.Constant(_VECTOR, None), scalar, ir.IntType(32)(0))
-        return _shuffle(builder, one, one, [0] * LANES)
-
-    return _operation(_lanes(types.float64), emit)
-
-
-@intrinsic
 def fma(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """left * right + addend."""
     return _operation(
-        _lanes(_lanes, _lanes, _lanes),
-        lambda builder, *values: _call(builder, "llvm.fmuladd.v4f64", *values),
+        left(left, left, left), lambda builder, *values: _call(builder, "llvm.fmuladd", *values)
     )
+
+
+@intrinsic
+def if_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
+
+    return _operation(left(left, left, left, left), emit)
+
+
+@intrinsic
+def root(typing: Any, value: Any) -> Any:
+    return _operation(value(value), lambda builder, one: _call(builder, "llvm.sqrt", one))
 
 
 @intrinsic
@@ -177,37 +209,25 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         back = fold(builder, values[2], values[3], [0, 4, 2, 6], [1, 5, 3, 7])
         return fold(builder, front, back, [0, 1, 4, 5], [2, 3, 6, 7])
 
-    return _operation(_lanes(_lanes, _lanes, _lanes, _lanes), emit)
-
-
-@intrinsic
-def spread(typing: Any, value: Any) -> Any:
-    """Four values, each with one lane of `value` in every lane."""
-    four = UniTuple(_lanes, LANES)
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        copies = [_shuffle(builder, values[0], values[0], [lane] * LANES) for lane in range(LANES)]
-        return context.make_tuple(builder, four, copies)
-
-    return four(_lanes), emit
+    return _operation(a(a, b, c, d), emit)
 
 
 @intrinsic
 def transposed(typing: Any, rows: Any) -> Any:
-    """The columns of four rows."""
-    four = UniTuple(_lanes, LANES)
+    """The columns of as many rows as each has lanes."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        a, b, c, d = cgutils.unpack_tuple(builder, values[0])
-        pairs = [
-            (_shuffle(builder, a, b, order), _shuffle(builder, c, d, order))
-            for order in ([0, 4, 2, 6], [1, 5, 3, 7])
-        ]
-        halves = ([0, 1, 4, 5], [2, 3, 6, 7])
-        columns = [_shuffle(builder, *pair, half) for half in halves for pair in pairs]
-        return context.make_tuple(builder, four, columns)
+        parts, step = cgutils.unpack_tuple(builder, values[0]), 1
+        while step < (count := len(parts)):  # swap ever larger blocks across the diagonal
+            low = [j if not j & step else count + j - step for j in range(count)]
+            for i in (i for i in range(count) if not i & step):
+                pair = parts[i], parts[i + step]
+                parts[i] = _shuffle(builder, *pair, low)
+                parts[i + step] = _shuffle(builder, *pair, [j + step for j in low])
+            step *= 2
+        return context.make_tuple(builder, rows, parts)
 
-    return four(four), emit
+    return rows(rows), emit
 
 
 @intrinsic
@@ -216,15 +236,15 @@ def count_up_to(typing: Any, value: Any, limit: Any) -> Any:
 
     def emit(builder: Any, left: Any, right: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<=", left, right), ir.IntType(LANES))
-        return _call(builder, "llvm.ctpop.i64", builder.zext(bits, ir.IntType(64)))
+        return _call(builder, "llvm.ctpop", builder.zext(bits, ir.IntType(64)))
 
-    return _operation(types.int64(_lanes, _lanes), emit)
+    return _operation(types.int64(value, value), emit)
 
 
 @intrinsic
 def bit_count(typing: Any, word: Any) -> Any:
     return _operation(
-        types.int64(types.uint64), lambda builder, value: _call(builder, "llvm.ctpop.i64", value)
+        types.int64(types.uint64), lambda builder, value: _call(builder, "llvm.ctpop", value)
     )
 
 

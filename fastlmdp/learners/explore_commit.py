@@ -34,7 +34,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from ..errors import InputError
 from ..inference.evidence import is_within
 from ..inference.histories import Histories, listed, no_histories, remember, with_room
-from ..inference.knowledge import Knowledge, likeliest, no_knowledge, observe
+from ..inference.knowledge import Knowledge, likeliest, no_knowledge
 from ..kernels.jit import Floats, kernel, thin
 from ..kernels.tables import Automaton
 from ..model.policy import NO_MIX, Bound
@@ -58,6 +58,7 @@ from .world import (
     episodes_left,
     hold_length,
     new_world,
+    observe,
     play,
     report_round,
     until_done,
@@ -144,7 +145,7 @@ def _best_bonus(world: World, theta: Theta) -> float:
 def _round_length(world: World, theta: Theta, batch: float, nats: float) -> float:
     if nats == 0.0:
         return hold_length(batch, episode(world))
-    return 1.0 + nats / expected_squares(world.layout, theta.graph, theta.bonuses)
+    return 1.0 + nats / expected_squares(world.layout, theta.graph, theta.features, theta.bonuses)
 
 
 @thin
@@ -159,7 +160,7 @@ def _add_last_round(world: World, knowledge: Knowledge, histories: Histories, th
         if count == 0:
             return end_round(world, knowledge)  # updates C
         if walk.state[0].is_evidence:
-            state.work += observe(knowledge, walk.path, count)
+            observe(world, knowledge, count)
         if walk.state[0].is_history:
             note_history(world.layout, theta.graph, theta.features, theta.bonuses, history, count)
             state.work += _WORK_PER_STEP * len(history)

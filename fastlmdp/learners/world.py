@@ -16,19 +16,21 @@ import numpy as np
 
 from ..errors import InputError
 from ..inference.class_index import indexed
-from ..inference.evidence import settle
-from ..inference.knowledge import Knowledge, observe
+from ..inference.evidence import add_ratios, settle
+from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
+from ..inference.knowledge import Knowledge, look_up
 from ..interrupt import breathe
 from ..kernels.jit import Records, Words, inline, kernel, scalars, thin
 from ..kernels.tables import Layout
 from ..model.sampling import Sampler
-from ..model.walk import Walk, begin_walk, new_walk, next_trajectory
+from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory
 from ..planning.evaluation import policy_value
 from .account import Account, charge, episodes_played, report
 from .menu import ONLY_POLICY, Menu
 from .run import Run
 
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
+_SUBTREES = 2000  # that there is room for, beside one for each model
 _STATE = scalars(
     work=np.int64,
     drawing=np.bool_,  # the last round has episodes left to draw
@@ -42,6 +44,7 @@ class World(NamedTuple):
     layout: Layout
     sampler: Sampler
     walk: Walk
+    kinds: Kinds
     rng: Words
     account: Account
     discount: float
@@ -54,8 +57,11 @@ def new_world(run: Run, wants_histories: bool = False) -> World:
     if planning.tolerance is not None:  # counting gains nothing until episodes repeat
         state["most_singles"] = max(state["most_singles"], run.truth.typical_episodes)
     run.undrawn = lambda: int(state["singles"] + walk.frames["left"][: state["depth"]].sum())
+    state["offers_leaves"], kinds = True, new_kinds(layout.horizon, _SUBTREES + len(run.models))
     account = run.open_account()
-    return World(np.zeros(1, _STATE), layout, sampler, walk, run.rng, account, planning.discount)
+    return World(
+        np.zeros(1, _STATE), layout, sampler, walk, kinds, run.rng, account, planning.discount
+    )
 
 
 def until_done(world: World) -> Iterator[None]:
@@ -110,6 +116,7 @@ def play(world: World, menu: Menu, policy: int, length: float) -> int:
         state.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
     count = int(min(length, float(episodes_left(world))))
     charge(world.account, menu.values[policy], count)
+    world.walk.state[0].offers_roots = len(menu.best) > 0  # plans never change
     begin_walk(world.walk, world.sampler, menu.policies, root, count)
     state.drawing = True
     return count
@@ -122,7 +129,7 @@ def next_round(world: World, knowledge: Knowledge, menu: Menu) -> bool:
         count = draw(world, knowledge, menu)
         if count == 0:
             break
-        world.state[0].work += observe(knowledge, world.walk.path, count)
+        observe(world, knowledge, count)
     if not end_round(world, knowledge):
         return False
     report_round(world, knowledge)
@@ -158,7 +165,29 @@ def draw(world: World, knowledge: Knowledge, menu: Menu) -> int:
         state.paused = True
     if state.paused or not state.drawing:
         return 0
-    return next_trajectory(world.walk, world.layout, world.sampler, menu.policies, world.rng)
+    while True:
+        count = next_kind(world.kinds, world.walk, world.rng)
+        if count == 0:
+            count = next_trajectory(
+                world.walk, world.layout, world.sampler, menu.policies, world.rng
+            )
+        if count >= 0:
+            return count
+        if count == LISTED:
+            finish_list(world.kinds, world.walk)
+        else:
+            take_offer(world.kinds, world.walk)
+
+
+@thin
+def observe(world: World, knowledge: Knowledge, count: int) -> None:
+    """Add the evidence of the trajectory that was just drawn."""
+    entry, work = look_up(knowledge, world.walk.path)
+    if world.walk.state[0].listing:  # it was not drawn, but only listed
+        list_path(world.kinds, world.walk, knowledge.cache.entries[entry].fingerprint)
+    else:
+        work += add_ratios(knowledge.evidence, knowledge.cache, entry, count)
+    world.state[0].work += work
 
 
 @thin

@@ -7,7 +7,21 @@ import numpy as np
 
 from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Longs, inline, kernel
-from ..kernels.simd import LANES, aligned, at, load, smallest, splat, store, total, transposed
+from ..kernels.simd import (
+    LANES,
+    WIDE,
+    aligned,
+    at,
+    fma,
+    load,
+    load_wide,
+    smallest,
+    splat,
+    splat_wide,
+    store,
+    total,
+    transposed,
+)
 from ..kernels.tables import PRIOR, ClassTables, pool_row
 from .episodes import Episodes, paths_of
 from .layout import symbol_factors
@@ -15,6 +29,7 @@ from .lmdp import LMDP
 from .model_class import as_class
 
 TINY = 1e-150  # the product of two numbers above this does not underflow
+_EPISODES_AT_ONCE = 1024
 _PRODUCTS_PER_CALL = 400_000_000
 
 
@@ -60,7 +75,7 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
 def _four_models(tables: ClassTables, factor: int, low: int, m: int) -> tuple:
     """Contexts m to m + 3 of a factor, each with four models in its lanes."""
     pool, width, last = tables.pool, tables.pool.shape[1], tables.variants.shape[1] - 1
-    a = load(pool, pool_row(tables, factor, low) * width + m)
+    a = load(pool, pool_row(tables, factor, min(low, last)) * width + m)
     b = load(pool, pool_row(tables, factor, min(low + 1, last)) * width + m)
     c = load(pool, pool_row(tables, factor, min(low + 2, last)) * width + m)
     d = load(pool, pool_row(tables, factor, min(low + 3, last)) * width + m)
@@ -69,44 +84,67 @@ def _four_models(tables: ClassTables, factor: int, low: int, m: int) -> tuple:
 
 @inline
 def _fill_tile(tables: ClassTables, used: Ints, symbols: int, low: int, tile: Floats) -> None:
-    """Copy four models' rows side by side, with the prior folded into the symbols."""
-    width = tables.pool.shape[1]
+    """Copy eight models' rows side by side, with the prior folded into the symbols."""
     for row in range(len(used)):
-        for m in range(0, width, LANES):
-            chances = _four_models(tables, at(used, row), low, m)
-            if row < symbols:
-                chances = _products(chances, _four_models(tables, PRIOR, low, m))
-            for k in range(LANES):
-                store(tile, (row * width + m + k) * LANES, chances[k])
+        for half in range(0, WIDE, LANES):
+            for m in range(0, len(tile), LANES):
+                chances = _four_models(tables, at(used, row), low + half, m)
+                if row < symbols:
+                    prior = _four_models(tables, PRIOR, low + half, m)
+                    chances = (
+                        chances[0] * prior[0], chances[1] * prior[1],
+                        chances[2] * prior[2], chances[3] * prior[3],
+                    )  # fmt: skip
+                for k in range(LANES):
+                    store(tile, ((m + k) * len(used) + row) * WIDE + half, chances[k])
 
 
 @inline
-def _tile_chances(tile: Floats, tile_rows: Ints, start: int, length: int, width: int) -> object:
-    """The probability of one episode in the tile's four models, eight contexts at a time."""
-    chances, half = splat(0.0), LANES * LANES
-    for m in range(0, width * LANES, 2 * half):
-        offset = at(tile_rows, start) * width * LANES + m
-        other = half if m + half < width * LANES else 0  # four last contexts are done twice
-        front, back = _four_contexts(tile, offset), _four_contexts(tile, offset + other)
-        for position in range(start + 1, start + length):
-            offset = at(tile_rows, position) * width * LANES + m
-            front = _products(front, _four_contexts(tile, offset))
-            back = _products(back, _four_contexts(tile, offset + other))
-        chances = chances + ((front[0] + front[1]) + (front[2] + front[3]))
-        if other:
-            chances = chances + ((back[0] + back[1]) + (back[2] + back[3]))
-    return chances
+def _add_context(rows: Floats, offsets: Ints, chances: Floats) -> None:
+    """Add each episode's probability in one context. Its `rows` alone fit the nearest cache."""
+    length = offsets.shape[1]
+    for i in range(len(offsets)):
+        first = i * length
+        even, odd = load_wide(rows, at(offsets, first)), load_wide(rows, at(offsets, first + 1))
+        position = first + 2
+        while position + 1 < first + length:
+            even = even * load_wide(rows, at(offsets, position))
+            odd = odd * load_wide(rows, at(offsets, position + 1))
+            position += 2
+        if length & 1:
+            even = even * load_wide(rows, at(offsets, position))
+        store(chances, i * WIDE, fma(even, odd, load_wide(chances, i * WIDE)))
 
 
 @inline
-def _four_contexts(tile: Floats, offset: int) -> tuple:
-    a, b = load(tile, offset), load(tile, offset + LANES)
-    return a, b, load(tile, offset + 2 * LANES), load(tile, offset + 3 * LANES)
-
-
-@inline
-def _products(left: tuple, right: tuple) -> tuple:
-    return left[0] * right[0], left[1] * right[1], left[2] * right[2], left[3] * right[3]
+def _add_logs(
+    tables: ClassTables, paths: Ints, counts: Longs, chances: Floats, lanes: Floats, model: int,
+    out: Floats,
+) -> None:  # fmt: skip
+    """Episodes are multiplied up, with one logarithm before each underflow. Clears `chances`."""
+    running, models = splat_wide(1.0), min(WIDE, len(out) - model)
+    for i in range(len(paths) + 1):
+        own, count = load_wide(chances, i * WIDE), at(counts, i) if i < len(paths) else -1
+        store(chances, i * WIDE, splat_wide(0.0))
+        if count == 1 and smallest(running * own) > TINY * TINY:
+            running = running * own
+        elif count:
+            simple = count == 1 and smallest(own) > TINY
+            store(lanes, 0, running)
+            store(lanes, WIDE, own)
+            running = own if simple else splat_wide(1.0)
+            for lane in range(models):
+                if lanes[lane] != 1.0:
+                    out[model + lane] += math.log(lanes[lane])
+                if simple or count < 0 or out[model + lane] == -math.inf:
+                    continue
+                if lanes[WIDE + lane] > TINY:
+                    logarithm = math.log(lanes[WIDE + lane])
+                else:
+                    logarithm = careful_log_probability(
+                        tables, paths[i], paths.shape[1], model + lane
+                    )
+                out[model + lane] += count * logarithm
 
 
 @kernel
@@ -116,49 +154,26 @@ def _add_log_likelihoods(
     counts: Longs,
     used: Ints,
     symbols: int,
-    tile_rows: Ints,
+    offsets: Ints,
     tile: Floats,
+    chances: Floats,
     lanes: Floats,
     low: int,
     high: int,
     out: Floats,
 ) -> None:
-    """Add to out[low:high], four models at a time, so that their rows stay in the cache.
+    """Add to out[low:high], eight models at a time.
 
-    `used` lists the factors in `paths`, its `symbols` symbols first; `tile_rows` is `paths` as
-    positions in that list. Episodes are multiplied up, with one logarithm before each underflow.
+    `used` lists the factors in `paths`, its `symbols` symbols first. `tile` is (contexts, used,
+    WIDE), and `offsets` is `paths` as places in one context of it.
     """
-    width, length = tables.pool.shape[1], paths.shape[1]
-    for model in range(low, high, LANES):
+    for model in range(low, high, WIDE):
         _fill_tile(tables, used, symbols, model, tile)
-        running = splat(1.0)
-        for i in range(len(paths)):
-            if width == 8:  # a constant width turns every offset into a shift
-                chances = _tile_chances(tile, tile_rows, i * length, length, 8)
-            else:
-                chances = _tile_chances(tile, tile_rows, i * length, length, width)
-            if counts[i] == 1 and smallest(running * chances) > TINY * TINY:
-                running = running * chances
-            elif counts[i] == 1 and smallest(chances) > TINY:
-                store(lanes, 0, running)
-                running = chances
-                for lane in range(min(LANES, high - model)):
-                    out[model + lane] += math.log(lanes[lane])
-            elif counts[i]:
-                store(lanes, 0, running)
-                store(lanes, LANES, chances)
-                running = splat(1.0)
-                for lane in range(min(LANES, high - model)):
-                    if out[model + lane] == -math.inf:
-                        continue
-                    if lanes[LANES + lane] > TINY:
-                        logarithm = math.log(lanes[LANES + lane])
-                    else:
-                        logarithm = careful_log_probability(tables, paths[i], length, model + lane)
-                    out[model + lane] += math.log(lanes[lane]) + counts[i] * logarithm
-        store(lanes, 0, running)
-        for lane in range(min(LANES, high - model)):
-            out[model + lane] += math.log(lanes[lane])
+        for first in range(0, len(paths), _EPISODES_AT_ONCE):
+            part = slice(first, first + _EPISODES_AT_ONCE)
+            for context in range(len(tile)):
+                _add_context(tile[context], offsets[part], chances)
+            _add_logs(tables, paths[part], counts[part], chances, lanes, model, out)
 
 
 def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
@@ -166,20 +181,21 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     models = as_class(models)
     layout, tables, width = models.layout, models.tables, models.tables.pool.shape[1]
     paths = paths_of(episodes, layout)
-    seen = np.zeros(len(layout.target), np.bool_)
-    seen[paths.ravel()] = True
+    seen = np.bincount(paths.ravel(), minlength=len(layout.target)) > 0
     symbols = np.flatnonzero(seen[symbol_factors(layout)]) + symbol_factors(layout).start
     seen[symbols] = False
     used = np.concatenate([symbols, np.flatnonzero(seen)]).astype(np.int32)
-    position = np.zeros(len(seen), np.int32)
-    position[used] = np.arange(len(used))
-    tile_rows, tile = position.take(paths), aligned(len(used) * width * LANES)
-    out, lanes = np.zeros(len(models)), np.empty(2 * LANES)
-    chunk = LANES * max(_PRODUCTS_PER_CALL // (LANES * width * (paths.size + 1)), 1)
+    offset = np.zeros(len(seen), np.int32)
+    offset[used] = WIDE * np.arange(len(used))
+    offsets, tile = offset.take(paths), aligned(width, len(used), WIDE)
+    out, lanes = np.zeros(len(models)), np.empty(2 * WIDE)
+    chances = aligned(min(len(paths), _EPISODES_AT_ONCE) + 1, WIDE)
+    chances[:] = 0.0
+    chunk = WIDE * max(_PRODUCTS_PER_CALL // (WIDE * width * (paths.size + 1)), 1)
     for low in range(0, len(models), chunk):
         breathe()
         _add_log_likelihoods(
-            tables, paths, episodes.counts, used, len(symbols), tile_rows, tile, lanes,
+            tables, paths, episodes.counts, used, len(symbols), offsets, tile, chances, lanes,
             low, min(low + chunk, len(models)), out,
         )  # fmt: skip
     return out

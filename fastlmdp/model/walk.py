@@ -3,6 +3,9 @@
 The cost is that of the distinct trajectories, whatever n is. A `Walk` gives them one by one, so it
 needs no memory for them and can be paused. Under a blind policy the symbol is drawn last:
 the tree is then walked once, not once for each symbol.
+
+A walk can also *offer* a subtree to its caller, who may know a quicker way to draw it, or ask for a
+list of its trajectories with their chances. inference/kinds.py does that.
 """
 
 from typing import NamedTuple
@@ -11,14 +14,19 @@ import numpy as np
 
 from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, kernel, scalars
 from ..kernels.random import split
-from ..kernels.simd import at, dot, multiply, scale
+from ..kernels.simd import at, dot, multiply, put, scale
 from ..kernels.tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
 from .sampling import Sampler, draw_path
 
 _ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
+_FEWEST_AT_A_ROOT, _FEWEST_AT_A_LEAF = 256, 8  # episodes, for which a list can pay
+OFFERED, LISTED = -1, -2  # what `next_trajectory` gives in place of a count
 _STATE = scalars(
     depth=np.int64, singles=np.int64, root=np.int64, most_singles=np.int64,
     wants_histories=np.bool_, is_evidence=np.bool_, is_history=np.bool_,
+    offers_roots=np.bool_, offers_leaves=np.bool_,
+    listing=np.int64,  # the depth of the subtree that is being listed, or 0
+    chance=np.float64,  # of the latest trajectory within that subtree
 )  # fmt: skip
 _FRAME = scalars(
     record=np.int64,
@@ -27,6 +35,8 @@ _FRAME = scalars(
     slot=np.int64,  # the next result to split off
     left=np.int64,  # the episodes that the earlier slots have not taken
     past_evidence=np.bool_,  # the evidence ended higher up, so only the history is still wanted
+    to_offer=np.bool_,
+    chance=np.float64,
 )
 
 
@@ -41,7 +51,7 @@ class Walk(NamedTuple):
     path: Ints
     frames: Records  # one for each draw on the way down the tree
     beliefs: Floats
-    masses: Floats  # (depth, 2, slots): each slot's mass, and that of the slots after it
+    masses: Floats  # (depth, slots, 2): each slot's mass, and that of the slots after it
     silent: Flags  # (S,)
 
 
@@ -57,7 +67,7 @@ def new_walk(
         np.zeros(layout.horizon + 2, np.int32),
         np.zeros(depth, _FRAME),
         np.empty((depth + 1, sampler.vectors.shape[1])),
-        np.empty((depth, 2, slots)),
+        np.empty((depth, slots, 2)),
         np.zeros(layout.states, np.bool_) if silent is None else silent,
     )
 
@@ -73,6 +83,7 @@ def begin_walk(walk: Walk, sampler: Sampler, policy: Automaton, root: int, count
     cell = policy.tape[record]
     scale(walk.beliefs, 0, sampler.vectors, PRIOR, 1.0)
     _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count, False)
+    walk.frames[0].to_offer = state.offers_roots and count >= _FEWEST_AT_A_ROOT
 
 
 @inline
@@ -82,21 +93,38 @@ def _push(
     frame = walk.frames[walk.state[0].depth]
     frame.record, frame.cell, frame.position = record, cell, position
     frame.slot, frame.left, frame.past_evidence = 0, count, past_evidence
+    frame.to_offer, frame.chance = False, walk.state[0].chance
     walk.state[0].depth += 1
+
+
+@inline
+def begin_listing(walk: Walk) -> None:
+    """Give each trajectory of the offered subtree once, and then LISTED."""
+    state = walk.state[0]
+    state.listing, walk.frames[state.depth - 1].chance = state.depth, 1.0
+
+
+@inline
+def end_listing(walk: Walk) -> None:
+    """Return to the top of that subtree, and offer it again."""
+    state = walk.state[0]
+    frame = walk.frames[state.listing - 1]
+    state.depth, state.listing, frame.slot, frame.to_offer = state.listing, 0, 0, True
 
 
 @inline
 def _weigh(
     walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, level: int, cell: int
 ) -> None:
-    size = layout.actions if cell < 0 else layout.first[cell + 1] - layout.first[cell]
-    after = 0.0
+    size = layout.actions if cell < 0 else at(layout.first, cell + 1) - at(layout.first, cell)
+    after, offset = 0.0, 2 * level * walk.masses.shape[1]
     for slot in range(size - 1, -1, -1):
         if cell < 0:
             mass = policy.mix[-1 - cell, slot]
         else:
-            mass = dot(walk.beliefs, level, sampler.vectors, layout.first[cell] + slot)
-        walk.masses[level, 0, slot], walk.masses[level, 1, slot] = mass, after
+            mass = dot(walk.beliefs, level, sampler.vectors, at(layout.first, cell) + slot)
+        put(walk.masses, offset + 2 * slot, mass)
+        put(walk.masses, offset + 2 * slot + 1, after)
         after += mass
 
 
@@ -118,14 +146,26 @@ def next_trajectory(
         if frame.left == 0:
             state.depth -= 1
             continue
+        if frame.to_offer:
+            frame.to_offer = False
+            return OFFERED
         slot, cell, position = frame.slot, frame.cell, frame.position
         if slot == 0:
             _weigh(walk, layout, sampler, policy, level, cell)
+        offset = 2 * (level * walk.masses.shape[1] + slot)
         frame.slot += 1
-        count = split(rng, frame.left, walk.masses[level, 0, slot], walk.masses[level, 1, slot])
+        if not state.listing:
+            count = split(rng, frame.left, at(walk.masses, offset), at(walk.masses, offset + 1))
+            frame.left -= count
+        elif slot == 0 or at(walk.masses, offset - 1) > 0.0:
+            state.chance = frame.chance * at(walk.masses, offset)
+            count = int(state.chance > 0.0)
+        elif state.depth == state.listing:
+            return LISTED
+        else:
+            count = frame.left = 0
         if count == 0:
             continue
-        frame.left -= count
         factor, last, ends_evidence = CERTAIN, False, False
         if cell >= 0:
             factor = walk.path[position] = at(layout.first, cell) + slot
@@ -139,7 +179,8 @@ def next_trajectory(
             )
             position += 1
         if ends_evidence:
-            walk.path[position:] = CERTAIN
+            for later in range(position, len(walk.path)):
+                put(walk.path, later, np.int32(CERTAIN))
             if walk.frames[0].cell == SYMBOL_CELL:
                 return count
         mass = multiply(walk.beliefs, level + 1, walk.beliefs, level, sampler.vectors, factor)
@@ -157,6 +198,9 @@ def next_trajectory(
         if ends_evidence:  # the policy is blind, so the symbol is still to be drawn
             scale(walk.beliefs, state.depth, walk.beliefs, level + 1, 1.0)
             _push(walk, 0, SYMBOL_CELL, 0, count, True)
+            walk.frames[state.depth - 1].to_offer = (
+                state.offers_leaves and count >= _FEWEST_AT_A_LEAF
+            )
         if last and state.wants_histories:
             state.is_evidence, state.is_history = False, True
             return count

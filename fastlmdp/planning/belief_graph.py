@@ -12,7 +12,7 @@ from ..errors import TooLargeError
 from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, kernel
 from ..kernels.keys import KeyTable, belief_key_length, has_room, intern_belief, key_table
-from ..kernels.simd import multiply, padded, scale
+from ..kernels.simd import WIDE, aligned, multiply, padded, scale
 from ..kernels.tables import (
     FIRST_STEP_CELL,
     PRIOR,
@@ -21,7 +21,7 @@ from ..kernels.tables import (
     step_cell,
     write_default_record,
 )
-from ..model.layout import require_room
+from ..model.layout import factor_cells, require_room
 from ..model.lmdp import LMDP
 from .search import same_effect
 
@@ -44,10 +44,14 @@ class Graph(NamedTuple):
 
 class Features(NamedTuple):
     vectors: Floats  # (nodes, width)
-    lengths: Ints  # (nodes,): R is triangular, so a vector often ends in zeros
+    lengths: Ints  # (groups,): R is triangular, so all vectors of a group often end in zeros
     group: Ints  # (nodes,): the nodes of one (t, s) form a group
     members: Ints  # group g is members[first_member[g] : first_member[g + 1]]
     first_member: Ints
+    columns: Floats  # (blocks, width, WIDE): the vectors of a group's members, side by side
+    first_block: Ints  # (groups,)
+    place: Ints  # (nodes,): block · WIDE + lane
+    actions: Ints  # (factors,): the action that leads to each
 
 
 class BeliefGraph(NamedTuple):
@@ -73,7 +77,18 @@ def belief_graph(model: LMDP) -> BeliefGraph:
     require_room("Algorithm 2's matrices", numbers, "Reduce the horizon or the contexts.")
     members = (first + np.argsort(group[first:], kind="stable")).astype(np.int32)
     first_member = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-    return BeliefGraph(layout, graph, Features(vectors, lengths, group, members, first_member))
+    blocks = np.append(0, np.cumsum(-(-sizes // WIDE))).astype(np.int32)
+    columns = aligned(blocks[-1], vectors.shape[1], WIDE)
+    place = np.zeros(len(beliefs), np.int32)
+    place[members] = np.arange(len(members)) + (WIDE * blocks - first_member)[group[members]]
+    columns[:] = 0.0
+    columns[place[first:] // WIDE, :, place[first:] % WIDE] = vectors[first:]
+    actions = (factor_cells(layout) - FIRST_STEP_CELL) % layout.actions
+    lengths = padded(np.maximum.reduceat(lengths[members], first_member[:-1]))
+    features = Features(
+        vectors, lengths, group, members, first_member, columns, blocks, place, actions
+    )
+    return BeliefGraph(layout, graph, features)
 
 
 def _build(model: LMDP) -> tuple[Graph, Floats]:

@@ -11,7 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
-from ..kernels.simd import aligned, at, scale
+from ..kernels.simd import (
+    WIDE,
+    aligned,
+    at,
+    fma,
+    if_greater,
+    load_wide,
+    put,
+    root,
+    scale,
+    splat_wide,
+    store,
+)
 from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Automaton, Layout, step_cell
 from ..model.episodes import Episodes, paths_of
 from ..model.lmdp import LMDP, require_model
@@ -21,40 +33,50 @@ from .belief_graph import BeliefGraph, Features, Graph, belief_graph
 from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
 
 _REFACTOR_EVERY = 1000  # rank-one updates of one matrix, against drift
+_MOST_SHRINKAGE = 16.0  # of a squared bonus by subtraction, which loses that factor in precision
 _TIE = 1e-12
-_MATRIX = scalars(updates=np.int64, touched=np.bool_)
+_MATRIX = scalars(updates=np.int64, shrinkage=np.float64, touched=np.bool_)
 
 
 class Bonuses(NamedTuple):
     inverses: Floats  # (matrices, width, width): each Λ⁻¹, kept as its square root
     matrices: Records
-    table: Floats  # (3, nodes, A), indexed by the names below
+    table: Floats  # (4, A, places), indexed by the names below and by Features.place
     values: Floats  # (nodes,): the most bonus that can still be expected
     squares: Floats  # (nodes,): the squared bonuses that the best policy expects from there on
     chosen: Ints  # (nodes,): the best action's record, which makes the graph a policy
     work: Floats
-    ahead: Floats  # (A,): the bonus to come after each action of the node at hand
+    ahead: (
+        Floats  # (A + 2, WIDE): for the nodes at hand, the bonus after each action, then the best
+    )
     ridge: float
 
 
-VISITS, PENDING, BONUS = range(3)  # pending visits have yet to enter their Λ
+VISITS, PENDING, SQUARE, BONUS = range(4)  # pending visits have yet to enter their Λ
 
 
 def new_bonuses(graph: Graph, features: Features, ridge: float) -> Bonuses:
     (nodes, actions), width = graph.records.shape, features.vectors.shape[1]
-    matrices = np.zeros((len(features.first_member) - 1) * actions, _MATRIX)
+    matrices = np.zeros(len(features.lengths) * actions, _MATRIX)
     matrices["updates"], matrices["touched"] = _REFACTOR_EVERY, True  # factored at first use
+    table = aligned(4, actions, WIDE * len(features.columns))
+    table[:] = 0.0
     return Bonuses(
         aligned(len(matrices), width, width),
         matrices,
-        np.zeros((3, nodes, actions)),
+        table,
         np.zeros(nodes),
         np.zeros(nodes),
         graph.records[:, 0].copy(),
-        aligned(1, width),
-        np.empty(actions),
+        aligned(2, width),
+        np.zeros((actions + 2, WIDE)),
         ridge,
     )
+
+
+@inline
+def _offset(table: Floats, name: int, action: int, place: int) -> int:
+    return (name * table.shape[1] + action) * table.shape[2] + place
 
 
 @inline
@@ -62,20 +84,19 @@ def note_history(
     layout: Layout, graph: Graph, features: Features, bonuses: Bonuses, factors: Ints, count: int
 ) -> None:
     """Count the prefixes of a history (start, then steps), as far as the model allows it."""
-    root = layout.states
-    node = graph.tape[graph.records[root, 0] + 1 + factors[0] - layout.first[START_CELL]]
+    top, actions, table = layout.states, layout.actions, bonuses.table
+    slot = at(factors, 0) - at(layout.first, START_CELL)
+    node = at(graph.tape, at(graph.records, top * actions) + 1 + slot)
     for t in range(layout.horizon):
-        if node < root:
+        factor = at(factors, t + 1)
+        if node < top or factor == IMPOSSIBLE:
             return
-        factor, cells = factors[t + 1], FIRST_STEP_CELL + graph.states[node] * layout.actions
-        if factor == IMPOSSIBLE:
-            return
-        action = 0
-        while layout.first[cells + action + 1] <= factor:
-            action += 1
-        bonuses.table[PENDING, node, action] += count
-        bonuses.matrices[features.group[node] * layout.actions + action].touched = True
-        node = graph.tape[graph.records[node, action] + 1 + factor - layout.first[cells + action]]
+        action = at(features.actions, factor)
+        offset = _offset(table, PENDING, action, at(features.place, node))
+        put(table, offset, at(table, offset) + count)
+        bonuses.matrices[np.uint64(at(features.group, node) * actions + action)].touched = True
+        record = at(graph.records, node * actions + action)
+        node = at(graph.tape, record + 1 + factor - at(layout.first, at(graph.tape, record)))
 
 
 @kernel
@@ -92,41 +113,59 @@ def note_histories(
 
 
 @inline
+def _shrink_squares(
+    features: Features, bonuses: Bonuses, group: int, action: int, gain: float
+) -> None:
+    """After an update with u = Λ⁻¹φ, each member's bᵀΛ⁻¹b falls by `gain` · (b · u)²."""
+    table, width = bonuses.table, features.vectors.shape[1]
+    for block in range(at(features.first_block, group), at(features.first_block, group + 1)):
+        even = odd = splat_wide(0.0)
+        for i in range(0, at(features.lengths, group), 2):
+            entry, u = (block * width + i) * WIDE, width + i
+            even = fma(load_wide(features.columns, entry), splat_wide(at(bonuses.work, u)), even)
+            odd = fma(
+                load_wide(features.columns, entry + WIDE), splat_wide(at(bonuses.work, u + 1)), odd
+            )
+        offset, product = _offset(table, SQUARE, action, block * WIDE), even + odd
+        store(table, offset, fma(product * splat_wide(-gain), product, load_wide(table, offset)))
+
+
+@inline
 def _refresh_matrix(features: Features, bonuses: Bonuses, group: int, action: int) -> None:
     table, work, vectors = bonuses.table, bonuses.work, features.vectors
-    matrix = group * table.shape[2] + action
-    state = bonuses.matrices[matrix]
+    matrix, length = group * table.shape[1] + action, at(features.lengths, group)
+    state, first = bonuses.matrices[matrix], WIDE * at(features.first_block, group)
     members = features.members[features.first_member[group] : features.first_member[group + 1]]
+    visits, pending = _offset(table, VISITS, action, first), _offset(table, PENDING, action, first)
     from_scratch = state.updates >= _REFACTOR_EVERY
     if from_scratch:
-        state.updates = 0
-        bonuses.inverses[matrix] = 0.0
-        for i in range(vectors.shape[1]):
+        state.updates, state.shrinkage, bonuses.inverses[matrix] = 0, math.inf, 0.0
+        for i in range(length):
             bonuses.inverses[matrix, i, i] = math.sqrt(bonuses.ridge)
-    for node in members:
-        pending = table[PENDING, node, action]
-        table[VISITS, node, action] += pending
-        table[PENDING, node, action] = 0.0
-        if from_scratch and table[VISITS, node, action] > 0.0:
-            scale(work, 0, vectors, node, math.sqrt(table[VISITS, node, action]))
-            add_to_triangle(bonuses.inverses[matrix], work[0])
-        elif pending > 0.0:
-            update(bonuses.inverses, matrix, vectors, node, pending, work)
-            state.updates += 1
+    for i in range(len(members)):
+        weight = at(table, pending + i)
+        if weight > 0.0:
+            put(table, visits + i, at(table, visits + i) + weight)
+            put(table, pending + i, 0.0)
+        if from_scratch and at(table, visits + i) > 0.0:
+            scale(work, 0, vectors, at(members, i), math.sqrt(at(table, visits + i)))
+            add_to_triangle(bonuses.inverses[matrix], work[0, :length])
+        elif weight > 0.0:
+            sigma = update(bonuses.inverses, matrix, vectors, at(members, i), weight, length, work)
+            _shrink_squares(features, bonuses, group, action, weight / sigma)
+            state.updates, state.shrinkage = state.updates + 1, state.shrinkage * sigma
     if from_scratch:
-        invert_triangle(bonuses.inverses[matrix])
-    for node in members:
-        table[BONUS, node, action] = math.sqrt(
-            squared_norm(
-                bonuses.inverses,
-                matrix,
-                vectors,
-                node,
-                features.lengths[node],
-                vectors.shape[1],
-                work,
+        invert_triangle(bonuses.inverses[matrix], length)
+    squares = _offset(table, SQUARE, action, first)
+    if state.shrinkage > _MOST_SHRINKAGE:
+        state.shrinkage, width = 1.0, vectors.shape[1]
+        for i in range(len(members)):
+            square = squared_norm(
+                bonuses.inverses, matrix, vectors, at(members, i), length, width, work
             )
-        )
+            put(table, squares + i, square)
+    for i in range(0, len(members), WIDE):
+        store(table, _offset(table, BONUS, action, first + i), root(load_wide(table, squares + i)))
     state.touched = False
 
 
@@ -144,39 +183,54 @@ def _expected_value(layout: Layout, graph: Graph, values: Floats, record: int) -
 @inline
 def replan(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
     """Take in the noted histories, pick the best policy and give its value (line 5)."""
-    actions, root, nodes = layout.actions, layout.states, len(bonuses.values)
-    for matrix in range(len(bonuses.matrices)):
-        if bonuses.matrices[matrix].touched:
-            _refresh_matrix(features, bonuses, matrix // actions, matrix % actions)
-    for node in range(nodes - 1, root, -1):
-        last, twins = at(graph.times, node) == layout.horizon - 1, at(graph.states, node) * actions
-        best, best_action = -1.0, 0
+    actions, top, table = layout.actions, layout.states, bonuses.table
+    for group in range(len(features.lengths) - 1, -1, -1):  # the later steps first
         for action in range(actions):
-            value = at(bonuses.table, (BONUS * nodes + node) * actions + action)
-            if not last:
-                twin = at(graph.twins, twins + action)
-                if twin == action:
-                    record = at(graph.records, node * actions + action)
-                    bonuses.ahead[action] = _expected_value(layout, graph, bonuses.values, record)
-                value += at(bonuses.ahead, twin)
-            if value * (1.0 - _TIE) > best:
-                best, best_action = value, action
-        bonuses.values[node] = best
-        bonuses.chosen[node] = at(graph.records, node * actions + best_action)
-    return _expected_value(layout, graph, bonuses.values, graph.records[root, 0])
+            if bonuses.matrices[np.uint64(group * actions + action)].touched:
+                _refresh_matrix(features, bonuses, group, action)
+        low, high = at(features.first_member, group), at(features.first_member, group + 1)
+        example = at(features.members, low)
+        last, twins = (
+            at(graph.times, example) == layout.horizon - 1,
+            at(graph.states, example) * actions,
+        )
+        for first in range(low, high, WIDE):  # the members side by side
+            nodes = features.members[first : min(first + WIDE, high)]
+            best = best_action = splat_wide(-1.0)
+            for action in range(actions):
+                value = load_wide(
+                    table, _offset(table, BONUS, action, at(features.place, at(nodes, 0)))
+                )
+                if not last:
+                    twin = at(graph.twins, twins + action)
+                    for lane in range(len(nodes) if twin == action else 0):
+                        record = at(graph.records, at(nodes, lane) * actions + action)
+                        ahead = _expected_value(layout, graph, bonuses.values, record)
+                        put(bonuses.ahead, action * WIDE + lane, ahead)
+                    value = value + load_wide(bonuses.ahead, twin * WIDE)
+                lowered = value * splat_wide(1.0 - _TIE)
+                best_action = if_greater(lowered, best, splat_wide(float(action)), best_action)
+                best = if_greater(lowered, best, value, best)
+            store(bonuses.ahead, actions * WIDE, best)
+            store(bonuses.ahead, (actions + 1) * WIDE, best_action)
+            for lane in range(len(nodes)):
+                node, action = at(nodes, lane), int(at(bonuses.ahead, (actions + 1) * WIDE + lane))
+                put(bonuses.values, node, at(bonuses.ahead, actions * WIDE + lane))
+                put(bonuses.chosen, node, at(graph.records, node * actions + action))
+    return _expected_value(layout, graph, bonuses.values, graph.records[top, 0])
 
 
 @inline
-def expected_squares(layout: Layout, graph: Graph, bonuses: Bonuses) -> float:
+def expected_squares(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
     """E[Σ_t bonus_t²] under the policy that `replan` picked."""
-    root, squares = layout.states, bonuses.squares
-    for node in range(len(squares) - 1, root, -1):
+    top, squares, table = layout.states, bonuses.squares, bonuses.table
+    for node in range(len(squares) - 1, top, -1):
         record = at(bonuses.chosen, node)
         action = at(graph.tape, record) - step_cell(layout, at(graph.states, node), 0)
-        squares[node] = bonuses.table[BONUS, node, action] ** 2
+        squares[node] = at(table, _offset(table, SQUARE, action, at(features.place, node)))
         if at(graph.times, node) < layout.horizon - 1:
             squares[node] += _expected_value(layout, graph, squares, record)
-    return _expected_value(layout, graph, squares, graph.records[root, 0])
+    return _expected_value(layout, graph, squares, graph.records[top, 0])
 
 
 @kernel
@@ -224,13 +278,13 @@ class BonusPlanner:
 
     def best(self) -> tuple[Policy, float, float]:
         """The policy with the most bonus, that bonus, and its expected sum of squared bonuses."""
-        layout, graph, _ = self._beliefs
+        layout, graph, features = self._beliefs
         bonus = best_bonus(*self._beliefs, self._bonuses)
         automaton = Automaton(self._bonuses.chosen.copy(), graph.tape, NO_MIX)
         policy = Policy(layout, Bound(automaton, layout.states))
-        return policy, bonus, _squares(layout, graph, self._bonuses)
+        return policy, bonus, _squares(layout, graph, features, self._bonuses)
 
 
 @kernel
-def _squares(layout: Layout, graph: Graph, bonuses: Bonuses) -> float:
-    return expected_squares(layout, graph, bonuses)
+def _squares(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
+    return expected_squares(layout, graph, features, bonuses)

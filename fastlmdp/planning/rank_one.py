@@ -6,12 +6,13 @@ itself loses every digit of a small bonus. The same update on S (Potter's form) 
     f = Sᵀφ,   σ = 1 + w fᵀf,   S ← S - w / (σ + √σ) · (S f) fᵀ
 
 `inverses` is a stack of square matrices S, and the bonus ‖φ‖ in the norm of Λ⁻¹ is ‖Sᵀφ‖.
+All φ of a matrix are zero from `length` on, a multiple of four, so only that corner of it changes.
 """
 
 import math
 
 from ..kernels.jit import Floats, inline
-from ..kernels.simd import LANES, at, fma, load, splat, spread, store, total, totals
+from ..kernels.simd import LANES, at, fma, load, splat, store, total, totals
 
 
 @inline
@@ -26,10 +27,10 @@ def _add_rows(inverses: Floats, offset: int, width: int, weights: tuple, sums: o
 def squared_norm(
     inverses: Floats, matrix: int, features: Floats, row: int, length: int, width: int, work: Floats
 ) -> float:
-    """φᵀΛ⁻¹φ, for a φ that is zero from `length` on. Leaves Sᵀφ at the start of `work`."""
+    """φᵀΛ⁻¹φ. Leaves Sᵀφ at the start of `work`."""
     squares = splat(0.0)
-    for column in range(0, width, 2 * LANES):
-        second = min(column + LANES, width - LANES)  # an odd last block is computed twice
+    for column in range(0, length, 2 * LANES):
+        second = min(column + LANES, length - LANES)  # an odd last block is computed twice
         left, right = splat(0.0), splat(0.0)
         for i in range(0, length, LANES):
             entry, offset = row * width + i, (matrix * width + i) * width
@@ -47,47 +48,38 @@ def squared_norm(
 
 @inline
 def _update(
-    inverses: Floats,
-    matrix: int,
-    features: Floats,
-    row: int,
-    weight: float,
-    width: int,
-    work: Floats,
-) -> None:
-    sigma = 1.0 + weight * squared_norm(inverses, matrix, features, row, width, width, work)
+    inverses: Floats, matrix: int, features: Floats, row: int, weight: float, length: int,
+    width: int, work: Floats,
+) -> float:  # fmt: skip
+    sigma = 1.0 + weight * squared_norm(inverses, matrix, features, row, length, width, work)
     gain = splat(-weight / (sigma + math.sqrt(sigma)))
-    for i in range(0, width, LANES):
+    for i in range(0, length, LANES):
         offset = (matrix * width + i) * width
         a = b = c = d = splat(0.0)
-        for j in range(0, width, LANES):
+        for j in range(0, length, LANES):
             f, here = load(work, j), offset + j
             a, b = fma(load(inverses, here), f, a), fma(load(inverses, here + width), f, b)
-            c, d = (
-                fma(load(inverses, here + 2 * width), f, c),
-                fma(load(inverses, here + 3 * width), f, d),
-            )
-        a, b, c, d = spread(totals(a, b, c, d) * gain)
-        for j in range(0, width, LANES):
-            f, here = load(work, j), offset + j
-            store(inverses, here, fma(a, f, load(inverses, here)))
-            store(inverses, here + width, fma(b, f, load(inverses, here + width)))
-            store(inverses, here + 2 * width, fma(c, f, load(inverses, here + 2 * width)))
-            store(inverses, here + 3 * width, fma(d, f, load(inverses, here + 3 * width)))
+            c = fma(load(inverses, here + 2 * width), f, c)
+            d = fma(load(inverses, here + 3 * width), f, d)
+        store(work, width + i, totals(a, b, c, d))
+    for j in range(0, length, LANES):
+        f = load(work, j) * gain
+        for i in range(length):
+            here = (matrix * width + i) * width + j
+            store(inverses, here, fma(splat(at(work, width + i)), f, load(inverses, here)))
+    return sigma
 
 
 @inline
 def update(
-    inverses: Floats, matrix: int, features: Floats, row: int, weight: float, work: Floats
-) -> None:
-    """Add weight · φφᵀ to Λ."""
+    inverses: Floats, matrix: int, features: Floats, row: int, weight: float, length: int,
+    work: Floats,
+) -> float:  # fmt: skip
+    """Add weight · φφᵀ to Λ. Gives σ, and leaves the old Λ⁻¹φ in the second row of `work`."""
     width = features.shape[1]
-    if width == 8:  # a constant width lets the compiler unroll every loop
-        _update(inverses, matrix, features, row, weight, 8, work)
-    elif width == 16:
-        _update(inverses, matrix, features, row, weight, 16, work)
-    else:
-        _update(inverses, matrix, features, row, weight, width, work)
+    if length == 8:  # a constant length lets the compiler unroll every loop
+        return _update(inverses, matrix, features, row, weight, 8, width, work)
+    return _update(inverses, matrix, features, row, weight, length, width, work)
 
 
 @inline
@@ -106,9 +98,9 @@ def add_to_triangle(triangle: Floats, row: Floats) -> None:
 
 
 @inline
-def invert_triangle(triangle: Floats) -> None:
+def invert_triangle(triangle: Floats, length: int) -> None:
     """Replace U by U⁻¹, which is a square root of (UᵀU)⁻¹."""
-    for j in range(len(triangle)):
+    for j in range(length):
         triangle[j, j] = 1.0 / triangle[j, j]
         for i in range(j):
             entry = 0.0

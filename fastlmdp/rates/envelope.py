@@ -137,25 +137,25 @@ def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
             f"tune_seeds = {tune_seeds} leaves none of {series.learner}'s {len(series.values)} "
             "seeds to score"
         )
-    scoring, held = series.values[tune_seeds:], series.holds_tuning
-    values, present = _known(series.values[: tune_seeds or None])
-    means = _means(np.ones((1, len(values))), values, present)
-    best, worst = _choice(means, held)
-    if tune_seeds:
-        values, present = _known(_at(scoring, best, worst)[:, None, None])
+    held, (rng, other_rng) = series.holds_tuning, map(np.random.default_rng, (0, 1))
+    choosing = _known(series.values[: tune_seeds or None])
+    scoring = _known(series.values[tune_seeds:]) if tune_seeds else choosing
 
-    def curves(weights: np.ndarray) -> np.ndarray:
-        own = _means(weights, values, present)
-        if held:
-            return _at(own, *_choice(own, held))
+    def resampled_means(known: tuple[np.ndarray, np.ndarray], count: int) -> np.ndarray:
+        n, own = len(known[0]), rng if known is scoring else other_rng
+        return _means(own.multinomial(n, np.full(n, 1 / n), count) * 1.0, *known)
+
+    def resampled_curves(count: int) -> np.ndarray:
+        own = resampled_means(scoring, count)
+        if tune_seeds or held:
+            return _at(own, *_choice(resampled_means(choosing, count) if tune_seeds else own, held))
         return np.fmin.reduce(np.fmax.reduce(own, axis=2), axis=1)
 
-    seeds, counts = len(scoring), present.sum(axis=0)
-    fewest = int(counts[counts > 0].min(initial=seeds))
-    rng, resampled = np.random.default_rng(0), [np.empty((0, best.shape[1]))]
-    step = max(_NUMBERS_AT_ONCE // max(values[0].size, seeds), 1)
-    for low in range(0, _RESAMPLES if fewest > 1 else 0, step):
-        weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), min(step, _RESAMPLES - low))
-        resampled.append(curves(weights * 1.0))
-    curve = curves(np.ones((1, seeds)))[0]
-    return Envelope(series, fewest, means[0], curve, best[0], worst[0], np.concatenate(resampled))
+    means, scores = (_means(np.ones((1, len(one[0]))), *one) for one in (choosing, scoring))
+    (best, worst), counts = _choice(means, held), scoring[1].sum(axis=0)
+    fewest = int(counts[counts > 0].min(initial=len(scoring[0])))
+    step = max(_NUMBERS_AT_ONCE // max(means.size, len(series.values)), 1)
+    sizes = [min(step, _RESAMPLES - low) for low in range(0, _RESAMPLES * (fewest > 1), step)]
+    resampled = np.concatenate([np.empty((0, best.shape[1])), *map(resampled_curves, sizes)])
+    curve = _at(scores, best, worst)[0]
+    return Envelope(series, fewest, means[0], curve, best[0], worst[0], resampled)

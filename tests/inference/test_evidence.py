@@ -10,9 +10,14 @@ from helpers import SURPRISE, mixed_policy, p_value, random_model
 
 import fastlmdp as fl
 from fastlmdp.inference.class_index import indexed
-from fastlmdp.inference.evidence import draw_from_posterior, first_within, new_evidence, settle
-from fastlmdp.inference.knowledge import Knowledge, observe
-from fastlmdp.inference.ratios import new_ratio_cache
+from fastlmdp.inference.evidence import (
+    add_ratios,
+    draw_from_posterior,
+    first_within,
+    new_evidence,
+    settle,
+)
+from fastlmdp.inference.ratios import find_ratios, new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN
 from fastlmdp.model.episodes import paths_of
@@ -23,7 +28,7 @@ from fastlmdp.model.walk import begin_walk, new_walk, next_trajectory
 @numba.njit
 def weigh(tables, index, cache, evidence, paths, counts, margin):
     for i in range(len(paths)):
-        observe(Knowledge(tables, index, cache, evidence, 0.0), paths[i], counts[i])
+        add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[i])[0], counts[i])
         settle(evidence)
     return first_within(evidence, margin)
 

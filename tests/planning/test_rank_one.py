@@ -10,13 +10,13 @@ from fastlmdp.planning.rank_one import update
 @numba.njit
 def update_all(inverses, matrices, features, weights, work):
     for row in range(len(features)):
-        update(inverses, matrices[row], features, row, weights[row], work)
+        update(inverses, matrices[row], features, row, weights[row], features.shape[1], work)
 
 
 def updated(features, weights, ridge):
     size = features.shape[1]
     roots = np.eye(size)[None] / np.sqrt(ridge)
-    update_all(roots, np.zeros(len(features), np.int32), features, weights, np.empty(size))
+    update_all(roots, np.zeros(len(features), np.int32), features, weights, np.empty(2 * size))
     return roots[0]
 
 
