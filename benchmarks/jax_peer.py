@@ -130,7 +130,7 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
             lambda so_far, rows: (so_far * chances(tables, rows), None), ones, block
         )[0]
 
-    def scanned(product: Any, tiles: int, tables: Any, side: Any, *steps: Any) -> Any:
+    def scanned(product: Any, tables: Any, side: Any, *steps: Any) -> Any:
         rows = jnp.column_stack([side, steps[0][:, 0], model.step_factors(*steps)])
 
         def one_tile(tile: Any) -> Any:
@@ -141,13 +141,14 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
                 add, jnp.zeros(tile[0].shape[-1]), rows.reshape(-1, together, rows.shape[1])
             )[0]
 
-        return jax.lax.map(
-            one_tile, [jnp.stack(jnp.split(table, tiles, axis=-1)) for table in tables]
-        ).ravel()
+        return jax.lax.map(one_tile, tables).ravel()
+
+    def tiled(tiles: int) -> Arrays:
+        return tuple(np.stack(np.split(table, tiles, axis=-1)) for table in tables)
 
     return {
         f"{product.__name__}, {tiles} tiles": _form(
-            partial(scanned, product, tiles), tables, *episodes
+            partial(scanned, product), tiled(tiles), *episodes
         )
         for product, tiles in [
             (gathered, 1),

@@ -6,29 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.jit import Flags, Ints
+from ..kernels.jit import Flags, Floats, Ints, Words
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, ClassTables, Layout
 from ..model.layout import factor_cells, start_factors, step_factors
 from ..model.model_class import ModelClass
-from .ratios import LARGE_CLASS, MOST_VARIANTS, ClassIndex, RatioCache, new_ratio_cache
+from .ratios import LARGE_CLASS, ClassIndex, RatioCache, new_ratio_cache
+
+_MOST_VARIANTS = 8  # columns with more have no bit sets
+_RARE, _MOST_LONERS = 0.01, 16  # a share of the models, and a number
 
 
 @dataclass
 class IndexedClass:
     index: ClassIndex
     silent: Flags  # states from which on no episode tells one model from another
-    models: int
+    tables: ClassTables
     horizon: int
     _local: threading.local = field(default_factory=threading.local)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return IndexedClass, (self.index, self.silent, self.models, self.horizon)
+        return IndexedClass, (self.index, self.silent, self.tables, self.horizon)
 
     @property
     def ratios(self) -> RatioCache:
         """This thread's cache of likelihood ratios, which all its runs on the class share."""
         if not hasattr(self._local, "ratios"):
-            self._local.ratios = new_ratio_cache(self.models, self.horizon)
+            self._local.ratios = new_ratio_cache(self.tables, self.horizon)
         return self._local.ratios
 
 
@@ -39,18 +42,33 @@ def indexed(models: ModelClass) -> IndexedClass:
 def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
     counts = tables.variants.max(axis=1) + 1
     canonical = _canonical_factors(layout, tables, counts)
-    models = tables.variants.shape[1]
-    masked = np.where((counts <= MOST_VARIANTS) & (models >= LARGE_CLASS), counts, 0)
-    masked[0] = 1
-    masks = np.zeros((masked.sum(), -(-models // 64) * 8), np.uint8)
-    first_mask = np.concatenate([[0], np.cumsum(masked)]).astype(np.int32)
-    for column, variants in enumerate(tables.variants):
-        bits = np.packbits(
-            variants == np.arange(masked[column])[:, None], axis=1, bitorder="little"
-        )
-        masks[first_mask[column] : first_mask[column + 1], : bits.shape[1]] = bits
-    index = ClassIndex(canonical, first_mask, masks.view(np.uint64))
-    return IndexedClass(index, _silent_states(layout, canonical), models, layout.horizon)
+    index = ClassIndex(canonical, *_bit_sets(tables.variants, counts))
+    return IndexedClass(index, _silent_states(layout, canonical), tables, layout.horizon)
+
+
+def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, Ints]:
+    """The fields of a ClassIndex after its first."""
+    models = variants.shape[1]
+    usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
+    lonely = np.zeros(models, np.bool_)
+    for own in (variants[column] for column in usable):
+        sizes = np.bincount(own)
+        with_these = lonely | ((sizes <= min(_RARE * models, _MOST_LONERS))[own])
+        lonely = with_these if with_these.sum() <= _MOST_LONERS else lonely
+    sizes = {column: np.bincount(variants[column][~lonely]) for column in usable}
+    pairs = [(column, one) for column in usable for one in np.flatnonzero(sizes[column])]
+    masks = np.zeros((len(pairs), -(-models // 64) * 8), np.uint8)
+    for mask, (column, variant) in zip(masks, pairs, strict=True):
+        bits = np.packbits((variants[column] == variant) & ~lonely, bitorder="little")
+        mask[: len(bits)] = bits
+    columns, kept = np.array(pairs, np.int32).reshape(-1, 2).T
+    return (
+        np.searchsorted(columns, np.arange(len(variants) + 1)).astype(np.int32),
+        masks.view(np.uint64),
+        kept.copy(),
+        np.array([sizes[column][variant] / models for column, variant in pairs], float),
+        np.flatnonzero(lonely).astype(np.int32),
+    )
 
 
 def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """Each model's log-likelihood so far, and the searches that learners make in it.
 
-Models are ranked in the learner's order of preference and cut into blocks. Each block keeps its
-highest score, so sparse ratios cost a few blocks' work, not the whole class's.
+Models are ranked in the learner's order of preference and cut into blocks. A binary tree over the
+blocks keeps their highest scores, so sparse ratios cost a few blocks' work, not the whole class's.
 """
 
 import math
@@ -11,12 +11,12 @@ import numpy as np
 
 from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, scalars
 from ..kernels.random import uniform
-from ..kernels.simd import LANES, at, fma, load, padded, splat, store
+from ..kernels.simd import LANES, at, fma, load, padded, put, splat, store
 from .ratios import RatioCache
 
 _BLOCK = 256
 _FAR = 200.0  # scores are re-centred before exp(score) can overflow
-_STATE = scalars(top=np.float64, leader=np.int64, all_stale=np.bool_)
+_STATE = scalars(top=np.float64, leader=np.int64, all_stale=np.bool_, changed=np.int64)
 
 
 class Evidence(NamedTuple):
@@ -24,9 +24,10 @@ class Evidence(NamedTuple):
     scores: Floats  # log-likelihoods, up to one constant
     order: Ints  # the models, most preferred first
     rank: Ints  # its inverse
-    peaks: Floats  # (blocks,)
+    peaks: Floats  # node i has the children 2i and 2i + 1, and the second half are the blocks
     masses: Floats  # (blocks,): the weights of posterior draws, or negative where out of date
     stale: Flags  # (blocks,)
+    changed: Ints  # the stale blocks
 
 
 def new_evidence(order: Ints) -> Evidence:
@@ -36,9 +37,10 @@ def new_evidence(order: Ints) -> Evidence:
     rank = np.empty_like(order)
     rank[order] = np.arange(models)
     state = np.zeros(1, _STATE)
-    return Evidence(
-        state, scores, order, rank, np.zeros(blocks), np.full(blocks, -1.0), np.zeros(blocks, bool)
-    )
+    state["all_stale"], peaks = True, np.full(2 << (blocks - 1).bit_length(), -np.inf)
+    peaks[1 << np.arange(len(peaks).bit_length() - 1)] = 0.0  # enough to find the first model
+    masses, stale = np.full(blocks, -1.0), np.zeros(blocks, bool)
+    return Evidence(state, scores, order, rank, peaks, masses, stale, np.empty(blocks, np.int32))
 
 
 @inline
@@ -55,7 +57,10 @@ def add_ratios(evidence: Evidence, cache: RatioCache, entry: int, count: int) ->
     else:
         for i in range(start, end):
             scores[cache.models[i]] += count * cache.values[i]
-            evidence.stale[evidence.rank[cache.models[i]] // _BLOCK] = True
+            block, state = at(evidence.rank, at(cache.models, i)) // _BLOCK, evidence.state[0]
+            if not evidence.stale[block]:
+                evidence.stale[block], evidence.changed[state.changed] = True, block
+                state.changed += 1
     return end - start
 
 
@@ -74,22 +79,24 @@ def _block_peak(evidence: Evidence, block: int) -> float:
 @inline
 def settle(evidence: Evidence) -> bool:
     """Bring the summaries up to date after a round. Gives False if every model is impossible."""
-    state, top = evidence.state[0], -math.inf
-    for block in range(len(evidence.peaks)):
-        if state.all_stale or evidence.stale[block]:
-            evidence.peaks[block] = _block_peak(evidence, block)
-            evidence.masses[block], evidence.stale[block] = -1.0, False
-        top = max(top, evidence.peaks[block])
-    state.all_stale = False
+    state, peaks = evidence.state[0], evidence.peaks
+    for i in range(len(evidence.masses) if state.all_stale else state.changed):
+        block = i if state.all_stale else at(evidence.changed, i)
+        evidence.masses[block], evidence.stale[block] = -1.0, False
+        node = len(peaks) // 2 + block
+        put(peaks, node, _block_peak(evidence, block))
+        while node > 1:
+            node >>= 1
+            put(peaks, node, max(at(peaks, 2 * node), at(peaks, 2 * node + 1)))
+    state.all_stale, state.changed, top = False, 0, at(peaks, 1)
     if top == -math.inf:
         return False
     if abs(top) > _FAR:
         for model in range(len(evidence.scores)):
             evidence.scores[model] -= top
-        for block in range(len(evidence.peaks)):
-            evidence.peaks[block] -= top
-            evidence.masses[block] = -1.0
-        top = 0.0
+        for node in range(len(peaks)):
+            peaks[node] -= top
+        evidence.masses[:], top = -1.0, 0.0
     state.top = top
     if evidence.scores[state.leader] < top:
         state.leader = first_within(evidence, 0.0)
@@ -99,10 +106,10 @@ def settle(evidence: Evidence) -> bool:
 @inline
 def first_within(evidence: Evidence, margin: float) -> int:
     """The most preferred model whose score is within `margin` of the highest."""
-    threshold, block = evidence.state[0].top - margin, 0
-    while at(evidence.peaks, block) < threshold:
-        block += 1
-    rank = block * _BLOCK
+    threshold, node, leaves = evidence.state[0].top - margin, 1, len(evidence.peaks) // 2
+    while node < leaves:
+        node = 2 * node + (at(evidence.peaks, 2 * node) < threshold)
+    rank = (node - leaves) * _BLOCK
     while at(evidence.scores, at(evidence.order, rank)) < threshold:
         rank += 1
     return at(evidence.order, rank)

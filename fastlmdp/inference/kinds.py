@@ -17,9 +17,10 @@ from ..kernels.jit import Ints, Records, Words, inline, scalars
 from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
 from ..kernels.random import split
 from ..kernels.simd import at, put
-from ..model.walk import Walk, begin_listing, end_listing
+from ..model.walk import Walk, begin_listing, decline, end_listing
 
 _MOST_PATHS = 1024  # of a subtree
+_HEAD_START = 32  # kinds, after which a list that merges too little is given up
 _MOST_NUMBERS = 2**23  # in all the stored paths
 _NO_GAIN = -1
 
@@ -75,7 +76,9 @@ def take_offer(kinds: Kinds, walk: Walk) -> None:
         subtree.start = subtree.end = state.rows
         subtree.silent, state.listed = 0.0, number
         begin_listing(walk)
-    elif subtree.end != _NO_GAIN:
+    elif subtree.end == _NO_GAIN:
+        decline(walk)
+    else:
         state.row, state.end, state.left, frame.left = subtree.start, subtree.end, frame.left, 0
 
 
@@ -84,7 +87,7 @@ def list_path(kinds: Kinds, walk: Walk, fingerprint: np.uint64) -> None:
     state, chance = kinds.state[0], walk.state[0].chance
     subtree = kinds.subtrees[state.listed]
     state.paths += 1
-    if state.paths > _MOST_PATHS:
+    if state.paths > _MOST_PATHS or subtree.end - subtree.start > _HEAD_START + state.paths // 2:
         subtree.end = _NO_GAIN
         end_listing(walk)
     elif fingerprint == 0:
@@ -109,7 +112,7 @@ def finish_list(kinds: Kinds, walk: Walk) -> None:
     for row in range(subtree.end - 1, subtree.start - 1, -1):
         kinds.rows[row].after = after
         after += kinds.rows[row].chance
-    if 4 * (subtree.end - subtree.start) > 3 * state.paths:
+    if 2 * (subtree.end - subtree.start) > state.paths:
         subtree.end = _NO_GAIN
     else:
         state.rows = subtree.end

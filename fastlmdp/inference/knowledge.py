@@ -8,7 +8,7 @@ from ..kernels.tables import ClassTables
 from ..model.model_class import ModelClass
 from .class_index import indexed
 from .evidence import Evidence, first_within, new_evidence
-from .ratios import ClassIndex, RatioCache, find_ratios
+from .ratios import ClassIndex, RatioCache
 
 
 class Knowledge(NamedTuple):
@@ -23,15 +23,6 @@ def no_knowledge(models: ModelClass, order: Ints, episodes: int, delta: float) -
     """Before the first of K `episodes`. `order` lists the models, most preferred first."""
     index, beta = indexed(models), math.log(episodes * len(models) / delta)
     return Knowledge(models.tables, index.index, index.ratios, new_evidence(order), beta)
-
-
-@thin
-def look_up(knowledge: Knowledge, path: Ints) -> tuple[int, int]:
-    """The path's entry in the cache of ratios, and the work done, in about nanoseconds."""
-    tables = knowledge.tables
-    entry, computed = find_ratios(tables, knowledge.class_index, knowledge.cache, path)
-    products = len(knowledge.evidence.scores) * tables.pool.shape[1] // 4 if computed else 0
-    return entry, (16 + products) * len(path)
 
 
 @thin

@@ -2,8 +2,8 @@
 
 Three things keep large classes cheap. Factors that are equal in every model are keyed alike, and
 those that scale all models alike are left out. Models with the same variant of every factor form a
-group, found with bit sets, and are computed once. Ratios are taken to the value that most
-models share, so an entry of the cache often lists only a few exceptions.
+group, whose likelihood is computed once, from the variants alone. Ratios are taken to the value that
+most models share, so only the other groups' members are looked up, in bit sets, and listed.
 """
 
 import math
@@ -11,24 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, Records, Words, inline, scalars
+from ..kernels.jit import Floats, Ints, Records, Words, apart, inline, scalars
 from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
 from ..kernels.random import scrambled
-from ..kernels.simd import at, bit_count, float_bits, padded
+from ..kernels.simd import at, bit_count, float_bits, padded, put
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables
 from ..model.likelihood import TINY, careful_log_probability, path_probability
 
 LARGE_CLASS = 128  # from here on, groups and sparse entries pay
-MOST_VARIANTS = 8  # columns with more have no bit sets
-_MOST_GROUPS = 512
+_MOST_GROUPS = 4096
 _NEVER_OVERWRITTEN = 2**62  # the turn of a sparse entry
 _ROUNDING = 4e-15  # log-likelihoods this close are equal
+_WORDS_AT_ONCE = 256
 
 
 class ClassIndex(NamedTuple):
     canonical: Ints  # (factors,): the first factor like this one; CERTAIN if it tells nothing
-    first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], one per variant
-    masks: Words  # bit sets over models; masks[0] holds them all
+    first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], or none
+    masks: Words  # bit sets of the models with one variant, but for the loners
+    variants: Ints  # beside the masks
+    shares: Floats  # beside the masks: of all models
+    loners: Ints  # a few models with rare variants, which would multiply the groups
 
 
 _ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64, fingerprint=np.uint64)
@@ -49,18 +52,19 @@ class RatioCache(NamedTuple):
     models: Ints  # beside the values of sparse entries
     dense_places: int
     key: Ints
-    logs: Floats  # of each group or model, while an entry is computed
-    groups: Words
-    populations: Ints  # of the groups
+    logs: Floats  # of each group and loner, or of each model, while an entry is computed
+    columns: Ints  # those of the key
+    group: Ints  # (all columns, 1): the variants of the group at hand, as if it were one model
+    members: Words  # some words of its bit set
 
 
-def new_ratio_cache(models: int, horizon: int, room: int = 2**23) -> RatioCache:
+def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> RatioCache:
     """`room` is the number of values for each kind of entry."""
+    columns, models = tables.variants.shape
     large, width = models >= LARGE_CLASS, padded(models)
     table = key_table(entries := min(max(4 * models, 2**15), 2**21), entries * min(horizon + 2, 16))
     sparse, dense_places = max(room, width) if large else 0, max(room // width, 2)
     dense_places = min(dense_places, entries)
-    groups = min(_MOST_GROUPS, models // 2) if large else 0
     return RatioCache(
         table,
         np.empty(len(table.start), _ENTRY),
@@ -70,107 +74,130 @@ def new_ratio_cache(models: int, horizon: int, room: int = 2**23) -> RatioCache:
         dense_places,
         np.empty(horizon + 2, np.int32),
         np.empty(width),
-        np.empty((groups, -(-models // 64)), np.uint64),
-        np.empty(groups, np.int32),
+        np.empty(horizon + 3, np.int32),
+        np.zeros((columns, 1), np.int32),
+        np.empty(_WORDS_AT_ONCE, np.uint64),
     )
 
 
 @inline
-def _lowest_bit(word: np.uint64) -> int:
-    return bit_count((word - np.uint64(1)) & ~word)
-
-
-@inline
-def _split_groups(tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int) -> int:
-    """Group the models by their variants of the key's factors. Gives 0 if that does not pay."""
-    groups, words = cache.groups, cache.groups.shape[1]
-    if len(groups) == 0:
-        return 0
-    for word in range(words):
-        groups[0, word] = index.masks[0, word]
-    count = 1
+def _count_groups(
+    tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int
+) -> tuple[int, int]:
+    """List the key's columns. Gives how many, and their groups: 0 if grouping does not pay."""
+    columns, groups = 0, 1
     for i in range(-1, length):
-        column = tables.column[cache.key[i] if i >= 0 else PRIOR]
-        low, high = index.first_mask[column], index.first_mask[column + 1]
-        if low == high:
-            return 0
-        for group in range(count):
-            for mask in range(low, high - 1):  # the last variant is what remains
-                if count == len(groups):
-                    return 0
-                whole, part, chosen = groups[group], groups[count], index.masks[mask]
-                inside = outside = np.uint64(0)
-                for word in range(words):
-                    inside |= whole[word] & chosen[word]
-                    outside |= whole[word] & ~chosen[word]
-                if not outside:
-                    break
-                if inside:
-                    for word in range(words):
-                        part[word] = whole[word] & chosen[word]
-                        whole[word] &= ~chosen[word]
-                    count += 1
-    return count
+        column, known = tables.column[cache.key[i] if i >= 0 else PRIOR], 0
+        while known < columns and cache.columns[known] != column:
+            known += 1
+        if known == columns:
+            cache.columns[columns], columns = column, columns + 1
+            groups *= index.first_mask[column + 1] - index.first_mask[column]
+            if groups > min(_MOST_GROUPS, tables.variants.shape[1] // 4):
+                groups = 0
+    return columns, groups
 
 
 @inline
-def _population(members: Words) -> int:
-    population = 0
-    for word in range(len(members)):
-        population += bit_count(members[word])
-    return population
+def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
+    """A group's number has one digit for each column. Gives the lowest one's mask, and the rest."""
+    first = at(index.first_mask, column)
+    rest, digit = divmod(np.uint32(rest), np.uint32(at(index.first_mask, column + 1) - first))
+    return first + np.int64(digit), np.int64(rest)
 
 
 @inline
-def _fill_logs(tables: ClassTables, cache: RatioCache, length: int, groups: int) -> int:
-    """Fill cache.logs, relative to the majority's value. Gives the number of models that differ."""
-    logs, count = cache.logs, groups or tables.variants.shape[1]
-    unit, common, lead = 0.0, 0.0, 0
+def _fill_logs(
+    tables: ClassTables,
+    index: ClassIndex,
+    cache: RatioCache,
+    length: int,
+    columns: int,
+    groups: int,
+) -> int:
+    """Fill cache.logs, relative to the majority's value. Gives how many are not 0."""
+    logs, count = cache.logs, groups + len(index.loners) if groups else tables.variants.shape[1]
+    unit, common, lead = 0.0, 0.0, 0.0
     for i in range(count):
-        model, weight = i, 1
-        if groups:
-            word = 0
-            while not cache.groups[i, word]:
-                word += 1
-            model = 64 * word + _lowest_bit(cache.groups[i, word])
-            weight = cache.populations[i] = _population(cache.groups[i])
-        chance = path_probability(tables, cache.key, length, model)
+        own, model, weight = tables, i, 1.0
+        if i < groups:
+            own, model, rest = (
+                ClassTables(tables.pool, tables.base, tables.column, cache.group),
+                0,
+                i,
+            )
+            for column in cache.columns[:columns]:
+                mask, rest = _mask_of(index, column, rest)
+                cache.group[column, 0], weight = index.variants[mask], weight * index.shares[mask]
+        elif groups:
+            model, weight = index.loners[i - groups], 0.0
+        chance = path_probability(own, cache.key, length, model)
         if unit == 0.0:
             unit = chance if chance > TINY else 1.0  # ratios near 1 have the most exact logarithms
         if chance > TINY:
             logs[i] = math.log(chance / unit)
         else:
-            logs[i] = careful_log_probability(tables, cache.key, length, model) - math.log(unit)
+            logs[i] = careful_log_probability(own, cache.key, length, model) - math.log(unit)
         if logs[i] > -math.inf:  # Boyer and Moore's majority vote
             lead += weight if abs(logs[i] - common) <= _ROUNDING else -weight
-            if lead < 0:
+            if lead < 0.0:
                 common, lead = logs[i], -lead
     exceptions = 0
     for i in range(count):
         logs[i] = 0.0 if abs(logs[i] - common) <= _ROUNDING else logs[i] - common
-        if logs[i] != 0.0:
-            exceptions += cache.populations[i] if groups else 1
+        exceptions += logs[i] != 0.0
     return exceptions
 
 
 @inline
-def _write_entry(cache: RatioCache, end: int, models: int, groups: int, dense: bool) -> int:
-    if dense:
-        cache.values[end : end + len(cache.logs)] = 0.0
-    for i in range(groups or models):
+def _find_members(index: ClassIndex, cache: RatioCache, columns: int, group: int, low: int) -> int:
+    """Put the group's bit set from word `low` on in cache.members. Gives how many words to read."""
+    words, members = min(_WORDS_AT_ONCE, index.masks.shape[1] - low), cache.members
+    for i in range(columns):
+        mask, group = _mask_of(index, at(cache.columns, i), group)
+        first, found = mask * index.masks.shape[1] + low, np.uint64(0)
+        for word in range(words):
+            own = at(index.masks, first + word) & (at(members, word) if i else ~np.uint64(0))
+            put(members, word, own)
+            found |= own
+        if not found:
+            return 0
+    return words
+
+
+@inline
+def _write_entry(
+    index: ClassIndex,
+    cache: RatioCache,
+    start: int,
+    room: int,
+    columns: int,
+    groups: int,
+    count: int,
+) -> int:
+    """Gives its end, or -1 if it has over `room` values. With negative `room` it is dense."""
+    end = start
+    if room < 0:
+        cache.values[start : start + len(cache.logs)] = 0.0
+    for i in range(count):
         if cache.logs[i] == 0.0:
             continue
-        for word in range(cache.groups.shape[1] if groups else 1):
-            members = cache.groups[i, word] if groups else np.uint64(1)
-            while members:
-                model = 64 * word + _lowest_bit(members) if groups else i
-                members &= members - np.uint64(1)
-                if dense:
-                    cache.values[end + model] = cache.logs[i]
-                else:
-                    cache.values[end], cache.models[end] = cache.logs[i], model
-                    end += 1
-    return end + len(cache.logs) if dense else end
+        for low in range(0, index.masks.shape[1] if i < groups else 1, _WORDS_AT_ONCE):
+            for word in range(_find_members(index, cache, columns, i, low) if i < groups else 1):
+                members = at(cache.members, word) if i < groups else np.uint64(1)
+                while members:
+                    model = 64 * (low + word) + bit_count((members - np.uint64(1)) & ~members)
+                    if i >= groups:
+                        model = index.loners[i - groups] if groups else i
+                    members &= members - np.uint64(1)
+                    if room < 0:
+                        cache.values[start + model] = cache.logs[i]
+                    elif end - start == room:
+                        return -1
+                    else:
+                        cache.values[end], cache.models[end] = cache.logs[i], model
+                        end += 1
+    return start + len(cache.logs) if room < 0 else end
 
 
 @inline
@@ -185,33 +212,47 @@ def _fingerprint(cache: RatioCache, start: int, end: int, dense: bool) -> np.uin
     return whole
 
 
+@apart
+def _compute_entry(
+    tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int, number: int, room: int
+) -> int:
+    """It is sparse if it has at most `room` values. Gives the work done."""
+    entry, used, models = cache.entries[number], cache.used[0], tables.variants.shape[1]
+    columns, groups = _count_groups(tables, index, cache, length)
+    while True:
+        exceptions = _fill_logs(tables, index, cache, length, columns, groups)
+        if groups == 0 or exceptions * columns <= 1024 * length:
+            break
+        groups = 0  # looking up their members would take longer than going through the models
+    count = groups + len(index.loners) if groups else models
+    entry.start, entry.turn = used.sparse, _NEVER_OVERWRITTEN
+    while True:
+        entry.end = _write_entry(index, cache, entry.start, room, columns, groups, count)
+        if entry.end >= 0:
+            break
+        entry.start = len(cache.models) + used.turns % cache.dense_places * len(cache.logs)
+        entry.turn, used.turns, room = used.turns, used.turns + 1, -1
+    entry.fingerprint = _fingerprint(cache, entry.start, entry.end, room < 0)
+    used.sparse = used.sparse if room < 0 else entry.end
+    products = count * length * tables.pool.shape[1] // 4
+    return products + (exceptions * index.masks.shape[1] if groups else 0) + entry.end - entry.start
+
+
 @inline
 def find_ratios(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, path: Ints
-) -> tuple[int, bool]:
-    """The path's entry, and whether it had to be computed. A full cache starts afresh."""
+) -> tuple[int, int]:
+    """The path's entry, and the work done in about nanoseconds. A full cache starts afresh."""
     length = 0
     for position in range(len(path)):
         factor = cache.key[np.uint64(length)] = at(index.canonical, at(path, position))
         length += factor != CERTAIN
     known, used, models = cache.table.size[0], cache.used[0], tables.variants.shape[1]
-    most_exceptions = models // 16 if models >= LARGE_CLASS else 0
-    if used.sparse + most_exceptions > len(cache.models) or not has_room(cache.table, length):
+    room = models // 16 if models >= LARGE_CLASS else 0
+    if used.sparse + room > len(cache.models) or not has_room(cache.table, length):
         clear(cache.table)
         known = used.sparse = 0
-    number = intern(cache.table, cache.key, length)
-    entry = cache.entries[number]
-    if number < known and entry.turn >= used.turns - cache.dense_places:
-        return number, False
-    groups = _split_groups(tables, index, cache, length)
-    dense = _fill_logs(tables, cache, length, groups) > most_exceptions
-    if dense:
-        entry.start = len(cache.models) + used.turns % cache.dense_places * len(cache.logs)
-        entry.turn, used.turns = used.turns, used.turns + 1
-    else:
-        entry.start, entry.turn = used.sparse, _NEVER_OVERWRITTEN
-    entry.end = _write_entry(cache, entry.start, models, groups, dense)
-    entry.fingerprint = _fingerprint(cache, entry.start, entry.end, dense)
-    if not dense:
-        used.sparse = entry.end
-    return number, True
+    number, work = intern(cache.table, cache.key, length), 16 * len(path)
+    if number >= known or cache.entries[number].turn < used.turns - cache.dense_places:
+        work += _compute_entry(tables, index, cache, length, number, room)
+    return number, work

@@ -59,6 +59,12 @@ def inline(function: Function) -> Function:
     return _OneIntegerType(function, targetoptions=options)
 
 
+def apart(function: Function) -> Function:
+    """Like `inline`, for a large function that is seldom reached. It stays out of the hot loop."""
+    options = {"nopython": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return _OneIntegerType(function, targetoptions=options)
+
+
 def thin(function: Function) -> Function:
     """Like `inline`, for a few lines around large functions.
 

@@ -18,7 +18,8 @@ from ..errors import InputError
 from ..inference.class_index import indexed
 from ..inference.evidence import add_ratios, settle
 from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
-from ..inference.knowledge import Knowledge, look_up
+from ..inference.knowledge import Knowledge
+from ..inference.ratios import find_ratios
 from ..interrupt import breathe
 from ..kernels.jit import Records, Words, inline, kernel, scalars, thin
 from ..kernels.tables import Layout
@@ -30,6 +31,7 @@ from .menu import ONLY_POLICY, Menu
 from .run import Run
 
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
+_WORK_PER_ROUND = 50
 _SUBTREES = 2000  # that there is room for, beside one for each model
 _STATE = scalars(
     work=np.int64,
@@ -182,7 +184,9 @@ def draw(world: World, knowledge: Knowledge, menu: Menu) -> int:
 @thin
 def observe(world: World, knowledge: Knowledge, count: int) -> None:
     """Add the evidence of the trajectory that was just drawn."""
-    entry, work = look_up(knowledge, world.walk.path)
+    entry, work = find_ratios(
+        knowledge.tables, knowledge.class_index, knowledge.cache, world.walk.path
+    )
     if world.walk.state[0].listing:  # it was not drawn, but only listed
         list_path(world.kinds, world.walk, knowledge.cache.entries[entry].fingerprint)
     else:
@@ -196,7 +200,7 @@ def end_round(world: World, knowledge: Knowledge) -> bool:
     state = world.state[0]
     if state.drawing and not state.paused:
         state.drawing, state.contradicted = False, not settle(knowledge.evidence)
-        state.work += len(knowledge.evidence.peaks)
+        state.work += _WORK_PER_ROUND + len(knowledge.evidence.masses)
     return not (state.paused or state.contradicted)
 
 

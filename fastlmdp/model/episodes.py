@@ -22,13 +22,14 @@ from ..kernels.tables import (
     step_cell,
 )
 from ..parameters import MOST_EPISODES
+from .blocks import new_block, sample_episodes
 from .checks import refuse_entries
 from .layout import factor_cells, require_room
 from .lmdp import LMDP, require_model
 from .payoffs import NO_PAYOFFS, common_payoffs, differ, matched
 from .playing import MOST_HISTORIES, PolicyLike, TooManyHistories, is_stepwise, played, written
 from .policy import Bound
-from .sampling import new_block, sample_episodes
+from .sampling import draw_paths
 from .walk import new_walk, sample_counts
 
 _STEPS_PER_CALL = 1 << 22
@@ -116,6 +117,8 @@ class Episodes:
 
 def _whole_numbers(name: str, value: ArrayLike, kind: type) -> np.ndarray:
     given = np.asarray(value)
+    if given.dtype == kind and given.flags.c_contiguous and given.flags.writeable:
+        return given
     if given.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold whole numbers, not {given.dtype.name}")
     with np.errstate(invalid="ignore"):
@@ -254,6 +257,10 @@ def draw_by_context(model: LMDP, policy: Bound, count: int, rng: Words) -> Episo
 def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     horizon = model.horizon
     require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
+    if count * horizon < len(policy.automaton.tape):  # writing out its moves would not pay
+        paths = np.empty((count, horizon + 2), np.int32)
+        draw_paths(model.layout, model.sampler, *policy, rng, paths)
+        return episodes_of(model, paths)
     # One block: the allocator reuses it, but would return several smaller ones to the system.
     block = np.empty((3 * horizon + 2, count), np.int32)
     states, (actions, observations) = (
@@ -262,10 +269,11 @@ def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     )
     arrays = [block[0], states.reshape(count, horizon + 1), actions, observations]
     chunk = _STEPS_PER_CALL // horizon
-    mixes = bool((policy.automaton.mix % 1).any())
+    moves, automaton = new_block(model.layout, *policy), policy.automaton
+    mixes = bool((automaton.mix % 1).any())
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
-        sample_episodes(model.layout, model.sampler, *policy, mixes, rng, new_block(), *parts)
+        sample_episodes(model.layout, model.sampler, automaton, mixes, rng, moves, *parts)
     return _marked(model.layout.payoffs, *arrays)
 
 

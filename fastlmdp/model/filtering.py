@@ -5,7 +5,18 @@ import math
 import numpy as np
 
 from ..kernels.jit import Floats, Ints, kernel
-from ..kernels.simd import LANES, load, splat, store, total
+from ..kernels.simd import (
+    LANES,
+    WIDE,
+    aligned,
+    at,
+    load,
+    load_wide,
+    splat,
+    splat_wide,
+    store,
+    total,
+)
 from ..kernels.tables import CERTAIN, PRIOR
 from .episodes import Episodes, paths_of
 from .layout import require_room
@@ -23,7 +34,7 @@ def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
     paths = paths_of(episodes, model.layout)
     shape = (len(paths), model.horizon + 1, model.vectors.shape[1])
     require_room("The beliefs", np.prod(shape, dtype=float), "Pass fewer episodes at a time.")
-    out, factors = np.empty(shape), model.vectors[: len(model.layout.target)]
+    out, factors = aligned(*shape), model.vectors[: len(model.layout.target)]
     least = np.min(factors, where=factors > 0, initial=1.0)
     if (model.horizon + 3) * np.log10(least) > _SMALLEST_SAFE:
         _filter_beliefs(factors, paths, bool(informed), out)
@@ -38,21 +49,29 @@ def _filter_beliefs(vectors: Floats, paths: Ints, informed: bool, out: Floats) -
     """Fill out (n, H + 1, width), for a model whose products cannot underflow."""
     steps, width = out.shape[1], out.shape[2]
     for i in range(len(paths)):
-        symbol = paths[i, 0] if informed else CERTAIN
-        offset = i * steps * width
-        for m in range(0, width, LANES):
+        first, offset = i * (steps + 1), i * steps * width
+        symbol = at(paths, first) if informed else CERTAIN
+        for m in range(0, width - LANES, WIDE):
+            wide = load_wide(vectors, PRIOR * width + m) * load_wide(vectors, symbol * width + m)
+            for t in range(steps):
+                wide = wide * load_wide(vectors, at(paths, first + t + 1) * width + m)
+                store(out, offset + t * width + m, wide)
+        if width % WIDE:
+            m = width - LANES
             weight = load(vectors, PRIOR * width + m) * load(vectors, symbol * width + m)
             for t in range(steps):
-                weight = weight * load(vectors, paths[i, t + 1] * width + m)
+                weight = weight * load(vectors, at(paths, first + t + 1) * width + m)
                 store(out, offset + t * width + m, weight)
         for row in range(offset, offset + steps * width, width):
-            sums = splat(0.0)
-            for m in range(0, width, LANES):
-                sums = sums + load(out, row + m)
-            mass = total(sums)
-            inverse = splat(1.0 / mass if mass > 0.0 else 0.0)
-            for m in range(0, width, LANES):
-                store(out, row + m, load(out, row + m) * inverse)
+            sums, last = splat_wide(0.0), row + width - LANES
+            for place in range(row, last, WIDE):
+                sums = sums + load_wide(out, place)
+            mass = total(sums) + (total(load(out, last)) if width % WIDE else 0.0)
+            inverse = 1.0 / mass if mass > 0.0 else 0.0
+            for place in range(row, last, WIDE):
+                store(out, place, load_wide(out, place) * splat_wide(inverse))
+            if width % WIDE:
+                store(out, last, load(out, last) * splat(inverse))
 
 
 @kernel

@@ -12,9 +12,9 @@ from ..kernels.simd import (
     WIDE,
     aligned,
     at,
-    fma,
     load,
     load_wide,
+    put,
     smallest,
     splat,
     splat_wide,
@@ -22,14 +22,13 @@ from ..kernels.simd import (
     total,
     transposed,
 )
-from ..kernels.tables import PRIOR, ClassTables, pool_row
+from ..kernels.tables import CERTAIN, PRIOR, ClassTables, pool_row
 from .episodes import Episodes, paths_of
-from .layout import symbol_factors
 from .lmdp import LMDP
 from .model_class import as_class
 
 TINY = 1e-150  # the product of two numbers above this does not underflow
-_EPISODES_AT_ONCE = 1024
+_EPISODES_AT_ONCE = 4096
 _PRODUCTS_PER_CALL = 400_000_000
 
 
@@ -72,48 +71,85 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
 
 
 @inline
-def _four_models(tables: ClassTables, factor: int, low: int, m: int) -> tuple:
-    """Contexts m to m + 3 of a factor, each with four models in its lanes."""
-    pool, width, last = tables.pool, tables.pool.shape[1], tables.variants.shape[1] - 1
-    a = load(pool, pool_row(tables, factor, min(low, last)) * width + m)
-    b = load(pool, pool_row(tables, factor, min(low + 1, last)) * width + m)
-    c = load(pool, pool_row(tables, factor, min(low + 2, last)) * width + m)
-    d = load(pool, pool_row(tables, factor, min(low + 3, last)) * width + m)
-    return transposed((a, b, c, d))
+def _four_rows(tables: ClassTables, factor: int, low: int) -> tuple[int, int, int, int]:
+    """Where four models keep a factor in the pool."""
+    width, last = tables.pool.shape[1], tables.variants.shape[1] - 1
+    return (
+        width * pool_row(tables, factor, min(low, last)),
+        width * pool_row(tables, factor, min(low + 1, last)),
+        width * pool_row(tables, factor, min(low + 2, last)),
+        width * pool_row(tables, factor, min(low + 3, last)),
+    )
 
 
 @inline
-def _fill_tile(tables: ClassTables, used: Ints, symbols: int, low: int, tile: Floats) -> None:
-    """Copy eight models' rows side by side, with the prior folded into the symbols."""
+def _fill_tile(tables: ClassTables, used: Ints, low: int, tile: Floats) -> None:
+    """Copy eight models' products of two factors side by side."""
+    pool = tables.pool
     for row in range(len(used)):
         for half in range(0, WIDE, LANES):
-            for m in range(0, len(tile), LANES):
-                chances = _four_models(tables, at(used, row), low + half, m)
-                if row < symbols:
-                    prior = _four_models(tables, PRIOR, low + half, m)
-                    chances = (
-                        chances[0] * prior[0], chances[1] * prior[1],
-                        chances[2] * prior[2], chances[3] * prior[3],
-                    )  # fmt: skip
+            a, b, c, d = _four_rows(tables, at(used, 2 * row), low + half)
+            e, f, g, h = _four_rows(tables, at(used, 2 * row + 1), low + half)
+            for m in range(0, pool.shape[1], LANES):
+                chances = transposed((
+                    load(pool, a + m) * load(pool, e + m), load(pool, b + m) * load(pool, f + m),
+                    load(pool, c + m) * load(pool, g + m), load(pool, d + m) * load(pool, h + m),
+                ))  # fmt: skip
                 for k in range(LANES):
-                    store(tile, ((m + k) * len(used) + row) * WIDE + half, chances[k])
+                    store(
+                        tile,
+                        (((m + k) // 2 * len(used) + row) * 2 + k % 2) * WIDE + half,
+                        chances[k],
+                    )
 
 
 @inline
-def _add_context(rows: Floats, offsets: Ints, chances: Floats) -> None:
-    """Add each episode's probability in one context. Its `rows` alone fit the nearest cache."""
+def _times(rows: Floats, offset: int, products: tuple) -> tuple:
+    return products[0] * load_wide(rows, offset), products[1] * load_wide(rows, offset + WIDE)
+
+
+@inline
+def _add_two_contexts(rows: Floats, offsets: Ints, chances: Floats) -> None:
+    """Add each episode's probability in them. So few `rows` stay near the processor."""
     length = offsets.shape[1]
     for i in range(len(offsets)):
-        first = i * length
-        even, odd = load_wide(rows, at(offsets, first)), load_wide(rows, at(offsets, first + 1))
-        position = first + 2
-        while position + 1 < first + length:
-            even = even * load_wide(rows, at(offsets, position))
-            odd = odd * load_wide(rows, at(offsets, position + 1))
-            position += 2
+        place, end = i * length + 2, (i + 1) * length
+        both = (
+            load_wide(rows, at(offsets, place - 2)),
+            load_wide(rows, at(offsets, place - 2) + WIDE),
+        )
+        both = _times(rows, at(offsets, place - 1), both)
+        while place + 4 <= end:
+            both = _times(rows, at(offsets, place + 1), _times(rows, at(offsets, place), both))
+            both = _times(rows, at(offsets, place + 3), _times(rows, at(offsets, place + 2), both))
+            place += 4
+        if (length - 2) & 2:
+            both = _times(rows, at(offsets, place + 1), _times(rows, at(offsets, place), both))
         if length & 1:
-            even = even * load_wide(rows, at(offsets, position))
-        store(chances, i * WIDE, fma(even, odd, load_wide(chances, i * WIDE)))
+            both = _times(rows, at(offsets, end - 1), both)
+        store(chances, i * WIDE, (both[0] + both[1]) + load_wide(chances, i * WIDE))
+
+
+@kernel
+def _number_rows(paths: Ints, numbers: Ints, used: Ints, offsets: Ints) -> int:
+    """List the rows of a tile, and give how many there are.
+
+    A row is the product of two factors: a symbol and the prior, a first step and its start, or a
+    later step and ones. `numbers` has two slots for each factor, all -1 at first.
+    """
+    rows = 0
+    for i in range(len(paths)):
+        for position in range(offsets.shape[1]):
+            factor = at(paths, i * paths.shape[1] + position + (position > 0))
+            slot = 2 * factor + (position == 1)
+            if at(numbers, slot) < 0:
+                numbers[slot], used[rows, 0] = rows, factor
+                used[rows, 1] = (
+                    PRIOR if position == 0 else paths[i, 1] if position == 1 else CERTAIN
+                )
+                rows += 1
+            put(offsets, i * offsets.shape[1] + position, np.int32(2 * WIDE * at(numbers, slot)))
+    return rows
 
 
 @inline
@@ -153,7 +189,6 @@ def _add_log_likelihoods(
     paths: Ints,
     counts: Longs,
     used: Ints,
-    symbols: int,
     offsets: Ints,
     tile: Floats,
     chances: Floats,
@@ -164,15 +199,14 @@ def _add_log_likelihoods(
 ) -> None:
     """Add to out[low:high], eight models at a time.
 
-    `used` lists the factors in `paths`, its `symbols` symbols first. `tile` is (contexts, used,
-    WIDE), and `offsets` is `paths` as places in one context of it.
+    `tile` is (pairs of contexts, used, 2, WIDE), and `offsets` is `paths` as places in one pair.
     """
     for model in range(low, high, WIDE):
-        _fill_tile(tables, used, symbols, model, tile)
+        _fill_tile(tables, used, model, tile)
         for first in range(0, len(paths), _EPISODES_AT_ONCE):
             part = slice(first, first + _EPISODES_AT_ONCE)
-            for context in range(len(tile)):
-                _add_context(tile[context], offsets[part], chances)
+            for pair in range(len(tile)):
+                _add_two_contexts(tile[pair], offsets[part], chances)
             _add_logs(tables, paths[part], counts[part], chances, lanes, model, out)
 
 
@@ -180,14 +214,14 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     """(len(models),): Σ counts · log P(ι, τ), without the policy's factor; -inf if impossible."""
     models = as_class(models)
     layout, tables, width = models.layout, models.tables, models.tables.pool.shape[1]
-    paths = paths_of(episodes, layout)
-    seen = np.bincount(paths.ravel(), minlength=len(layout.target)) > 0
-    symbols = np.flatnonzero(seen[symbol_factors(layout)]) + symbol_factors(layout).start
-    seen[symbols] = False
-    used = np.concatenate([symbols, np.flatnonzero(seen)]).astype(np.int32)
-    offset = np.zeros(len(seen), np.int32)
-    offset[used] = WIDE * np.arange(len(used))
-    offsets, tile = offset.take(paths), aligned(width, len(used), WIDE)
+    paths, counts = paths_of(episodes, layout), episodes.counts
+    numbers, used = (
+        np.full(2 * len(layout.target), -1, np.int32),
+        np.empty((2 * len(layout.target), 2), np.int32),
+    )
+    offsets = np.empty((len(paths), layout.horizon + 1), np.int32)
+    used = used[: _number_rows(paths, numbers, used, offsets)]
+    tile = aligned(width // 2, len(used), 2, WIDE)
     out, lanes = np.zeros(len(models)), np.empty(2 * WIDE)
     chances = aligned(min(len(paths), _EPISODES_AT_ONCE) + 1, WIDE)
     chances[:] = 0.0
@@ -195,7 +229,7 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     for low in range(0, len(models), chunk):
         breathe()
         _add_log_likelihoods(
-            tables, paths, episodes.counts, used, len(symbols), offsets, tile, chances, lanes,
+            tables, paths, counts, used, offsets, tile, chances, lanes,
             low, min(low + chunk, len(models)), out,
         )  # fmt: skip
     return out

@@ -147,7 +147,7 @@ def _steps(model: LMDP, cursor: Cursor, contexts: Ints, states: Ints, rng: Words
 @kernel
 def _draw_contexts(sampler: Sampler, rng: Words, contexts: Ints) -> None:
     for i in range(len(contexts)):
-        contexts[i] = draw_slot(sampler, len(sampler.keep) - 1, 0, len(sampler.keep) - 1, rng)
+        contexts[i] = draw_slot(sampler, len(sampler.slots) - 1, 0, len(sampler.slots) - 1, rng)
 
 
 @kernel

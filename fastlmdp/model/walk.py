@@ -19,7 +19,7 @@ from ..kernels.tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
 from .sampling import Sampler, draw_path
 
 _ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
-_FEWEST_AT_A_ROOT, _FEWEST_AT_A_LEAF = 256, 8  # episodes, for which a list can pay
+_FEWEST_OFFERED = 4  # episodes, for which a list can pay
 OFFERED, LISTED = -1, -2  # what `next_trajectory` gives in place of a count
 _STATE = scalars(
     depth=np.int64, singles=np.int64, root=np.int64, most_singles=np.int64,
@@ -75,15 +75,15 @@ def new_walk(
 @inline
 def begin_walk(walk: Walk, sampler: Sampler, policy: Automaton, root: int, count: int) -> None:
     state = walk.state[0]
-    state.root = root
-    if count <= state.most_singles:
+    state.root, offered = root, state.offers_roots and count >= _FEWEST_OFFERED
+    if count <= state.most_singles and not offered:
         state.singles = count
         return
     record = policy.first[root]
     cell = policy.tape[record]
     scale(walk.beliefs, 0, sampler.vectors, PRIOR, 1.0)
     _push(walk, record, cell, 0 if cell == SYMBOL_CELL else 1, count, False)
-    walk.frames[0].to_offer = state.offers_roots and count >= _FEWEST_AT_A_ROOT
+    walk.frames[0].to_offer = offered
 
 
 @inline
@@ -95,6 +95,14 @@ def _push(
     frame.slot, frame.left, frame.past_evidence = 0, count, past_evidence
     frame.to_offer, frame.chance = False, walk.state[0].chance
     walk.state[0].depth += 1
+
+
+@inline
+def decline(walk: Walk) -> None:
+    """Have the offered subtree drawn as if it had never been offered."""
+    state = walk.state[0]
+    if state.depth == 1 and walk.frames[0].left <= state.most_singles:
+        state.depth, state.singles = 0, walk.frames[0].left
 
 
 @inline
@@ -198,9 +206,7 @@ def next_trajectory(
         if ends_evidence:  # the policy is blind, so the symbol is still to be drawn
             scale(walk.beliefs, state.depth, walk.beliefs, level + 1, 1.0)
             _push(walk, 0, SYMBOL_CELL, 0, count, True)
-            walk.frames[state.depth - 1].to_offer = (
-                state.offers_leaves and count >= _FEWEST_AT_A_LEAF
-            )
+            walk.frames[state.depth - 1].to_offer = state.offers_leaves and count >= _FEWEST_OFFERED
         if last and state.wants_histories:
             state.is_evidence, state.is_history = False, True
             return count

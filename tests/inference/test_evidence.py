@@ -48,6 +48,7 @@ def step(walk, layout, sampler, policy, root, count, rng):
 CLASSES = {
     "small hard": lambda: fl.hard_family(8, 2, 2, 0.3, 0.5),
     "large hard": lambda: fl.hard_family(12, 2, 7, 0.3, 0.5),
+    "huge hard": lambda: fl.hard_family(8, 2, 100, 0.3, 0.5),
     "large dense": lambda: fl.random_family(models=300, spread=0.1),
     "with zeros": lambda: fl.ModelClass(random_model(i, zeros=0.05) for i in range(140)),
     "long": lambda: fl.random_family(models=5, horizon=600, spread=0.05),
@@ -66,10 +67,13 @@ def weighed(models, episodes, cache, margin=3.0):
 @pytest.mark.parametrize("cramped", [False, True])
 def test_scores_are_log_likelihoods_up_to_a_constant(name, cramped):
     models = CLASSES[name]()
-    truth, cache = models[3], new_ratio_cache(len(models), models[0].horizon)
+    truth, cache = models[3], new_ratio_cache(models.tables, models[0].horizon)
     if cramped:  # it has to start afresh again and again
-        cache = new_ratio_cache(len(models), truth.horizon, room=1)
+        cache = new_ratio_cache(models.tables, truth.horizon, room=1)
     policy = mixed_policy(truth)
+    if len(models) > 10**4:  # few sequences, in both parts of the bit sets
+        policy = np.zeros(policy.shape)
+        policy[0, :, :2], policy[1:, :, [6, 8, 105]] = 1 / 2, 1 / 3
     episodes = fl.sample(truth, policy, 30_000 if "hard" in name else 20, seed=0, batched=True)
     evidence, first = weighed(models, episodes, cache)
     expected = fl.log_likelihood(models, episodes)
@@ -84,7 +88,7 @@ def test_scores_are_log_likelihoods_up_to_a_constant(name, cramped):
 def test_posterior_draws_share_the_episodes_by_likelihood():
     models = CLASSES["large dense"]()
     episodes = fl.sample(models[0], mixed_policy(models[0]), 30, seed=0)
-    evidence, _ = weighed(models, episodes, new_ratio_cache(len(models), 3))
+    evidence, _ = weighed(models, episodes, new_ratio_cache(models.tables, 3))
     played = np.arange(len(models)) % 7 * 10
     drawn = posterior_draws(evidence, played, 0.1, stream(np.random.SeedSequence(0)), 100_000)
     logs = fl.log_likelihood(models, episodes) - np.log(1 + played // 10)

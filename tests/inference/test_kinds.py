@@ -1,0 +1,78 @@
+"""Episodes that are drawn by their kind, against the law of each trajectory's evidence."""
+
+from collections import Counter
+
+import naive
+import numba
+import numpy as np
+import pytest
+from helpers import SURPRISE, mixed_policy, p_value
+
+import fastlmdp as fl
+from fastlmdp.inference.kinds import new_kinds
+from fastlmdp.inference.knowledge import no_knowledge
+from fastlmdp.kernels.random import stream
+from fastlmdp.kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR
+from fastlmdp.learners import world as worlds
+from fastlmdp.learners.menu import menu_of_one
+from fastlmdp.learners.run import Run
+from fastlmdp.learners.truth import member_truth
+from fastlmdp.learners.world import draw, observe, play
+from fastlmdp.model.episodes import paths_of
+from fastlmdp.model.policy import bind
+from fastlmdp.planning.settings import EXACT
+
+MODELS = fl.hard_family(8, 2, 2, 0.3, 0.5)
+VECTORS = np.array([MODELS.vectors_of(i) for i in range(len(MODELS))])
+
+
+@numba.njit
+def rounds(world, knowledge, menu, count, times):
+    drawn = []
+    for _ in range(times):
+        play(world, menu, 0, count)
+        world.state[0].work = 0
+        while True:
+            found = draw(world, knowledge, menu)
+            if found == 0:
+                break
+            if not world.walk.state[0].listing:
+                drawn.append((world.walk.path.copy(), found))
+            observe(world, knowledge, found)
+    return drawn
+
+
+def evidence(path):
+    chances = (VECTORS[:, PRIOR] * VECTORS[:, path].prod(axis=1)).sum(axis=1)
+    return tuple((chances / chances[3]).round(9))
+
+
+@pytest.mark.parametrize("kind", ["informed", "blind", "mixed"])
+@pytest.mark.parametrize("held", [False, True])
+@pytest.mark.parametrize(("count", "times"), [(10**9, 1), (30, 300)])
+def test_the_evidence_has_its_law(kind, held, count, times):
+    truth = member_truth(MODELS, 3, EXACT)
+    policy = fl.plan(truth.model, informed=kind == "informed").policy
+    policy = mixed_policy(truth.model) if kind == "mixed" else policy
+    run = Run(truth, 10**14, np.arange(9, dtype=np.int32), stream(np.random.SeedSequence(0)))
+    menu = menu_of_one(truth, bind(policy, MODELS.layout))._replace(best=np.zeros(int(held), np.int32))
+    world, knowledge = worlds.new_world(run), no_knowledge(MODELS, run.order, 10, 0.5)
+    drawn, seen, law = rounds(world, knowledge, menu, float(count), times), Counter(), Counter()
+    for path, found in drawn:
+        seen[evidence(path)] += found
+    chances = naive.law(truth.model, policy)
+    every = fl.Episodes(*map(np.array, zip(*chances, strict=True)))
+    for path, chance in zip(paths_of(every, MODELS.layout), chances.values(), strict=True):
+        law[evidence(path)] += chance
+    silent = evidence([CERTAIN, FIRST_SYMBOL])
+    seen[silent] += count * times - seen.total()
+    assert len(law) > 2 and p_value(seen, law) > SURPRISE
+    if held and times == 1:
+        assert len(drawn) == len(law) - 1
+
+
+@pytest.mark.parametrize("learner", ["posterior-blind", "omle-informed", "explore-commit"])
+def test_a_run_is_the_same_when_the_store_keeps_starting_afresh(learner, monkeypatch):
+    roomy = fl.learn(MODELS, 3, learner=learner, episodes=10**8, batch=0.1)
+    monkeypatch.setattr(worlds, "new_kinds", lambda horizon, _: new_kinds(horizon, 2))
+    assert fl.learn(MODELS, 3, learner=learner, episodes=10**8, batch=0.1).equals(roomy)
