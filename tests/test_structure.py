@@ -59,7 +59,7 @@ def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
 def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
     for file in FILES:
         direct = {path.with_suffix(".py") for path in imported(file, tree(file).body)}
-        if "@kernel" in file.read_text("utf-8"):
+        if re.search("@kernel|@learner_loop", file.read_text("utf-8")):
             assert {path for path in direct if path.exists()} <= set(files_behind(file)), file
     behind = {path.stem for path in files_behind(PACKAGE / "learners/omle.py")}
     assert {"world", "ratios", "simd"} <= behind and not {"greedy", "explore_commit"} & behind

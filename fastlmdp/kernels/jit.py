@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from .cache import CheckedFiles, cache_folder
+from .compilers import HelperCompiler, LoopCompiler
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -31,17 +33,24 @@ DONE, PAUSED, NEEDS_ROOM = 0, 1, 2
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, compiler: type = Compiler) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     folder, users_folder = cache_folder(Path(inspect.getfile(function))), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
-        compiled = numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, cache=bool(folder), pipeline_class=compiler, **_OPTIONS)(
+            function
+        )
     finally:
         numba.config.CACHE_DIR = users_folder
     if folder:
         compiled._cache._cache_file.__class__ = CheckedFiles
     return compiled
+
+
+def learner_loop(function: Function) -> Function:
+    """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
+    return kernel(function, LoopCompiler)
 
 
 class _OneIntegerType(CPUDispatcher):
@@ -53,16 +62,21 @@ class _OneIntegerType(CPUDispatcher):
         return super().get_call_template(widened, kws)
 
 
+def _helper(function: Function, **options: bool) -> Function:
+    options |= {"nopython": True, "no_cpython_wrapper": True}
+    return _OneIntegerType(
+        function, targetoptions=options | _OPTIONS, pipeline_class=HelperCompiler
+    )
+
+
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, into its callers."""
-    options = {"nopython": True, "forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return _OneIntegerType(function, targetoptions=options)
+    return _helper(function, forceinline=True)
 
 
 def apart(function: Function) -> Function:
-    """Like `inline`, for a large function that is seldom reached. It stays out of the hot loop."""
-    options = {"nopython": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return _OneIntegerType(function, targetoptions=options)
+    """Like `inline`, for a large function that has several callers or is seldom reached."""
+    return _helper(function)
 
 
 def thin(function: Function) -> Function:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .jit import Words, inline
+from .jit import Words, apart, inline
 from .simd import at, put
 
 
@@ -122,7 +122,7 @@ def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
             return int(k)
 
 
-@inline
+@apart
 def split(rng: Words, count: int, mass: float, other_mass: float) -> int:
     """How many of `count` draws fall on `mass` rather than `other_mass`.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..columns import MEASURES, PER_DECADE, measure_index
 from ..inference.evidence import Evidence, count_within, first_within, is_within
-from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
+from ..kernels.jit import Floats, Longs, Records, apart, inline, kernel, scalars
 
 TIE = 1e-13  # values this close (relative) are equal
 
@@ -100,11 +100,17 @@ def charge_from_python(account: Account, value: float, count: int) -> None:
 @inline
 def report(account: Account, evidence: Evidence, beta: float, through: int) -> None:
     """Give today's diagnostics to the checkpoints up to episode `through` that have none yet."""
-    counts, latest = account.counts[0], account.latest
+    counts = account.counts[0]
     while counts.reported < counts.charged and account.checkpoints[counts.reported] <= through:
-        latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
-        latest[TRUTH_IN_SET] = account.truth >= 0 and is_within(evidence, account.truth, beta)
-        for measure in range(BLIND_REGRET + 1, len(latest)):
-            account.measures[counts.reported, measure] = latest[measure]
-        account.likeliest[counts.reported] = first_within(evidence, 0.0)
+        _report_one(account, evidence, beta, counts.reported)
         counts.reported += 1
+
+
+@apart
+def _report_one(account: Account, evidence: Evidence, beta: float, checkpoint: int) -> None:
+    latest = account.latest
+    latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
+    latest[TRUTH_IN_SET] = account.truth >= 0 and is_within(evidence, account.truth, beta)
+    for measure in range(BLIND_REGRET + 1, len(latest)):
+        account.measures[checkpoint, measure] = latest[measure]
+    account.likeliest[checkpoint] = first_within(evidence, 0.0)

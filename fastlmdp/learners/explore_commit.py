@@ -35,7 +35,7 @@ from ..errors import InputError
 from ..inference.evidence import is_within
 from ..inference.histories import Histories, listed, no_histories, remember, with_room
 from ..inference.knowledge import Knowledge, likeliest, no_knowledge
-from ..kernels.jit import Floats, kernel, thin
+from ..kernels.jit import Floats, learner_loop, thin
 from ..kernels.tables import Automaton
 from ..model.policy import NO_MIX, Bound
 from ..parameters import LATER, FailureChance, NonNegative, Positive
@@ -80,7 +80,7 @@ class Theta(NamedTuple):
     menu: Menu
 
 
-@kernel
+@learner_loop
 def _loop(
     world: World, knowledge: Knowledge, histories: Histories, theta: Theta,
     slack: float, stop: float, batch: float, nats: float,

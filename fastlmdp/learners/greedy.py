@@ -11,7 +11,7 @@ With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts 
 import numpy as np
 
 from ..inference.knowledge import Knowledge, likeliest, no_knowledge
-from ..kernels.jit import Floats, Longs, kernel
+from ..kernels.jit import Floats, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
 from ..traits import Traits
 from .account import ESTIMATE
@@ -21,7 +21,7 @@ from .run import Run
 from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
-@kernel
+@learner_loop
 def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
     while next_round(world, knowledge, menu):  # line 2, after adding the last round to D
         theta = likeliest(knowledge)  # line 3

@@ -20,7 +20,7 @@ meaning of world, knowledge and menu.
 import numpy as np
 
 from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
-from ..kernels.jit import Floats, Ints, Longs, kernel
+from ..kernels.jit import Floats, Ints, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
 from ..traits import Traits
 from .account import ESTIMATE, TIE
@@ -30,7 +30,7 @@ from .run import Run
 from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
-@kernel
+@learner_loop
 def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
     while next_round(world, knowledge, menu):  # line 2; this call is line 7 of the last round too
         theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first

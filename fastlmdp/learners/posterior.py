@@ -13,7 +13,7 @@ import numpy as np
 
 from ..inference.evidence import draw_from_posterior
 from ..inference.knowledge import Knowledge, no_knowledge
-from ..kernels.jit import Floats, Longs, kernel
+from ..kernels.jit import Floats, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
 from ..traits import Traits
 from .account import ESTIMATE
@@ -23,7 +23,7 @@ from .run import Run
 from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
-@kernel
+@learner_loop
 def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
     while next_round(world, knowledge, menu):  # line 2, after adding the last round to D
         theta = draw_from_posterior(knowledge.evidence, played, batch, world.rng)  # line 3

@@ -9,7 +9,7 @@ effect.
 """
 
 from ..inference.knowledge import Knowledge, no_knowledge
-from ..kernels.jit import Floats, kernel
+from ..kernels.jit import Floats, learner_loop
 from ..model.policy import uniform_policy
 from ..parameters import EpisodeCount, FailureChance, NonNegative
 from ..traits import Traits
@@ -20,7 +20,7 @@ from .run import Run
 from .world import World, episode, new_world, next_round, play, until_done
 
 
-@kernel
+@learner_loop
 def _loop(world: World, knowledge: Knowledge, menu: Menu, explore: int) -> None:
     while next_round(world, knowledge, menu) and episode(world) < explore:  # line 2
         checkpoint = world.account.checkpoints[world.account.counts[0].charged]

@@ -21,7 +21,7 @@ from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kin
 from ..inference.knowledge import Knowledge
 from ..inference.ratios import find_ratios
 from ..interrupt import breathe
-from ..kernels.jit import Records, Words, inline, kernel, scalars, thin
+from ..kernels.jit import Records, Words, inline, learner_loop, scalars, thin
 from ..kernels.tables import Layout
 from ..model.sampling import Sampler
 from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory
@@ -144,7 +144,7 @@ def play_and_learn(world: World, knowledge: Knowledge, menu: Menu, length: float
         _play_and_learn(world, knowledge, menu, float(length))
 
 
-@kernel
+@learner_loop
 def _play_and_learn(world: World, knowledge: Knowledge, menu: Menu, length: float) -> None:
     if not world.state[0].drawing:  # else it goes on after a pause
         play(world, menu, ONLY_POLICY, length)

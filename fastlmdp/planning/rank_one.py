@@ -77,8 +77,8 @@ def update(
 ) -> float:  # fmt: skip
     """Add weight · φφᵀ to Λ. Gives σ, and leaves the old Λ⁻¹φ in the second row of `work`."""
     width = features.shape[1]
-    if length == 8:  # a constant length lets the compiler unroll every loop
-        return _update(inverses, matrix, features, row, weight, 8, width, work)
+    if width == 8:  # a constant size lets the compiler unroll every loop
+        return _update(inverses, matrix, features, row, weight, 8, 8, work)
     return _update(inverses, matrix, features, row, weight, length, width, work)
 
 

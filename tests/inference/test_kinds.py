@@ -6,9 +6,10 @@ import naive
 import numba
 import numpy as np
 import pytest
-from helpers import SURPRISE, mixed_policy, p_value
+from helpers import SURPRISE, mixed_policy, open_loop, p_value
 
 import fastlmdp as fl
+from fastlmdp.families.hard import HardShape
 from fastlmdp.inference.kinds import new_kinds
 from fastlmdp.inference.knowledge import no_knowledge
 from fastlmdp.kernels.random import stream
@@ -52,10 +53,15 @@ def evidence(path):
 @pytest.mark.parametrize(("count", "times"), [(10**9, 1), (30, 300)])
 def test_the_evidence_has_its_law(kind, held, count, times):
     truth = member_truth(MODELS, 3, EXACT)
-    policy = fl.plan(truth.model, informed=kind == "informed").policy
-    policy = mixed_policy(truth.model) if kind == "mixed" else policy
+    policy = {
+        "informed": fl.plan(truth.model, informed=True).policy,
+        "blind": open_loop(HardShape(8, 2, 2, 0.3, 0.5), 0, [1, 0]),
+        "mixed": mixed_policy(truth.model),
+    }[kind]
     run = Run(truth, 10**14, np.arange(9, dtype=np.int32), stream(np.random.SeedSequence(0)))
-    menu = menu_of_one(truth, bind(policy, MODELS.layout))._replace(best=np.zeros(int(held), np.int32))
+    menu = menu_of_one(truth, bind(policy, MODELS.layout))._replace(
+        best=np.zeros(int(held), np.int32)
+    )
     world, knowledge = worlds.new_world(run), no_knowledge(MODELS, run.order, 10, 0.5)
     drawn, seen, law = rounds(world, knowledge, menu, float(count), times), Counter(), Counter()
     for path, found in drawn:
