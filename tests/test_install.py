@@ -112,3 +112,12 @@ def test_a_read_only_install_works(tmp_path, source, has_cache_folder):
     said = call(sys.executable, "-c", PLAN, cwd=source, env=env | {"HOME": str(tmp_path / "home")})
     assert said.startswith(str(source)) and said.split()[-1] == "0.125"
     assert bool(list(tmp_path.rglob("*.nbc"))) == has_cache_folder
+
+
+def test_code_for_a_plain_processor_is_right_and_is_cached_apart(tmp_path):
+    def folders(**settings):
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | settings
+        assert call(sys.executable, "-c", PLAN, env=env).split()[-1] == "0.125"
+        return {path.parents[1] for path in tmp_path.rglob("*.nbc")}
+
+    assert 2 * len(folders(NUMBA_CPU_NAME="generic")) == len(folders(NUMBA_CPU_FEATURES="-fma"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels.jit import Floats
-from ..kernels.simd import padded
+from ..kernels.simd import WIDE
 from ..model import layout as layouts
 from ..model.checks import refuse_entries
 from ..model.episodes import Episodes, paths_of
@@ -25,12 +25,13 @@ class Blank:
                 f"rewards visible, or give each episode's context, of the model's {like.contexts}"
             )
         self._shape = (like.states, like.actions, like.observations, like.states)
-        size = 8 * math.prod(self._shape) * padded(self.contexts)
+        width = -(-self.contexts // WIDE) * WIDE
+        size = 8 * math.prod(self._shape) * width
         layouts.require_room("The fit", size, "Use fewer states, observations or contexts.")
         self._outcomes = np.arange(math.prod(self._shape))
         sizes = {name: getattr(like.layout, name) for name in (*layouts.SIZES, "payoffs")}
         self.layout = layouts.layout_of(self._outcomes, **sizes)
-        self.ones = np.ones((len(self.layout.target), padded(self.contexts)))
+        self.ones = np.ones((len(self.layout.target), width))
 
     def problem(self, episodes: Episodes) -> Problem:
         """With a pseudo-count of 1."""

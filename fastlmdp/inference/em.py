@@ -17,7 +17,7 @@ import numpy as np
 
 from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, kernel
-from ..kernels.simd import LANES, aligned, at, load, scale, splat, store, total
+from ..kernels.simd import WIDE, aligned, at, load_wide, scale, splat_wide, store, total
 from ..kernels.tables import FIRST_SYMBOL, PRIOR, START_CELL, Layout
 
 _SETTLED = 0.01  # about twice the nats that one more step would gain
@@ -97,20 +97,20 @@ def _expect(paths: Ints, weights: Floats, theta: Floats, counts: Floats, work: F
             if mass < _SMALL:
                 scale(work, 0, work, 0, 1.0 / mass)
                 likelihood += weights[i] * math.log(mass)
-            sums = splat(0.0)
-            for m in range(0, width, LANES):
-                product = load(work, m)
+            sums = splat_wide(0.0)
+            for m in range(0, width, WIDE):
+                product = load_wide(work, m)
                 for place in range(low, min(low + _SEGMENT, (i + 1) * length)):
-                    product = product * load(theta, at(paths, place) * width + m)
+                    product = product * load_wide(theta, at(paths, place) * width + m)
                 store(work, m, product)
                 sums = sums + product
             mass = total(sums)
         likelihood += weights[i] * math.log(mass)
-        for m in range(0, width, LANES):
-            share = load(work, m) * splat(1.0 / mass) * splat(weights[i])
+        for m in range(0, width, WIDE):
+            share = load_wide(work, m) * splat_wide(1.0 / mass) * splat_wide(weights[i])
             for place in range(i * length, (i + 1) * length):
                 offset = at(paths, place) * width + m
-                store(counts, offset, load(counts, offset) + share)
+                store(counts, offset, load_wide(counts, offset) + share)
     return likelihood
 
 

@@ -26,6 +26,10 @@ def test_checkpoints_are_quarter_decades_and_the_end():
 def test_regret_never_falls_and_a_seed_fixes_the_run(learner, models):
     has_list = "truth_in_set" in LEARNERS[learner].traits.diagnostics
     episodes = 10**9 if has_list else 30
+    if (
+        models is HARD and not has_list
+    ):  # a fitted model is dense, so its plan needs a short horizon
+        models = fl.hard_family(8)
     table, again = (
         fl.learn(models, learner=learner, episodes=episodes, seed=3, batch=0.2) for _ in "ab"
     )
