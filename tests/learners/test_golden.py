@@ -14,10 +14,7 @@ import fastlmdp as fl
 def assert_same_rows(found, stored):
     """Columns may have been added since."""
     for name in stored.column_names:
-        if name == "policy_gap":  # in the stored rows, only the plug-in's parameter has this name
-            own = stored[name].is_valid()
-            assert found[name].filter(own).equals(stored[name].filter(own))
-        elif pa.types.is_floating(stored[name].type):
+        if pa.types.is_floating(stored[name].type):
             np.testing.assert_allclose(found[name], stored[name], rtol=1e-7, atol=1e-9)
         else:
             assert found[name].equals(stored[name]), name
