@@ -27,7 +27,7 @@ figures: rates  ## the figures of docs/findings.md
 	for sweep in separation-small hintless random paced commitment inequality-paced optimism-paced; do \
 		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
 	for script in separation controls rates caveats instances bend optimism accuracy divergences \
-			coverage no_list hindsight em_failures; do \
+			intervals no_list hindsight em_failures; do \
 		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done
 
 bench: .venv/has-bench

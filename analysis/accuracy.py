@@ -19,7 +19,7 @@ right, explored = (
 
 with fl.paper_figure(FIGURES / "accuracy", columns=2, panels=len(ridges), height=2.0) as figure:
     for panel, ridge in enumerate(ridges):
-        figure.axes[panel].set(yscale="linear", ylim=(0, 1.03), title=f"ridge = {ridge:g}")
+        figure.axes[panel].set(yscale="linear", ylim=(-0.03, 1.03), title=f"ridge = {ridge:g}")
         figure.axes[panel].set(xlabel="episodes explored", xlim=(1e2, 1e12))
         for i, alpha in reversed(list(enumerate(alphas))):
             known = explored[panel, i, -1] > 0

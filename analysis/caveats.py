@@ -25,5 +25,6 @@ for count in (usual["seeds"] // 4, usual["seeds"] // 2):
     ratio = np.mean((same["curve"] / apart["curve"])[same["episodes"] >= same["window"][0]])
     print(
         f"explore-commit, chosen on {count} seeds: they score it {ratio:.3f} times as high as the "
-        f"others do; exponents {same['exponent']:.3f} and {apart['exponent']:.3f}"
+        f"others do; exponents {same['exponent']:.3f} and {apart['exponent']:.3f} "
+        f"({apart['low']:.3f} to {apart['high']:.3f})"
     )

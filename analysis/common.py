@@ -10,7 +10,7 @@ import pyarrow as pa
 import fastlmdp as fl
 
 RESULTS, FIGURES = map(Path, sys.argv[1:] or ["results", "docs/figures"])
-GREY = {"color": "0.25", "marker": "", "linestyle": "-"}
+GREY = {"color": "0.55", "marker": "", "linestyle": "-"}
 
 
 def fits(sweep: str, **options: object) -> list[dict]:

@@ -63,6 +63,6 @@ with fl.paper_figure(FIGURES / "inequality", columns=2, panels=len(panels), heig
                 f"alpha {alpha:g}, ridge {ridge:g}, epsilon {epsilon:g}: "
                 f"distance / bonus is at most {(distance / bonus).max():.3g}"
             )
-        title = f"alpha {alpha:g}\nridge {ridge:g}"
-        figure.axes[panel].set(xlabel="episodes $K$", title=title, ylim=(1e-6, 1e3))
+        title = f"alpha {alpha:g},\nridge {ridge:g}"
+        figure.axes[panel].set(xlabel="episodes $K$", title=title, ylim=(1e-7, 1e6))
     figure.axes[0].set_ylabel("mean over seeds")

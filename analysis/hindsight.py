@@ -1,6 +1,6 @@
 """How much of hindsight's advantage a hint gives back, at 30 steps.
 
-The sweep's two learners differ in how they explore, too. So the right panel fits the same episodes
+The sweep's two learners differ in how they explore, too. So panel (b) fits the same episodes
 of random play with and without their contexts, and nothing else differs.
 """
 

@@ -13,7 +13,7 @@ with fl.paper_figure(FIGURES / "rates-and-bound", columns=2, panels=3, height=2.
     for panel, (power, name) in enumerate(
         [(0, ""), (1 / 2, " / $K^{1/2}$"), (2 / 3, " / $K^{2/3}$")]
     ):
-        for fit in found:
+        for fit in sorted(found, key=lambda fit: fit["metric"] != "regret"):
             label = fit["learner"] + (", blind regret" if fit["metric"] == "blind_regret" else "")
             if panel == 0 or label != "omle-blind":
                 figure.curve(panel, label, *banded(fit, episodes**power))

@@ -80,6 +80,8 @@ def report_reference() -> None:
 if (RESULTS / "separation").exists():
     draw("separation", 16)
 draw("separation-small", 8)
-report_reference()
-print("alpha = 0")
-report_ratios(by_probe("separation-hintless"))
+if (RESULTS / "separation-reference").exists():
+    report_reference()
+if (RESULTS / "separation-hintless").exists():
+    print("alpha = 0")
+    report_ratios(by_probe("separation-hintless"))

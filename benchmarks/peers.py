@@ -9,10 +9,12 @@ import sys
 
 from llvmlite import binding
 
-FEATURES, HELD_TO_AVX2 = binding.get_host_cpu_features().flatten(), "--avx2" in sys.argv
-if HELD_TO_AVX2:
-    os.environ["NUMBA_CPU_FEATURES"] = FEATURES.replace("+avx512", "-avx512").replace(
-        "+avx10", "-avx10"
+if "--avx2" in sys.argv:
+    os.environ["NUMBA_CPU_FEATURES"] = (
+        binding.get_host_cpu_features()
+        .flatten()
+        .replace("+avx512", "-avx512")
+        .replace("+avx10", "-avx10")
     )
     os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX2"
 if hasattr(os, "sched_setaffinity"):
@@ -279,10 +281,10 @@ def kernels() -> None:
 if __name__ == "__main__":
     print(binding.get_host_cpu_name())
     kernels()
-    if not HELD_TO_AVX2:
+    if "--avx2" not in sys.argv:
         omle()
         exploring()
         fitting()
-        if "+avx512f" in FEATURES:
+        if binding.get_host_cpu_features().get("avx512f"):
             print("\nWith both sides held to AVX2", flush=True)
             subprocess.run([sys.executable, __file__, "--avx2"], check=True)

@@ -1,8 +1,11 @@
 """Whole commands and large problems. Each is measured in a process of its own.
 
 python benchmarks/scale.py [NAME ...]
+
+With BASELINE set to a checkout of another version, the main commands are measured there too.
 """
 
+import itertools
 import os
 import signal
 import subprocess
@@ -11,11 +14,14 @@ import tempfile
 import time
 from pathlib import Path
 
-COMMAND = [sys.executable, "-m", "fastlmdp"]
+COMMAND = [sys.executable, "-P", "-m", "fastlmdp"]
+VERSIONS = {"": os.environ}
+if baseline := os.environ.get("BASELINE"):
+    VERSIONS["baseline: "] = os.environ | {"PYTHONPATH": baseline}
 LARGE_CLASS = """
 import time, fastlmdp as fl
 started = time.perf_counter()
-models = fl.hard_family(contexts=16, control_actions={}, epsilon=0.1)
+models = fl.hard_family(contexts=16, explore_actions={}, control_actions={}, epsilon=0.1)
 for seed in range(2):
     fl.learn(models, learner="omle-informed", episodes=10**10, batch=0.25, seed=seed)
     print(f"  {{len(models):,}} models, seed {{seed}}: {{time.perf_counter() - started:.1f}} s")
@@ -76,7 +82,8 @@ def measure(name: str, command: list, shown: bool = False, **options: object) ->
     seconds = time.perf_counter() - started
     assert status == 0, command
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{name:<36} {seconds:>8.2f} s {megabytes:>7,.0f} MB", flush=True)
+    cpu = usage.ru_utime + usage.ru_stime
+    print(f"{name:<44} {seconds:>8.2f} s {cpu:>8.1f} CPU s {megabytes:>7,.0f} MB", flush=True)
     return seconds
 
 
@@ -85,27 +92,27 @@ def run(sweep: str, folder: Path, *more: str) -> list:
 
 
 def start(folder: Path) -> None:
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    measure("smoke, cold cache", run("smoke", folder), env=cold)
-    for _ in range(3):
-        measure("smoke, warm", run("smoke", folder), env=cold)
+    for version, env in VERSIONS.items():
+        cold = env | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+        for state in ("cold cache", "warm", "warm"):
+            measure(f"{version}smoke, {state}", run("smoke", folder), env=cold)
     measure("--help", [*COMMAND, "--help"])
 
 
 def rates(folder: Path) -> None:
-    one, two = (
-        measure(f"rates, {jobs} jobs", run("rates", folder, "--jobs", jobs)) for jobs in "12"
-    )
-    print(f"  two jobs are {one / two:.2f} times as fast")
+    measure("rates, one job", run("rates", folder, "--jobs", "1"))
+    for version, env in VERSIONS.items():
+        measure(f"{version}rates, two jobs", run("rates", folder, "--jobs", "2"), env=env)
 
 
 def classes(folder: Path) -> None:
-    for controls in (8, 16):
-        measure(
-            f"{controls} control actions, two seeds",
-            [sys.executable, "-c", LARGE_CLASS.format(controls)],
-            True,
-        )
+    for (version, env), controls in itertools.product(VERSIONS.items(), (8, 16)):
+        command = [sys.executable, "-P", "-c", LARGE_CLASS.format(2, controls)]
+        measure(f"{version}{controls} control actions, two seeds", command, True, env=env)
+
+
+def million(folder: Path) -> None:
+    measure("16 explore actions too", [sys.executable, "-c", LARGE_CLASS.format(16, 16)], True)
 
 
 def planning(folder: Path) -> None:
@@ -153,9 +160,10 @@ def stopping(folder: Path) -> None:
 if __name__ == "__main__":
     benchmarks = {
         one.__name__: one
-        for one in (start, rates, classes, planning, no_list, runs, reading, stopping)
+        for one in (start, rates, classes, million, planning, no_list, runs, reading, stopping)
     }
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True)  # compiles
+        for env in VERSIONS.values():  # compiles
+            subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True, env=env)
         for name in sys.argv[1:] or benchmarks:
             benchmarks[name](Path(scratch))

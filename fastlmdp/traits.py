@@ -17,8 +17,8 @@ TUNED_BY_NAME = ("stop", "explore")
 # The place of each learner's colour and marker, so that it looks the same in every figure.
 STYLE_BY_NAME = {
     "omle-informed": 0, "explore-commit": 1, "omle-blind": 2, "posterior-informed": 3,
-    "greedy": 4, "uniform-commit": 5, "directed": 6, "posterior-blind": 7, "hindsight-ucrl": 10,
-    "em-bootstrap": 11, "em-greedy": 12, "em-explore-commit": 9,
+    "greedy": 4, "uniform-commit": 5, "directed": 6, "posterior-blind": 7, "hindsight-ucrl": 11,
+    "em-bootstrap": 9, "em-greedy": 10, "em-explore-commit": 8,
 }  # fmt: skip
 
 

@@ -52,8 +52,7 @@ def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, 
     usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
     lonely = np.zeros(models, np.bool_)
     for own in (variants[column] for column in usable):
-        sizes = np.bincount(own)
-        with_these = lonely | ((sizes <= min(_RARE * models, _MOST_LONERS))[own])
+        with_these = lonely | (np.bincount(own) <= min(_RARE * models, _MOST_LONERS))[own]
         lonely = with_these if with_these.sum() <= _MOST_LONERS else lonely
     sizes = {column: np.bincount(variants[column][~lonely]) for column in usable}
     pairs = [(column, one) for column in usable for one in np.flatnonzero(sizes[column])]

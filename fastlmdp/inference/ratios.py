@@ -2,8 +2,8 @@
 
 Three things keep large classes cheap. Factors that are equal in every model are keyed alike, and
 those that scale all models alike are left out. Models with the same variant of every factor form a
-group, whose likelihood is computed once, from the variants alone. Ratios are taken to the value that
-most models share, so only the other groups' members are looked up, in bit sets, and listed.
+group, whose likelihood is computed once, from the variants alone. Ratios are taken to the value
+that most models share, so only the other groups' members are looked up, in bit sets, and listed.
 """
 
 import math
@@ -102,8 +102,8 @@ def _count_groups(
 def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
     """A group's number has one digit for each column. Gives the lowest one's mask, and the rest."""
     first = at(index.first_mask, column)
-    rest, digit = divmod(np.uint32(rest), np.uint32(at(index.first_mask, column + 1) - first))
-    return first + np.int64(digit), np.int64(rest)
+    higher, digit = divmod(np.uint32(rest), np.uint32(at(index.first_mask, column + 1) - first))
+    return first + np.int64(digit), np.int64(higher)  # type: ignore[return-value]
 
 
 @inline

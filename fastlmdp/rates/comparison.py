@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..errors import InputError, unknown
 from .data import Data
 from .envelope import envelope
-from .fit import as_table, plain
+from .fit import as_table, default_window, plain
 from .question import Names, Only, Question
 from .series import Series, split
 from .sources import Source, load
@@ -47,11 +47,14 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
     if first == second:
         raise InputError(f"compare takes two learners, and both are {first}")
     asked = question.settled(data)
-    both = split(data, replace(asked, only=asked.wanted | {"learner": [first, second]}))
+    both = split(data, replace(asked, only={"learner": [first, second]} | asked.wanted))
     curves = [[one for one in both if one.learner == name] for name in (first, second)]
     for name, own in zip((first, second), curves, strict=True):
         if not own:
-            raise InputError(f"{data.name} has no {question.metric} of {name} to compare")
+            raise InputError(
+                f"{data.name} has no {question.metric} of {name} to compare"
+                + " among the runs that only keeps" * bool(asked.wanted)
+            )
     pairs = [
         _rows(a, b, asked.tune_seeds or 0)
         for a, b in itertools.product(*curves)
@@ -90,10 +93,19 @@ def _rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
         "ahead": [(None, first.learner, second.learner)[i] for i in lower],
         "overtakes": _overtakings(lower),
     }
+    edges = (
+        f"{one.series.learner}: {edge}"
+        for one in (a, b)
+        for edge in one.edges(
+            np.flatnonzero(a.series.episodes >= default_window(a.series.episodes)[0])
+        )
+    )
+    warnings = list(dict.fromkeys([*first.notes, *second.notes, *edges]))
     common = {
         "metric": first.metric,
         "parameters": first.fixed | second.fixed,
         "seeds": fewer.seeds,
+        "warnings": warnings,
     }
     return [
         dict(zip(columns, row, strict=True)) | common for row in zip(*columns.values(), strict=True)

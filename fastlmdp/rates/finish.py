@@ -117,7 +117,7 @@ def uncover(axes: Axes, lines: list[Line2D]) -> None:
             (x, y), (other_x, other_y) = (
                 to_panel.transform(one.get_xydata()).T for one in (under, over)
             )
-        if len(x) > 1 and len(other_x) > 1 and under.get_linestyle() != "None":
+        if len(x) > 1 and len(other_x) > 1 and under.get_color() != over.get_color():
             apart = np.abs(y - np.interp(x, other_x, other_y, np.nan, np.nan))
             if (apart < _TOUCHING).mean() > 0.6:
                 under.set_linewidth(max(under.get_linewidth(), over.get_linewidth() + 1.3))

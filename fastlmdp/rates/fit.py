@@ -73,9 +73,12 @@ def fit_all(data: Data, question: Question) -> list[Fit]:
 def require_slopes(fits: list[Fit]) -> list[Fit]:
     """Without the learners that lack the parameter of `against`, which must hold numbers."""
     for fit in fits:
-        if any(isinstance(value, str | bool) for value in fit["against_values"] or ()):
+        if (
+            any(isinstance(value, str | bool) for value in fit["against_values"] or ())
+            or fit["against"] == "truth"
+        ):
             raise InputError(
-                f"{fit['against']} is not a number, so it has no slope. Plot it instead"
+                f"{fit['against']} is not a quantity, so it has no slope. Plot it instead"
             )
     return [fit for fit in fits if fit["against_values"] != [None]]
 
@@ -131,6 +134,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         "chosen": curves.chosen(),
         "against": asked.against,
         "against_values": series.along,
+        "holds_tuning": series.holds_tuning,
         "tune_seeds": asked.tune_seeds,
         "rates": list(asked.rates),
     }
@@ -139,7 +143,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
             f"the window is cut to the data: {asked.against or 'K'} from {places[0]:.3g} to "
             f"{places[-1]:.3g}"
         )
-    if (places <= 0).any():
+    if (places <= 0).any() and asked.against != "truth":
         fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
     doubts, points = [], "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):

@@ -13,7 +13,7 @@ from ..errors import InputError, unknown
 from ..sweep.parts import Manifest, run_starts
 from ..sweep.results import read_manifest, stored_parts, sweeps_truth
 from ..traits import Traits
-from .data import METRICS, Coded, Data, coded, coded_values, combined
+from .data import METRICS, Coded, Data, coded, coded_values, combined, constant
 from .question import Question, is_among, require_present
 
 
@@ -59,6 +59,9 @@ def from_folder(folder: Path, question: Question) -> Data:
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
     )
+    for defaults in manifest.get("later_defaults", {}).values():  # at these they have no column
+        for name in defaults.keys() & question.wanted.keys() - data.parameters.keys():
+            data.parameters[name] = constant(defaults[name], len(table))
     if own_runs:
         _join_own_runs(data, str(total))
     return data

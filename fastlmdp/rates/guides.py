@@ -9,8 +9,13 @@ _LONGEST = 0.4  # of its width
 Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # log x, and log y at the lower and upper edge
 
 
-def place_guide(slope: float, window: np.ndarray, beside: Line, lines: list[Line]) -> Line:
-    """The guide at the end of `window` that is nearest to the line `beside`, all in logarithms."""
+def place_guide(
+    slope: float, window: np.ndarray, beside: Line, lines: list[Line], text: float
+) -> Line:
+    """The guide at the end of `window` that is nearest to the line `beside`, all in logarithms.
+
+    Its edges leave room for its name, whose height is the share `text` of the panel's.
+    """
     width, height = (
         np.ptp(np.concatenate([np.ravel(one[part]) for one in lines])) for part in (0, slice(1, 3))
     )
@@ -25,4 +30,5 @@ def place_guide(slope: float, window: np.ndarray, beside: Line, lines: list[Line
     target = np.interp(x[1], beside[0], (beside[1] + beside[2]) / 2)
     free = [end for ends in blocked for end in ends if not any(a < end < b for a, b in blocked)]
     y = min(free, key=lambda one: abs(one - target), default=target + margin) + slope * (x - x[1])
-    return x, y, y
+    room = max(text * height - margin, 0.0)
+    return x, y - room, y + room

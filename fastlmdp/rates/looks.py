@@ -7,9 +7,22 @@ from typing import Any
 
 from ..traits import STYLE_BY_NAME
 
-# Okabe and Ito's colours. Markers and dashes tell the lines apart in grey.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777"]
-_MARKERS = "os^DvPX*<>ph"
+# Okabe and Ito's colours, then four of Tol's. Markers and dashes tell the lines apart in grey.
+_COLOURS = [
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#777777",
+    "#882255",
+    "#999933",
+    "#332288",
+    "#44AA99",
+]
+_MARKERS = "os^DvPX*<>dp"
 _DASHES = ["-", "--", "-.", (0, (1, 1))]
 COLOURS, DASHES = len(_COLOURS), len(_DASHES)
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .fit import Fit
-from .looks import COLOURS, DASHES
+from .looks import DASHES
+
+_MOST_CURVES = 8
 
 
 class Panel(NamedTuple):
@@ -20,16 +22,22 @@ def panels_of(fits: Sequence[Fit]) -> list[Panel]:
     for name, _ in Counter(name for name, _ in pairs).most_common():
         if any(map(_is_crowded, panels)):
             panels = [part for panel in panels for part in _split(panel, name)]
-    return [
-        Panel(values, own[low : low + COLOURS])
-        for values, own in panels
-        for low in range(0, len(own), COLOURS)
-    ]
+    parts = {}  # a part that is left over from several panels is shown once
+    for values, own in panels:
+        size = -(-len(own) // -(-len(own) // _MOST_CURVES))
+        for part in (own[low : low + size] for low in range(0, len(own), size)):
+            named = {
+                key: one
+                for key, one in values.items()
+                if any(key in fit["parameters"] for fit in part)
+            }
+            parts[tuple(map(id, part))] = Panel(named, part)
+    return list(parts.values())
 
 
 def _is_crowded(panel: Panel) -> bool:
     by_learner = Counter(fit["learner"] for fit in panel.fits)
-    return len(panel.fits) > COLOURS or max(by_learner.values()) > DASHES
+    return len(panel.fits) > _MOST_CURVES or max(by_learner.values()) > DASHES
 
 
 def _split(panel: Panel, name: str) -> list[Panel]:

@@ -53,6 +53,24 @@ def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) 
     return stems
 
 
+def _key_columns(curves: int) -> int:
+    return 1 if curves <= 4 else 2
+
+
+def _make_room_for_keys(figure: PaperFigure, panels: Sequence[Panel]) -> None:
+    """Raise the top until the exponents fit above the curves."""
+    axes, needed = figure.axes[0], 1.0
+    if axes.get_legend() and axes.get_yscale() == "log":
+        low, high = np.log(axes.get_ylim())
+        for panel in panels:
+            across = _key_columns(len(panel.fits))
+            ends = [fit["curve"][: len(fit["curve"]) * across // 2] for fit in panel.fits]
+            highest = max((one for own in ends for one in own if one and one > 0), default=1e-300)
+            room = 1 - 0.1 * -(-len(panel.fits) // across)
+            needed = max(needed, (np.log(highest) - low) / (high - low) / room)
+        axes.set_ylim(top=np.exp(low + needed * (high - low)))
+
+
 class _Drawing:
     def __init__(self, fits: Sequence[Fit], data: Data) -> None:
         learners = [*data.learner_order, *map(str, data.learner.values)]
@@ -70,7 +88,9 @@ class _Drawing:
             for value in self._grid
             if any(value in fit["against_values"] for fit in fits if value is not None)
         ]
-        self._numeric = all(type(value) in (int, float) for value in self._grid)
+        self._numeric = self._against != "truth" and all(
+            type(value) in (int, float) for value in self._grid
+        )
         self._variants: dict[tuple[str, str], int] = {}
         self._count = Counter[str]()
 
@@ -92,6 +112,7 @@ class _Drawing:
         if len(panels) == 1:
             figure.axes[0].set(xlabel=x + " (shaded: fit window)" * shaded, ylabel=self._y_label())
             return
+        _make_room_for_keys(figure, panels)
         figure.figure.supylabel(self._y_label(), size=8, multialignment="center")
         for axes in figure.axes:
             if axes.get_subplotspec().is_last_row():  # type: ignore[union-attr]
@@ -125,6 +146,8 @@ class _Drawing:
             for word in ("worst", "best")
             if (names := sorted({one for fit in fits for one in fit[f"{word}_over"]}))
         ]
+        if self._against and fits[0]["holds_tuning"]:
+            over = [re.sub("^best over (.*)", r"\1 held", one) for one in over]
         return "\n".join(lines + [", ".join(over)] * bool(over))
 
     def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
@@ -148,6 +171,10 @@ class _Drawing:
                 x = self._grid if is_level else fit["against_values"]
                 parts[0] = x if self._numeric else [literal(str(one)) for one in x]
                 style |= {"marker": ""} if is_level else {}
+            if figure.axes[place].get_yscale() == "linear":  # the band is symmetric on a log axis
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    margin = np.abs(parts[1] * np.log(parts[3] / parts[1]))
+                parts[2:] = parts[1] - margin, parts[1] + margin
             slope = "" if self._against else self._slope_text(fit, alone)
             suffix = f": {slope}" * bool(slope and alone)
             whole = self._plain.curve(fit["learner"], fit["parameters"], metric)
@@ -161,7 +188,13 @@ class _Drawing:
                 "borderaxespad": 0.1,
             }
             figure.axes[place].legend(
-                *zip(*slopes, strict=True), fontsize=6, handletextpad=0.3, **tight
+                *zip(*slopes, strict=True),
+                fontsize=6,
+                handletextpad=0.3,
+                columnspacing=0.6,
+                loc="upper left",
+                ncols=_key_columns(len(panel.fits)),
+                **tight,
             )
 
     def _slope_text(self, fit: Fit, alone: bool) -> str:
@@ -174,6 +207,7 @@ class _Drawing:
     def _draw_guides(self, figure: PaperFigure, place: int, fits: Sequence[Fit]) -> None:
         fitted = [fit for fit in fits if fit["exponent"] is not None]
         lines = [line for line in map(self._log_line, fits) if len(line[0])]
+        text = 0.06 if len(figure.axes) == 1 else 0.16
         for name, rate in checked_rates("rates", fits[0]["rates"]).items():
             # Regret's rates say nothing of a metric that falls.
             alike = [
@@ -181,8 +215,10 @@ class _Drawing:
             ]
             if alike:
                 near = min(alike, key=lambda fit: abs(fit["exponent"] - rate))
-                lines.append(place_guide(rate, np.log(near["window"]), self._log_line(near), lines))
-                x, y, _ = np.exp(lines[-1])
+                lines.append(
+                    place_guide(rate, np.log(near["window"]), self._log_line(near), lines, text)
+                )
+                x, y = np.exp(lines[-1][0]), np.exp(np.mean(lines[-1][1:], axis=0))
                 figure.guide(place, rate, literal(name.replace("-", "−")), (x[0], x[1]), y[1])
 
     def _log_line(self, fit: Fit) -> Line:

@@ -64,6 +64,12 @@ def as_text(fits: Sequence[Fit]) -> str:
             lines.append(f"  The curve is the {', then the '.join(axes)}.")
         if fit["against"]:
             lines.append(f"  The slope is against {fit['against']}, at the last checkpoint.")
+        if fit["against"] and fit["best_over"]:
+            lines.append(
+                f"  One tuning, the best at the worst {fit['against']}, is held along it."
+                if fit["holds_tuning"]
+                else f"  Each {fit['against']} has its own tuning, as it is not in worst_over."
+            )
         if axes and fit["tune_seeds"]:
             lines.append(f"  {fit['tune_seeds']} other seeds chose those points.")
         lines += [f"  warning: {warning}" for warning in fit["warnings"]]
@@ -85,7 +91,8 @@ def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) 
             )
             numbers = [_short(row[key]) for key in ("episode", "difference", "ratio")]
             table.append([*numbers[:2], interval, numbers[2], name(row["ahead"] or "-")])
-        lines += [*_in_columns(table), *_overtakings(rows), ""]
+        lines += [*_in_columns(table), *_overtakings(rows)]
+        lines += [*(f"warning: {warning}" for warning in rows[0]["warnings"]), ""]
     return "\n".join(lines).rstrip()
 
 

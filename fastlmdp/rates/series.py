@@ -87,8 +87,8 @@ def _notes_on_nulls(data: Data, usable: np.ndarray, known: np.ndarray) -> list[s
                 f"{data.name} has no row with a {data.metric or 'regret'} and an episode above 0"
             )
         raise InputError(
-            f"{data.name} has only nulls in the column {data.metric}: its learners do not fill it, "
-            "or its runs were stored before it existed. For those, run the sweep in a new folder"
+            f"{data.name} has only nulls in the column {data.metric}: no run gave it a value. Runs "
+            "that were stored before it existed have none: for those, use a new folder"
         )
     if not data.is_sweep or known[usable].all():
         return []
@@ -188,6 +188,10 @@ def _curves(
         rows, place = rows[order], place[order]
         episode, regret = data.episode[rows], data.metrics[metric][rows]
         episodes, runs, curves = _aligned(place, episode, regret, notes)
+        if metric not in METRICS and episodes[0] > episode.min():
+            notes.append(
+                f"some runs have no {metric} before episode {episodes[0]:,.0f}, so it starts there"
+            )
         if metric in METRICS and (row := largest_drop(place, episode, regret)) is not None:
             name = data.seed.values[data.seed.codes[rows[row]]]
             drop = Drop(name, episode[row + 1], regret[row], regret[row + 1])

@@ -35,7 +35,7 @@ _WIDEST_BAND = 100  # as a ratio
 _SETTINGS: Any = {
     "font.size": 8, "axes.titlesize": 8, "axes.labelsize": 8, "legend.fontsize": 7,
     "xtick.labelsize": 8, "ytick.labelsize": 8, "pdf.fonttype": 42, "text.usetex": False,
-    "text.parse_math": True, "lines.linewidth": 1.1, "lines.markersize": 3.2,
+    "text.parse_math": True, "lines.linewidth": 1.1, "lines.markersize": 3.6,
     "lines.markeredgewidth": 0.7, "axes.spines.top": False, "axes.spines.right": False,
     "legend.frameon": False, "legend.handlelength": 2.8,
     "savefig.bbox": "standard",  # "tight" would change the width

@@ -12,6 +12,7 @@ from ..columns import PER_DECADE, RESERVED, measure_column
 from ..errors import InputError
 from ..families import Family, find_family
 from ..learners import find_learner
+from ..model.layout import require_same_sizes
 from ..parameters import Count, EpisodeCount, Seed, Text, typed
 from ..planning.settings import Planning
 from ..plugins import is_plugin, search_in
@@ -95,6 +96,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     )
     _require_few_runs(replace(spec, truth=None) if truth == "all" else spec)
     _check_instances(family, instance, truth)
+    _check_true_sizes(family, instance)
     if truth == "all":
         _require_few_runs(spec := replace(spec, class_sizes=_class_sizes(family, instance)))
     for grid in learners:
@@ -239,6 +241,20 @@ def _check_instances(family: Family, instance: Grid, truth: Truths) -> None:
                 raise type(error)(f"{section}: {error}") from None
         if isinstance(last, int) and last >= size:
             raise InputError(f"truth = {truth}, but the class has models 0 to {size - 1}")
+
+
+def _check_true_sizes(family: Family, instance: Grid) -> None:
+    """Two values of each true axis show whether the truth can have other sizes than the class."""
+    if not instance.true_keys:
+        return
+    few = {
+        name: values[: 1 + (name in instance.true_keys)] for name, values in instance.axes.items()
+    }
+    points = list(Grid(instance.name, few).points())
+    known = family.models(instance.name, instance.of_class(points[0])).layout
+    for point in points:
+        true = family.models(instance.name, instance.of_truth(point)).layout
+        require_same_sizes("true_instance", true, "instance", known)
 
 
 def _check_settings(grid: Grid) -> None:

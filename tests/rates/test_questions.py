@@ -65,6 +65,7 @@ def test_tuning_is_held_along_a_worst_axis_and_free_along_any_other(folder, rows
     assert fit["against_values"] == list(held.index) and fit["curve"] == pytest.approx(list(held))
     assert fit["exponent"] == pytest.approx(slope(held.index, held))
     free = one_fit(folder, against="epsilon", worst_over=[])
+    assert fit["holds_tuning"] and not free["holds_tuning"]
     assert free["curve"] == pytest.approx(list(final.min()))
     assert one_fit(folder, against="stop")["curve"] == pytest.approx(list(final.max(axis=1)))
 
@@ -162,3 +163,9 @@ def test_a_users_falling_metric_earns_the_rate_that_is_named():
 def test_a_bad_question_is_refused_by_name(folder, options, message):
     with pytest.raises(fl.InputError, match=message):
         fl.fit_rates(folder, **options)
+
+
+def test_compare_warns_of_an_unfinished_sweep(tmp_path):
+    fl.run_sweep(small_spec(seeds=2), tmp_path)
+    fl.run_sweep(small_spec(), tmp_path, shard=(1, 2))
+    assert "warning: the sweep is unfinished" in cli("compare", tmp_path, *LEARNERS).stdout

@@ -158,6 +158,7 @@ def test_plugins_that_gain_a_parameter_keep_their_folder(name, tmp_path, monkeyp
         ({"true_instance": {"alfa": 0.1}}, "Did you mean 'true_instance.alpha'"),
         ({"true_instance": {"alpha": 2}}, "true_instance.alpha = 2"),
         ({"true_instance": {"contexts": 10}}, "true_instance"),
+        ({"true_instance": {"contexts": 12}}, "true_instance has symbols = 25"),
         ({"fit": {"worst_over": "truth"}}, "truth must be a list"),
         ({"fit": {"tune_seeds": 4}}, "fit.tune_seeds = 4 leaves none"),
         ({"fit": {"rates": ["1/0"]}}, "fit.rates"),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...columns import TOTAL
 from ...errors import InputError
 from ..data import METRICS, Coded, Data, coded_values, combined, constant, joined, ranks
 from .names import FILE, SEED_WITH_NUMBER, Options
@@ -124,6 +125,8 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
         data.optimum_gaps = np.array(
             [one if isinstance(one, float | int) else 0 for one in values]
         )[codes]
+    if TOTAL in data.parameters:
+        data.notes.append(f"each K is fitted apart. To fit their ends, pass --against {TOTAL}")
     unread = [key for key in sheet.others if key not in [*data.parameters, FILE] and key[:1] != "_"]
     if unread:
         data.notes.append(
