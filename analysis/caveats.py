@@ -14,7 +14,7 @@ for name, fit in [("runs of their own", own), ("checkpoints", frozen)]:
     powers = (np.array([fit["exponent"], fit["low"], fit["high"]]) - 0.5) / slope(episodes, betas)
     print(
         f"blind OMLE, {name}: exponent {'{:.3f} ({:.3f} to {:.3f})'.format(*ends)}, "
-        f"{curve[0]:.4g} at K = {episodes[0]:.0e}; regret / √K grows like β to the {powers.round(2)}"
+        f"{curve[0]:.4g} at K = {episodes[0]:.0e}; regret / √K grows like β^{powers.round(2)}"
     )
 
 committing = {"only": {"learner": "explore-commit"}}

@@ -26,6 +26,7 @@ for seeds, tune_seeds in [(8, 0), (32, 0), (32, 16)]:
             for target in (np.nanmean(exponent), fit["exponent"])
         )
         print(
-            f"{fit['learner']}, {len(repeats)} repeats of {seeds} seeds, tune_seeds = {tune_seeds}: "
-            f"{given.sum()} have an interval, of which {mean:.0%} cover their mean, and {best:.0%} the exponent of all seeds"
+            f"{fit['learner']}, {len(repeats)} repeats of {seeds} seeds, {tune_seeds} to tune: "
+            f"{given.sum()} have an interval, of which {mean:.0%} cover their mean, "
+            f"and {best:.0%} the exponent of all seeds"
         )

@@ -40,7 +40,7 @@ from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.episodes import paths_of
 from fastlmdp.planning.rank_one import update
 
-FEW, ROUNDS = 256, 9
+FEW, ROUNDS, _SLOW = 256, 9, 1.0  # the last in seconds
 
 
 class Shape:
@@ -74,6 +74,8 @@ def compare(task: str, check: Callable[[Any], None], sides: dict[str, Side]) -> 
         check(call())
     speeds = dict.fromkeys(sides, 0.0)
     for _, (name, (call, items)) in itertools.product(range(ROUNDS), sides.items()):
+        if speeds[name] and items / speeds[name] > _SLOW:  # so long a call is not noisy
+            continue
         speeds[name] = max(speeds[name], items / seconds(call))
     ours, *peers = sides
     print(f"{task}\n  {ours:<32} {speeds[ours]:>13,.0f} /s")
