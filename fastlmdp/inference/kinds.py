@@ -18,6 +18,7 @@ from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
 from ..kernels.random import split
 from ..kernels.simd import at, put
 from ..model.walk import Walk, begin_listing, decline, end_listing
+from .ratios import RatioCache
 
 _MOST_PATHS = 1024  # of a subtree
 _HEAD_START = 32  # kinds, after which a list that merges too little is given up
@@ -28,9 +29,12 @@ _STATE = scalars(
     rows=np.int64,  # in use
     listed=np.int64, paths=np.int64,  # the subtree that is being listed, and its paths so far
     row=np.int64, end=np.int64, left=np.int64,  # of the subtree that is being drawn
+    entry=np.int64, era=np.int64,  # where the ratios of the latest kind were; era -1 if none came
 )  # fmt: skip
 _SUBTREE = scalars(start=np.int64, end=np.int64, silent=np.float64)  # the chance of no evidence
-_ROW = scalars(chance=np.float64, after=np.float64, fingerprint=np.uint64)
+_ROW = scalars(
+    chance=np.float64, after=np.float64, fingerprint=np.uint64, entry=np.int64, era=np.int64
+)
 
 
 class Kinds(NamedTuple):
@@ -83,8 +87,12 @@ def take_offer(kinds: Kinds, walk: Walk) -> None:
 
 
 @inline
-def list_path(kinds: Kinds, walk: Walk, fingerprint: np.uint64) -> None:
-    state, chance = kinds.state[0], walk.state[0].chance
+def list_path(kinds: Kinds, walk: Walk, cache: RatioCache, entry: int) -> None:
+    state, chance, fingerprint = (
+        kinds.state[0],
+        walk.state[0].chance,
+        cache.entries[entry].fingerprint,
+    )
     subtree = kinds.subtrees[state.listed]
     state.paths += 1
     if state.paths > _MOST_PATHS or subtree.end - subtree.start > _HEAD_START + state.paths // 2:
@@ -99,6 +107,7 @@ def list_path(kinds: Kinds, walk: Walk, fingerprint: np.uint64) -> None:
         if row == subtree.end:
             subtree.end += 1
             kinds.rows[row].chance, kinds.rows[row].fingerprint = 0.0, fingerprint
+            kinds.rows[row].entry, kinds.rows[row].era = entry, cache.used[0].era
             for position in range(len(walk.path)):
                 kinds.paths[row, position] = walk.path[position]
         kinds.rows[row].chance += chance
@@ -128,8 +137,9 @@ def next_kind(kinds: Kinds, walk: Walk, rng: Words) -> int:
         count = split(rng, state.left, row.chance, row.after)
         state.row += 1
         if count:
-            state.left -= count
+            state.left, state.entry, state.era = state.left - count, row.entry, row.era
             for position in range(length):
                 put(walk.path, position, at(kinds.paths, (state.row - 1) * length + position))
             return count
+    state.era = -1
     return 0

@@ -29,7 +29,7 @@ class Posterior(NamedTuple):
 
 
 def leader_of(evidence: Evidence) -> int:
-    return int(evidence.order[np.argmax(evidence.scores[evidence.order])])
+    return int(evidence.order[evidence.scores.take(evidence.order).argmax()])
 
 
 def posterior_of(evidence: Evidence) -> Posterior:

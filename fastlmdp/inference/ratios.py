@@ -35,7 +35,7 @@ class ClassIndex(NamedTuple):
 
 
 _ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64, fingerprint=np.uint64)
-_USED = scalars(sparse=np.int64, turns=np.int64)
+_USED = scalars(sparse=np.int64, turns=np.int64, era=np.int64)  # an era ends when it starts afresh
 
 
 class RatioCache(NamedTuple):
@@ -239,6 +239,13 @@ def _compute_entry(
 
 
 @inline
+def still_holds(cache: RatioCache, number: int, era: int) -> bool:
+    """Whether an entry that was found in that era has not been overwritten."""
+    used = cache.used[0]
+    return era == used.era and cache.entries[number].turn >= used.turns - cache.dense_places
+
+
+@inline
 def find_ratios(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, path: Ints
 ) -> tuple[int, int]:
@@ -251,8 +258,8 @@ def find_ratios(
     room = models // 16 if models >= LARGE_CLASS else 0
     if used.sparse + room > len(cache.models) or not has_room(cache.table, length):
         clear(cache.table)
-        known = used.sparse = 0
+        known, used.sparse, used.era = 0, 0, used.era + 1
     number, work = intern(cache.table, cache.key, length), 16 * len(path)
-    if number >= known or cache.entries[number].turn < used.turns - cache.dense_places:
+    if number >= known or not still_holds(cache, number, used.era):
         work += _compute_entry(tables, index, cache, length, number, room)
     return number, work

@@ -60,6 +60,11 @@ def files_behind(file: Path) -> list[Path]:
 
 
 @functools.cache
+def _digest_of(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
+
+
+@functools.cache
 def _settings() -> str:
     """All that decides the machine code, beside the source."""
     host = llvmlite.binding.get_host_cpu_name(), get_host_cpu_features()
@@ -71,7 +76,7 @@ def cache_folder(file: Path) -> Path | None:
     """A writable folder for the kernels of `file` on this processor, or None."""
     digest = hashlib.sha256(_settings().encode())
     for one in files_behind(file):
-        digest.update(one.read_bytes())
+        digest.update(_digest_of(one))
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fastlmdp")
     folder = Path(home, f"kernels-{digest.hexdigest()[:16]}")
     try:

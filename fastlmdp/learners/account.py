@@ -60,9 +60,8 @@ def new_account(
 
 
 def forked(account: Account) -> Account:
-    changing = ("counts", "latest", "measures", "likeliest")
-    arrays = {name: getattr(account, name).copy() for name in changing}
-    return account._replace(**arrays)
+    counts, latest, marks, measures, likeliest, *rest = account
+    return Account(counts.copy(), latest.copy(), marks, measures.copy(), likeliest.copy(), *rest)  # type: ignore[arg-type]
 
 
 def episodes_played(account: Account) -> int:

@@ -1,12 +1,10 @@
 """The end of an explore-then-commit learner."""
 
-import numpy as np
-
 from ..inference.evidence import Evidence
 from ..inference.knowledge import Knowledge
 from ..inference.posterior import leader_of
 from ..kernels.jit import Floats, kernel
-from .account import ESTIMATE, STOPPED_AT, Account, charge, episodes_played, forked, report
+from .account import ESTIMATE, STOPPED_AT, Account, charge, forked, report
 from .run import Run
 from .world import World
 
@@ -16,16 +14,21 @@ def commit(run: Run, world: World, knowledge: Knowledge) -> Floats:
 
     The world is left as it is, so that a run which stops later can go on exploring in it.
     """
-    account, evidence = forked(world.account), knowledge.evidence
-    likeliest = leader_of(evidence)
-    account.latest[ESTIMATE], account.latest[STOPPED_AT] = likeliest, episodes_played(account)
-    # A checkpoint at this very episode is reported again, and shows the commitment.
-    account.counts["reported"] = np.searchsorted(account.checkpoints, episodes_played(account))
-    _hold_to_the_end(account, evidence, knowledge.beta, run.truth.value_of_plan(likeliest))
+    account, likeliest = forked(world.account), leader_of(knowledge.evidence)
+    value = run.truth.value_of_plan(likeliest)
+    _hold_to_the_end(account, knowledge.evidence, knowledge.beta, likeliest, value)
     return run.measures(account)
 
 
 @kernel
-def _hold_to_the_end(account: Account, evidence: Evidence, beta: float, value: float) -> None:
-    charge(account, value, account.checkpoints[-1] - account.counts[0].episode)
-    report(account, evidence, beta, account.checkpoints[-1])
+def _hold_to_the_end(
+    account: Account, evidence: Evidence, beta: float, model: int, value: float
+) -> None:
+    counts, marks = account.counts[0], account.checkpoints
+    account.latest[ESTIMATE], account.latest[STOPPED_AT] = model, counts.episode
+    # A checkpoint at this very episode is reported again, and shows the commitment.
+    counts.reported = counts.charged - (
+        counts.charged > 0 and marks[counts.charged - 1] == counts.episode
+    )
+    charge(account, value, marks[-1] - counts.episode)
+    report(account, evidence, beta, marks[-1])

@@ -36,6 +36,7 @@ class Truth:
         gap = max(one.upper - one.value for one in plans)
         self.optimum_gap = math.nan if planning.tolerance is None else gap
         self._plan_values: dict[bool, Floats] = {}
+        self._gaps: dict[bool, dict[int, float]] = {False: {}, True: {}}
         self._single_values: dict[tuple[int, bool], float] = {}
 
     def plans(self, informed: bool) -> ClassPlans:
@@ -62,9 +63,10 @@ class Truth:
         return 0.0 if abs(best - value) <= TIE * abs(best) else best - value
 
     def gaps_of_plans(self, indices: Longs, informed: bool) -> list[float]:
-        listed = indices.tolist()
-        gaps = {i: self.gap(self.value_of_plan(i, informed), informed) for i in set(listed)}
-        return [gaps[i] for i in listed]
+        listed, gaps = indices.tolist(), self._gaps[informed]
+        for index in set(listed).difference(gaps):
+            gaps[index] = self.gap(self.value_of_plan(index, informed), informed)
+        return list(map(gaps.__getitem__, listed))
 
     @cached_property
     def typical_episodes(self) -> float:

@@ -19,7 +19,7 @@ from ..inference.class_index import indexed
 from ..inference.evidence import add_ratios, settle
 from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
 from ..inference.knowledge import Knowledge
-from ..inference.ratios import find_ratios
+from ..inference.ratios import find_ratios, still_holds
 from ..interrupt import breathe
 from ..kernels.jit import Records, Words, inline, learner_loop, scalars, thin
 from ..kernels.tables import Layout
@@ -31,7 +31,7 @@ from .menu import ONLY_POLICY, Menu
 from .run import Run
 
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
-_WORK_PER_ROUND = 50
+_WORK_PER_ROUND = _WORK_PER_DRAW = 50
 _SUBTREES = 2000  # that there is room for, beside one for each model
 _STATE = scalars(
     work=np.int64,
@@ -184,13 +184,14 @@ def draw(world: World, knowledge: Knowledge, menu: Menu) -> int:
 @thin
 def observe(world: World, knowledge: Knowledge, count: int) -> None:
     """Add the evidence of the trajectory that was just drawn."""
-    entry, work = find_ratios(
-        knowledge.tables, knowledge.class_index, knowledge.cache, world.walk.path
-    )
+    cache, latest = knowledge.cache, world.kinds.state[0]
+    entry, work = latest.entry, _WORK_PER_DRAW
+    if not still_holds(cache, entry, latest.era):
+        entry, work = find_ratios(knowledge.tables, knowledge.class_index, cache, world.walk.path)
     if world.walk.state[0].listing:  # it was not drawn, but only listed
-        list_path(world.kinds, world.walk, knowledge.cache.entries[entry].fingerprint)
+        list_path(world.kinds, world.walk, cache, entry)
     else:
-        work += add_ratios(knowledge.evidence, knowledge.cache, entry, count)
+        work += add_ratios(knowledge.evidence, cache, entry, count)
     world.state[0].work += work
 
 

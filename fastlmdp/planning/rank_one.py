@@ -100,10 +100,11 @@ def add_to_triangle(triangle: Floats, row: Floats) -> None:
 @inline
 def invert_triangle(triangle: Floats, length: int) -> None:
     """Replace U by U⁻¹, which is a square root of (UᵀU)⁻¹."""
+    width = triangle.shape[1]
     for j in range(length):
         triangle[j, j] = 1.0 / triangle[j, j]
         for i in range(j):
             entry = 0.0
             for k in range(i, j):
-                entry += triangle[i, k] * triangle[k, j]
+                entry += at(triangle, i * width + k) * at(triangle, k * width + j)
             triangle[i, j] = -entry * triangle[j, j]

@@ -1,6 +1,7 @@
 """Episodes that are drawn by their kind, against the law of each trajectory's evidence."""
 
 from collections import Counter
+from functools import partial
 
 import naive
 import numba
@@ -10,8 +11,10 @@ from helpers import SURPRISE, mixed_policy, open_loop, p_value
 
 import fastlmdp as fl
 from fastlmdp.families.hard import HardShape
+from fastlmdp.inference import class_index
 from fastlmdp.inference.kinds import new_kinds
 from fastlmdp.inference.knowledge import no_knowledge
+from fastlmdp.inference.ratios import new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR
 from fastlmdp.learners import world as worlds
@@ -82,3 +85,12 @@ def test_a_run_is_the_same_when_the_store_keeps_starting_afresh(learner, monkeyp
     roomy = fl.learn(MODELS, 3, learner=learner, episodes=10**8, batch=0.1)
     monkeypatch.setattr(worlds, "new_kinds", lambda horizon, _: new_kinds(horizon, 2))
     assert fl.learn(MODELS, 3, learner=learner, episodes=10**8, batch=0.1).equals(roomy)
+
+
+def test_a_run_is_the_same_when_the_ratios_of_its_kinds_are_overwritten(monkeypatch):
+    def run():
+        return fl.learn(fl.hard_family(), 3, learner="omle-blind", episodes=10**8, batch=0.1)
+
+    roomy = run()
+    monkeypatch.setattr(class_index, "new_ratio_cache", partial(new_ratio_cache, room=1))
+    assert run().equals(roomy)
