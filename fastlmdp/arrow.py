@@ -11,6 +11,16 @@ def _bits(flags: np.ndarray) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
+def reader_of(data: bytes) -> pa.BufferReader:
+    """Reads from a copy that Arrow owns.
+
+    Arrow's threads may let go of a buffer late. If Python owns it and is exiting, that aborts.
+    """
+    copy = pa.BufferOutputStream()
+    copy.write(data)
+    return pa.BufferReader(copy.getvalue())
+
+
 def from_numbers(numbers: np.ndarray) -> pa.Array:
     """NaN becomes null."""
     buffers = [_bits(numbers == numbers), pa.py_buffer(np.ascontiguousarray(numbers))]

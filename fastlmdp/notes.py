@@ -2,7 +2,8 @@
 
 import functools
 import sys
-import time
+
+from . import clock
 
 FOLLOWER = "_FASTLMDP_FOLLOWER"  # set in all worker processes but one, which speaks for them
 _LONGEST_SILENCE = 300.0  # seconds
@@ -22,11 +23,11 @@ class Patience:
     """When to speak during a wait: after `first` seconds, and then ever more rarely."""
 
     def __init__(self, first: float) -> None:
-        self._started, self._next = time.monotonic(), first
+        self._started, self._next = clock.now(), first
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._started
+        return clock.now() - self._started
 
     def is_up(self) -> bool:
         if (elapsed := self.elapsed) < self._next:

@@ -10,7 +10,7 @@ from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
 from ..rates.question import Question
 from ..rates.sources import load
-from ..sweep.results import episode_counts, part_paths, read_manifest, survey
+from ..sweep.results import episode_counts, mixed_versions, part_paths, read_manifest, survey
 
 
 def status(folder: Path) -> None:
@@ -27,7 +27,7 @@ def status(folder: Path) -> None:
         f"{spec['seeds']} seeds: {learners}"
     )
     print(f"  {len(parts)} parts, {sum(path.stat().st_size for path in parts) / 1e6:.1f} MB")
-    for problem in damaged:
+    for problem in filter(None, [mixed_versions(folder, manifest), *damaged]):
         print(f"  {problem}")
     if lacking:
         print(f"  {lacking:,} runs are missing. Run the sweep's command again to do them.")

@@ -1,10 +1,10 @@
 """`run` and `list`."""
 
 import math
-import time
 from collections import Counter
 from pathlib import Path
 
+from .. import clock
 from ..errors import InputError
 from ..families import FAMILIES
 from ..learners import LEARNERS
@@ -12,7 +12,7 @@ from ..notes import duration, say
 from ..sweep.grids import Grid
 from ..sweep.manifest import manifest_for
 from ..sweep.results import episode_counts, stored_manifest, survey
-from ..sweep.runs import give_advice, label, learner_settings, missing_runs
+from ..sweep.runs import give_advice, label, learner_settings, missing_runs, require_memory
 from ..sweep.session import Session, checked_jobs, checked_shard
 from ..sweep.spec import joining, load_spec
 from ..sweep.spec_files import shipped_sweeps
@@ -26,16 +26,16 @@ def run(
 ) -> None:  # fmt: skip
     session, started = (
         Session(load_spec(given, overrides), folder, shard, fail_fast),
-        time.monotonic(),
+        clock.now(),
     )
     store = session.run(jobs, dask, show_progress=True, apart=True)
     done, total = len(store.done), store.manifest["runs"]
     say(
-        f"{session.finished:,} runs in {duration(time.monotonic() - started)}. "
+        f"{session.finished:,} runs in {duration(clock.now() - started)}. "
         f"{folder} has {done:,} of {total:,}."
     )
     if done < total:
-        say("The fit waits for the other shards.")
+        say("The fit waits for the other shards or commands.")
         return
     from .folders import fit_and_draw
 
@@ -51,6 +51,7 @@ def dry_run(
     from ..sweep.forecast import forecast
 
     spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
+    require_memory(spec)
     spec = joining(spec, stored := stored_manifest(folder))
     manifest, left = manifest_for(spec, folder, stored), Counter[str]()
     for case, _, lacking in missing_runs(spec, shard, survey(folder, manifest)[0]):
@@ -102,7 +103,8 @@ def _describe(grid: Grid) -> str:
             else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
         )
 
-    axes = (f"{name} = {shown(values)}" for name, values in grid.axes.items() if values != [None])
+    whole = {name: [value] for name, value in grid.later_defaults.items()} | grid.axes
+    axes = (f"{name} = {shown(whole[name])}" for name in sorted(whole) if whole[name] != [None])
     return f"{grid.name}: {', '.join(axes)}"
 
 

@@ -3,16 +3,21 @@
 import copy
 
 import numpy as np
+import psutil
 
-from ..errors import InputError, whole_number
+from ..errors import InputError, TooLargeError, whole_number
 from ..model.episodes import Episodes, paths_of
 from ..model.lmdp import LMDP, require_model
+from ..model.pilot import distinct_at_least, pilot_log_chances
+from ..model.policy import uniform_policy
 from ..notes import note
 from .blank import Blank
 from .em import climb
 
 _STEPS_TO_CONVERGE, _STEPS_TO_REFIT, _STEPS_TO_RESAMPLE = 10_000, 100, 40
 _RESTART_GROWTH, _RESTARTS, _WORTH_SWITCHING = 3, 2, 2.0  # the last in nats
+_COPIES = 4  # of the kept episodes that exist at once, while new ones are merged in
+_NEGLIGIBLE_BYTES = 1e7
 
 
 def fit_model(
@@ -50,6 +55,27 @@ def fit_model(
     return blank.model(best.theta)
 
 
+def _bytes_for(rows: float, horizon: int) -> float:
+    return rows * (3 * horizon + 8) * 4 * _COPIES
+
+
+def bytes_to_keep(model: LMDP, episodes: int) -> float:
+    """The memory that `Fitted` needs for a run. Each action is taken to follow from the history."""
+    if (most := _bytes_for(episodes, model.horizon)) < _NEGLIGIBLE_BYTES:
+        return most
+    chances = np.exp(pilot_log_chances(model, uniform_policy(model.layout), with_policy=False))
+    return _bytes_for(distinct_at_least(chances, episodes), model.horizon)
+
+
+def require_memory_for(needed: float) -> None:
+    if needed > (present := psutil.virtual_memory().total):
+        raise TooLargeError(
+            "a learner that fits its model keeps every distinct episode. Here that takes "
+            f"{needed / 1e9:,.0f} GB or more, and this machine has {present / 1e9:,.0f} GB. Reduce "
+            "the episodes or the horizon."
+        )
+
+
 class Fitted:
     """The knowledge of a learner with no list: its episodes, and the model that they suggest."""
 
@@ -60,6 +86,9 @@ class Fitted:
 
     def add(self, episodes: Episodes) -> None:
         self._parts.append(episodes)
+        needed = _bytes_for(sum(map(len, self._parts)), self._blank.layout.horizon)
+        if needed > _NEGLIGIBLE_BYTES:
+            require_memory_for(needed)
 
     @property
     def episodes(self) -> Episodes:

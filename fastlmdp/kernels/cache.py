@@ -2,28 +2,21 @@
 
 Numba's own cache notices only changes to a kernel's file. Here each file's kernels have a folder
 named after that file and all that it imports, so an edit recompiles just what it can affect.
-
-Numba loads a damaged file without a check, and then crashes. So each file ends with its digest.
 """
 
 import functools
 import hashlib
-import io
 import os
 import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import llvmlite.binding
 import numba
 import platformdirs
-from numba.core.caching import IndexDataCacheFile
-from numba.core.codegen import get_host_cpu_features
 
 from ..notes import FOLLOWER, note, say
 
@@ -31,19 +24,19 @@ _UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
 _SETTINGS = (
     "CPU_NAME",
     "CPU_FEATURES",
+    "ENABLE_AVX",
     "OPT",
     "BOUNDSCHECK",
     "LOOP_VECTORIZE",
     "SLP_VECTORIZE",
     "DEBUGINFO_DEFAULT",
 )
-_DIGEST_BYTES = 32
-_RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(rb"^ *from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
 
 
 @functools.cache
 def _imports(file: Path) -> list[Path]:
-    """The files of the package that `file` imports at its top. A pattern is quicker than `ast`."""
+    """The files of the package that `file` imports. A pattern is quicker than `ast`."""
     paths = (
         file.parents[len(dots) - 1].joinpath(*(module or name).decode().split("."))
         for dots, module, name in _RELATIVE_IMPORT.findall(file.read_bytes())
@@ -67,14 +60,18 @@ def _digest_of(file: Path) -> bytes:
 @functools.cache
 def _settings() -> str:
     """All that decides the machine code, beside the source."""
-    host = llvmlite.binding.get_host_cpu_name(), get_host_cpu_features()
-    return repr([numba.__version__, host, [getattr(numba.config, name) for name in _SETTINGS]])
+    host = [llvmlite.binding.get_host_cpu_name()]
+    with suppress(RuntimeError):  # LLVM cannot list the features of every processor
+        host.append(llvmlite.binding.get_host_cpu_features().flatten())
+    return repr(
+        [numba.__version__, host, [getattr(numba.config, name, None) for name in _SETTINGS]]
+    )
 
 
 @functools.cache
-def cache_folder(file: Path) -> Path | None:
+def cache_folder(file: Path, is_plain: bool) -> Path | None:
     """A writable folder for the kernels of `file` on this processor, or None."""
-    digest = hashlib.sha256(_settings().encode())
+    digest = hashlib.sha256(f"{_settings()} {is_plain}".encode())
     for one in files_behind(file):
         digest.update(_digest_of(one))
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fastlmdp")
@@ -102,32 +99,3 @@ def _prune(home: Path) -> None:
 def say_compiling() -> None:
     if not os.environ.get(FOLLOWER):
         say("Compiling kernels, which can take a minute. They are kept for later commands.")
-
-
-def _is_whole(path: str) -> bool:
-    try:
-        data = Path(path).read_bytes()
-    except OSError:
-        return False
-    return hashlib.sha256(data[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
-
-
-class CheckedFiles(IndexDataCacheFile):
-    """A file that is not whole counts as absent, so its kernel is compiled again."""
-
-    @contextmanager
-    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
-        yield (content := io.BytesIO())
-        with super()._open_for_write(path) as file:
-            file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
-
-    def load(self, key: Any) -> Any:
-        if (found := super().load(key)) is None:
-            say_compiling()
-        return found
-
-    def _load_index(self) -> dict[Any, str]:
-        return super()._load_index() if _is_whole(self._index_path) else {}
-
-    def _load_data(self, name: str) -> Any:
-        return super()._load_data(name) if _is_whole(self._data_path(name)) else None

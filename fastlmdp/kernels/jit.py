@@ -1,22 +1,23 @@
 """How kernels are compiled.
 
-Kernels run without Numba's reference counting, which would cost an atomic operation for each array
-in each call. So they cannot allocate: every work array is an argument.
+Kernels run without Numba's reference counting, so they cannot allocate: every work array is an
+argument.
 """
 
 import inspect
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
-from .cache import CheckedFiles, cache_folder
-from .compilers import HelperCompiler, LoopCompiler
+from ..errors import InputError
+from ..notes import FOLLOWER, note
+from .cache import cache_folder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -30,43 +31,52 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Why a search came back to Python.
 DONE, PAUSED, NEEDS_ROOM = 0, 1, 2
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+if numba.config.DISABLE_JIT:
+    raise InputError(
+        "NUMBA_DISABLE_JIT is set, but fastlmdp's kernels use vector instructions that only run "
+        "compiled, so unset it"
+    )
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+try:
+    from . import internals
+
+    _OPTIONS, _IS_PLAIN = _OPTIONS | internals.OPTIONS, False
+except (ImportError, AttributeError, TypeError) as error:
+    _IS_PLAIN = True
+    if not os.environ.get(FOLLOWER):
+        note(
+            f"Numba {numba.__version__} lacks a name that fastlmdp uses ({error}), so kernels are "
+            "compiled the plain way. Results are the same, but come more slowly."
+        )
 
 
-def kernel(function: Function, compiler: type = Compiler) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder, users_folder = cache_folder(Path(inspect.getfile(function))), numba.config.CACHE_DIR
+    folder = cache_folder(Path(inspect.getfile(function)), _IS_PLAIN)
+    users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
-        compiled = numba.njit(nogil=True, cache=bool(folder), pipeline_class=compiler, **_OPTIONS)(
-            function
-        )
+        compiled = numba.njit(nogil=True, cache=bool(folder), **options, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
-    if folder:
-        compiled._cache._cache_file.__class__ = CheckedFiles
+    if folder and not _IS_PLAIN:
+        with suppress(AttributeError):  # its files then go unchecked, as Numba's own do
+            internals.check_cached_files(compiled)
     return compiled
 
 
 def learner_loop(function: Function) -> Function:
     """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
-    return kernel(function, LoopCompiler)
-
-
-class _OneIntegerType(CPUDispatcher):
-    """Numba alone compiles a function again for each constant and width of integer it is given."""
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        plain = map(numba.types.unliteral, args)
-        widened = [numba.int64 if kind == numba.int32 else kind for kind in plain]
-        return super().get_call_template(widened, kws)
+    if _IS_PLAIN:
+        return kernel(function)
+    return kernel(function, pipeline_class=internals.LoopCompiler)
 
 
 def _helper(function: Function, **options: bool) -> Function:
-    options |= {"nopython": True, "no_cpython_wrapper": True}
-    return _OneIntegerType(
-        function, targetoptions=options | _OPTIONS, pipeline_class=HelperCompiler
-    )
+    if _IS_PLAIN:
+        return numba.njit(**options, **_OPTIONS)(function)
+    return internals.helper(function, options | _OPTIONS)
 
 
 def inline(function: Function) -> Function:

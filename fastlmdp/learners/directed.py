@@ -19,6 +19,10 @@ posterior sampling.
 A price holds for one episode, and a round may have billions. So line 8 gives a probe no more
 episodes than it can still learn from. Without that limit, a probe that tests one model of 100,000
 would take a whole round from the base, which tests them all.
+
+With a truth outside the class, the evidence can swing to and fro for ever. So once the odds
+against the leader have not halved for far longer than any model explains, each round adds at least
+a tenth to the episodes.
 """
 
 import math
@@ -44,7 +48,23 @@ from .world import new_world, play_and_learn
 
 _DRAWN_CANDIDATES = 7
 _NEARLY_SURE, _LONGER = 1e-3, 20
-_MOST_GROWTH = 10.0
+_MOST_GROWTH, _STALLED_GROWTH = 10.0, 0.1
+
+
+class _Stall:
+    """Counts the rounds that gather their `nats` since the odds against the leader halved."""
+
+    def __init__(self, models: int, nats: float) -> None:
+        # With two models, one of them true, the chance to get this far is about 1e-6. In a large
+        # class, many wrong models lead in turn.
+        self._most = (25 + 5 * math.log(models) ** 2) / min(nats, 0.1)
+        self._rounds, self._low = 0, math.inf
+
+    def lasts(self, odds: float, is_paced: bool) -> bool:
+        if odds <= self._low / 2 and self._rounds <= self._most:
+            self._rounds, self._low = 0, odds
+        self._rounds += is_paced
+        return self._rounds > self._most
 
 
 def directed(
@@ -58,6 +78,7 @@ def directed(
     pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
     knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
     world, rng, menu = new_world(run), run.generator(), None
+    stall = _Stall(len(models), nats)
     while (played := episodes_played(world.account)) < run.episodes:  # line 2
         posterior = posterior_of(knowledge.evidence)  # line 3
         drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)  # line 5
@@ -67,7 +88,10 @@ def directed(
         probes, shares, information = choose_shares(offer, pace)  # line 8
         policy = mixer.by_symbol(mixtures(branches, posterior, roots[probes], shares))  # line 4
         menu = menu_of_one(run.truth, policy, like=menu)
-        length = 1 + min(pace.nats / information if information > 0 else math.inf, pace.longest)
+        needed = pace.nats / information if information > 0 else math.inf
+        if stall.lasts(posterior.rest / posterior.lead, needed < pace.longest):
+            needed = max(needed, _STALLED_GROWTH * played)
+        length = 1 + min(needed, pace.longest)
         world.account.latest[ESTIMATE] = posterior.leader
         play_and_learn(world, knowledge, menu, length)  # line 9
     return run.measures(world.account)

@@ -36,4 +36,6 @@ def em_bootstrap(
     return world.account.measures
 
 
-EM_BOOTSTRAP = Learner(em_bootstrap, Traits(diagnostics=["policy_gap"]), is_python=True)
+EM_BOOTSTRAP = Learner(
+    em_bootstrap, Traits(diagnostics=["policy_gap"]), is_python=True, keeps_episodes=True
+)

@@ -27,4 +27,6 @@ def em_greedy(run: Run, batch: NonNegative = 0.25, fitted_contexts: Count | None
     return world.account.measures
 
 
-EM_GREEDY = Learner(em_greedy, Traits(diagnostics=["policy_gap"]), is_python=True)
+EM_GREEDY = Learner(
+    em_greedy, Traits(diagnostics=["policy_gap"]), is_python=True, keeps_episodes=True
+)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import whole_number
+from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..kernels.random import stream
 from ..model.lmdp import LMDP
 from ..model.model_class import as_class
@@ -52,6 +53,8 @@ def learn(
     else:
         index = draw_truth(models, 0, seed) if truth is None else truth
         true = member_truth(models, whole_number("truth", index, 0, len(models) - 1), planning)
+    if kind.keeps_episodes:
+        require_memory_for(bytes_to_keep(true.model, count))
     rng = stream(np.random.SeedSequence([seed, 2]))
     measures = kind.play(Run(true, count, tie_order(len(models), 0, seed), rng), **settings)
     labels = {

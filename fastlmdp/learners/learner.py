@@ -1,7 +1,7 @@
 """What a learner declares about itself."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,7 @@ class Learner:
     play: Callable[..., Floats]  # from a Run and its annotated parameters to the run's measures
     traits: Traits
     is_python: bool = False  # its rounds hold the GIL, so threads would not run it side by side
+    keeps_episodes: bool = False  # all distinct ones of a run, so its memory can grow with K
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None
@@ -40,10 +41,15 @@ class Learner:
     def parameters(self) -> Parameters:
         return Parameters(self.play, supplies=("run",))
 
+    @property
+    def our_parameters(self) -> Collection[str]:
+        """Those whose names no user chose."""
+        return self.parameters.named
+
     def play_each(self, run: Run, settings: Settings, values: Sequence[Any]) -> Sequence[Floats]:
         """The measures for each value of the prefix axis, all from the same random numbers."""
         if self.play_prefixes:
-            return self.play_prefixes(run, values, **self.parameters.later_defaults | {**settings})
+            return self.play_prefixes(run, values, **settings)
         start, measures = run.rng.copy(), []
         for value in values:
             run.rng[:] = start

@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 import numbers
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,6 +37,10 @@ class _PluginLearner(Learner):
             annotation=NonNegative
         )
         return parameters
+
+    @property
+    def our_parameters(self) -> Collection[str]:
+        return ["batch"]
 
 
 def plugin_learner(name: str | type) -> Learner:

@@ -16,7 +16,7 @@ from ..model.layout import MOST_NUMBERS
 from ..model.playing import TooManyHistories, is_stepwise, played, written
 from ..model.policy import Bound, Policy
 from ..notes import note
-from ..planning.evaluation import evaluate, value_of
+from ..planning.evaluation import exact_value, value_of
 from ..planning.simulation import Scorer
 from .account import (
     BONUS,
@@ -70,7 +70,7 @@ class Referee:
         """The measures of a run that plays this from now on. The world is left as it is."""
         account, truth = forked(self.account), self._run.truth
         later = np.searchsorted(account.checkpoints, self.played)
-        value = evaluate(self._model, policy, discount=truth.planning.discount)
+        value = exact_value(self._model, policy, truth.planning.discount)
         charge_from_python(account, value, self._run.episodes - self.played)
         known = account.latest[BONUS], self.played, truth.gap(value, informed=True)
         account.measures[later:, [BONUS, STOPPED_AT, POLICY_GAP]] = known
@@ -100,7 +100,7 @@ class Referee:
             return
         truth = self._run.truth
         try:
-            value = evaluate(self._model, self._recommend(), discount=truth.planning.discount)
+            value = exact_value(self._model, self._recommend(), truth.planning.discount)
             self.account.measures[first:end, POLICY_GAP] = truth.gap(value, not self._blind)
         except TooManyHistories:
             self._recommend = None

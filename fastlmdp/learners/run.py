@@ -8,6 +8,7 @@ import numpy as np
 from ..columns import PER_DECADE
 from ..errors import InputError
 from ..inference.blank import Blank
+from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Words
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
@@ -27,7 +28,7 @@ class Run:
     rng: Words
     per_decade: int = PER_DECADE  # checkpoints
     account: Account | None = field(default=None, init=False)  # None while it is still planning
-    undrawn: Callable[[], int] = field(default=lambda: 0, init=False)  # of the episodes charged
+    undrawn: Callable[[], int] = field(default_factory=lambda: int, init=False)  # of those charged
 
     @property
     def models(self) -> ModelClass:
@@ -62,6 +63,7 @@ class Run:
         self.account = new_account(
             marks, truth.best, truth.best_blind, truth.optimum_gap, truth.index
         )
+        breathe()  # a forecast times the run from here
         return self.account
 
     def measures(self, account: Account, informed: bool = True) -> Floats:

@@ -109,7 +109,7 @@ def sample_episodes(
     """Fill the four episode arrays. `mixes` says whether the policy has any random node."""
     (generators, points, rows, taken, moves), horizon = block, layout.horizon
     slots, top = sampler.slots, len(moves) - 1
-    contexts, columns = len(slots) - 1, slots.shape[1]
+    contexts, columns = len(sampler.prior_slots), slots.shape[1]
     informed = moves[top, _NEXT_FACTOR] == layout.first[SYMBOL_CELL]
     for i in range(generators.size):  # scrambled, or the lanes would start from related states
         put(generators, i, scrambled(random_word(rng, 0, 1)))
@@ -117,11 +117,8 @@ def sample_episodes(
         count = min(_BLOCK, len(side) - low)
         _fill_points(block)
         for i in range(_BLOCK):
-            put(
-                rows,
-                i,
-                np.int32(columns * slot_at(slots, contexts * columns, contexts, at(points, i))),
-            )
+            context = slot_at(sampler.prior_slots, 0, contexts, at(points, i))
+            put(rows, i, np.int32(columns * context))
         _fill_points(block)
         taken[0] = top
         for i in range(count):

@@ -11,10 +11,24 @@ ROUNDING = 1e-9  # a distribution may miss 1 by this much
 _EXACT = 1e-14  # closer sums are left alone, so that checking twice changes nothing
 
 
+def as_array(name: str, value: ArrayLike) -> np.ndarray:
+    """Unlike NumPy, it never drops a mask, and it names the array that is ragged."""
+    if type(value) is np.ndarray:
+        return value
+    try:
+        array = np.ma.asarray(value if isinstance(value, list | tuple) else np.asanyarray(value))
+    except ValueError:
+        raise InputError(
+            f"{name} must be a rectangular array, but its rows differ in length"
+        ) from None
+    refuse_entries(name, array, np.ma.getmaskarray(array), "no entry may be missing")
+    return np.asarray(array)
+
+
 def numbers(name: str, value: ArrayLike, *shapes: dict[str, int | None]) -> Floats:
     """A finite float copy of `value`. Each of `shapes` maps axis names to lengths, or to None."""
+    array = as_array(name, value)
     try:
-        array = np.asarray(value)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype.name}")
         array = np.array(array, dtype=np.float64, order="C")
@@ -42,7 +56,8 @@ def _fits(actual: tuple[int, ...], shape: dict[str, int | None]) -> bool:
 def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -> None:
     if wrong.any():
         index = tuple(np.argwhere(wrong)[0])
-        raise InputError(f"{name}[{', '.join(map(str, index))}] is {array[index]}, but {rule}")
+        value = "masked" if array[index] is np.ma.masked else array[index]
+        raise InputError(f"{name}[{', '.join(map(str, index))}] is {value}, but {rule}")
 
 
 def divisors(sums: np.ndarray) -> Floats:

@@ -23,16 +23,18 @@ from ..kernels.tables import (
 )
 from ..parameters import MOST_EPISODES
 from .blocks import new_block, sample_episodes
-from .checks import refuse_entries
-from .layout import factor_cells, require_room
+from .checks import as_array, refuse_entries
+from .layout import MOST_NUMBERS, factor_cells, require_room
 from .lmdp import LMDP, require_model
 from .payoffs import NO_PAYOFFS, common_payoffs, differ, matched
+from .pilot import distinct_at_least, pilot_log_chances
 from .playing import MOST_HISTORIES, PolicyLike, TooManyHistories, is_stepwise, played, written
 from .policy import Bound
-from .sampling import draw_paths
+from .sampling import Sampler, draw_paths, given_context
 from .walk import new_walk, sample_counts
 
 _STEPS_PER_CALL = 1 << 22
+_FIRST_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -92,31 +94,28 @@ class Episodes:
         if len({one.contexts is None for one in listed}) > 1:
             raise InputError("episodes with and without contexts cannot be joined")
         payoffs, labels = common_payoffs([one._payoffs for one in listed])
-        rows = np.concatenate(
-            [
-                np.column_stack(
-                    [
-                        one.side, one.states, one.actions,
-                        own[one.observations] if len(own) else one.observations,
-                        *([] if one.contexts is None else [one.contexts]),
-                    ]
-                )
-                for one, own in zip(listed, labels, strict=True)
-            ]
-        )  # fmt: skip
-        keys = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-        _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-        counts, horizon = np.zeros(len(first), np.int64), horizons.pop()
-        np.add.at(counts, place, np.concatenate([one.counts for one in listed]))
-        side, *steps, contexts = np.hsplit(
-            rows[first], np.cumsum([1, horizon + 1, horizon, horizon])
-        )
-        known = None if listed[0].contexts is None else contexts[:, 0]
-        return _marked(payoffs, side[:, 0], *steps, counts, known)
+        horizon, ends = horizons.pop(), np.cumsum([len(one) for one in listed])
+        rows = np.empty((ends[-1], 3 * horizon + 2 + (listed[0].contexts is not None)), np.int32)
+        for one, own, block in zip(listed, labels, np.split(rows, ends[:-1]), strict=True):
+            seen = own[one.observations] if len(own) else one.observations
+            known = [] if one.contexts is None else [one.contexts[:, None]]
+            np.concatenate([one.side[:, None], one.states, one.actions, seen, *known], 1, block)
+        order = np.argsort(rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel(), kind="stable")
+        rows, counts = rows[order], np.concatenate([one.counts for one in listed])[order]
+        first = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1))[: len(rows)])
+        refuse_entries("counts", counts, counts < 0, "counts cannot be negative")
+        if (np.add.reduceat(counts.astype(float), first) >= 2.0**63).any():
+            raise InputError(
+                "the counts of equal episodes add up to over 9.2e18, which is too many"
+            )
+        rows, counts = rows[first], np.add.reduceat(counts, first)
+        side, *steps, contexts = np.hsplit(rows, np.cumsum([1, horizon + 1, horizon, horizon]))
+        told = None if listed[0].contexts is None else contexts[:, 0]
+        return _marked(payoffs, side[:, 0], *steps, counts, told)
 
 
 def _whole_numbers(name: str, value: ArrayLike, kind: type) -> np.ndarray:
-    given = np.asarray(value)
+    given = as_array(name, value)
     if given.dtype == kind and given.flags.c_contiguous and given.flags.writeable:
         return given
     if given.dtype.kind not in "biuf":
@@ -244,14 +243,13 @@ def sample(
 
 def draw_by_context(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     """As `draw_counts`, with contexts."""
-    generator, parts = np.random.default_rng([*rng, 2]), []
+    generator = np.random.default_rng([*rng, 2])
     counts = generator.multinomial(count, model.prior)
     rng[:] = generator.integers(2**64, size=len(rng), dtype=np.uint64)  # so no two calls are alike
-    for context in np.flatnonzero(counts):
-        own = draw_counts(model.given_context[context], policy, int(counts[context]), rng)
-        object.__setattr__(own, "contexts", np.full(len(own), context, np.int32))
-        parts.append(own)
-    return Episodes.join(parts)
+    drawn = np.flatnonzero(counts).astype(np.int32)
+    samplers = ((given_context(model.sampler, m), int(counts[m])) for m in drawn.tolist())
+    paths, repeats, owners = _counted_paths(model, samplers, policy, count, rng)
+    return Episodes.join([episodes_of(model, paths, repeats, drawn[owners])])
 
 
 def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
@@ -278,24 +276,35 @@ def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
 
 
 def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
-    layout, walk = model.layout, new_walk(model.layout, model.sampler)
-    length, rows, room = layout.horizon + 2, 0, min(count + 1, 1024)
-    blocks: list[tuple[Ints, Longs]] = []
-    while True:
-        paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
-        begun = 0 if blocks else count
-        filled = sample_counts(walk, layout, model.sampler, *policy, begun, rng, paths, counts)
-        blocks.append((paths[:filled], counts[:filled]))
-        if filled < room:
-            break
-        rows, room = rows + filled, min(2 * room, _STEPS_PER_CALL // length)
-        require_room(
-            "The distinct episodes",
-            4 * rows * length,
-            "Draw fewer episodes, or reduce the horizon.",
-        )
-        breathe()
-    return episodes_of(model, *map(np.concatenate, zip(*blocks, strict=True)))
+    paths, repeats, _ = _counted_paths(model, [(model.sampler, count)], policy, count, rng)
+    return episodes_of(model, paths, repeats)
+
+
+def _counted_paths(
+    model: LMDP, samplers: Iterable[tuple[Sampler, int]], policy: Bound, total: int, rng: Words
+) -> tuple[Ints, Longs, Longs]:
+    """So many episodes from each sampler: the distinct paths, their counts and their samplers."""
+    layout, length, rows, blocks = model.layout, model.horizon + 2, 0, []
+    advice = "Draw fewer episodes, or reduce the horizon."
+    is_doubtful = 4 * total * length > MOST_NUMBERS
+    for owner, (sampler, count) in enumerate(samplers):
+        walk, room = new_walk(layout, sampler), min(count + 1, _FIRST_ROWS)
+        while True:
+            paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
+            filled = sample_counts(walk, layout, sampler, *policy, count, rng, paths, counts)
+            blocks.append((paths[:filled].copy(), counts[:filled].copy(), np.full(filled, owner)))
+            rows += filled
+            expected = float(rows)
+            if is_doubtful and rows >= _FIRST_ROWS:  # so that too many are refused at once
+                chances, is_doubtful = np.exp(pilot_log_chances(model, policy)), False
+                expected = distinct_at_least(chances, total)
+            require_room("The distinct episodes", 4 * expected * length, advice)
+            if filled < room:
+                break
+            count, room = 0, min(2 * room, _STEPS_PER_CALL // length)
+            breathe()
+    paths, counts, owners = map(np.concatenate, zip(*blocks, strict=True))
+    return paths, counts, owners
 
 
 def episodes_of(

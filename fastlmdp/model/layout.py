@@ -7,7 +7,15 @@ import numpy as np
 
 from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints, Longs
-from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, FIRST_SYMBOL, START_CELL, SYMBOL_CELL, Layout
+from ..kernels.tables import (
+    CERTAIN,
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    IMPOSSIBLE,
+    START_CELL,
+    SYMBOL_CELL,
+    Layout,
+)
 from .payoffs import differ, matched
 
 SIZES = ("symbols", "states", "actions", "observations", "horizon")
@@ -121,6 +129,13 @@ def places(layout: Layout, other: Layout) -> Longs:
     return np.concatenate(
         [np.arange(shared), np.where(present[found] == wanted, shared + found, -1)]
     )
+
+
+def factors_on(layout: Layout, vectors: Floats, own: Layout) -> Floats:
+    """A model's vector for each factor of another `layout`: zeros where its `own` lacks one."""
+    if same_layout(layout, own):
+        return vectors[: len(layout.target)]
+    return vectors[np.maximum(places(layout, own), IMPOSSIBLE)]
 
 
 def embed(vectors: Floats, layout: Layout, wider: Layout, width: int) -> Floats:

@@ -201,13 +201,6 @@ class LMDP:
     def sampler(self) -> Sampler:
         return sampler_of(self.layout, self.vectors, self.contexts)
 
-    @cached_property
-    def given_context(self) -> list["LMDP"]:
-        """For each context, this model with a prior that is sure of it."""
-        tables = np.repeat(self.vectors[None], self.contexts, axis=0)
-        tables[:, PRIOR] = np.eye(self.contexts, self.vectors.shape[1])
-        return [with_tables(self, self.layout, vectors) for vectors in tables]
-
     def __repr__(self) -> str:
         sizes = ", ".join(f"{size}={getattr(self, size)}" for size in ("contexts", *layouts.SIZES))
         return f"LMDP({sizes})"

@@ -14,12 +14,13 @@ from . import layout as layouts
 from .cursors import BySymbol, Cursor, FunctionCursor, GraphCursor, PolicyFunction, Stepwise
 from .lmdp import LMDP
 from .policy import Bound, Policy, automaton_of, bind, under_symbols
-from .sampling import Sampler, draw_slot
+from .sampling import Sampler, draw_context, draw_slot
 
 PolicyLike: TypeAlias = Policy | BySymbol | Stepwise | PolicyFunction | ArrayLike
 
 MOST_HISTORIES = 1_000_000
 _STEPS_AT_ONCE = 1 << 18
+_WEIGHTS_AT_ONCE = 1 << 24  # a policy or a score may keep a belief for each episode
 
 
 class TooManyHistories(TooLargeError):
@@ -36,6 +37,10 @@ def _part_for(policy: Any, symbol: int, layout: Layout) -> Any:
     while isinstance(policy, BySymbol):
         policy = policy.parts(layout)[symbol]
     return policy
+
+
+def parts_by_symbol(policy: Any, layout: Layout) -> list[Any]:
+    return [_part_for(policy, symbol, layout) for symbol in range(layout.symbols)]
 
 
 def written(policy: Any, layout: Layout, vectors: Floats, most: int = MOST_HISTORIES) -> Bound:
@@ -107,9 +112,13 @@ def _require_few(histories: float, most: int, t: int) -> None:
 
 def played(model: LMDP, policy: Any, count: int, rng: Words) -> Iterator[tuple[Ints, Ints]]:
     """Episodes one by one, a few thousand at a time: their contexts, and their paths."""
-    layout, size = model.layout, max(_STEPS_AT_ONCE // model.horizon, 64)
+    layout, size = (
+        model.layout,
+        min(_STEPS_AT_ONCE // model.horizon, _WEIGHTS_AT_ONCE // model.contexts),
+    )
+    size = max(size, 64)
     generator = np.random.default_rng([*rng, 1])
-    parts = [_part_for(policy, symbol, layout) for symbol in range(layout.symbols)]
+    parts = parts_by_symbol(policy, layout)
     distinct = {id(one): one if is_stepwise(one, layout) else bind(one, layout) for one in parts}
     part_of = np.array(list(map(id, parts)))
     for low in range(0, count, size):
@@ -147,7 +156,7 @@ def _steps(model: LMDP, cursor: Cursor, contexts: Ints, states: Ints, rng: Words
 @kernel
 def _draw_contexts(sampler: Sampler, rng: Words, contexts: Ints) -> None:
     for i in range(len(contexts)):
-        contexts[i] = draw_slot(sampler, len(sampler.slots) - 1, 0, len(sampler.slots) - 1, rng)
+        contexts[i] = draw_context(sampler, rng)
 
 
 @kernel

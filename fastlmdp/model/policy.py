@@ -35,8 +35,9 @@ NO_MIX = np.zeros((0, 1))
 class Policy:
     """A deterministic, history-dependent policy, as `plan` finds it."""
 
-    def __init__(self, layout: Layout, bound: Bound) -> None:
-        self._layout, self._bound = layout, bound
+    def __init__(self, layout: Layout, bound: Bound, planned_in: Floats | None = None) -> None:
+        """`planned_in` holds the vectors of the model that it was made for."""
+        self._layout, self._bound, self._planned_in = layout, bound, planned_in
         self._latest = (layout, bound)
 
     @property
@@ -82,18 +83,23 @@ def bind(policy: Policy | ArrayLike, layout: Layout) -> Bound:
     """A `Policy`, (H, S) actions or (H, S, A) probabilities, as the kernels read it."""
     if isinstance(policy, Policy):
         return policy._on(layout)
+    return _markov(markov_chances(policy, layout), layout)
+
+
+def markov_chances(policy: ArrayLike, layout: Layout) -> Floats:
+    """(H, S, A), from actions or probabilities."""
     if hasattr(policy, "policy"):
         raise InputError("this is a plan: pass its .policy")
     chosen: dict[str, int | None] = {"H": layout.horizon, "S": layout.states}
     mixed = chosen | {"A": layout.actions}
     table = numbers("policy", policy, chosen, mixed)
     if table.ndim == 3:
-        return _markov(distributions("policy", policy, mixed, over=(2,)), layout)
+        return distributions("policy", policy, mixed, over=(2,))
     wrong = (table != np.round(table)) | (table < 0) | (table >= layout.actions)
     refuse_entries(
         "policy", table, wrong, f"actions are whole numbers from 0 to {layout.actions - 1}"
     )
-    return _markov((table[..., None] == np.arange(layout.actions)).astype(float), layout)
+    return (table[..., None] == np.arange(layout.actions)).astype(float)
 
 
 def automaton_of(layout: Layout, cells: np.ndarray, successors: np.ndarray) -> Automaton:

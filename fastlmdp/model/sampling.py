@@ -17,35 +17,44 @@ from ..kernels.tables import (
 
 
 class Sampler(NamedTuple):
-    """A model that episodes are drawn from. The table's last row draws the context."""
+    """A model that episodes are drawn from."""
 
     vectors: Floats
-    # (M + 1, columns, 2): the chance that a slot gives itself, times 2^64, then its two results:
+    # (M, factors, 2): the chance that a slot gives itself, times 2^64, then its two results:
     # itself in the upper half of a word, and its alias in the lower
     slots: Words
+    prior_slots: Words  # (contexts, 2): the same, to draw the context
 
 
 def sampler_of(layout: Layout, vectors: Floats, contexts: int) -> Sampler:
-    factors = len(layout.target)
-    keep = np.zeros((contexts + 1, max(factors, contexts)))
-    keep[:-1, :factors], keep[-1, :contexts] = (
-        vectors[:factors, :contexts].T,
-        vectors[PRIOR, :contexts],
-    )
-    results = np.zeros(keep.shape, np.int64)
-    _fill_aliases(layout, keep, results, np.empty(keep.shape[1], np.int32))
+    slots = _alias_tables(vectors[: len(layout.target), :contexts].T, layout.first)
+    prior = _alias_tables(vectors[None, PRIOR, :contexts], np.array([0, contexts], np.int32))
+    return Sampler(vectors, slots, prior[0])
+
+
+def given_context(sampler: Sampler, context: int) -> Sampler:
+    """The sampler of one context alone."""
+    vectors = np.zeros((len(sampler.vectors), LANES))
+    vectors[:, 0], vectors[PRIOR, 0] = sampler.vectors[:, context], 1.0
+    # Both slots give context 0. With two, an episode uses as many random numbers as in the whole.
+    sure = np.zeros_like(sampler.prior_slots[:2])
+    return Sampler(vectors, sampler.slots[context : context + 1], sure)
+
+
+def _alias_tables(chances: Floats, first: Ints) -> Words:
+    """Each row of `chances` holds distributions side by side, which begin at `first`."""
+    keep, results = np.array(chances, order="C"), np.zeros(chances.shape, np.int64)
+    _fill_aliases(first, keep, results, np.empty(keep.shape[1], np.int32))
     parts = [keep.clip(0, 1 - 2.0**-53) * 2.0**64, results]
-    return Sampler(vectors, np.stack([one.astype(np.uint64) for one in parts], axis=-1))
+    return np.stack([one.astype(np.uint64) for one in parts], axis=-1)
 
 
 @kernel
-def _fill_aliases(layout: Layout, keep: Floats, alias: Longs, stack: Ints) -> None:
-    contexts = len(keep) - 1
-    for m in range(contexts):
-        for cell in range(len(layout.first) - 1):
-            low, high = layout.first[cell], layout.first[cell + 1]
+def _fill_aliases(first: Ints, keep: Floats, alias: Longs, stack: Ints) -> None:
+    for m in range(len(keep)):
+        for cell in range(len(first) - 1):
+            low, high = first[cell], first[cell + 1]
             _vose(keep[m, low:high], alias[m, low:high], stack)
-    _vose(keep[contexts, :contexts], alias[contexts, :contexts], stack)
 
 
 @inline
@@ -100,11 +109,16 @@ def draw_slot(sampler: Sampler, row: int, first: int, size: int, rng: Words) -> 
 
 
 @inline
+def draw_context(sampler: Sampler, rng: Words) -> int:
+    size = len(sampler.prior_slots)
+    return slot_at(sampler.prior_slots, 0, size, random_word(rng, 0, 1)) if size > 1 else 0
+
+
+@inline
 def draw_path(
     layout: Layout, sampler: Sampler, policy: Automaton, root: int, rng: Words, path: Ints
 ) -> None:
-    contexts, record = len(sampler.slots) - 1, at(policy.first, root)
-    context = draw_slot(sampler, contexts, 0, contexts, rng)
+    record, context = at(policy.first, root), draw_context(sampler, rng)
     symbol = draw_slot(sampler, context, FIRST_SYMBOL, layout.symbols, rng)
     path[0] = FIRST_SYMBOL + symbol
     if at(policy.tape, record) == SYMBOL_CELL:

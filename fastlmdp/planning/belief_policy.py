@@ -59,10 +59,8 @@ class BeliefPolicy(Stepwise):
         self.informed, self._model, self._values = informed, model, values
 
     def start(self, layout: Layout, symbols: Ints, states: Ints) -> "_Cursor":
-        own, vectors = self._model.layout, self._model.vectors
-        if not layouts.same_layout(own, layout):
-            layouts.require_same_sizes("the policy", own, "the model", layout)
-            vectors = vectors[np.maximum(layouts.places(layout, own), 0)]  # row 0 is impossible
+        layouts.require_same_sizes("the policy", self._model.layout, "the model", layout)
+        vectors = layouts.factors_on(layout, self._model.vectors, self._model.layout)
         rows, beliefs = np.arange(len(states)), np.tile(vectors[PRIOR], (len(states), 1))
         if self.informed:
             beliefs = _updated(beliefs, rows, vectors, FIRST_SYMBOL + symbols)

@@ -3,17 +3,26 @@
 Histories that reach one node act alike from there on, so their weights over contexts add up.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels.jit import Floats, Ints, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
-from ..kernels.tables import FIRST_STEP_CELL, PRIOR, SYMBOL_CELL, Automaton, Layout, reward_row
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    PRIOR,
+    SYMBOL_CELL,
+    Automaton,
+    Layout,
+    reward_row,
+    step_cell,
+)
 from ..model.lmdp import LMDP, require_model
-from ..model.playing import PolicyLike, written
-from ..model.policy import Bound
+from ..model.playing import PolicyLike, is_stepwise, parts_by_symbol, written
+from ..model.policy import Bound, Policy, markov_chances
 from ..parameters import Probability, typed
+from .unplanned import note_unplanned_episodes
 
 
 class Frontier(NamedTuple):
@@ -98,8 +107,55 @@ def evaluate_policy(
 def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:
     """The exact expected return of a policy of any kind."""
     require_model(model)
-    discount = typed("discount", discount, Probability)
-    return value_of(model, written(policy, model.layout, model.vectors), discount)
+    value = exact_value(model, policy, typed("discount", discount, Probability))
+    if isinstance(policy, Policy):
+        note_unplanned_episodes(model, policy)
+    return value
+
+
+def exact_value(model: LMDP, policy: PolicyLike, discount: float) -> float:
+    layout = model.layout
+    parts = parts_by_symbol(policy, layout)
+    if not any(isinstance(part, Policy) or is_stepwise(part, layout) for part in parts):
+        by_part = {id(part): part for part in parts}
+        values = {key: _markov_values(model, part, discount) for key, part in by_part.items()}
+        return float((model.prior * model.side * [values[id(part)] for part in parts]).sum())
+    return value_of(model, written(policy, layout, model.vectors), discount)
+
+
+def _markov_values(model: LMDP, policy: Any, discount: float) -> Floats:
+    """In each context, by backward induction. Its graph would repeat the model at every step."""
+    chances, values = (
+        markov_chances(policy, model.layout),
+        np.zeros((2, model.states, model.vectors.shape[1])),
+    )
+    for t in range(model.horizon - 1, -1, -1):
+        _back_up(
+            model.layout, model.vectors, chances[t], discount, values[1 - t % 2], values[t % 2]
+        )
+    return (model.initial.T * values[0, :, : model.contexts]).sum(axis=0)
+
+
+@kernel
+def _back_up(
+    layout: Layout, vectors: Floats, chances: Floats, discount: float, later: Floats, now: Floats
+) -> None:
+    width = vectors.shape[1]
+    for state in range(layout.states):
+        for m in range(0, width, LANES):
+            value = splat(0.0)
+            for action in range(layout.actions):
+                if chances[state, action] == 0.0:
+                    continue
+                cell, ahead = step_cell(layout, state, action), splat(0.0)
+                for factor in range(layout.first[cell], layout.first[cell + 1]):
+                    after = load(later, layout.target[factor] * width + m)
+                    ahead = fma(load(vectors, factor * width + m), after, ahead)
+                reward = load(vectors, reward_row(layout, cell) * width + m)
+                value = fma(
+                    splat(chances[state, action]), fma(splat(discount), ahead, reward), value
+                )
+            store(now, state * width + m, value)
 
 
 def value_of(model: LMDP, policy: Bound, discount: float) -> float:

@@ -63,7 +63,7 @@ def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = Fa
             f"planning is past its budget of {planning.node_budget:,} nodes, with {gap} in place "
             f"of {planning.tolerance:g}. Its bounds hold. To narrow them, raise the node budget."
         )
-    policy = Policy(model.layout, planner.policy())
+    policy = Policy(model.layout, planner.policy(), model.vectors)
     value = evaluate(model, policy, discount=planning.discount)
     return Plan(value, policy, max(planner.upper, value))
 
@@ -72,7 +72,7 @@ def _exact_plan(model: LMDP, informed: bool, discount: float, node_budget: int) 
     planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
     planner.begin(model.vectors)
     root = planner.solve(informed)
-    policy = Policy(model.layout, Bound(planner.finished(), root))
+    policy = Policy(model.layout, Bound(planner.finished(), root), model.vectors)
     value = evaluate(model, policy, discount=discount)
     return Plan(value, policy, value)
 

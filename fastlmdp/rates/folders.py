@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from ..arrow import from_numbers, to_numbers
 from ..columns import checkpoint_columns, measure_column
 from ..errors import InputError, unknown
+from ..notes import note
 from ..sweep.parts import Manifest, run_starts
-from ..sweep.results import read_manifest, stored_parts, sweeps_truth
+from ..sweep.results import mixed_versions, read_manifest, stored_parts, sweeps_truth
 from ..traits import Traits
 from .data import METRICS, Coded, Data, coded, coded_values, combined, constant
 from .question import Question, is_among, require_present
@@ -19,6 +20,8 @@ from .question import Question, is_among, require_present
 
 def from_folder(folder: Path, question: Question) -> Data:
     manifest = read_manifest(folder)
+    if mixed := mixed_versions(folder, manifest):
+        note(mixed)
     spec, total = manifest["spec"], manifest.get("total_column")
     names = _metric_columns(folder, manifest, question.metric)
     totals = _wanted_totals(manifest, question)

@@ -4,10 +4,10 @@ Each task is pinned to one worker. Left to itself, the scheduler would pass a ta
 worker on to three more, and would blame the tasks beside it too.
 """
 
-import time
 from concurrent.futures import CancelledError
 from typing import Any
 
+from .. import clock
 from ..errors import InputError, RunsFailed
 from ..notes import say
 from ..plugins import plugin_file
@@ -36,7 +36,7 @@ class Cluster(Workers):
                 self._client.upload_file(str(file))
 
     def places(self, alone: bool) -> list[Any]:
-        if time.monotonic() - self._asked >= _ASK_EVERY:
+        if clock.now() - self._asked >= _ASK_EVERY:
             self._look()
         most = 1 if alone else max(self._threads.values(), default=0)
         return [
@@ -47,7 +47,7 @@ class Cluster(Workers):
         try:
             if self._client.status != "running":
                 raise OSError("the connection is closed")
-            self._threads, self._asked = self._client.nthreads(), time.monotonic()
+            self._threads, self._asked = self._client.nthreads(), clock.now()
         except (OSError, CancelledError) as error:
             raise RunsFailed(f"the Dask scheduler at {self._address} has gone: {error}") from None
         self.jobs = int(max(min(sum(self._threads.values()), self.most_at_once), 1))

@@ -2,19 +2,19 @@
 
 import itertools
 import math
-import resource
-import sys
-import time
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from numba.core import event
 
+from .. import clock
 from ..columns import MEASURES
+from ..errors import InputError
 from ..interrupt import watched
-from ..learners import Learner, find_learner
+from ..learners import find_learner
 from ..learners.account import checkpoints
 from ..learners.run import Run
 from ..model.model_class import ModelClass
@@ -22,12 +22,12 @@ from ..planning.plans import plan_under
 from ..planning.settings import Planning
 from .parts import Manifest, part_bytes
 from .rows import table_of
-from .runs import Case, cases
+from .runs import Case, cases, kept_bytes
 from .session import needs_processes
 from .spec import Spec
-from .tasks import Outcome, instance_of, start_run
+from .tasks import Outcome, cause_of, instance_of, start_run
 
-_TRIAL_SECONDS = 1.0
+_TRIAL_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # looks at the memory
 _PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a trial may spend on its plans
 _MOST_CASES = 100_000
 _FIT_BYTES, _FIT_BYTES_PER_ROW = 200e6, 45  # of the closing fit, from `make bench-scale`
@@ -45,6 +45,7 @@ class Forecast:
 class _Trial(NamedTuple):
     set_up: float
     seconds_per_run: float
+    memory: int  # the most bytes that the process was seen to hold
     outcome: Outcome
 
 
@@ -56,7 +57,7 @@ class _Clock(event.TimingListener):
     """It stands still while kernels are compiled or loaded, which a sweep does only once."""
 
     def now(self) -> float:
-        return time.monotonic() - (self.duration if self.done else 0.0)
+        return clock.now() - (self.duration if self.done else 0.0)
 
 
 _CLOCK = _Clock()
@@ -66,37 +67,81 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
     groups: dict[tuple[str, str], list[Case]] = {}
     paced_by = {grid.name: find_learner(grid.name).paced_by for grid in spec.learners}
     for case in itertools.islice(cases(spec), _MOST_CASES):
-        pace = [case.settings.get(name) for name in paced_by[case.learner.name]]
+        pace = [case.arguments.get(name) for name in paced_by[case.learner.name]]
         groups.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
     trials: dict[str, list[_Trial]] = {}
     for (name, _), group in groups.items():
-        with event.install_listener("numba:compiler_lock", _CLOCK):
-            trials.setdefault(name, []).extend(map(_try, group[:: -(-len(group) // _TRIALS)]))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+        for case in group[:: -(-len(group) // _TRIALS)]:
+            try:
+                with event.install_listener("numba:compiler_lock", _CLOCK):
+                    trials.setdefault(name, []).append(_try(case))
+            except (Exception, SystemExit) as error:
+                run = case.describe(0, list(case.prefixes))
+                raise InputError(f"a trial of {run} failed: {cause_of(error)}") from error
+    peak = max(one.memory for own in trials.values() for one in own)
+    kept = kept_bytes(spec) * min(jobs, manifest["runs"])
     rows = manifest["runs"] * fmean(len(checkpoints(k, spec.checkpoints)) for k in spec.totals)
     return Forecast(
         {name: fmean(one.seconds_per_run for one in own) for name, own in trials.items()},
         spec.instance.size * sum(fmean(one.set_up for one in own) for own in trials.values()),
         max(
-            peak * (jobs + 1 if needs_processes(spec) else 1),
+            peak * (jobs + 1 if needs_processes(spec) else 1) + kept,
             peak + _FIT_BYTES + _FIT_BYTES_PER_ROW * rows,
         ),
         _bytes_per_run([one.outcome for own in trials.values() for one in own], manifest),
     )
 
 
+class _Stopwatch:
+    """Times one run, and ends it once it has played for a moment or planned for too long."""
+
+    def __init__(self, case: Case, run: Run) -> None:
+        self._case, self._run, self.memory = case, run, 0
+        self.started = self._looked = _CLOCK.now()
+        self.opened = math.nan  # when the plans that all runs share were ready
+        self._first_round = math.nan  # when the learner had set itself up
+
+    def look(self) -> None:
+        now, run = _CLOCK.now(), self._run
+        if now > self._looked + _BETWEEN_LOOKS or not self.memory:
+            self._looked, self.memory = now, max(self.memory, psutil.Process().memory_info().rss)
+        if run.account and math.isnan(self.opened):
+            self.opened = now
+        if not run.drawn:
+            self._first_round = now
+        exact = self._case.planning.tolerance is None
+        patience = _PLANNING_SECONDS if exact else _BOUNDED_PLANNING_SECONDS
+        if now > self._first_round + _TRIAL_SECONDS or (
+            not run.account and now > self.started + patience
+        ):
+            raise _TimeUp
+
+    def play(self) -> tuple[float, list[np.ndarray]]:
+        """The time after planning, and the measures. If time runs out, a forecast and none."""
+        case, learner = self._case, find_learner(self._case.learner.name)
+        try:
+            with watched(self.look):
+                measures = list(learner.play_each(self._run, case.arguments, case.prefixes))
+        except _TimeUp:
+            share = min(
+                learner.share_done(self._run, learner.with_prefix(case.arguments, value))
+                for value in case.prefixes
+            )
+            return self._first_round - self.opened + (_CLOCK.now() - self._first_round) / share, []
+        return _CLOCK.now() - self.opened, measures
+
+
 def _try(case: Case) -> _Trial:
     started, runs = _CLOCK.now(), len(case.prefixes)
     models = instance_of(case, "forecast")
-    run = start_run(case, "forecast", 0)[0]
-    seconds, measures = _play(case, run)
-    if run.account is None:  # it is still planning
+    watch = _Stopwatch(case, start_run(case, "forecast", 0)[0])
+    seconds, measures = watch.play()
+    if math.isnan(watch.opened):  # it is still planning
         set_up = _planning_seconds(models, case.planning)
     else:
-        set_up = _CLOCK.now() - started - min(seconds, _TRIAL_SECONDS)
-        if measures:  # again, now that the true values of its policies are at hand
-            seconds = _play(case, start_run(case, "forecast", 0)[0])[0]
+        set_up = watch.opened - started
+        if measures and seconds < _TRIAL_SECONDS:  # again, with its policies' true values at hand
+            seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
     if not measures:  # stand-ins that compress as badly as real regret does
         marks = checkpoints(case.episodes, case.checkpoints)
         shape = (runs, len(marks), len(MEASURES) + len(case.learner.traits.logs))
@@ -104,35 +149,7 @@ def _try(case: Case) -> _Trial:
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
-    return _Trial(max(set_up, 0.0), seconds / runs, outcome)
-
-
-def _play(case: Case, run: Run) -> tuple[float, list[np.ndarray]]:
-    """The time after planning, and the measures. If time runs out, a forecast and none."""
-    learner, started, playing = find_learner(case.learner.name), _CLOCK.now(), math.inf
-    patience = _PLANNING_SECONDS if case.planning.tolerance is None else _BOUNDED_PLANNING_SECONDS
-
-    def watch() -> None:
-        nonlocal playing
-        now = _CLOCK.now()
-        playing = min(playing, now) if run.account else playing
-        if now > (playing + _TRIAL_SECONDS if run.account else started + patience):
-            raise _TimeUp
-
-    try:
-        with watched(watch):
-            measures = learner.play_each(run, case.settings, case.prefixes)
-    except _TimeUp:
-        seconds = _CLOCK.now() - playing if run.account else math.nan
-        return seconds / _share_done(case, learner, run), []
-    return _CLOCK.now() - (playing if playing < math.inf else started), list(measures)
-
-
-def _share_done(case: Case, learner: Learner, run: Run) -> float:
-    settings = learner.parameters.later_defaults | case.settings
-    return min(
-        learner.share_done(run, learner.with_prefix(settings, value)) for value in case.prefixes
-    )
+    return _Trial(set_up, seconds / runs, watch.memory, outcome)
 
 
 def _planning_seconds(models: ModelClass, planning: Planning) -> float:

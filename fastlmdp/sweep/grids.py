@@ -32,6 +32,7 @@ class Grid:
     traits: Traits = field(default_factory=Traits)
     defaults: dict[str, Any] = field(default_factory=dict)
     true_keys: dict[str, str] = field(default_factory=dict)  # the parameter of each true_ axis
+    renamed: dict[str, str] = field(default_factory=dict)  # of each axis that gave up its name
 
     @property
     def size(self) -> int:
@@ -41,6 +42,11 @@ class Grid:
         names = list(self.axes if names is None else names)
         for values in itertools.product(*(self.axes[name] for name in names)):
             yield dict(zip(names, values, strict=True))
+
+    def arguments(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        """A learner's settings, under the names of its parameters."""
+        whole = self.later_defaults | {**point}
+        return {self.renamed.get(axis, axis): value for axis, value in whole.items()}
 
     def of_class(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """The family's arguments for the learner's class."""

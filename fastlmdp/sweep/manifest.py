@@ -55,7 +55,6 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         except InputError:
             if not _has_every_stored_run(spec, folder, stored):
                 raise
-    software, known = _software(spec), stored["software"] if stored else []
     parameters = _parameter_types(spec)
     total = measure_column(TOTAL, parameters) if isinstance(spec.episodes, list) else None
     logs = [name for grid in spec.learners for name in grid.traits.logs]
@@ -77,7 +76,7 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         },
         "later_defaults": later,
         "file_names": names | (stored["file_names"] if stored else {}),
-        "software": known if software in known else [*known, software],
+        "software": stored["software"] if stored else [],
     }
 
 
@@ -100,7 +99,7 @@ def _parameter_types(spec: Spec) -> dict[str, str]:
     }
 
 
-def _software(spec: Spec) -> dict[str, Any]:
+def software_of(spec: Spec) -> dict[str, Any]:
     files = {name: plugin_file(name) for name in spec.plugins}
     return {
         "fastlmdp": __version__,
@@ -127,6 +126,11 @@ def _commit() -> str | None:
     except (OSError, metadata.PackageNotFoundError):
         return None
     return json.loads(origin).get("vcs_info", {}).get("commit_id")
+
+
+def with_software(manifest: Manifest, software: dict[str, Any]) -> Manifest:
+    known = manifest["software"]
+    return manifest if software in known else manifest | {"software": [*known, software]}
 
 
 def edited_plugins(manifest: Manifest) -> list[str]:
@@ -157,6 +161,14 @@ def _covers(new: Any, old: Any) -> bool:
     """Each is one value or a list, or "all" truths."""
     own, needed = (set(one) if isinstance(one, list) else {one} for one in (new, old))
     return needed <= own or (new == "all" and old is not None)
+
+
+def is_extension(before: Manifest, after: Manifest) -> bool:
+    try:
+        require_extension(before, after)
+    except InputError:
+        return False
+    return True
 
 
 def require_extension(before: Manifest, after: Manifest) -> None:

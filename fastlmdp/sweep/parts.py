@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..arrow import to_numbers
+from ..arrow import reader_of, to_numbers
 from ..columns import LABELS, MEASURES, RESERVED, checkpoint_columns
 from ..errors import InputError
 
@@ -52,7 +52,7 @@ def read_part(path: Path, manifest: Manifest) -> pa.Table:
     try:
         if mark and rest[: len(_BLANK)] != _digest(before, rest[len(_BLANK) :]):
             raise ValueError("its digest does not match")
-        with pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True) as file:
+        with pq.ParquetFile(reader_of(data), page_checksum_verification=True) as file:
             table, rows = file.read(), file.metadata.num_rows
         if not mark:
             _check(table, rows, manifest)

@@ -47,6 +47,17 @@ def episode_counts(manifest: Manifest) -> str:
     return " to ".join(dict.fromkeys(f"{one:,}" for one in totals[[0, -1]]))
 
 
+def mixed_versions(folder: Path, manifest: Manifest) -> str | None:
+    """What to say if several versions have stored rows here."""
+    versions = list(dict.fromkeys(software["fastlmdp"] for software in manifest["software"]))
+    if len(versions) < 2:
+        return None
+    return (
+        f"{folder} mixes rows of fastlmdp {' and '.join(versions)}. A seed's rows hold for one "
+        "version, so a rerun may differ by the noise of the seeds."
+    )
+
+
 def part_paths(folder: Path) -> list[Path]:
     return sorted(path for path in (folder / "runs").glob("*.parquet") if path.name[0] != ".")
 

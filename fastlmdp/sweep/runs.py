@@ -5,13 +5,16 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..families import find_family
 from ..formats.files import ModelFile
+from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Longs, Words
 from ..learners import Learner, find_learner
 from ..notes import note
@@ -69,6 +72,10 @@ class Case:
             *filter(None, [self.planning.identity()]),
         )
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.learner.arguments(self.settings)
+
     def run_ids(self, seeds: Longs) -> Words:
         """(seeds, prefixes)."""
         key = self.stream_key
@@ -108,13 +115,30 @@ def learner_settings(spec: Spec) -> Iterator[tuple[Learner, dict[str, Any]]]:
     """Each learner with each of its settings, but for the prefix axis."""
     learners = {grid.name: find_learner(grid.name) for grid in spec.learners}
     for grid, settings, _ in _variants(spec):
-        yield learners[grid.name], grid.later_defaults | settings
+        yield learners[grid.name], grid.arguments(settings)
 
 
 def give_advice(spec: Spec) -> None:
     for learner, settings in learner_settings(spec):
         if advice := learner.advice(settings):
             note(advice)
+
+
+def kept_bytes(spec: Spec) -> float:
+    """The memory that one run needs for its episodes, at the two far corners of the grid."""
+    if not any(find_learner(grid.name).keeps_episodes for grid in spec.learners):
+        return 0.0
+    grid, needs = spec.instance, [0.0]
+    for end in (0, -1):
+        corner = grid.of_truth({name: values[end] for name, values in grid.axes.items()})
+        with suppress(Exception):  # a family that fails does so again in its runs, by their names
+            model = find_family(grid.name).models(grid.name, corner)[0]
+            needs.append(bytes_to_keep(model, max(spec.totals)))
+    return max(needs)
+
+
+def require_memory(spec: Spec) -> None:
+    require_memory_for(kept_bytes(spec))
 
 
 def cases(spec: Spec) -> Iterator[Case]:

@@ -1,7 +1,6 @@
 """Running a sweep: hand out what is missing, and save results as they arrive."""
 
 import os
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,16 +9,17 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from .. import clock
 from ..errors import RunsFailed, whole_number
 from ..learners import find_learner
-from ..notes import say
+from ..notes import note, say
 from .cluster import Cluster
-from .manifest import edited_plugins, manifest_for
+from .manifest import edited_plugins, manifest_for, software_of, with_software
 from .parts import Manifest
 from .progress import Progress
-from .results import IdSet
+from .results import IdSet, mixed_versions
 from .rows import table_of
-from .runs import Case, give_advice, missing_runs
+from .runs import Case, give_advice, missing_runs, require_memory
 from .spec import Spec, joining, load_spec
 from .spec_files import SpecLike
 from .store import Store
@@ -87,23 +87,28 @@ class Session:
         """With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
         self._shows_progress = show_progress
-        self._store = store = Store(self._folder, self._join, say)
-        for name in edited_plugins(store.manifest):
-            say(f"warning: {name} has been edited since some runs in {self._folder} were done")
-        give_advice(self._spec)
-        missing = sum(int(lacking.sum()) for _, _, lacking in self._missing())
-        if missing:
-            try:
-                with (
-                    closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
-                    Progress(missing, show_progress) as bar,
-                ):
-                    self._work(workers, bar)
-            finally:
-                forget_instances()
+        if not dask:  # a cluster's memory is not ours
+            require_memory(self._spec)
+        software = software_of(self._spec)
+        with closing(store := Store(self._folder, self._join, software)):
+            self._store = store
+            for name in edited_plugins(with_software(store.manifest, software)):
+                say(f"warning: {name} has been edited since some runs in {self._folder} were done")
+            give_advice(self._spec)
+            if missing := sum(int(lacking.sum()) for _, _, lacking in self._missing()):
+                try:
+                    with (
+                        closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
+                        Progress(missing, show_progress) as bar,
+                    ):
+                        self._work(workers, bar)
+                finally:
+                    forget_instances()
+            store.refresh()
+        if mixed := mixed_versions(self._folder, store.manifest):
+            note(mixed)
         if self._failures:
             raise RunsFailed(f"{len(self._failed):,} runs failed. The first: {self._failures[0]}")
-        store.refresh()
         return store
 
     def _join(self, stored: Manifest | None) -> Manifest:
@@ -150,7 +155,7 @@ class Session:
     def _hand_out(
         self, workers: Workers, tasks: Iterator[Task], alone: bool, bar: Progress
     ) -> None:
-        saved_at = time.monotonic()
+        saved_at = clock.now()
         try:
             for outcome in workers.outcomes(tasks, alone):
                 if isinstance(outcome, Lost):
@@ -159,10 +164,10 @@ class Session:
                     self._take(outcome)
                 if self._fail_fast and self._failures:
                     return
-                due = time.monotonic() - saved_at > self._save_wait
+                due = clock.now() - saved_at > self._save_wait
                 if self._unsaved and (due or self._unsaved_rows > _MOST_UNSAVED_ROWS):
                     self._save()
-                    saved_at = time.monotonic()
+                    saved_at = clock.now()
                     self._save_wait = min(2 * self._save_wait, _LONGEST_UNSAVED)
                 bar.show(self.finished + len(self._failed))
         finally:

@@ -102,6 +102,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     for grid in learners:
         _check_settings(grid)
         find_learner(grid.name).require_possible(grid.name, planning)
+    learners = [_giving_way(grid, [instance, *learners]) for grid in learners]
     instance, *learners = _without_unused_later_axes([instance, *learners])
     _refuse_clashes(instance, learners)
     worst_over = [*family.worst_over, *["truth"] * isinstance(truth, list | str)]
@@ -191,6 +192,41 @@ def _without_unused_later_axes(grids: list[Grid]) -> Iterator[Grid]:
             if all(other.axes.get(name, [default]) == [default] for other in alike)
         ]
         yield replace(grid, axes={key: grid.axes[key] for key in grid.axes if key not in unused})
+
+
+def _giving_way(learner: Grid, grids: list[Grid]) -> Grid:
+    """A learner's parameter that we named gets an underscore, where a user has taken its name.
+
+    Learners that spell a name alike share its column.
+    """
+    family, *others = grids
+
+    def is_taken(name: str) -> bool:
+        users = {one for grid in others if is_plugin(grid.name) for one in grid.axes} - {name}
+        return name.lower() in map(str.lower, [*family.axes, *users])
+
+    axis_of = {}
+    for name in find_learner(learner.name).our_parameters:
+        axis_of[name] = name
+        while is_taken(axis_of[name]):
+            axis_of[name] += "_"
+
+    def renamed(table: dict[str, Any]) -> dict[str, Any]:
+        return {axis_of.get(name, name): value for name, value in table.items()}
+
+    tuned, prefix = learner.traits.tuned, learner.traits.prefix_axis
+    return replace(
+        learner,
+        axes=renamed(learner.axes),
+        defaults=renamed(learner.defaults),
+        later_defaults=renamed(learner.later_defaults),
+        traits=replace(
+            learner.traits,
+            tuned=[axis_of.get(name, name) for name in tuned],
+            prefix_axis=prefix and axis_of.get(prefix, prefix),
+        ),
+        renamed={axis: name for name, axis in axis_of.items() if axis != name},
+    )
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:

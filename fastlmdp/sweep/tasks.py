@@ -2,7 +2,6 @@
 
 import sysconfig
 import threading
-import time
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
+from .. import __version__, clock
 from ..cache import Cache
 from ..errors import InputError, whole_number
 from ..families import find_family
+from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..interrupt import breathe, watched
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
@@ -99,7 +99,7 @@ def _show_progress(case: Case, run: Run, seed: int, seconds: float) -> None:
 
 
 def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
-    case, outcome, started = task.case, Outcome(task.case), time.monotonic()
+    case, outcome, started = task.case, Outcome(task.case), clock.now()
     if task.version != __version__:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")
     if task.folders:
@@ -107,33 +107,35 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
     deadline, run, begun = float("inf"), None, started
 
     def watch() -> None:
-        if time.monotonic() > deadline or (halt and halt.is_set()):
+        if clock.now() > deadline or (halt and halt.is_set()):
             raise _Abandoned
         if run and task.shows_progress:
-            _show_progress(case, run, seed, time.monotonic() - begun)
+            _show_progress(case, run, seed, clock.now() - begun)
 
     with watched(watch):
         for seed, lacking in zip(task.seeds.tolist(), task.lacking, strict=True):
             places = np.flatnonzero(lacking)
             try:
                 breathe()
-                begun, learner = time.monotonic(), find_learner(case.learner.name)
+                begun, learner = clock.now(), find_learner(case.learner.name)
                 run, truth = start_run(case, task.sweep, seed)
+                if learner.keeps_episodes:
+                    require_memory_for(bytes_to_keep(run.truth.model, case.episodes))
                 prefixes = [case.prefixes[i] for i in places]
-                outcome.measures += learner.play_each(run, case.settings, prefixes)
+                outcome.measures += learner.play_each(run, case.arguments, prefixes)
                 outcome.runs += [(seed, place, truth) for place in places.tolist()]
             except _Abandoned:
                 break
             except (Exception, SystemExit) as error:
-                outcome.failures.append((seed, places, _cause(error)))
+                outcome.failures.append((seed, places, cause_of(error)))
                 if task.fail_fast:
                     break
-            deadline = min(deadline, time.monotonic() + _LONGEST_HOLD)
-    outcome.seconds = time.monotonic() - started
+            deadline = min(deadline, clock.now() + _LONGEST_HOLD)
+    outcome.seconds = clock.now() - started
     return outcome
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """With the line of the plug-in that led to it, if one did."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (

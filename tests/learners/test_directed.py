@@ -15,6 +15,7 @@ import fastlmdp as fl
 from fastlmdp.inference.posterior import Posterior
 from fastlmdp.inference.prices import Pricer
 from fastlmdp.kernels.random import stream
+from fastlmdp.learners import directed
 from fastlmdp.learners.directed import mixtures, priced_offer
 from fastlmdp.learners.shares import Offer, Pace, choose_shares
 from fastlmdp.model.episodes import draw_counts
@@ -243,3 +244,25 @@ def test_too_many_trajectories_are_refused():
     models = fl.random_family(contexts=1, symbols=1, models=2, horizon=40)
     with pytest.raises(fl.TooLargeError, match="Reduce the horizon"):
         fl.learn(models, learner="directed", episodes=10)
+
+
+def coins(*chances):
+    """Two arms, which pay with these chances."""
+    outcomes = np.stack([np.subtract(1, chances), chances], axis=-1).reshape(1, 1, 2, 2, 1)
+    return fl.LMDP(
+        prior=[1], side=[[1]], initial=[[1]], dynamics=outcomes, reward=[0, 1], horizon=1
+    )
+
+
+@pytest.mark.parametrize("truth", [coins(0.5, 0.5), coins(0.2, 0.2)], ids=["between", "swinging"])
+def test_rounds_are_bounded_where_no_model_explains_the_episodes(truth, monkeypatch):
+    """Under the second truth, each model's best arm speaks for the other model."""
+    rounds, choose = [], directed.choose_shares
+
+    def counting(*arguments):
+        rounds.append(1)
+        assert len(rounds) < 2000
+        return choose(*arguments)
+
+    monkeypatch.setattr(directed, "choose_shares", counting)
+    assert not regrets([coins(0.8, 0.2), coins(0.2, 0.8)], truth, 1, episodes=10**14).any()

@@ -118,3 +118,25 @@ def test_no_episodes_are_no_evidence():
     assert fl.log_likelihood(model, fl.sample(model, mixed_policy(model), 0, seed=0)).tolist() == [
         0
     ]
+
+
+def test_masks_ragged_lists_and_overflowing_counts_are_refused():
+    parts = {
+        "side": [0, 0],
+        "states": [[0, 0]] * 2,
+        "actions": [[0]] * 2,
+        "observations": [[0]] * 2,
+    }
+    masked = np.ma.array([[0], [1]], mask=[[0], [1]])
+    for change, message in [
+        ({"actions": masked}, r"actions\[1, 0\] is masked"),
+        ({"observations": list(masked)}, r"observations\[1, 0\] is masked"),
+        ({"states": [[0, 0], [0]]}, "states must be a rectangular array"),
+        ({"counts": [2**62] * 2}, "counts of equal episodes add up"),
+        ({"counts": [1, -1]}, "counts cannot be negative"),
+    ]:
+        with pytest.raises(fl.InputError, match=message):
+            fl.Episodes.join([fl.Episodes(**parts | change)] * 2)
+    assert len(fl.Episodes(**parts | {"actions": np.ma.array([[0], [1]])})) == 2
+    with pytest.raises(fl.InputError, match=r"policy\[1, 0\] is masked"):
+        fl.evaluate(random_model(0, states=1, horizon=2), masked)

@@ -1,0 +1,135 @@
+"""All that leans on Numba's private names: leaner compiling, and a cache that notices damage.
+
+Importing this fails if one of those names is gone, and jit.py then compiles the plain way.
+"""
+
+import hashlib
+import inspect
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba.core.caching import IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.compiler import Compiler
+from numba.core.cpu import CPUTargetOptions
+from numba.core.registry import CPUDispatcher
+
+from .cache import say_compiling
+
+# Reference counting would cost an atomic operation for each array in each call.
+OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
+_DIGEST_BYTES = 32
+
+
+class _NotUnrolled(JITCodeLibrary):
+    """A learner's loop holds hundreds of short ones. Unrolling those is slow, and gains nothing."""
+
+    def _optimize_final_module(self) -> None:
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _LinkedOnly(JITCodeLibrary):
+    """The code of a function that Python never calls.
+
+    Numba would optimise it and make machine code of it, and then do both again in each caller.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class LoopCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
+        library = _NotUnrolled(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *more)
+
+
+class HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *more)
+
+
+class _OneIntegerType(CPUDispatcher):
+    """Numba alone compiles a function again for each constant and width of integer it is given."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        plain = map(numba.types.unliteral, args)
+        widened = [numba.int64 if kind == numba.int32 else kind for kind in plain]
+        return super().get_call_template(widened, kws)
+
+
+def helper(function: Any, options: dict[str, Any]) -> Any:
+    """A function that only kernels call."""
+    options = options | {"nopython": True, "no_cpython_wrapper": True}
+    return _OneIntegerType(function, targetoptions=options, pipeline_class=HelperCompiler)
+
+
+def _is_whole(path: str) -> bool:
+    try:
+        data = Path(path).read_bytes()
+    except OSError:
+        return False
+    return hashlib.sha256(data[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Numba loads a damaged file without a check, and then crashes. So each ends with its digest,
+    and one that is not whole counts as absent."""
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        with super()._open_for_write(path) as file:
+            file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
+
+    def load(self, key: Any) -> Any:
+        if (found := super().load(key)) is None:
+            say_compiling()
+        return found
+
+    def _load_index(self) -> dict[Any, str]:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if _is_whole(self._data_path(name)) else None
+
+
+def check_cached_files(compiled: Any) -> None:
+    compiled._cache._cache_file.__class__ = _CheckedFiles
+
+
+def _require_private_names() -> None:
+    """Raises AttributeError for one that is gone. Overriding it would go unnoticed."""
+    library = JITCodeLibrary(JITCPUCodegen("probe"), "probe")
+    attrgetter(
+        "_codegen._tm", "_final_module", "_finalized", "_optimize_final_module",
+        "_finalize_final_module", "_get_module_for_linking", "enable_object_caching",
+    )(library)  # fmt: skip
+    files = IndexDataCacheFile("", "", None)
+    attrgetter("_open_for_write", "_load_index", "_load_data", "_index_path", "_data_path")(files)
+    attrgetter("create_pipeline_tuning_options", "create_pass_builder")(binding)
+    attrgetter(*OPTIONS, "no_cpython_wrapper")(CPUTargetOptions)
+    attrgetter("get_call_template", "_cache")(CPUDispatcher(_is_whole))
+    if list(inspect.signature(Compiler).parameters)[2] != "library":
+        raise AttributeError("the compiler's third argument is not its library")
+
+
+_require_private_names()
