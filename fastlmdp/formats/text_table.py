@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,13 +25,14 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
 _HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
 
 INDEX = "_index"  # the key of a first column without a name
 
 Row = tuple[int, list[str]]  # a line number and its fields
 
 
-class _NoHeader(InputError):
+class NoHeader(InputError):
     pass
 
 
@@ -66,11 +67,24 @@ class TextTable:
         numbers = sum(bool(_NUMBER.fullmatch(one)) and not _HUGE.search(one) for one in fields)
         return numbers / len(fields) if fields else 1.0
 
-    def without(self, rows: NDArray[np.bool_]) -> "TextTable":
+    def without_summaries(self, counting: Collection[str | None]) -> tuple["TextTable", list[str]]:
+        """Without rows such as "Total", and a note on them.
+
+        Outside the `counting` columns, a word with more rows than a few is a label like any other.
+        """
+        summary = np.zeros(len(self.lines), np.bool_)
+        for key, texts in self.columns.items():
+            for word in filter(SUMMARY.fullmatch, set(texts)):
+                rows = np.array(texts) == word
+                summary |= rows & (key in counting or rows.sum() < 3 or "total" in word.lower())
+        if not summary.any() or summary.all():
+            return self, []
         columns = {
-            key: list(itertools.compress(texts, ~rows)) for key, texts in self.columns.items()
+            key: list(itertools.compress(texts, ~summary)) for key, texts in self.columns.items()
         }
-        return replace(self, lines=list(itertools.compress(self.lines, ~rows)), columns=columns)
+        kept = replace(self, lines=list(itertools.compress(self.lines, ~summary)), columns=columns)
+        where = f"line {self.lines[int(np.argmax(summary))]} of {self.name}"
+        return kept, [f"rows of totals or means are left out: {summary.sum()}, from {where}"]
 
     def refuse(self, column: str, wrong: NDArray[np.bool_], rule: str) -> None:
         if wrong.any():
@@ -135,16 +149,27 @@ def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> T
         if best[0] == math.inf:
             break
     if not best[0]:
-        raise _NoHeader(f"{name} has no header with two or more column names")
+        raise NoHeader(f"{name} has no header with two or more column names")
     rows = itertools.islice(_rows(name, text, best[2]), best[1], None)
-    header = next(rows)[1]
+    line, header = next(rows)
+    if _holds_data(header):
+        raise NoHeader(f"{name} has no header: line {line} holds only numbers")
     body = [row for row in rows if row[1] != header and not _is_comment(row[1], len(header))]
     keys = _keys(header)
     keys[0] = keys[0] or INDEX
     return _table(name, best[2], keys, _without_row_names(body, len(header), best[2]))
 
 
-def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
+def _holds_data(fields: list[str]) -> bool:
+    """A data frame may number its columns: from 0, or in any way beside an empty corner."""
+    counts = fields == [str(place) for place in range(len(fields))]
+    numbers = all(_NUMBER.fullmatch(one) or one.lower() in _MISSING for one in fields)
+    return numbers and bool(fields[0]) and not counts
+
+
+def read_table(
+    name: str, data: bytes, required: Sequence[str], optional: Sequence[str] = ()
+) -> TextTable:
     """The table under the first row that names all `required` columns."""
     nearest = set[str]()
 
@@ -156,13 +181,13 @@ def read_table(name: str, data: bytes, required: Sequence[str]) -> TextTable:
 
     try:
         table = find_table(name, data, score)
-    except _NoHeader:
+    except NoHeader:
         lacking = ", ".join(column for column in required if column not in nearest)
         raise InputError(
             f"{name} has no column named {lacking}. Its header needs: {', '.join(required)}"
         ) from None
     for key in list(table.columns):
-        if key not in required and (plain := key.replace("_", "")) in required:
+        if key != (plain := key.replace("_", "")) and plain in (*required, *optional):
             if plain in table.columns:
                 raise InputError(f"{name} has two columns named {plain}")
             table.columns[plain] = table.columns.pop(key)

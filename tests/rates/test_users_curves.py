@@ -290,12 +290,12 @@ def test_run_names_give_learners():
     ]
 
 
-def test_pooled_files_of_other_names_are_reported(tmp_path):
+def test_files_of_other_names_are_fitted_apart(tmp_path):
     files = [
         saved(tmp_path, frame(seeds=[i, i + 1], learner="ucb"), f"{name}.csv")
         for i, name in [(0, "chain"), (5, "river")]
     ]
-    assert "--column learner=file" in fits(files)[0]["warnings"][0]
+    assert [fit["parameters"] for fit in fits(files)] == [{"file": "chain"}, {"file": "river"}]
     assert len(fits(files, "learner=file")) == 2
 
 

@@ -10,20 +10,24 @@ import numpy as np
 
 from ...columns import TOTAL
 from ...errors import InputError
+from ...storage import unpacked_name
 from ..data import METRICS, Coded, Data, coded_values, combined, constant, joined, ranks
-from .names import FILE, SEED_WITH_NUMBER, Options
+from .names import FILE, ROLES, SEPARATORS, SETTING, Options, stem_and_seed
 from .runs import find_parameters
 from .sheets import Sheet, read_sheet
 
-_SEPARATORS = "-_ ./"
+_LAST_NUMBER = re.compile(r"(?<!\de)[-_ /](\d+)$")
+_SETTING_OR_BARE_NUMBER = re.compile(
+    rf"(?i)((?<![a-z])(?:{SETTING}|[a-z])(?:[-_ /]+\d+)+|[=_]-\d+)|"
+    r"(?:^|[-_ /]|part|shard)\d+(?![^-_ /])"
+)
 
 
 def from_files(paths: Sequence[Path], options: Options) -> Data:
     sheets = [read_sheet(path, options) for path in paths]
     if len(sheets) == 1:
         return from_sheet(str(paths[0]), sheets[0], options)
-    for sheet, name in zip(sheets, _distinct_names(paths), strict=True):
-        _label_by_name(sheet, name, options)
+    _label_by_names(sheets, _distinct_names(paths), options)
     return from_sheet(f"{paths[0]} and {len(paths) - 1} more", _stacked(sheets), options)
 
 
@@ -34,47 +38,64 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
         raise InputError("a file is given twice")
     shared, alike = os.path.commonpath(whole), len({path.name for path in whole}) == 1
     names = [(path.parent if alike else path).relative_to(shared).as_posix() for path in whole]
-    short = [re.sub(r"(\.[a-zA-Z]+)+$", "", name) for name in names]
+    short = [re.sub(r"\.[a-zA-Z]+$", "", unpacked_name(name)) for name in names]
     return short if len(set(short)) == len(short) else names
 
 
-def _label_by_name(sheet: Sheet, name: str, options: Options) -> None:
+def _label_by_names(sheets: list[Sheet], names: list[str], options: Options) -> None:
     """A name such as ucb-seed3 gives the learner and the seed that the file itself lacks."""
-    rows, numbered = len(sheet.episode), re.search(SEED_WITH_NUMBER, name, re.I)
-    for role in ("seed", "learner"):
-        if options.columns.get(role) == FILE:
-            sheet.labels[role] = constant(name, rows)
-    if options.columns.get("seed") == FILE:
-        name = name[: numbered.start()] if numbered else ""
-    elif numbered:
-        name = name.replace(numbered[0], "").strip(_SEPARATORS)
-        sheet.labels.setdefault("seed", constant(int(numbered[1]), rows))
-        sheet.roles.setdefault("seed", "the files' names")
-    if "learner" not in sheet.labels:
-        stem = _without_numbers(name)
-        sheet.labels["learner"] = constant(stem or "learner", rows)
-        sheet.roles["learner"] = "the files' names"
-    sheet.others.setdefault(FILE, constant(name, rows))
+    named = [role for role, key in options.columns.items() if key == FILE]
+    grouped = 1 < len({_LAST_NUMBER.sub("", name) for name in names}) < len(names)
+    for sheet, name in zip(sheets, names, strict=True):
+        rows, own = len(sheet.episode), sheet.labels.get("seed")
+        stem, seed = stem_and_seed(name, names, None if named else "--column seed=file")
+        sheet.others.setdefault(FILE, constant(stem, rows))
+        sheet.labels |= {role: constant(name, rows) for role in named}
+        if seed is None and "seed" in named:
+            stem = _LAST_NUMBER.sub("", name) if grouped else ""
+        learner = re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.e-]*", "", stem).strip(SEPARATORS)
+        for role, label in [("seed", seed), ("learner", learner or "learner")]:
+            if role not in sheet.labels and label is not None:
+                sheet.labels[role], sheet.roles[role] = constant(label, rows), "the files' names"
+        if seed is None:
+            repeats_seed = own and own.values == list(map(int, _LAST_NUMBER.findall(name)))
+            stem = _LAST_NUMBER.sub("", stem) if repeats_seed else stem
+            stem = _SETTING_OR_BARE_NUMBER.sub(r"\1", stem).strip(SEPARATORS)
+        sheet.stems[FILE] = constant("" if "seed" in named and seed is not None else stem, rows)
 
 
-def _without_numbers(name: str) -> str:
-    return re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.e-]*", "", name).strip(_SEPARATORS)
-
-
-def _split_run_names(sheet: Sheet) -> None:
+def _split_run_names(sheet: Sheet, options: Options) -> None:
     """Runs named ucb-seed0 and greedy-seed0 are seeds of two curves."""
-    codes, names = sheet.labels.get("seed") or constant(0, 0)
-    if all(re.search(SEED_WITH_NUMBER, str(name), re.I) for name in names):
-        rest = [re.sub(SEED_WITH_NUMBER, "", name, flags=re.I).strip(_SEPARATORS) for name in names]
-        places, curves = coded_values(rest)
-        # A column that already tells them apart is left to do so.
-        told = any(
-            combined(one.codes).max() == combined(one.codes, places[codes]).max() == len(curves) - 1
-            for one in sheet.others.values()
-        )
-        if 1 < len(curves) < len(names) and "learner" not in sheet.labels and not told:
-            sheet.labels["learner"] = Coded(places[codes], curves)
-            sheet.roles["learner"] = sheet.roles["seed"]
+    codes, values = sheet.labels.get("seed") or constant(0, 0)
+    names, is_given = list(map(str, values)), "seed" in options.columns or options.wide == "seed"
+    parts = [stem_and_seed(one, names, None if is_given else "--column seed=NAME") for one in names]
+    places, stems = coded_values([stem for stem, _ in parts])
+    if any(seed is None for _, seed in parts) or (is_given and len(stems) == len(names)):
+        return
+    sheet.stems["run"] = run = Coded(places[codes], stems)
+    # A column that already tells them apart is left to do so.
+    told = any(
+        combined(one.codes).max() == combined(one.codes, run.codes).max() == len(stems) - 1
+        for one in sheet.others.values()
+    )
+    if 1 < len(stems) < len(names) and "learner" not in sheet.labels and not told:
+        sheet.labels["learner"], sheet.roles["learner"] = run, sheet.roles["seed"]
+
+
+def _keep_stems_apart(data: Data, sheet: Sheet) -> np.ndarray:
+    """Names that differ in more than a seed are never one curve. Gives each row's curve."""
+    curve = combined(data.learner.codes, *(column.codes for column in data.parameters.values()))
+    for key, stems in sheet.stems.items():
+        if (finer := combined(curve, stems.codes)).max() > curve.max():
+            data.parameters[f"{key}_name" if key in data.parameters else key], curve = stems, finer
+            data.notes.append(
+                f"{key}s whose names differ in more than a seed are fitted apart. If each is one "
+                f"seed, pass --column seed={FILE if key == FILE else 'NAME'}"
+            )
+    files = sheet.others[FILE].codes if FILE in sheet.stems else curve
+    if combined(curve, files).max() > curve.max() and sheet.roles.get("seed") != FILE:
+        data.notes.append("numbered files are pooled. If they differ, pass --column learner=file")
+    return curve
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:
@@ -97,16 +118,14 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
         for sheet in sheets
         for role in sheet.roles
     }
-    episode, notes = (
-        np.concatenate([one.episode for one in sheets]),
-        [note for one in sheets for note in one.notes],
-    )
-    return Sheet(episode, metrics, stack("labels"), stack("others"), roles, notes)
+    episode = np.concatenate([one.episode for one in sheets])
+    notes = [note for one in sheets for note in one.notes]
+    return Sheet(episode, metrics, stack("labels"), stack("others"), roles, notes, stack("stems"))
 
 
 def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     rows, regret = len(sheet.episode), sheet.metrics["regret"]
-    _split_run_names(sheet)
+    _split_run_names(sheet, options)
     learner = sheet.labels.get("learner") or constant("learner", rows)
     seed = sheet.labels.get("seed") or constant(0, rows)
     data = Data(name, sheet.episode, sheet.metrics, learner, seed, {}, notes=sheet.notes)
@@ -120,11 +139,11 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
     data.parameters = find_parameters(
         sheet.others, learner, seed, sheet.episode, regret, options.axes
     )
+    curve = _keep_stems_apart(data, sheet)
     if "optimum_gap" in sheet.others and "optimum_gap" not in data.parameters:
         codes, values = sheet.others["optimum_gap"]
-        data.optimum_gaps = np.array(
-            [one if isinstance(one, float | int) else 0 for one in values]
-        )[codes]
+        known = [one if isinstance(one, float | int) else 0 for one in values]
+        data.optimum_gaps = np.array(known)[codes]
     if TOTAL in data.parameters:
         data.notes.append(f"each K is fitted apart. To fit their ends, pass --against {TOTAL}")
     unread = [key for key in sheet.others if key not in [*data.parameters, FILE] and key[:1] != "_"]
@@ -134,15 +153,9 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
             + ", ".join(unread)
             + ". If one tells curves apart, pass --column learner=NAME"
         )
-    shown = (
-        f"{role}: {sheet.roles.get(role, 'none')}"
-        for role in ("episode", "regret", "seed", "learner")
-    )
-    data.reading = (
-        f"Read {name}. {'; '.join(shown)}; parameters: {', '.join(data.parameters) or 'none'}"
-    )
-    curve = combined(learner.codes, *(column.codes for column in data.parameters.values()))
-    _note_pooled_files(data, sheet, curve)
+    shown = [f"{role}: {sheet.roles.get(role, 'none')}" for role in ROLES[:4]]
+    shown.append(f"parameters: {', '.join(data.parameters) or 'none'}")
+    data.reading = f"Read {name}. {'; '.join(shown)}"
     if options.is_regret or options.per_episode:
         _count_from_one(data, options.per_episode)
     if options.per_episode:
@@ -156,17 +169,6 @@ def _note_look_alikes(data: Data) -> None:
     keys = [re.sub(r"\W", "", unicodedata.normalize("NFKC", str(one))).casefold() for one in names]
     if alike := [one for one, key in zip(names, keys, strict=True) if keys.count(key) > 1]:
         data.notes.append(f"these learners look alike, and are fitted apart: {alike}")
-
-
-def _note_pooled_files(data: Data, sheet: Sheet, curve: np.ndarray) -> None:
-    if FILE in sheet.others:
-        codes, names = sheet.others[FILE]
-        stems = coded_values([_without_numbers(str(name)) for name in names]).codes[codes]
-        if combined(curve, stems).max() > curve.max():
-            data.notes.append(
-                "files with other names are pooled as seeds of one curve. To fit them apart, pass "
-                "--column learner=file"
-            )
 
 
 def _count_from_one(data: Data, per_episode: bool) -> None:

@@ -1,4 +1,4 @@
-"""Which column is the episode, the regret, the seed and the learner, by their names."""
+"""What names say: which column is the episode, the regret or the learner, and a run's seed."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -9,6 +9,7 @@ from ...formats.text_table import INDEX, column_key
 
 ROLES = ("episode", "regret", "seed", "learner", "blind_regret")
 FILE = "file"  # stands for the file's name where a column is asked for
+SEPARATORS = "-_ ./"
 
 # Each is a series of patterns, the likeliest first, for names without their punctuation.
 _OTHER_NAMES = {
@@ -32,11 +33,17 @@ _OTHER_NAMES = {
     ],
     "learner": [r"(algorithm|algo|alg|agent|method|policy|strategy|learner)s?(name)?"],
 }
-SEED_WITH_NUMBER = r"(?:seed|run|rep|trial|sim)[\W_]*(\d+)"
+SETTING = (
+    r"lr|rate|eta|alpha|beta|gamma|delta|eps|epsilon|lambda|sigma|tau|gap|temperature|scale|"
+    r"noise|dim|size|n|num|env|environment|task|instance"
+)
+SEED_WITH_NUMBER = re.compile(  # but no setting such as n_sim=100, overrun2 or sim0.5
+    r"(?i)(?<!\bn_)(?<!_n_)(?<!num_)(seed|(?-i:(?<![a-z])|(?=[A-Z]))(?:run|rep|trial|sim))"
+    r"[\W_]*(\d+)(?!\.?\d)"
+)
 BESIDE_CURVES = re.compile(
     r"(^|_)(min|max|std|sd|sem?|stderr|err(or)?|var|ci|low(er)?|upper|high|step|\w*time|elapsed)$"
 )
-SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,19 @@ def named_like(role: str, keys: Collection[str], patterns: slice = slice(None)) 
         if found := [key for key in keys if re.fullmatch(pattern, re.sub(r"[\W_]", "", key))]:
             return found
     return []
+
+
+def stem_and_seed(name: str, names: Sequence[str], flag: str | None) -> tuple[str, int | None]:
+    """The stem is the rest of the name. With a `flag` to offer, a doubtful seed is refused."""
+    found = list(SEED_WITH_NUMBER.finditer(name))
+    found = [one for one in found if one[1].lower() == "seed"] or found
+    found = [one for one in found if not all(one[0] in other for other in names)] or found
+    if len(seeds := {(one[1].lower(), int(one[2])) for one in found}) > 1 and flag:
+        either = " or ".join(one[0] for one in found)
+        raise InputError(f"the seed of {name} could be {either}. Call one seed, or pass {flag}")
+    if len(seeds) != 1:
+        return name, None
+    return name.replace(found[0][0], "").strip(SEPARATORS), int(found[0][2])
 
 
 def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, str]:
@@ -106,7 +126,7 @@ def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, st
         roles.setdefault("episode", INDEX)
     if "episode" not in roles:
         raise InputError(
-            f"{name} has no column named episode. Name one with --column episode=NAME. "
-            f"It has: {', '.join(keys[:12])}"
+            f"{name} has no column of episodes. Episodes must go down the rows: name their column "
+            f"with --column episode=NAME. Its header has: {', '.join(keys[:12])}"
         )
     return roles

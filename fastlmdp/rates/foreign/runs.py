@@ -7,16 +7,13 @@ import numpy as np
 
 from ...columns import MEASURES, RESERVED
 from ..data import Coded, combined, ranks
-from .names import FILE, named_like
+from .names import FILE, SETTING, named_like
 
 _BOOKKEEPING = re.compile(
     r"(^|_)(wall\w*|\w*time\w*|sec(ond)?s?|duration|elapsed|date|host\w*|node|gpu|device|pid|job|"
     r"uuid|hash|id|run|path|dir|file|memory|final|total)($|_)"
 )
-_SETTING = re.compile(
-    r"(^|_)(lr|rate|eta|alpha|beta|gamma|delta|eps(ilon)?|lambda|sigma|tau|gap|temperature|scale|"
-    r"noise|dim|size|n|num|env(ironment)?|task|instance)($|_)"
-)
+_SETTING = re.compile(rf"(^|_)({SETTING})($|_)")
 # Our own results have these, and they never stand for a setting unless nothing else does.
 _LAST_RESORT = {*RESERVED, *MEASURES, FILE} - {"bonus"}
 

@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,10 @@ import pyarrow.parquet as pq
 from ...arrow import to_numbers
 from ...errors import InputError
 from ...formats.signatures import explained
-from ...formats.text_table import TextTable, column_keys, find_table
+from ...formats.text_table import SUMMARY, NoHeader, TextTable, column_keys, find_table
 from ...storage import read_bytes
-from ..data import METRICS, Coded, coded, coded_values, constant
-from .names import BESIDE_CURVES, FILE, SEED_WITH_NUMBER, SUMMARY, Options, find_roles, named_like
+from ..data import METRICS, Coded, coded, coded_values, combined, constant
+from .names import BESIDE_CURVES, FILE, SEED_WITH_NUMBER, SETTING, Options, find_roles, named_like
 from .runs import marks_whole_runs
 
 _ADVICE = "Save it as CSV or Parquet, with the columns episode, regret and seed"
@@ -32,6 +31,7 @@ class Sheet:
     others: dict[str, Coded]
     roles: dict[str, str]  # where the episode, the regret and the labels came from
     notes: list[str] = field(default_factory=list)
+    stems: dict[str, Coded] = field(default_factory=dict)  # names of files or runs, less the seed
 
 
 def read_sheet(path: Path, options: Options) -> Sheet:
@@ -44,18 +44,18 @@ def read_sheet(path: Path, options: Options) -> Sheet:
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet or Arrow file ({error})") from None
     try:
-        return _from_text(
-            find_table(name, data, lambda keys: _header_score(keys, options)), options
-        )
+        table = find_table(name, data, lambda keys: _header_score(keys, options))
+        return _from_text(table, options)
     except InputError as error:
-        raise explained(error, name, data, _ADVICE) from None
+        layout = f". Episodes must go down the rows. {_ADVICE}" * isinstance(error, NoHeader)
+        raise explained(InputError(f"{error}{layout}"), name, data, _ADVICE) from None
 
 
 def _header_score(keys: list[str], options: Options) -> float:
     """How much a row looks like the header. A title may mention regret or episodes too."""
     if {"episode", "regret"} <= set(keys) and not options.columns:
         return math.inf
-    if sum(map(bool, keys)) < 2:
+    if sum(map(bool, keys)) < 2 and not (len(keys) == 2 and keys[1]):  # as in pandas' ,0
         return 0.0
     known = sum(bool(named_like(role, keys)) for role in ("episode", "regret", "seed", "learner"))
     return 0.5 + known + sum(key in keys for key in options.columns.values())
@@ -63,7 +63,7 @@ def _header_score(keys: list[str], options: Options) -> float:
 
 def _from_text(table: TextTable, options: Options) -> Sheet:
     roles = find_roles(table.name, list(table.columns), options)
-    table, notes = _without_summaries(table, roles)
+    table, notes = table.without_summaries([roles["episode"], roles.get("seed")])
     needed = [roles[role] for role in ("episode", *METRICS) if role in roles]
     labelling = [roles.get("seed"), roles.get("learner")]
     enough = 1.0 if "regret" in roles else 0.5  # a curve with a wrong field must be refused
@@ -73,9 +73,8 @@ def _from_text(table: TextTable, options: Options) -> Sheet:
         if key in needed or (key not in labelling and table.numeric_share(key) >= enough)
     ]
     numbers = dict(zip(numeric, table.numbers(*numeric, missing_ok=True), strict=True))
-    table.refuse(
-        roles["episode"], ~(numbers[roles["episode"]] >= 0), "it must be a number from 0 up"
-    )
+    episode = roles["episode"]
+    table.refuse(episode, ~(numbers[episode] >= 0), "it must be a number from 0 up")
     if any(learners := table.columns.get(roles.get("learner", ""), [])):
         table.refuse(roles["learner"], np.array(learners) == "", "other rows name one")
     labels = {
@@ -84,23 +83,6 @@ def _from_text(table: TextTable, options: Options) -> Sheet:
         if key not in needed
     }
     return _arranged(table.name, roles, numbers, labels, options, notes)
-
-
-def _without_summaries(table: TextTable, roles: dict[str, str]) -> tuple[TextTable, list[str]]:
-    """Without rows such as "Total". A learner of such a name has more rows than a few."""
-    summary = np.zeros(len(table.lines), np.bool_)
-    for key, texts in table.columns.items():
-        for word in filter(SUMMARY.fullmatch, set(texts)):
-            rows = np.array(texts) == word
-            counted = key in (roles["episode"], roles.get("seed"))
-            summary |= rows & (counted or rows.sum() < 3 or "total" in word.lower())
-    if not summary.any() or summary.all():
-        return table, []
-    line = table.lines[int(np.argmax(summary))]
-    note = (
-        f"rows of totals or means are left out: {summary.sum()}, from line {line} of {table.name}"
-    )
-    return table.without(summary), [note]
 
 
 def _labels(texts: list[str], numbers: np.ndarray | None, is_seed: bool, is_name: bool) -> Coded:
@@ -145,37 +127,24 @@ def _arranged(
     episode = numbers[roles["episode"]]
     if FILE in roles.values():
         columns.setdefault(FILE, constant(Path(name).name, len(episode)))
-    labels: dict[str, Coded] = {
-        role: columns[roles[role]] for role in ("seed", "learner") if role in roles
-    }
+    labels = {role: columns[key] for role, key in roles.items() if role in ("seed", "learner")}
     others = {key: column for key, column in columns.items() if key not in roles.values()}
     metrics = {role: numbers[roles[role]] for role in METRICS if role in roles}
     sheet = Sheet(episode, metrics, labels, others, roles, notes)
-    return sheet if "regret" in roles else _lengthened(name, sheet, numbers, options.wide)
+    return sheet if "regret" in roles else _lengthened(name, sheet, numbers, options)
 
 
-def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], role: str | None) -> Sheet:
+def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], options: Options) -> Sheet:
     """From a column for each seed or learner to a row for each."""
-    start = [column.codes for column in wide.labels.values()]
-    curves = [
-        key
-        for key, column in wide.others.items()
-        if key in numbers
-        and not key.startswith(("unnamed", "_"))
-        and not marks_whole_runs(column.codes, start, wide.episode)
-    ]
-    seeds = [key for key in wide.others if key in numbers and re.search(SEED_WITH_NUMBER, key)]
-    summaries = [
-        key
-        for key in dict.fromkeys(curves + seeds)
-        if BESIDE_CURVES.search(key) or (SUMMARY.fullmatch(key) and role != "learner")
-    ]
-    curves, seeds = ([key for key in keys if key not in summaries] for keys in (curves, seeds))
-    if (
-        role != "learner"
-        and seeds
-        and (role or len({re.sub(r"\d", "", key) for key in seeds}) == 1)
-    ):
+    role, labels = options.wide, [column.codes for column in wide.labels.values()]
+    numeric = [key for key in wide.others if key in numbers and not re.match("unnamed|_", key)]
+    steady = [k for k in numeric if marks_whole_runs(wide.others[k].codes, labels, wide.episode)]
+    flat = _flat_curves(wide, steady, options)
+    plain = [key for key in numeric if not BESIDE_CURVES.search(key)]
+    plain = [key for key in plain if role == "learner" or not SUMMARY.fullmatch(key)]
+    seeds = [key for key in plain if SEED_WITH_NUMBER.search(key)]
+    curves = [key for key in plain if key not in steady or key in flat]
+    if role != "learner" and seeds and (role or len({re.sub(r"\d", "", k) for k in seeds}) == 1):
         role, curves = "seed", seeds
     if not role or not curves:
         raise InputError(
@@ -184,16 +153,17 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], role: st
             f"It has: {', '.join([*wide.roles.values(), *wide.others][:12])}"
         )
     if role in wide.labels:
-        raise InputError(
-            f"{name} has the {role} in {wide.roles[role]}, so --wide {role} cannot apply"
-        )
-    if summaries:
-        wide.notes.append(f"these columns of {name} are not read as curves: {', '.join(summaries)}")
+        raise InputError(f"--wide {role} cannot apply: {name} has the {role} in {wide.roles[role]}")
+    if unread := [key for key in numeric if key not in curves]:
+        wide.notes.append(f"these columns of {name} are not read as curves: {', '.join(unread)}")
+    for key in (key for key in curves if key in flat and key not in seeds):
+        wide.notes.append(f"the constant {key} is read as a curve. If not, pass --only {key}=VALUE")
 
-    def repeated(columns: dict[str, Coded]) -> dict[str, Any]:
-        kept = {key: column for key, column in columns.items() if key not in curves + summaries}
+    def repeated(columns: dict[str, Coded]) -> dict[str, Coded]:
         return {
-            key: Coded(np.tile(codes, len(curves)), values) for key, (codes, values) in kept.items()
+            key: Coded(np.tile(codes, len(curves)), values)
+            for key, (codes, values) in columns.items()
+            if key not in curves and (key in steady or key not in numeric)
         }
 
     own = Coded(np.repeat(np.arange(len(curves), dtype=np.int32), len(wide.episode)), curves)
@@ -206,3 +176,12 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], role: st
         wide.roles | {"regret": shown, role: "their names"},
         wide.notes,
     )
+
+
+def _flat_curves(wide: Sheet, steady: list[str], options: Options) -> list[str]:
+    """Per-episode regret may be constant. A column that is needed to tell runs apart is not it."""
+    named = [key for key in steady if key in options.axes or re.fullmatch(SETTING, key)]
+    known = [*wide.labels.values(), *(wide.others[key] for key in named)]
+    runs = combined(np.zeros(len(wide.episode), np.int32), *(column.codes for column in known))
+    flat = [key for key in steady if combined(runs, wide.others[key].codes).max() == runs.max()]
+    return [key for key in flat if options.per_episode and key not in named]
