@@ -6,7 +6,6 @@ from typing import Any
 
 from ..errors import InputError, TooLargeError
 from ..families.channels import noisy_label
-from ..formats.csv_format import INITIAL_FILE
 from ..formats.files import ModelFile, load_model
 from ..model.edits import with_parts
 from ..model.lmdp import LMDP
@@ -46,7 +45,11 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
     revealing = _revealing(model)
     if as_json:
         ranges = {f"{name}_bounds": ends for name, ends in bounds.items()}
-        print(json.dumps(values | revealing | sizes | {"discount": discount} | ranges))
+        print(
+            json.dumps(
+                values | revealing | sizes | {"discount": discount} | ranges | {"start": start}
+            )
+        )
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
     print(f"{shown}, discount {discount:g}, {start}")
@@ -82,7 +85,7 @@ def describe_start(path: Path, start: int | None) -> str:
         return f"start in state {start}"
     if not file.is_csv:
         return "the file's start"
-    return "uniform start" if file.initial is None else f"start from {INITIAL_FILE}"
+    return "uniform start" if file.initial is None else f"start from {file.initial_paths[0].name}"
 
 
 def _revealing(model: LMDP) -> dict[str, Any]:

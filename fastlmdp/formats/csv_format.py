@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
 from ..model.payoffs import distinct_rewards
 from ..notes import note
-from ..storage import read_bytes, replacing
-from .distributions import parse_distribution
+from ..storage import read_bytes, replacing, unpacked_name
+from .distributions import parse_initial
 from .rounding import explained_by_rounding, printing_errors, rounding_divisors
 from .text_table import INDEX, TextTable, read_table
 
@@ -55,7 +56,10 @@ class MultiModel:
         return (self.state_ids == state_id).astype(float)
 
     def model(self, start: Floats, horizon: int) -> LMDP:
-        """With a uniform prior, no side information, and each distinct reward an observation."""
+        """With a uniform prior, no side information, and each distinct reward an observation.
+
+        `start` is one distribution, or one for each context.
+        """
         (contexts, states, actions), kept = self.shape, self.chance > 0
         rewards, observation = distinct_rewards(self.reward[kept])
         outcomes = outcomes_from_entries(
@@ -66,7 +70,7 @@ class MultiModel:
             self.chance[kept],
         )
         prior, side = np.full(contexts, 1 / contexts), np.ones((1, contexts))
-        initial = np.tile(start, (contexts, 1))
+        initial = np.broadcast_to(start, (contexts, states)).copy()
         return sparse_model(prior, side, initial, outcomes, rewards, horizon, by_value=True)
 
 
@@ -148,39 +152,66 @@ def _completed(name: str, rows: MultiModel) -> MultiModel:
     return MultiModel(*ids, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def parse_initial(name: str, data: bytes, state_ids: Longs) -> Floats:
-    return parse_distribution(name, data, "idstate", state_ids, "state")
+def _csv_files(folder: Path) -> list[Path]:
+    return sorted(one for one in folder.glob("*") if _plain_name(one).endswith(".csv"))
+
+
+def _plain_name(path: Path) -> str:
+    return unpacked_name(path.name).lower()
+
+
+def initial_files(model: Path) -> list[Path]:
+    """Those beside a model's file, packed or not."""
+    return [one for one in _csv_files(model.parent) if _plain_name(one) == INITIAL_FILE]
+
+
+def only_initial(files: Sequence[Path]) -> Path:
+    if len(files) > 1:
+        raise InputError(
+            f"the start could come from {' or '.join(map(str, files))}. Keep only one of them"
+        )
+    return files[0]
 
 
 def write_multi_model(model: LMDP, path: Path) -> None:
-    reward, start = model.reward, model.initial[0]
+    reward = model.reward
     beyond = {
         "a prior that is not uniform": np.ptp(model.prior) > 0,
         "side information": np.ptp(model.side, axis=1).any(),
-        "start distributions that differ by context": np.ptp(model.initial, axis=0).any(),
         "observations other than the reward": (len(set(reward)) if reward.ndim == 1 else 1)
         != model.observations,
     }
     if lost := [what for what, present in beyond.items() if present]:
         raise InputError(f"a CSV file cannot hold {' or '.join(lost)}. Save the model as .npz")
-    beside = path.with_name(INITIAL_FILE)
-    if beside.exists():
-        present = parse_initial(str(beside), read_bytes(beside), np.arange(model.states))
-        if not np.allclose(present, start, rtol=1e-12, atol=0):
-            raise InputError(f"{beside} holds another start distribution. Save to another folder")
-    elif np.ptp(start) > 0:
-        if other := next((one for one in path.parent.glob("*.csv") if one != path), None):
-            raise InputError(
-                f"this model needs a {beside}, which would change how {other.name} starts. "
-                "Save to another folder"
-            )
-        _write_columns(beside, {"idstate": np.arange(model.states), "probability": start})
+    _write_initial(model, path)
     shape, indices, chances = outcomes_in(model)
     context, row = np.nonzero(chances.T)
     state, action, observation, target = np.unravel_index(indices[row], shape)
     paid = reward[observation] if reward.ndim == 1 else reward[context, state, action]
     ids = {"idstatefrom": state, "idaction": action, "idstateto": target, "idoutcome": context}
     _write_columns(path, ids | {"probability": chances[row, context], "reward": paid})
+
+
+def _write_initial(model: LMDP, path: Path) -> None:
+    """Unless the model's file at `path` starts rightly as it is."""
+    contexts, states, starts = np.arange(model.contexts), np.arange(model.states), model.initial
+    if present := initial_files(path):
+        beside = only_initial(present)
+        held = parse_initial(str(beside), read_bytes(beside), contexts, states)
+        if not np.allclose(held, starts, rtol=1e-12, atol=0):
+            raise InputError(f"{beside} holds another start distribution. Save to another folder")
+    elif np.ptp(starts) > 0:
+        beside = path.with_name(INITIAL_FILE)
+        if other := next((one for one in _csv_files(path.parent) if one != path), None):
+            raise InputError(
+                f"this model needs a {beside}, which would change how {other.name} starts. "
+                "Save to another folder"
+            )
+        columns = {"idstate": states, "probability": starts[0]}
+        if np.ptp(starts, axis=0).any():
+            context, state = np.nonzero(starts)
+            columns = {"idoutcome": context, "idstate": state, "probability": starts[starts > 0]}
+        _write_columns(beside, columns)
 
 
 def _write_columns(path: Path, columns: dict[str, np.ndarray]) -> None:

@@ -11,31 +11,57 @@ from ..notes import note
 from ..storage import read_bytes
 from .rounding import explained_by_rounding, normalised, printing_errors, rounding_divisors
 from .signatures import explained
-from .text_table import read_matrix, read_table
+from .text_table import TextTable, read_matrix, read_table
 
 _NPY = b"\x93NUMPY"
 
 
-def parse_distribution(name: str, data: bytes, id_column: str, ids: Longs, kind: str) -> Floats:
-    """From the columns `id_column` and probability. An id that is not listed gets 0."""
-    table = read_table(name, data, (id_column, "probability"))
-    chance, given = table.numbers("probability", id_column)
-    table.refuse(id_column, ~np.isin(given, ids), f"the model has no such {kind}")
+def parse_initial(name: str, data: bytes, context_ids: Longs, state_ids: Longs) -> Floats:
+    """A row for each context. Without the column idoutcome they all start alike."""
+    table = read_table(name, data, ("idstate", "probability"), optional=("idoutcome",))
+    if "idoutcome" not in table.columns:
+        return np.tile(_distribution(table, "idstate", state_ids, "state"), (len(context_ids), 1))
+    chance, state, context = table.numbers("probability", "idstate", "idoutcome")
+    row = _places(table, "idoutcome", context, context_ids, "context")
+    if len(missing := np.setdiff1d(context_ids, context)):
+        raise InputError(
+            f"{name} has no row for context {missing[0]}. Give every context a start, or leave "
+            "out the column idoutcome"
+        )
     table.refuse("probability", chance < 0, "probabilities cannot be negative")
-    chances, error = (
-        np.bincount(np.searchsorted(ids, given), chance, len(ids)),
-        printing_errors(chance).sum(),
-    )
+    starts = np.zeros((len(context_ids), len(state_ids)))
+    np.add.at(starts, (row, _places(table, "idstate", state, state_ids, "state")), chance)
+    sums, errors = starts.sum(axis=1), np.bincount(row, printing_errors(chance))
+    if len(wrong := np.flatnonzero(~explained_by_rounding(sums, errors))):
+        raise InputError(
+            f"{name}: the probabilities of context {context_ids[wrong[0]]} sum to "
+            f"{sums[wrong[0]]:.9g}, not 1"
+        )
+    return starts / rounding_divisors(name, sums, errors)[:, None]
+
+
+def _distribution(table: TextTable, id_column: str, ids: Longs, kind: str) -> Floats:
+    """From the columns `id_column` and probability. An id that is not listed gets 0."""
+    chance, given = table.numbers("probability", id_column)
+    chances = np.bincount(_places(table, id_column, given, ids, kind), chance, len(ids))
+    table.refuse("probability", chance < 0, "probabilities cannot be negative")
+    error = printing_errors(chance).sum()
     if not explained_by_rounding(chances.sum(), error):
-        raise InputError(f"{name}: the probabilities sum to {chance.sum():.9g}, not 1")
-    return chances / rounding_divisors(name, chances.sum(), error)
+        raise InputError(f"{table.name}: the probabilities sum to {chance.sum():.9g}, not 1")
+    return chances / rounding_divisors(table.name, chances.sum(), error)
+
+
+def _places(table: TextTable, column: str, given: Floats, ids: Longs, kind: str) -> Longs:
+    table.refuse(column, ~np.isin(given, ids), f"the model has no such {kind}")
+    return np.searchsorted(ids, given)
 
 
 def read_prior(path: Path, context_ids: Longs) -> np.ndarray:
     if (data := read_bytes(path)).startswith(_NPY):
         return normalised(str(path), _array(path, data), over=(0,))
     try:
-        return parse_distribution(str(path), data, "idoutcome", context_ids, "context")
+        table = read_table(str(path), data, ("idoutcome", "probability"))
+        return _distribution(table, "idoutcome", context_ids, "context")
     except InputError as error:
         raise explained(
             error, str(path), data, "Save it as CSV, with the columns idoutcome and probability"

@@ -13,15 +13,15 @@ from ..errors import InputError, whole_number
 from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
-from ..storage import read_bytes
+from ..storage import read_bytes, unpacked_name
 from .csv_format import (
-    INITIAL_FILE,
     MultiModel,
-    parse_initial,
+    initial_files,
+    only_initial,
     parse_multi_model,
     write_multi_model,
 )
-from .distributions import read_prior, read_side
+from .distributions import parse_initial, read_prior, read_side
 from .npz_format import parse_npz, write_npz
 from .signatures import explained
 
@@ -36,21 +36,22 @@ class ModelFile:
     name: str = field(compare=False)
     data: bytes = field(repr=False)
     initial: bytes | None = field(repr=False)
+    # Several are refused only where the start is needed, since a start state overrides them.
+    initial_paths: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def read(cls, path: FilePath, folder: Path = Path()) -> "ModelFile":
         full = folder / Path(path).expanduser()
-        file, beside = cls(str(path), read_bytes(full), None), full.with_name(INITIAL_FILE)
-        return (
-            cls(file.name, file.data, read_bytes(beside))
-            if file.is_csv and beside.exists()
-            else file
-        )
+        file = cls(str(path), read_bytes(full), None)
+        if not (file.is_csv and (beside := initial_files(full))):
+            return file
+        shown = tuple(Path(path).with_name(one.name) for one in beside)
+        return cls(file.name, file.data, read_bytes(beside[0]), shown)
 
     @property
     def is_csv(self) -> bool:
         is_zip = self.data.startswith(b"PK\x03\x04") and b".npy" in self.data
-        return not (is_zip or self.name.lower().endswith(".npz"))
+        return not (is_zip or unpacked_name(self.name).lower().endswith(".npz"))
 
     @property
     def rows(self) -> MultiModel:
@@ -87,8 +88,8 @@ class ModelFile:
         if start is not None:
             initial = rows.start_at(start)
         elif self.initial is not None:
-            name = str(Path(self.name).with_name(INITIAL_FILE))
-            initial = parse_initial(name, self.initial, rows.state_ids)
+            name = str(only_initial(self.initial_paths))
+            initial = parse_initial(name, self.initial, rows.context_ids, rows.state_ids)
         else:
             initial = np.full(len(rows.state_ids), 1 / len(rows.state_ids))
         return rows.model(initial, horizon)
