@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..columns import TOTAL
 from ..errors import InputError
 from ..traits import traits_by_name
 from .data import METRICS, Data, combined
@@ -77,6 +78,13 @@ def split(data: Data, question: Question) -> list[Series]:
                 found.append(_series(data, group, learner, metric, fixed, best, worst, against))
                 found[-1].notes += notes
                 found[-1].holds_tuning = against in worst_over
+    ends = {one.episodes[0] for one in found if np.ptp(one.episodes) == 0}
+    if against and len(ends) > 1:
+        for one in found:
+            one.notes.append(
+                f"the curves are taken at different K, from {min(ends):,.0f} to {max(ends):,.0f}, "
+                "so their levels cannot be compared"
+            )
     return found
 
 
@@ -150,11 +158,8 @@ def _series(
             episodes, values, drop = _curves(data, rows, metric, place, size, notes)
             along = None
         else:
-            codes, known = data.parameters[against]
-            groups = _groups(np.arange(len(rows)), codes[rows])
-            ends = [_curves(data, rows[own], metric, place[own], size, notes, -1) for own in groups]
-            episodes, values = (np.concatenate([end[i] for end in ends], axis=-1) for i in (0, 1))
-            along, drop = [known[codes[rows[own[0]]]] for own in groups], None
+            episodes, values, along = _ends(data, rows, metric, place, size, notes, against)
+            drop = None
     except InputError as error:
         raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
     values = values.reshape(-1, *shape, len(episodes))
@@ -175,11 +180,47 @@ def _series(
     )
 
 
+def _ends(
+    data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
+    against: str,
+) -> tuple[np.ndarray, np.ndarray, list[Any]]:  # fmt: skip
+    """For each value of `against`: a K, each place's curve there, and the value."""
+    codes, known = data.parameters[against]
+    groups = _groups(np.arange(len(rows)), codes[rows])
+    along = [known[codes[rows[own[0]]]] for own in groups]
+
+    def up_to(last: float) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        said = list[str]()
+        episodes, values = np.empty(len(groups), data.episode.dtype), np.empty((size, len(groups)))
+        for i, own in enumerate(groups):
+            marks, curves, _ = _curves(data, rows[own], metric, place[own], size, said, last)
+            episodes[i], values[:, i] = marks[-1], curves[:, -1]
+        return episodes, values, said
+
+    episodes, values, said = up_to(math.inf)
+    if np.ptp(episodes) and against != TOTAL and not _are_lengths(along, episodes):
+        notes.append(
+            f"the runs end at different K for each {against}, so all are taken at K = "
+            f"{episodes.min():,.0f}, the last that all reach"
+        )
+        episodes, values, said = up_to(episodes.min())
+    notes += said
+    return episodes, values, along
+
+
+def _are_lengths(values: list[Any], ends: np.ndarray) -> bool:
+    """Whether a parameter is K itself, so that its runs are meant to end apart."""
+    return all(
+        type(value) in (int, float) and _NEARLY * value <= end <= value + 1
+        for value, end in zip(values, ends, strict=True)
+    )
+
+
 def _curves(
     data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
-    first: int = 0,
+    last: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray, Drop | None]:  # fmt: skip
-    """The checkpoints from the `first` on, each of `size` places' curve there, and any drop."""
+    """The checkpoints up to K = `last`, each of `size` places' curve there, and any drop."""
     drop = None
     if data.is_sweep:
         episodes, runs, curves = data.episode, place, data.metrics[metric][rows]
@@ -187,7 +228,7 @@ def _curves(
         order = np.lexsort((data.episode[rows], place))
         rows, place = rows[order], place[order]
         episode, regret = data.episode[rows], data.metrics[metric][rows]
-        episodes, runs, curves = _aligned(place, episode, regret, notes)
+        episodes, runs, curves = _aligned(place, episode, regret, notes, last)
         if metric not in METRICS and episodes[0] > episode.min():
             notes.append(
                 f"some runs have no {metric} before episode {episodes[0]:,.0f}, so it starts there"
@@ -195,9 +236,9 @@ def _curves(
         if metric in METRICS and (row := largest_drop(place, episode, regret)) is not None:
             name = data.seed.values[data.seed.codes[rows[row]]]
             drop = Drop(name, episode[row + 1], regret[row], regret[row + 1])
-    values = np.full((size, len(episodes[first:])), np.nan)
-    values[runs] = curves[:, first:]
-    return episodes[first:], values, drop
+    values = np.full((size, len(episodes)), np.nan)
+    values[runs] = curves
+    return episodes, values, drop
 
 
 def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:
@@ -209,7 +250,7 @@ def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:
 
 
 def _aligned(
-    run: np.ndarray, episode: np.ndarray, regret: np.ndarray, notes: list[str]
+    run: np.ndarray, episode: np.ndarray, regret: np.ndarray, notes: list[str], last: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Common checkpoints, the runs that reach them, and those runs' curves. Rows come sorted."""
     again = np.append(False, (np.diff(run) == 0) & (np.diff(episode) == 0))
@@ -220,7 +261,8 @@ def _aligned(
         )
     run, episode, regret = run[~again], episode[~again], regret[~again]
     runs, starts, lengths = np.unique(run, return_index=True, return_counts=True)
-    if np.ptp(lengths) == 0 and not np.ptp(episode.reshape(len(runs), -1), axis=0).any():
+    alike = np.ptp(lengths) == 0 and not np.ptp(episode.reshape(len(runs), -1), axis=0).any()
+    if alike and episode[-1] <= last:
         kept = _thinned(episode[: lengths[0]])
         return episode[kept], runs, regret.reshape(len(runs), -1)[:, kept]
     ends = episode[starts + lengths - 1]
@@ -231,13 +273,19 @@ def _aligned(
             f"{len(runs) - len(finished)} unfinished runs, which end before episode {end:,.0f}, "
             "are left out"
         )
-    if (ends > end).any():
+    if end <= last and (ends > end).any():
         notes.append(
             f"{(ends > end).sum()} of {len(runs)} runs go beyond episode {end:,.0f}; "
             "they are cut there"
         )
     spans = [slice(starts[i], starts[i] + lengths[i]) for i in finished]
     fullest, begin = episode[spans[np.argmax(lengths[finished])]], episode[starts[finished]].max()
+    if begin > last:
+        raise InputError(
+            f"some runs end at K = {last:,.0f} and others have no row before {begin:,.0f}, so "
+            "--against has no K that they share. Keep runs of one K with --only"
+        )
+    end = min(end, last)
     grid = np.append(fullest[(fullest >= begin) & (fullest < end)], end)
     grid = grid[_thinned(grid)]
     if not all(np.isin(grid, episode[span]).all() for span in spans):
