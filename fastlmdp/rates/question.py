@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ Names = str | Sequence[str] | None
 Only = Mapping[str, Any] | Sequence[str] | str | None
 _REGRET_RATES = ("1/2", "2/3")
 _PRINTED = 1e-5  # relative: a value may be typed as it is printed, with six digits
+_SINGLE = 2.0**-24  # relative: the rounding of single precision
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Question:
 
 
 def is_among(value: Any, wanted: Sequence[Any]) -> bool:
-    """Each of `wanted` may be a value, or its text."""
+    """Exactly. Each of `wanted` may be a value, or its text."""
 
     def matches(one: Any) -> bool:
         if isinstance(value, bool):
@@ -101,11 +103,30 @@ def is_among(value: Any, wanted: Sequence[Any]) -> bool:
         if isinstance(value, str):
             return value == str(one)
         try:
-            return math.isclose(value, float(one), rel_tol=_PRINTED * isinstance(value, float))
-        except (TypeError, ValueError):
+            # An id may be too long for a float.
+            exact = isinstance(value, int) and isinstance(one, str | int)
+            return bool(value == (Decimal(one) if exact else float(one)))
+        except (TypeError, ValueError, ArithmeticError):
             return False
 
     return any(map(matches, wanted))
+
+
+def _printed(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def _near(wanted: Any, known: Sequence[Any]) -> list[float]:
+    """The values that `wanted` may be short for. One that prints in full needs no shortening."""
+    try:
+        number, floats = float(wanted), [one for one in known if isinstance(one, float)]
+    except (TypeError, ValueError, OverflowError):
+        return []
+    return [one for one in floats if _printed(one) == number] or [
+        one
+        for one in floats
+        if math.isclose(one, number, rel_tol=_SINGLE if _printed(one) == one else _PRINTED)
+    ]
 
 
 def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
@@ -121,17 +142,27 @@ def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
             )
         if key not in columns:
             raise unknown("key in only", key, [*columns, *data.fit.get("unswept", [])])
-        require_present(key, values, columns[key])
-        codes, known = columns[key]
-        kept &= np.array([one is None or is_among(one, values) for one in known])[codes]
+        chosen, (codes, known) = require_present(key, values, columns[key]), columns[key]
+        kept &= np.array([one is None or one in chosen for one in known])[codes]
     if not kept.any():
         raise InputError(f"{data.name} has no run with all of {dict(wanted)}")
     return kept
 
 
-def require_present(key: str, wanted: Sequence[Any], column: Coded) -> None:
-    known = [one for one in column.values if one is not None]
+def require_present(key: str, wanted: Sequence[Any], column: Coded) -> list[Any]:
+    """The values of the column that `wanted` names."""
+    known, chosen = [one for one in column.values if one is not None], []
     for value in wanted:
-        if not any(is_among(one, [value]) for one in known):
-            shown = (f"{one:.6g}" if type(one) is float else str(one) for one in known[:40])
+        exact = [one for one in known if is_among(one, [value])]
+        near = [] if exact else _near(value, known)
+        if len(near) > 1:
+            raise InputError(
+                f"{key} = {value} could be {' or '.join(map(str, near))}. Give --only every digit"
+            )
+        if not exact + near:
+            shown = [f"{one:.6g}" if type(one) is float else str(one) for one in known[:40]]
+            if len(set(shown)) < len(shown):
+                shown = list(map(str, known[:40]))
             raise InputError(f"no run has {key} = {value}. There are: {', '.join(shown)}")
+        chosen += exact + near
+    return chosen
