@@ -79,13 +79,15 @@ def plot(
     fits = fit_all(data, question)
     for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
         say(f"warning: {warning}")
-    _draw(fits, data, out or beside, columns)
+    _draw(fits, data, out or beside, columns, question)
 
 
-def _draw(fits: list[Fit], data: Data, folder: Path, columns: int | None) -> None:
+def _draw(
+    fits: list[Fit], data: Data, folder: Path, columns: int | None, question: Question | None = None
+) -> None:
     from ..rates.plots import MOST_PAGES, file_names, plot_fits
 
-    figure, table = file_names(fits)
+    figure, table = file_names(fits, question.wanted if question else {})
     report.save_fits(fits, data.labels, folder / table)
     stems = plot_fits(fits, data, folder / figure, columns)
     for stem in stems:

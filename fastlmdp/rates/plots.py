@@ -1,9 +1,11 @@
 """The standard plots: a metric against K, or against any swept parameter."""
 
+import hashlib
 import itertools
+import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +24,26 @@ from .style import PaperFigure, figure_on_grid
 
 MOST_PAGES = 10
 _ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
+_LONGEST_FILTER = 48  # characters of a file's name
 
 
-def file_names(fits: Sequence[Fit]) -> tuple[str, str]:
+def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
     """Of the figure and of the table."""
-    metric, against = fits[0]["metric"], fits[0]["against"]
+    metric, against, kept = fits[0]["metric"], fits[0]["against"], _filter_name(only)
     if against is None and any(fit["metric"] == "regret" for fit in fits):
-        return "rates", "fits"
+        return f"rates{kept}", f"fits{kept}"
     metric = "regret" if any(fit["metric"] == "regret" for fit in fits) else metric
     name = re.sub(r"\W", "-", f"{metric}-by-{against}" if against else metric)
-    return name, f"{name}-fits"
+    return f"{name}{kept}", f"{name}-fits{kept}"
+
+
+def _filter_name(only: Mapping[str, list[Any]]) -> str:
+    """The hash keeps apart filters that read alike once they are made safe and short."""
+    if not only:
+        return ""
+    pairs = sorted({f"{key}={value}" for key, values in only.items() for value in values})
+    words = re.sub(r"[^A-Za-z0-9_]+", "-", " ".join(pairs))[:_LONGEST_FILTER].strip("-")
+    return f"-only-{words}-{hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:8]}"
 
 
 def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) -> list[Path]:
