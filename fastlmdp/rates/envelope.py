@@ -85,7 +85,9 @@ def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str
     point, found = points.places[chosen], []
     for axis, (name, values) in enumerate(points.axes.items()):
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
-        if ordered and name != "truth" and point[axis] in (0, len(values) - 1):
+        # Nothing lies below 0, unless the grid itself goes there.
+        ends = (len(values) - 1,) if values[0] == 0 else (0, len(values) - 1)
+        if ordered and name != "truth" and point[axis] in ends:
             inner = point.copy()
             inner[axis] += 1 if point[axis] == 0 else -1
             gaps = np.abs(profile[(points.places == inner).all(axis=1)] - profile[chosen])
