@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...arrow import to_numbers
+from ...arrow import reader_of, to_numbers
 from ...errors import InputError
 from ...formats.signatures import explained
 from ...formats.text_table import SUMMARY, NoHeader, TextTable, column_keys, find_table
@@ -38,9 +38,9 @@ def read_sheet(path: Path, options: Options) -> Sheet:
     name, data = str(path), read_bytes(path)
     try:
         if data.startswith(b"PAR1") or path.suffix.lower() == ".parquet":
-            return from_table(name, pq.ParquetFile(pa.BufferReader(data)).read(), options)
+            return from_table(name, pq.ParquetFile(reader_of(data)).read(), options)
         if data.startswith(b"ARROW1"):
-            return from_table(name, pa.ipc.open_file(data).read_all(), options)
+            return from_table(name, pa.ipc.open_file(reader_of(data)).read_all(), options)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet or Arrow file ({error})") from None
     try:
