@@ -1,4 +1,4 @@
-"""The runs whose rows are stored in fixtures/golden. `python tests/golden.py` records them again.
+"""The runs whose rows are stored in fixtures/golden. `python tests/golden.py [NAME ...]` records them.
 
 Record them only when a version changes a seed's rows on purpose. The classes are random, so that no
 near-tie decides a run, and the rows hold on any processor.
@@ -31,10 +31,20 @@ LEARNERS = {
 GRIDS = {"explore-commit": {"stop": [1.0, 0.3, 0.0]}, "golden_plugins:Patient": {"stop": [5, 50]}}
 
 
-def spec(instance, episodes, batch):
+# These five came after the first release, and their rounds are Python, so their runs are shorter.
+LATER_LEARNERS = {
+    "directed": {},
+    "em-greedy": {},
+    "em-bootstrap": {"temperature": 2.0},
+    "em-explore-commit": {"stop": 0.2},
+    "hindsight-ucrl": {},
+}
+
+
+def spec(instance, episodes, batch, names=LEARNERS):
     learners = [
         {"name": name, "batch": batch, **settings, **GRIDS.get(name, {})}
-        for name, settings in LEARNERS.items()
+        for name, settings in names.items()
     ]
     return {"episodes": episodes, "seeds": 2, "seed": 3, "instance": instance, "learner": learners}
 
@@ -44,10 +54,10 @@ def swept(*arguments):
         return fl.read_results(fl.run_sweep(spec(*arguments), folder, jobs=1, progress=False))
 
 
-def learnt(models, truth, episodes, batch):
+def learnt(models, truth, episodes, batch, names=LEARNERS, **more):
     tables = [
-        fl.learn(models, truth, learner=name, episodes=episodes, seed=1, batch=batch, **settings)
-        for name, settings in LEARNERS.items()
+        fl.learn(models, truth, learner=name, episodes=episodes, seed=1, batch=batch, **own | more)
+        for name, own in names.items()
     ]
     return pa.concat_tables(tables, promote_options="permissive")
 
@@ -69,9 +79,19 @@ CASES = {
     "learn-many-histories": lambda: fl.learn(
         long_class(), 4, learner="explore-commit", episodes=10**6, batch=0.02, stop=0, slack=0.2
     ),
+    "sweep-later": lambda: swept(SMALL | {"states": 2, "horizon": 2}, 10**6, 0.5, LATER_LEARNERS),
+    "learn-later": lambda: learnt(golden_plugins.maze(40), 7, 10**4, 1.0, LATER_LEARNERS),
+    "learn-discounted": lambda: learnt(
+        fl.random_family(2, 2, models=3),
+        1,
+        1000,
+        1.0,
+        dict([*LATER_LEARNERS.items()][1:]),
+        planning={"discount": 0.7},
+    ),
 }
 
 if __name__ == "__main__":
     (FIXTURES / "golden").mkdir(exist_ok=True)
-    for name, case in CASES.items():
-        pq.write_table(case(), FIXTURES / f"golden/{name}.parquet", compression="zstd")
+    for name in sys.argv[1:] or CASES:
+        pq.write_table(CASES[name](), FIXTURES / f"golden/{name}.parquet", compression="zstd")
