@@ -1,4 +1,4 @@
-"""The runs whose rows are stored in fixtures/golden. `python tests/golden.py [NAME ...]` records them.
+"""The runs whose rows are in fixtures/golden. `python tests/golden.py [NAME ...]` records them.
 
 Record them only when a version changes a seed's rows on purpose. The classes are random, so that no
 near-tie decides a run, and the rows hold on any processor.

@@ -40,7 +40,7 @@ def test_memory_grows_like_the_contexts(use):
         return lambda: use(model)
 
     with_contexts(2)()  # compiles
-    few, many = (peak_megabytes(with_contexts(count)) for count in (500, 2000))
+    few, many = (peak_megabytes(with_contexts(count)) for count in (600, 2400))
     assert many < 6 * few
 
 
