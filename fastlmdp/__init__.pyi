@@ -1,3 +1,4 @@
+from .engine.declared import declare as declare
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
 from .families.bernoulli import bernoulli_family as bernoulli_family
@@ -6,9 +7,7 @@ from .families.random import random_family as random_family
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
 from .inference.fitting import fit_model as fit_model
-from .learners.declared import declare as declare
 from .learners.learn import learn as learn
-from .model.cursors import by_symbol as by_symbol
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes
 from .model.episodes import sample as sample
@@ -16,6 +15,7 @@ from .model.filtering import beliefs as beliefs
 from .model.likelihood import log_likelihood as log_likelihood
 from .model.lmdp import LMDP as LMDP
 from .model.model_class import ModelClass as ModelClass
+from .model.policy import by_symbol as by_symbol
 from .planning.belief_policy import belief_policy as belief_policy
 from .planning.bonus import bonus_value as bonus_value
 from .planning.evaluation import evaluate as evaluate

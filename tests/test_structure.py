@@ -15,7 +15,7 @@ FILES = sorted(PACKAGE.rglob("*.py"))
 HELPERS = "the files at the top"
 ORDER = [
     HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
-    "learners", "sweep", "rates", "commands", "cli", "__main__",
+    "engine", "learners", "sweep", "rates", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 

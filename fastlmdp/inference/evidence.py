@@ -1,7 +1,7 @@
 """Each model's log-likelihood so far, and the searches that learners make in it.
 
-Models are ranked in the learner's order of preference and cut into blocks. A binary tree over the
-blocks keeps their highest scores, so sparse ratios cost a few blocks' work, not the whole class's.
+Models are ranked in the learner's order of preference and cut into buckets. A binary tree over the
+buckets keeps their highest scores, so sparse ratios cost a few buckets' work, not the class's.
 """
 
 import math
@@ -14,7 +14,7 @@ from ..kernels.random import uniform
 from ..kernels.simd import LANES, at, fma, load, padded, put, splat, store
 from .ratios import RatioCache
 
-_BLOCK = 256
+_BUCKET = 256
 _FAR = 200.0  # scores are re-centred before exp(score) can overflow
 _STATE = scalars(top=np.float64, leader=np.int64, all_stale=np.bool_, changed=np.int64)
 
@@ -24,23 +24,23 @@ class Evidence(NamedTuple):
     scores: Floats  # log-likelihoods, up to one constant
     order: Ints  # the models, most preferred first
     rank: Ints  # its inverse
-    peaks: Floats  # node i has the children 2i and 2i + 1, and the second half are the blocks
-    masses: Floats  # (blocks,): the weights of posterior draws, or negative where out of date
-    stale: Flags  # (blocks,)
-    changed: Ints  # the stale blocks
+    peaks: Floats  # node i has the children 2i and 2i + 1, and the second half are the buckets
+    masses: Floats  # (buckets,): the weights of posterior draws, or negative where out of date
+    stale: Flags  # (buckets,)
+    changed: Ints  # the stale buckets
 
 
 def new_evidence(order: Ints) -> Evidence:
-    models, blocks = len(order), -(-len(order) // _BLOCK)
+    models, buckets = len(order), -(-len(order) // _BUCKET)
     scores = np.zeros(padded(models))
     scores[models:] = -np.inf
     rank = np.empty_like(order)
     rank[order] = np.arange(models)
     state = np.zeros(1, _STATE)
-    state["all_stale"], peaks = True, np.full(2 << (blocks - 1).bit_length(), -np.inf)
+    state["all_stale"], peaks = True, np.full(2 << (buckets - 1).bit_length(), -np.inf)
     peaks[1 << np.arange(len(peaks).bit_length() - 1)] = 0.0  # enough to find the first model
-    masses, stale = np.full(blocks, -1.0), np.zeros(blocks, bool)
-    return Evidence(state, scores, order, rank, peaks, masses, stale, np.empty(blocks, np.int32))
+    masses, stale = np.full(buckets, -1.0), np.zeros(buckets, bool)
+    return Evidence(state, scores, order, rank, peaks, masses, stale, np.empty(buckets, np.int32))
 
 
 @inline
@@ -57,17 +57,17 @@ def add_ratios(evidence: Evidence, cache: RatioCache, entry: int, count: int) ->
     else:
         for i in range(start, end):
             scores[cache.models[i]] += count * cache.values[i]
-            block, state = at(evidence.rank, at(cache.models, i)) // _BLOCK, evidence.state[0]
-            if not evidence.stale[block]:
-                evidence.stale[block], evidence.changed[state.changed] = True, block
+            bucket, state = at(evidence.rank, at(cache.models, i)) // _BUCKET, evidence.state[0]
+            if not evidence.stale[bucket]:
+                evidence.stale[bucket], evidence.changed[state.changed] = True, bucket
                 state.changed += 1
     return end - start
 
 
 @inline
-def _block_peak(evidence: Evidence, block: int) -> float:
+def _bucket_peak(evidence: Evidence, bucket: int) -> float:
     scores, order = evidence.scores, evidence.order
-    low, high = block * _BLOCK, min((block + 1) * _BLOCK, len(order))
+    low, high = bucket * _BUCKET, min((bucket + 1) * _BUCKET, len(order))
     front = back = -math.inf
     while low < high:  # from both ends, so that the processor can overlap the comparisons
         high -= 1
@@ -81,10 +81,10 @@ def settle(evidence: Evidence) -> bool:
     """Bring the summaries up to date after a round. Gives False if every model is impossible."""
     state, peaks = evidence.state[0], evidence.peaks
     for i in range(len(evidence.masses) if state.all_stale else state.changed):
-        block = i if state.all_stale else at(evidence.changed, i)
-        evidence.masses[block], evidence.stale[block] = -1.0, False
-        node = len(peaks) // 2 + block
-        put(peaks, node, _block_peak(evidence, block))
+        bucket = i if state.all_stale else at(evidence.changed, i)
+        evidence.masses[bucket], evidence.stale[bucket] = -1.0, False
+        node = len(peaks) // 2 + bucket
+        put(peaks, node, _bucket_peak(evidence, bucket))
         while node > 1:
             node >>= 1
             put(peaks, node, max(at(peaks, 2 * node), at(peaks, 2 * node + 1)))
@@ -109,7 +109,7 @@ def first_within(evidence: Evidence, margin: float) -> int:
     threshold, node, leaves = evidence.state[0].top - margin, 1, len(evidence.peaks) // 2
     while node < leaves:
         node = 2 * node + (at(evidence.peaks, 2 * node) < threshold)
-    rank = (node - leaves) * _BLOCK
+    rank = (node - leaves) * _BUCKET
     while at(evidence.scores, at(evidence.order, rank)) < threshold:
         rank += 1
     return at(evidence.order, rank)
@@ -142,19 +142,19 @@ def draw_from_posterior(evidence: Evidence, played: Longs, batch: float, rng: Wo
     """
     order, masses = evidence.order, evidence.masses
     whole = 0.0
-    for block in range(len(masses)):
-        if masses[block] < 0.0:
-            masses[block] = 0.0
-            for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
-                masses[block] += _draw_weight(evidence, model, played, batch)
-        whole += masses[block]
-    while True:  # again only if rounding leaves the point beyond its block
-        point, block = uniform(rng) * whole, 0
-        while block < len(masses) - 1 and point >= masses[block]:
-            point -= masses[block]
-            block += 1
-        for model in order[block * _BLOCK : (block + 1) * _BLOCK]:
-            point -= _draw_weight(evidence, model, played, batch)
-            if point < 0.0:
-                masses[block] = -1.0  # its weight changes once it is played
+    for bucket in range(len(masses)):
+        if masses[bucket] < 0.0:
+            masses[bucket] = 0.0
+            for model in order[bucket * _BUCKET : (bucket + 1) * _BUCKET]:
+                masses[bucket] += _draw_weight(evidence, model, played, batch)
+        whole += masses[bucket]
+    while True:  # again only if rounding leaves the target beyond its bucket
+        target, bucket = uniform(rng) * whole, 0
+        while bucket < len(masses) - 1 and target >= masses[bucket]:
+            target -= masses[bucket]
+            bucket += 1
+        for model in order[bucket * _BUCKET : (bucket + 1) * _BUCKET]:
+            target -= _draw_weight(evidence, model, played, batch)
+            if target < 0.0:
+                masses[bucket] = -1.0  # its weight changes once it is played
                 return model

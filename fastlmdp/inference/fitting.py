@@ -7,9 +7,9 @@ import psutil
 
 from ..errors import InputError, TooLargeError, whole_number
 from ..model.episodes import Episodes, paths_of
+from ..model.graphs import uniform_policy
 from ..model.lmdp import LMDP, require_model
 from ..model.pilot import distinct_at_least, pilot_log_chances
-from ..model.policy import uniform_policy
 from ..notes import note
 from .blank import Blank
 from .em import climb

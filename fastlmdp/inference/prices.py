@@ -20,6 +20,7 @@ import numpy as np
 
 from ..errors import TooLargeError
 from ..interrupt import breathe
+from ..kernels.formulas import kl_term
 from ..kernels.jit import Flags, Floats, Ints, Longs, Records, inline, kernel, scalars
 from ..kernels.simd import LANES, at, dot, fma, load, multiply, put, scale, store
 from ..kernels.tables import (
@@ -168,7 +169,7 @@ def _group(
 
 @inline
 def _add_terms(weights: Floats, chances: Floats, excesses: Floats, divergences: Floats) -> None:
-    """Add P log(P / P̄) - P + P̄ for each group. No such term is negative, so none cancel.
+    """Add one trajectory's term of KL(P ‖ P̄) for each group.
 
     P - P̄ is formed from differences to the leader, which keeps its digits when all are close.
     """
@@ -183,13 +184,7 @@ def _add_terms(weights: Floats, chances: Floats, excesses: Floats, divergences: 
     if alike or mean == 0.0:
         return
     for group in range(len(weights)):
-        x = (excesses[group] - mean_excess) / mean
-        if abs(x) < 0.01:  # the series of (1 + x) log(1 + x) - x
-            term = x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x * (1 / 20 - x * (1 / 30)))))
-        else:
-            ratio = chances[group] / mean
-            term = ratio * math.log(ratio) - ratio + 1.0 if ratio > 0.0 else 1.0
-        divergences[group] += mean * term
+        divergences[group] += kl_term(chances[group], mean, excesses[group] - mean_excess)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """The learners. A new one is a file like omle.py, and a line in `LEARNERS`."""
 
+from ..engine.learner import Learner
+from ..engine.plugin import plugin_learner
 from ..errors import unknown
 from ..plugins import is_plugin
 from . import (
@@ -14,8 +16,6 @@ from . import (
     posterior,
     uniform_commit,
 )
-from .learner import Learner
-from .plugin import plugin_learner
 
 LEARNERS = {
     "omle-blind": omle.OMLE_BLIND,

@@ -1,4 +1,4 @@
-"""Information-directed sampling: give up reward only where it buys enough information.
+"""Information-directed sampling (Russo and Van Roy, 2014): pay reward only for enough information.
 
     1  D = ∅
     2  until K episodes are played:
@@ -26,29 +26,122 @@ a tenth to the episodes.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
+from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.menu import menu_of_one
+from ..engine.run import Run
+from ..engine.world import measures, new_world, play_and_learn, with_policy
 from ..inference.knowledge import no_knowledge
 from ..inference.posterior import Posterior, posterior_of
 from ..inference.prices import Price, Pricer
+from ..inference.shares import Pace, Tradeoffs, choose_shares
+from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
+from ..model.graphs import PolicyGraph
 from ..parameters import FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer, Mixture
 from ..planning.settings import EXACT, Planning
 from ..traits import Traits
-from .account import ESTIMATE, TIE, episodes_played
-from .learner import SET_AND_ESTIMATE, Learner
-from .menu import menu_of_one
-from .run import Run
-from .shares import Offer, Pace, choose_shares
-from .world import new_world, play_and_learn
 
 _DRAWN_CANDIDATES = 7
 _NEARLY_SURE, _LONGER = 1e-3, 20
 _MOST_GROWTH, _STALLED_GROWTH = 10.0, 0.1
+
+
+def directed(
+    run: Run,
+    nats: Positive = 0.1,
+    probe: Switch = True,
+    batch: NonNegative = 0.0,
+    delta: FailureChance = 0.05,
+) -> Floats:
+    models, branches = run.models, class_branches(run.models)
+    pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
+    knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
+    world = new_world(run, menu_of_one(PolicyGraph(branches.automaton, 0)))
+    rng, stall = run.generator(), _Stall(len(models), nats)
+    while run.played < run.episodes:  # line 2
+        posterior = posterior_of(knowledge.evidence)  # line 3
+        base = base_policy(branches, posterior)  # line 4
+        drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)
+        candidates = np.append(posterior.leader, drawn)  # line 5
+        probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
+        tradeoffs = priced(pricer, branches, posterior, candidates, probes)  # line 7
+        wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
+        pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
+        chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
+        world = with_policy(world, mixer.by_symbol(with_probes(base, probes, chosen, shares)))
+        needed = wanted / information if information > 0 else math.inf  # line 9
+        if stall.lasts(posterior.rest / posterior.lead, needed < pace.longest):
+            needed = max(needed, _STALLED_GROWTH * run.played)
+        play_and_learn(world, knowledge, 1 + min(needed, pace.longest), posterior.leader)
+    return measures(run, world)
+
+
+def base_policy(branches: Branches, posterior: Posterior) -> list[Mixture]:
+    """Line 4: under each symbol, what every model's plan plays there, by the model's weight."""
+    models = np.append(posterior.others, posterior.leader)
+    weights, mixtures = np.append(posterior.weights, posterior.lead), []
+    for table in branches.tables:
+        roots = table.take(models)
+        mixtures.append((roots, weights) if np.ptp(roots) else (roots[:1], np.ones(1)))
+    return [mixtures[table] for table in branches.table_of]
+
+
+def probes_of(branches: Branches, candidates: Ints) -> Ints:
+    """Line 6: their roots."""
+    return np.union1d(branches.of(candidates), branches.blind[candidates])
+
+
+def priced(
+    pricer: Pricer, branches: Branches, posterior: Posterior, candidates: Ints, probes: Ints
+) -> Tradeoffs:
+    """Line 7. Both Δ and I are sums over the symbols, so each table here is (branches, symbols)."""
+    plans, symbols = branches.of(candidates), np.arange(len(branches.table_of))
+    roots = np.union1d(plans, probes)
+    prices = Price(*np.stack([pricer.price(root, posterior) for root in roots.tolist()], axis=1))
+    planned, probed = np.searchsorted(roots, plans), np.searchsorted(roots, probes)
+
+    # Δ(π) = Σ_θ w(θ) · (V*_θ - V_θ(π)). It is taken as the Δ of the leader's plan, plus what π
+    # loses against that plan, since those differences keep their digits when `rest` is tiny.
+    led = Price(*(table[planned[0], symbols] for table in prices))
+    optimum = (posterior.weights * branches.values[posterior.others]).sum()
+    leaders_regret = gap(optimum, led.others_value.sum())
+    losses = posterior.lead * gap(led.leader_value, prices.leader_value)
+    losses += gap(led.others_value, prices.others_value)
+
+    # I(π) = Σ_θ w(θ) · KL(P_θ ‖ Σ w P) of one episode, which prices.py computes.
+    informations = prices.information
+
+    # The base is the candidates' plans, with the drawn ones standing for all of `rest`.
+    drawn = len(candidates) - 1
+    weights = np.append(posterior.lead, np.full(drawn, posterior.rest / max(drawn, 1)))[:, None]
+    base_loss = (weights * losses[planned, symbols]).sum(axis=0)
+    base_information = (weights * informations[planned, symbols]).sum(axis=0)
+    return Tradeoffs(
+        regret=max(float(leaders_regret + base_loss.sum()), 0.0),
+        information=float(base_information.sum()),
+        costs=losses[probed] - base_loss,
+        gains=informations[probed] - base_information,
+        lifetimes=prices.lifetime[probed],
+    )
+
+
+def with_probes(base: list[Mixture], probes: Ints, chosen: Ints, shares: Floats) -> list[Mixture]:
+    """Line 8's policy: under each symbol, its chosen probe gets its share of the episodes."""
+
+    def probed(own: Mixture, probe: int, share: float) -> Mixture:
+        if share == 1:
+            return np.array([probe], np.int32), np.ones(1)
+        return np.append(own[0], np.int32(probe)), np.append((1 - share) * own[1], share)
+
+    return [
+        probed(own, probes[place], share) if share else own
+        for own, place, share in zip(base, chosen, shares, strict=True)
+    ]
 
 
 class _Stall:
@@ -65,86 +158,6 @@ class _Stall:
             self._rounds, self._low = 0, odds
         self._rounds += is_paced
         return self._rounds > self._most
-
-
-def directed(
-    run: Run,
-    nats: Positive = 0.1,
-    probe: Switch = True,
-    batch: NonNegative = 0.0,
-    delta: FailureChance = 0.05,
-) -> Floats:
-    models, branches = run.models, class_branches(run.models)
-    pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
-    knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
-    world, rng, menu = new_world(run), run.generator(), None
-    stall = _Stall(len(models), nats)
-    while (played := episodes_played(world.account)) < run.episodes:  # line 2
-        posterior = posterior_of(knowledge.evidence)  # line 3
-        drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)  # line 5
-        roots, offer = priced_offer(pricer, branches, posterior, drawn, probe)  # lines 6 and 7
-        wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
-        pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * played)
-        probes, shares, information = choose_shares(offer, pace)  # line 8
-        policy = mixer.by_symbol(mixtures(branches, posterior, roots[probes], shares))  # line 4
-        menu = menu_of_one(run.truth, policy, like=menu)
-        needed = pace.nats / information if information > 0 else math.inf
-        if stall.lasts(posterior.rest / posterior.lead, needed < pace.longest):
-            needed = max(needed, _STALLED_GROWTH * played)
-        length = 1 + min(needed, pace.longest)
-        world.account.latest[ESTIMATE] = posterior.leader
-        play_and_learn(world, knowledge, menu, length)  # line 9
-    return run.measures(world.account)
-
-
-def priced_offer(
-    pricer: Pricer, branches: Branches, posterior: Posterior, drawn: Ints, probe: bool
-) -> tuple[Ints, Offer]:
-    """Lines 6 and 7: the roots of the probes, and the prices."""
-    candidates = np.append(posterior.leader, drawn)
-    plans, symbols = branches.of(candidates), np.arange(len(branches.table_of))
-    roots = np.union1d(plans, branches.blind[candidates]) if probe else np.unique(plans)
-    prices = Price(*np.stack([pricer.price(root, posterior) for root in roots.tolist()], axis=1))
-    own = np.searchsorted(roots, plans)
-    # Losses are taken against the leader's plan, to keep their digits when `rest` is tiny.
-    led = Price(*(part[own[0], symbols] for part in prices))
-    losses = posterior.lead * _gap(led.leader_value, prices.leader_value)
-    losses += _gap(led.others_value, prices.others_value)
-    optimum = (posterior.weights * branches.values[posterior.others]).sum()
-    weights = np.append(posterior.lead, np.full(len(drawn), posterior.rest / max(len(drawn), 1)))
-    loss, information = (
-        (weights[:, None] * table[own, symbols]).sum(axis=0)
-        for table in (losses, prices.information)
-    )
-    regret = max(float(_gap(optimum, led.others_value.sum()) + loss.sum()), 0.0)
-    offered = slice(None if probe else 0)
-    changes = (losses - loss)[offered], (prices.information - information)[offered]
-    return roots, Offer(regret, float(information.sum()), *changes, prices.lifetime[offered])
-
-
-def _gap(value: Any, other: Any) -> Floats:
-    return np.where(np.abs(value - other) <= TIE * np.abs(value), 0.0, value - other)
-
-
-def mixtures(
-    branches: Branches, posterior: Posterior, probes: Ints, shares: Floats
-) -> list[Mixture]:
-    """What is played under each symbol: the base of line 4, and the probe of line 8."""
-    models = np.append(posterior.others, posterior.leader)
-    weights, bases = np.append(posterior.weights, posterior.lead), []
-    for table in branches.tables:
-        roots = table.take(models)
-        bases.append((roots, weights) if np.ptp(roots) else (roots[:1], np.ones(1)))
-
-    def probed(base: Mixture, probe: int, share: float) -> Mixture:
-        if share == 1:
-            return np.array([probe], np.int32), np.ones(1)
-        return np.append(base[0], np.int32(probe)), np.append((1 - share) * base[1], share)
-
-    return [
-        probed(bases[table], probe, share) if share else bases[table]
-        for table, probe, share in zip(branches.table_of, probes, shares, strict=True)
-    ]
 
 
 def _objection(planning: Planning) -> str | None:

@@ -11,13 +11,13 @@ Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 wi
 a few runs in a hundred stay with a wrong policy for good.
 """
 
+from ..engine.learner import Learner
+from ..engine.python_world import PythonWorld
+from ..engine.run import Run
 from ..inference.fitting import Fitted
 from ..kernels.jit import Floats
 from ..parameters import Count, NonNegative, Positive
 from ..traits import Traits
-from .learner import Learner
-from .referee import Referee
-from .run import Run
 
 
 def em_bootstrap(
@@ -27,13 +27,13 @@ def em_bootstrap(
     temperature: Positive = 4.0,
 ) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
-    while world.played < run.episodes:  # line 2
+    world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    while run.played < run.episodes:  # line 2
         knowledge.refit()  # line 3
         theta = knowledge.resampled(temperature)  # line 4
-        for episodes in world.play(run.plan_for(theta), 1 + batch * world.played):  # line 5
+        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 5
             knowledge.add(episodes)
-    return world.account.measures
+    return world.measures
 
 
 EM_BOOTSTRAP = Learner(

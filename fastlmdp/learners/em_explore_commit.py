@@ -1,54 +1,73 @@
-"""The paper's Algorithm 2 with no list: θ^k is fitted by EM. explore_commit.py has the bonus.
+"""The paper's Algorithm 2 with no list. explore_commit.py has its lines, and these three differ:
 
-    1  D = ∅
-    2  until K episodes are played:
-    3      if D has grown by the share `batch`, θ = the model that EM fits to D
-    4      π = the blind policy with the highest expected bonus Ṽ in θ
-    5      if Ṽ ≤ `stop`: break
-    6      play π for 1 + ⌊`nats` / E[Σ bonus²]⌋ episodes, and add them to D
-    7  fit a model to D, and play its best informed policy to the end of the run
+     4  if D has grown by the share `batch`, θ^k = the model that EM fits to D
+     7  play π^k for 1 + ⌊`nats` / E[Σ bonus²]⌋ episodes
+    11  fit a model to D, and play its best informed policy to the end of the run
 
-Line 4 lists every belief that a policy can reach, so only line 7 follows a planning tolerance.
+Line 5 lists every belief that a policy can reach, so only line 11 follows a planning tolerance.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
+from ..engine.account import BONUS
+from ..engine.learner import Learner
+from ..engine.python_world import PythonWorld
+from ..engine.run import Run
 from ..inference.fitting import Fitted
 from ..kernels.jit import Floats
 from ..parameters import Count, NonNegative, Positive
 from ..planning.bonus import BonusPlanner
 from ..traits import Traits
-from .account import BONUS
-from .explore_commit import EXPLORE_COMMIT
-from .learner import Learner
-from .referee import Referee
-from .run import Run
+from .explore_commit import EXPLORE_COMMIT, explore, explore_then_commit
 
 
-def _explore_then_commit(
-    run: Run, stops: Sequence[float], fitted_contexts: int | None, ridge: float, nats: float,
-    batch: float,
-) -> list[Floats]:  # fmt: skip
-    """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
-    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
-    measures, fitted_at, planner = {}, 0, BonusPlanner(knowledge.refit(), ridge)
-    for stop in sorted(set(stops), reverse=True):
-        while world.played < run.episodes:  # line 2
-            if world.played > (1 + batch) * fitted_at:  # line 3
-                fitted_at, planner = world.played, BonusPlanner(knowledge.refit(), ridge)
-                planner.add(knowledge.episodes)
-            policy, bonus, squares = planner.best()  # line 4
-            world.account.latest[BONUS] = bonus
-            if bonus <= stop:  # line 5
-                break
-            for episodes in world.play(policy, 1 + nats / max(squares, 1e-300)):  # line 6
-                knowledge.add(episodes)
-                planner.add(episodes)
-        measures[stop] = world.account.measures
-        if world.played < run.episodes:  # line 7
-            measures[stop] = world.committed_to(run.plan_for(knowledge.estimate()))
-    return [measures[stop] for stop in stops]
+class _FittingExplorer:
+    def __init__(
+        self, run: Run, fitted_contexts: int | None, ridge: float, nats: float, batch: float
+    ) -> None:
+        self._run, self._ridge, self._nats, self._batch = run, ridge, nats, batch
+        self._knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+        self._world = PythonWorld(run, recommend=self._best_informed)
+        self.adopt_theta()
+
+    def _best_informed(self) -> Any:
+        return self._run.plan_for(self._knowledge.estimate())
+
+    def adopt_theta(self) -> None:
+        self._fitted_at = self._run.played
+        self._planner = BonusPlanner(self._knowledge.refit(), self._ridge)
+        self._planner.add(self._knowledge.episodes)
+
+    def _has_episodes_left(self) -> bool:
+        return self._run.played < self._run.episodes
+
+    def _needs_new_theta(self) -> bool:
+        return self._run.played > (1 + self._batch) * self._fitted_at
+
+    def _best_bonus(self) -> float:
+        self._policy, bonus, self._squares = self._planner.best()
+        self._world.diagnose(BONUS, bonus)
+        return bonus
+
+    def _play_best(self) -> bool:
+        """Lines 7 and 9."""
+        for episodes in self._world.play(self._policy, 1 + self._nats / max(self._squares, 1e-300)):
+            self._knowledge.add(episodes)
+            self._planner.add(episodes)
+        return True
+
+    def explore(self, stop: float) -> int:
+        own = _FittingExplorer
+        steps = own._has_episodes_left, own._needs_new_theta, own._best_bonus, own._play_best
+        return explore.py_func(self, stop, *steps)  # type: ignore[attr-defined]
+
+    def measures(self, commits: bool) -> Floats:
+        return self._world.committed_to(self._best_informed()) if commits else self._world.measures
+
+
+def _play_stops(run: Run, stops: Sequence[float], **settings: Any) -> list[Floats]:
+    return explore_then_commit(_FittingExplorer(run, **settings), stops)
 
 
 def em_explore_commit(
@@ -59,13 +78,15 @@ def em_explore_commit(
     nats: Positive = 4.0,
     batch: NonNegative = 0.25,
 ) -> Floats:
-    return _explore_then_commit(run, [stop], fitted_contexts, ridge, nats, batch)[0]
+    return explore_then_commit(_FittingExplorer(run, fitted_contexts, ridge, nats, batch), [stop])[
+        0
+    ]
 
 
 EM_EXPLORE_COMMIT = Learner(
     em_explore_commit,
     Traits(tuned=["stop"], prefix_axis="stop", diagnostics=["bonus", "stopped_at", "policy_gap"]),
-    play_prefixes=_explore_then_commit,
+    play_prefixes=_play_stops,
     is_python=True,
     paced_by=EXPLORE_COMMIT.paced_by,
     growth=EXPLORE_COMMIT.growth,

@@ -8,23 +8,23 @@
 Here γ is `batch`, and n counts the episodes so far.
 """
 
+from ..engine.learner import Learner
+from ..engine.python_world import PythonWorld
+from ..engine.run import Run
 from ..inference.fitting import Fitted
 from ..kernels.jit import Floats
 from ..parameters import Count, NonNegative
 from ..traits import Traits
-from .learner import Learner
-from .referee import Referee
-from .run import Run
 
 
 def em_greedy(run: Run, batch: NonNegative = 0.25, fitted_contexts: Count | None = None) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-    world = Referee(run, recommend=lambda: run.plan_for(knowledge.estimate()))
-    while world.played < run.episodes:  # line 2
+    world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    while run.played < run.episodes:  # line 2
         theta = knowledge.refit()  # line 3
-        for episodes in world.play(run.plan_for(theta), 1 + batch * world.played):  # line 4
+        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 4
             knowledge.add(episodes)
-    return world.account.measures
+    return world.measures
 
 
 EM_GREEDY = Learner(

@@ -28,143 +28,202 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
 """
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
+from ..engine.account import BONUS, ESTIMATE, Account, episodes_played
+from ..engine.learner import SET_AND_ESTIMATE, Learner, Settings
+from ..engine.menu import ONLY_POLICY, menu_of_one
+from ..engine.run import Run
+from ..engine.world import (
+    World,
+    committed,
+    diagnose,
+    end_round,
+    episode,
+    episodes_left,
+    history,
+    hold_length,
+    measures,
+    new_world,
+    next_history,
+    note_work,
+    pause,
+    play,
+    report_round,
+    until_done,
+    with_policy,
+)
 from ..errors import InputError
 from ..inference.evidence import is_within
 from ..inference.histories import Histories, listed, no_histories, remember, with_room
-from ..inference.knowledge import Knowledge, likeliest, no_knowledge
+from ..inference.knowledge import Knowledge, no_knowledge
+from ..inference.posterior import leader_of
 from ..kernels.jit import Floats, learner_loop, thin
 from ..kernels.tables import Automaton
-from ..model.policy import NO_MIX, Bound
+from ..model.graphs import NO_MIX, PolicyGraph
 from ..parameters import LATER, FailureChance, NonNegative, Positive
-from ..planning.belief_graph import Features, Graph, belief_graph
+from ..planning.belief_graph import BeliefGraph, belief_graph
 from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
 from ..planning.settings import Planning
 from ..theory.constants import constants_for
 from ..traits import Traits
-from .account import BONUS, ESTIMATE, Account, episodes_played
-from .commit import commit
-from .learner import SET_AND_ESTIMATE, Learner, Settings
-from .menu import ONLY_POLICY, Menu, menu_of_one
-from .run import Run
-from .world import (
-    World,
-    diagnose,
-    draw,
-    end_round,
-    episode,
-    episodes_left,
-    hold_length,
-    new_world,
-    observe,
-    play,
-    report_round,
-    until_done,
-)
 
 _STOP, _RIDGE = 0.1, 1e-3
 _HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family
 _WORK_PER_ACTION, _WORK_PER_STEP = 4, 16  # nanoseconds, by which the world times its pauses
 _NATS_TO_DOUBLE = 1000  # roughly what it takes to double the episodes, for forecasts
+_STOPPED, _NEEDS_THETA, _OUT_OF_EPISODES = range(
+    3
+)  # why exploring ended; a pause counts as the last
 
 
-class Theta(NamedTuple):
-    """θ^k, with its beliefs, its Λ, and a menu whose one policy is π^k."""
+@thin
+def explore(
+    state: Any, stop: float, add_last_round: Callable, needs_new_theta: Callable,
+    best_bonus: Callable, play_best: Callable,
+) -> int:  # fmt: skip
+    """Lines 2 to 10, given how each step is done. They run compiled here, and in Python with EM."""
+    while add_last_round(state):  # line 2, after line 9 of the last round
+        if needs_new_theta(state):  # line 4
+            return _NEEDS_THETA
+        if best_bonus(state) <= stop:  # lines 5 and 6
+            return _STOPPED
+        if not play_best(state):  # line 7
+            break
+    return _OUT_OF_EPISODES
 
-    model: int
-    graph: Graph
-    features: Features
-    bonuses: Bonuses
-    menu: Menu
+
+class Explorer(Protocol):
+    def explore(self, stop: float) -> int:
+        """Go on with `explore`, and give why it ended."""
+
+    def adopt_theta(self) -> None:
+        """Line 4: take a new θ^k, and build its Λ from all of D."""
+
+    def measures(self, commits: bool) -> Floats:
+        """Of the run, which plays the plan of line 11 from here on if it `commits`."""
+
+
+def explore_then_commit(explorer: Explorer, stops: Sequence[float]) -> list[Floats]:
+    """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
+    found = {}
+    for stop in sorted(set(stops), reverse=True):
+        while (ending := explorer.explore(stop)) == _NEEDS_THETA:
+            explorer.adopt_theta()
+        found[stop] = explorer.measures(commits=ending == _STOPPED)  # line 11
+    return [found[stop] for stop in stops]
+
+
+class _State(NamedTuple):
+    """The world's menu holds π^k alone."""
+
+    world: World
+    knowledge: Knowledge
+    histories: Histories
+    theta: int
+    beliefs: BeliefGraph  # of θ^k
+    bonuses: Bonuses  # its Λ
+    slack: float
+    batch: float
+    nats: float
+
+
+@thin
+def _add_last_round(state: _State) -> bool:
+    """Line 9: add the episodes to the likelihoods and to Λ. Gives False if the world pauses."""
+    world, (layout, graph, features) = state.world, state.beliefs
+    while True:
+        count = next_history(world, state.knowledge)
+        if count == 0:
+            return end_round(world, state.knowledge)  # updates C
+        note_history(layout, graph, features, state.bonuses, history(world), count)
+        note_work(world, _WORK_PER_STEP * layout.horizon)
+        if not remember(state.histories, history(world), count):
+            pause(world)  # only Python can make room
+
+
+@thin
+def _needs_new_theta(state: _State) -> bool:
+    return not is_within(state.knowledge.evidence, state.theta, state.slack)
+
+
+@thin
+def _best_bonus(state: _State) -> float:
+    """Line 5: rewrite the menu's policy as π^k, and give Ṽ."""
+    world, (layout, graph, features) = state.world, state.beliefs
+    bonus = replan(layout, graph, features, state.bonuses)
+    note_work(world, _WORK_PER_ACTION * graph.records.size)
+    diagnose(world, ESTIMATE, state.theta)
+    diagnose(world, BONUS, bonus)
+    report_round(world, state.knowledge)
+    return bonus
+
+
+@thin
+def _play_best(state: _State) -> bool:
+    world, (layout, graph, features) = state.world, state.beliefs
+    if episodes_left(world) == 0:
+        return False
+    length = hold_length(state.batch, episode(world))
+    if state.nats > 0.0:
+        length = 1.0 + state.nats / expected_squares(layout, graph, features, state.bonuses)
+    play(world, ONLY_POLICY, length)
+    return True
 
 
 @learner_loop
-def _loop(
-    world: World, knowledge: Knowledge, histories: Histories, theta: Theta,
-    slack: float, stop: float, batch: float, nats: float,
-) -> int:  # fmt: skip
-    """Gives θ^k. If line 4 changes it, the caller builds the new Λ and calls again."""
-    while _add_last_round(world, knowledge, histories, theta):  # line 2, after line 9
-        if not is_within(knowledge.evidence, theta.model, slack):  # line 4
-            return likeliest(knowledge)
-        bonus = _best_bonus(world, theta)  # line 5
-        diagnose(world, ESTIMATE, theta.model)
-        diagnose(world, BONUS, bonus)
-        report_round(world, knowledge)
-        if bonus <= stop or episodes_left(world) == 0:  # line 6, and the end of line 2
-            break
-        play(world, theta.menu, ONLY_POLICY, _round_length(world, theta, batch, nats))  # line 7
-    return theta.model
+def _loop(state: _State, stop: float) -> int:
+    return explore(state, stop, _add_last_round, _needs_new_theta, _best_bonus, _play_best)
 
 
-def _explore_then_commit(
-    run: Run, stops: Sequence[float], batch: float, ridge: float, slack: float, delta: float,
-    constants: str, accuracy: Any, nats: float,
+class _ListExplorer:
+    def __init__(
+        self, run: Run, ridge: float, delta: float, slack: float, batch: float, nats: float
+    ) -> None:
+        self._run, self._ridge, first = run, ridge, int(run.order[0])
+        knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
+        histories, slack = no_histories(run.models.layout.horizon), min(slack, knowledge.beta)
+        beliefs, bonuses, policy = self._built(first, histories)
+        world = new_world(run, menu_of_one(policy), wants_histories=True)
+        self._state = _State(
+            world, knowledge, histories, first, beliefs, bonuses, slack, batch, nats
+        )
+
+    def _built(self, theta: int, histories: Histories) -> tuple[BeliefGraph, Bonuses, PolicyGraph]:
+        models = self._run.models
+        beliefs = models.graphs.get(theta, lambda: belief_graph(models.aligned(theta)))
+        bonuses = bonuses_after(beliefs, self._ridge, *listed(histories))
+        automaton = Automaton(bonuses.chosen, beliefs.graph.tape, NO_MIX)
+        return beliefs, bonuses, PolicyGraph(automaton, beliefs.layout.states)
+
+    def explore(self, stop: float) -> int:
+        for _ in until_done(self._state.world):
+            self._state = self._state._replace(histories=with_room(self._state.histories))
+            ending = _loop(self._state, stop)
+        return ending
+
+    def adopt_theta(self) -> None:
+        theta = leader_of(self._state.knowledge.evidence)
+        beliefs, bonuses, policy = self._built(theta, self._state.histories)
+        world = with_policy(self._state.world, policy)
+        self._state = self._state._replace(
+            world=world, theta=theta, beliefs=beliefs, bonuses=bonuses
+        )
+
+    def measures(self, commits: bool) -> Floats:
+        run, (world, knowledge, *_) = self._run, self._state
+        return committed(run, world, knowledge) if commits else measures(run, world)
+
+
+def _play_stops(
+    run: Run, stops: Sequence[float], ridge: float, delta: float, constants: str, accuracy: Any,
+    **pace: float,
 ) -> list[Floats]:  # fmt: skip
-    """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
     if constants == "paper":  # the input line
-        printed = constants_for(run.models, run.truth.model.contexts, accuracy, run.episodes, delta)
+        printed = constants_for(run.models, run.contexts, accuracy, run.episodes, delta)
         stops, ridge = [printed["stop"]] * len(stops), printed["ridge"]
-    knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    histories, slack = no_histories(run.models.layout.horizon), min(slack, knowledge.beta)
-    world, measures = new_world(run, wants_histories=True), {}
-    theta = _adopt(run, int(run.order[0]), histories, ridge)  # line 4
-    for stop in sorted(set(stops), reverse=True):
-        for _ in until_done(world):
-            histories = with_room(histories)
-            while True:
-                model = _loop(world, knowledge, histories, theta, slack, stop, batch, nats)
-                if model == theta.model:
-                    break
-                theta = _adopt(run, model, histories, ridge)  # line 4
-        stopped = world.account.latest[BONUS] <= stop
-        # line 11
-        measures[stop] = commit(run, world, knowledge) if stopped else run.measures(world.account)
-    return [measures[stop] for stop in stops]
-
-
-def _adopt(run: Run, model: int, histories: Histories, ridge: float) -> Theta:
-    """Line 4: make `model` θ^k, and build its Λ from all the histories in D."""
-    beliefs = run.models.graphs.get(model, lambda: belief_graph(run.models.aligned(model)))
-    bonuses = bonuses_after(beliefs, ridge, *listed(histories))
-    policy = Bound(Automaton(bonuses.chosen, beliefs.graph.tape, NO_MIX), beliefs.layout.states)
-    return Theta(model, beliefs.graph, beliefs.features, bonuses, menu_of_one(run.truth, policy))
-
-
-@thin
-def _best_bonus(world: World, theta: Theta) -> float:
-    """Line 5: rewrite the menu's policy as π^k, and give Ṽ."""
-    theta.menu.values[ONLY_POLICY] = math.nan  # its true value must be found again
-    world.state[0].work += _WORK_PER_ACTION * theta.graph.records.size
-    return replan(world.layout, theta.graph, theta.features, theta.bonuses)
-
-
-@thin
-def _round_length(world: World, theta: Theta, batch: float, nats: float) -> float:
-    if nats == 0.0:
-        return hold_length(batch, episode(world))
-    return 1.0 + nats / expected_squares(world.layout, theta.graph, theta.features, theta.bonuses)
-
-
-@thin
-def _add_last_round(world: World, knowledge: Knowledge, histories: Histories, theta: Theta) -> bool:
-    """Line 9: add the episodes to the likelihoods and to Λ. Gives False if the world pauses.
-
-    Likelihoods need the symbol and Λ does not, so a long round counts its episodes once for each.
-    """
-    state, walk, history = world.state[0], world.walk, world.walk.path[1:]
-    while True:
-        count = draw(world, knowledge, theta.menu)
-        if count == 0:
-            return end_round(world, knowledge)  # updates C
-        if walk.state[0].is_evidence:
-            observe(world, knowledge, count)
-        if walk.state[0].is_history:
-            note_history(world.layout, theta.graph, theta.features, theta.bonuses, history, count)
-            state.work += _WORK_PER_STEP * len(history)
-            state.paused = not remember(histories, history, count)  # only Python can make room
+    return explore_then_commit(_ListExplorer(run, ridge, delta, **pace), stops)
 
 
 def explore_commit(
@@ -179,9 +238,8 @@ def explore_commit(
     nats: Annotated[NonNegative, LATER] = 0.0,
 ) -> Floats:
     """With constants = "paper", `stop` and `ridge` follow from `accuracy` as printed."""
-    return _explore_then_commit(run, [stop], batch, ridge, slack, delta, constants, accuracy, nats)[
-        0
-    ]
+    pace = {"slack": slack, "batch": batch, "nats": nats}
+    return _play_stops(run, [stop], ridge, delta, constants, accuracy, **pace)[0]
 
 
 def _check(constants: str, accuracy: float | None, stop: float, ridge: float, **_: Any) -> None:
@@ -220,7 +278,7 @@ EXPLORE_COMMIT = Learner(
         tuned=["stop"], prefix_axis="stop", diagnostics=[*SET_AND_ESTIMATE, "bonus", "stopped_at"]
     ),
     check=_check,
-    play_prefixes=_explore_then_commit,
+    play_prefixes=_play_stops,
     advice=_advice,
     objection=_objection,
     paced_by=("batch", "nats"),

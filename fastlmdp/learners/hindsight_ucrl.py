@@ -13,32 +13,32 @@ import math
 
 import numpy as np
 
+from ..engine.learner import Learner
+from ..engine.python_world import PythonWorld
+from ..engine.run import Run
 from ..kernels.jit import Floats
 from ..model.edits import with_parts
 from ..model.layout import step_factors
 from ..model.lmdp import mean_rewards
 from ..parameters import NonNegative
 from ..traits import Traits
-from .learner import Learner
-from .referee import Referee
-from .run import Run
 
 
 def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
     blank = run.blank(sees_contexts=True)
     layout, counts = blank.layout, 0 * blank.ones  # line 1
-    world = Referee(run, recommend=lambda: run.plan_for(blank.counted(counts)), hindsight=True)
-    while world.played < run.episodes:  # line 2
+    world = PythonWorld(run, recommend=lambda: run.plan_for(blank.counted(counts)), hindsight=True)
+    while run.played < run.episodes:  # line 2
         theta = blank.counted(counts)  # line 3
         outcomes = counts[step_factors(layout), : blank.contexts].T
         visits = outcomes.reshape(blank.contexts, layout.states, layout.actions, -1).sum(axis=3)
         with np.errstate(divide="ignore"):
-            bonus = np.minimum(layout.horizon, np.sqrt(math.log(max(world.played, 2)) / visits))
+            bonus = np.minimum(layout.horizon, np.sqrt(math.log(max(run.played, 2)) / visits))
         rewards = mean_rewards(theta) + np.ptp(blank.reward) * bonus
         theta = with_parts(theta, reward=rewards)  # line 4
-        for episodes in world.play(run.plan_for(theta), 1 + batch * world.played):  # line 5
+        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 5
             counts += blank.counts_by_context(episodes)
-    return world.account.measures
+    return world.measures
 
 
 HINDSIGHT_UCRL = Learner(hindsight_ucrl, Traits(diagnostics=["policy_gap"]), is_python=True)

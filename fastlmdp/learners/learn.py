@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..engine.account import checkpoints
+from ..engine.run import Run, tie_order
+from ..engine.table import runs_table
+from ..engine.truth import draw_truth, member_truth, outside_truth
 from ..errors import whole_number
-from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..kernels.random import stream
 from ..model.lmdp import LMDP
 from ..model.model_class import as_class
@@ -15,10 +18,6 @@ from ..notes import note
 from ..parameters import MOST_EPISODES
 from ..planning.settings import Planning
 from . import find_learner
-from .account import checkpoints
-from .run import Run, tie_order
-from .table import runs_table
-from .truth import draw_truth, member_truth, outside_truth
 
 
 def learn(
@@ -53,10 +52,9 @@ def learn(
     else:
         index = draw_truth(models, 0, seed) if truth is None else truth
         true = member_truth(models, whole_number("truth", index, 0, len(models) - 1), planning)
-    if kind.keeps_episodes:
-        require_memory_for(bytes_to_keep(true.model, count))
     rng = stream(np.random.SeedSequence([seed, 2]))
-    measures = kind.play(Run(true, count, tie_order(len(models), 0, seed), rng), **settings)
+    run, others = Run(true, count, tie_order(len(models), 0, seed), rng), dict(settings)
+    (measures,) = kind.play_each(run, others, [others.pop(kind.traits.prefix_axis or "", None)])
     labels = {
         "learner": pa.array([learner if isinstance(learner, str) else learner.__name__]),
         "seed": pa.array([seed]),

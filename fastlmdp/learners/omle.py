@@ -13,40 +13,48 @@ Here β = log(K |Θ| / δ). `omle-informed` takes informed policies in line 4. W
 0, line 5 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k so far.
 
 Values within 1e-13 of each other tie in line 4, and go by an order that is drawn for each seed.
-The truth serves only the world, which draws episodes and charges regret. CONTRIBUTING.md has the
-meaning of world, knowledge and menu.
+Only the world knows the truth: it draws the episodes, and `play` charges their regret to the run's
+account. CONTRIBUTING.md has the meaning of world, knowledge and menu.
 """
 
 import numpy as np
 
+from ..engine.account import ESTIMATE
+from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.run import Run
+from ..engine.world import (
+    World,
+    diagnose,
+    hold_length,
+    measures,
+    next_round,
+    play,
+    until_done,
+    world_of_plans,
+)
 from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
+from ..kernels.formulas import TIE
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
 from ..traits import Traits
-from .account import ESTIMATE, TIE
-from .learner import SET_AND_ESTIMATE, Learner
-from .menu import Menu, plan_menu
-from .run import Run
-from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
 @learner_loop
-def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
-    while next_round(world, knowledge, menu):  # line 2; this call is line 7 of the last round too
+def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, played: Longs) -> None:
+    while next_round(world, knowledge):  # line 2; this call is line 7 of the last round too
         theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first
-        policy = menu.best[theta]  # line 4
-        played[theta] += play(world, menu, policy, hold_length(batch, played[theta]))  # line 5
+        policy = plan_of[theta]  # line 4
+        played[theta] += play(world, policy, hold_length(batch, played[theta]))  # line 5
         diagnose(world, ESTIMATE, theta)
 
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
-    order = _most_valuable_first(run.truth.plans(informed).values, run.order)
+    order = _most_valuable_first(run.plans(informed).values, run.order)
     knowledge = no_knowledge(run.models, order, run.episodes, delta)  # line 1
-    menu, played = plan_menu(run.truth, informed), np.zeros(len(run.models), np.int64)
-    world = new_world(run)
+    (world, plan_of), played = world_of_plans(run, informed), np.zeros(len(run.models), np.int64)
     for _ in until_done(world):
-        _loop(world, knowledge, menu, batch, played)
-    return run.measures(world.account, informed)
+        _loop(world, knowledge, plan_of, batch, played)
+    return measures(run, world, informed)
 
 
 def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:

@@ -11,34 +11,44 @@ Line 3 then divides each chance by that length, so a model's share of episodes s
 
 import numpy as np
 
+from ..engine.account import ESTIMATE
+from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.run import Run
+from ..engine.world import (
+    World,
+    diagnose,
+    hold_length,
+    measures,
+    next_round,
+    play,
+    random_words,
+    until_done,
+    world_of_plans,
+)
 from ..inference.evidence import draw_from_posterior
 from ..inference.knowledge import Knowledge, no_knowledge
-from ..kernels.jit import Floats, Longs, learner_loop
+from ..kernels.jit import Floats, Ints, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
 from ..traits import Traits
-from .account import ESTIMATE
-from .learner import SET_AND_ESTIMATE, Learner
-from .menu import Menu, plan_menu
-from .run import Run
-from .world import World, diagnose, hold_length, new_world, next_round, play, until_done
 
 
 @learner_loop
-def _loop(world: World, knowledge: Knowledge, menu: Menu, batch: float, played: Longs) -> None:
-    while next_round(world, knowledge, menu):  # line 2, after adding the last round to D
-        theta = draw_from_posterior(knowledge.evidence, played, batch, world.rng)  # line 3
+def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, played: Longs) -> None:
+    while next_round(world, knowledge):  # line 2, after adding the last round to D
+        theta = draw_from_posterior(
+            knowledge.evidence, played, batch, random_words(world)
+        )  # line 3
         length = hold_length(batch, played[theta])
-        played[theta] += play(world, menu, menu.best[theta], length)  # line 4
+        played[theta] += play(world, plan_of[theta], length)  # line 4
         diagnose(world, ESTIMATE, theta)
 
 
 def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    menu, played = plan_menu(run.truth, informed), np.zeros(len(run.models), np.int64)
-    world = new_world(run)
+    (world, plan_of), played = world_of_plans(run, informed), np.zeros(len(run.models), np.int64)
     for _ in until_done(world):
-        _loop(world, knowledge, menu, batch, played)
-    return run.measures(world.account, informed)
+        _loop(world, knowledge, plan_of, batch, played)
+    return measures(run, world, informed)
 
 
 def posterior_blind(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:

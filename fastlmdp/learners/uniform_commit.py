@@ -8,35 +8,43 @@ The policy of line 2 never changes, so one round to each checkpoint is exact, an
 effect.
 """
 
+from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.menu import ONLY_POLICY, menu_of_one
+from ..engine.run import Run
+from ..engine.world import (
+    World,
+    committed,
+    episode,
+    measures,
+    new_world,
+    next_checkpoint,
+    next_round,
+    play,
+    until_done,
+)
 from ..inference.knowledge import Knowledge, no_knowledge
 from ..kernels.jit import Floats, learner_loop
-from ..model.policy import uniform_policy
+from ..model.graphs import uniform_policy
 from ..parameters import EpisodeCount, FailureChance, NonNegative
 from ..traits import Traits
-from .commit import commit
-from .learner import SET_AND_ESTIMATE, Learner
-from .menu import ONLY_POLICY, Menu, menu_of_one
-from .run import Run
-from .world import World, episode, new_world, next_round, play, until_done
 
 
 @learner_loop
-def _loop(world: World, knowledge: Knowledge, menu: Menu, explore: int) -> None:
-    while next_round(world, knowledge, menu) and episode(world) < explore:  # line 2
-        checkpoint = world.account.checkpoints[world.account.counts[0].charged]
-        play(world, menu, ONLY_POLICY, float(min(checkpoint, explore) - episode(world)))
+def _loop(world: World, knowledge: Knowledge, explore: int) -> None:
+    while next_round(world, knowledge) and episode(world) < explore:  # line 2
+        play(world, ONLY_POLICY, float(min(next_checkpoint(world), explore) - episode(world)))
 
 
 def uniform_commit(
     run: Run, explore: EpisodeCount = 1000, batch: NonNegative = 0.0, delta: FailureChance = 0.05
 ) -> Floats:
     knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    menu, world = menu_of_one(run.truth, uniform_policy(run.models.layout)), new_world(run)
+    world = new_world(run, menu_of_one(uniform_policy(run.models.layout)))
     for _ in until_done(world):
-        _loop(world, knowledge, menu, explore)
+        _loop(world, knowledge, explore)
     if explore > run.episodes:
-        return run.measures(world.account)
-    return commit(run, world, knowledge)  # line 3
+        return measures(run, world)
+    return committed(run, world, knowledge)  # line 3
 
 
 UNIFORM_COMMIT = Learner(

@@ -21,7 +21,7 @@ _NEXT_MOVE, _NEXT_FACTOR, _NEXT_SIZE, _ACTION, _OBSERVATION, _STATE, _COLUMNS = 
 
 class Block(NamedTuple):
     generators: Words  # one for each episode, so that they vectorise
-    points: Words
+    draws: Words
     rows: Ints  # where each episode's context starts in the sampler's table
     taken: Ints  # (H + 2, _BLOCK): each episode's moves
     moves: Ints  # (tape + 1, _COLUMNS); the last leads to the root
@@ -62,33 +62,33 @@ def _write_moves(layout: Layout, policy: Automaton, root: int, moves: Ints) -> N
 
 
 @inline
-def _fill_points(block: Block) -> None:
+def _fill_draws(block: Block) -> None:
     for lane in range(_BLOCK):
-        put(block.points, lane, random_word(block.generators, lane, _BLOCK))
+        put(block.draws, lane, random_word(block.generators, lane, _BLOCK))
 
 
 @inline
 def _draw_outcomes(slots: Words, block: Block, before: Ints, after: Ints) -> None:
-    _fill_points(block)
+    _fill_draws(block)
     for i in range(_BLOCK):
         move = _COLUMNS * at(before, i)
         first = at(block.rows, i) + at(block.moves, move + _NEXT_FACTOR)
-        slot = slot_at(slots, first, at(block.moves, move + _NEXT_SIZE), at(block.points, i))
+        slot = slot_at(slots, first, at(block.moves, move + _NEXT_SIZE), at(block.draws, i))
         put(after, i, np.int32(at(block.moves, move + _NEXT_MOVE) + slot))
 
 
 @inline
 def _draw_actions(policy: Automaton, actions: int, block: Block, before: Ints, after: Ints) -> None:
-    _fill_points(block)
+    _fill_draws(block)
     for i in range(_BLOCK):
         move = at(before, i)
         if at(block.moves, _COLUMNS * move + _NEXT_SIZE) == 0:
-            row, point = (
+            row, draw = (
                 at(block.moves, _COLUMNS * move + _NEXT_FACTOR),
-                as_fraction(at(block.points, i)),
+                as_fraction(at(block.draws, i)),
             )
             move = at(block.moves, _COLUMNS * move + _NEXT_MOVE) + action_at(
-                policy.mix, row, actions, point
+                policy.mix, row, actions, draw
             )
         put(after, i, np.int32(move))
 
@@ -107,7 +107,7 @@ def sample_episodes(
     observations: Ints,
 ) -> None:
     """Fill the four episode arrays. `mixes` says whether the policy has any random node."""
-    (generators, points, rows, taken, moves), horizon = block, layout.horizon
+    (generators, draws, rows, taken, moves), horizon = block, layout.horizon
     slots, top = sampler.slots, len(moves) - 1
     contexts, columns = len(sampler.prior_slots), slots.shape[1]
     informed = moves[top, _NEXT_FACTOR] == layout.first[SYMBOL_CELL]
@@ -115,14 +115,14 @@ def sample_episodes(
         put(generators, i, scrambled(random_word(rng, 0, 1)))
     for low in range(0, len(side), _BLOCK):
         count = min(_BLOCK, len(side) - low)
-        _fill_points(block)
+        _fill_draws(block)
         for i in range(_BLOCK):
-            context = slot_at(sampler.prior_slots, 0, contexts, at(points, i))
+            context = slot_at(sampler.prior_slots, 0, contexts, at(draws, i))
             put(rows, i, np.int32(columns * context))
-        _fill_points(block)
+        _fill_draws(block)
         taken[0] = top
         for i in range(count):
-            symbol = slot_at(slots, at(rows, i) + FIRST_SYMBOL, layout.symbols, at(points, i))
+            symbol = slot_at(slots, at(rows, i) + FIRST_SYMBOL, layout.symbols, at(draws, i))
             put(side, low + i, np.int32(symbol))
             if informed:
                 put(taken, i, np.int32(at(moves, _COLUMNS * top + _NEXT_MOVE) + symbol))

@@ -1,92 +1,53 @@
-"""Policies that are asked for their actions step by step, for many histories at once."""
+"""Each kind of policy as a `Cursor`, which is asked for its actions in many histories at once."""
 
 import numbers
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..interrupt import breathe
-from ..kernels.jit import Ints
+from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, SYMBOL_CELL, Layout
-from .policy import Bound
+from .graphs import PolicyGraph
 
 Numbers = tuple[int, ...]
+History = tuple[int, Numbers, Numbers, Numbers]  # the symbol, states, actions and observations
 PolicyFunction = Callable[[int, Numbers, Numbers, Numbers], int]
 
 
-class Cursor(Protocol):
-    """A policy at the ends of some histories of one length."""
-
-    def actions(self) -> Ints:
-        """The next action after each history."""
-
-    def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "Cursor":
-        """At the histories `rows`, each one step longer."""
-
-
-class Stepwise:
-    """A policy that is no graph, since it has too many histories to list."""
-
-    def start(self, layout: Layout, symbols: Ints, states: Ints) -> Cursor:
-        raise NotImplementedError
-
-
-class BySymbol:
-    """An informed policy, made of one policy for each symbol."""
-
-    informed = True
-
-    def __init__(self, policies: Sequence[Any]) -> None:
-        self._policies = policies
-
-    def parts(self, layout: Layout) -> Sequence[Any]:
-        if len(self._policies) != layout.symbols:
-            raise InputError(
-                f"by_symbol has {len(self._policies)} policies, "
-                f"but the model has {layout.symbols} symbols"
-            )
-        return self._policies
+def ask(function: PolicyFunction, history: History, actions: float) -> int:
+    """A user's function, with its exception or its illegal action placed in the history."""
+    try:
+        action: Any = function(*history)
+    except Exception as error:
+        raise InputError(
+            f"the policy raised {type(error).__name__}: {error}, {_place(history)}"
+        ) from error
+    is_number = type(action) is int or isinstance(action, numbers.Real | np.bool_)
+    if not (is_number and 0 <= action < actions and action == int(action)):
+        raise InputError(
+            f"the policy gave {action!r} {_place(history)}, but actions are whole numbers "
+            f"from 0 to {actions - 1}"
+        )
+    return int(action)
 
 
-def by_symbol(policies: Sequence[Any]) -> BySymbol:
-    """The informed policy that plays policies[ι] under the symbol ι. Each may be of any kind."""
-    if not isinstance(policies, Sequence | np.ndarray) or isinstance(policies, str):
-        raise InputError(f"by_symbol takes a list of policies, not a {type(policies).__name__}")
-    return BySymbol(list(policies))
+def _place(history: History) -> str:
+    symbol, states, actions, observations = history
+    return f"at step {len(actions)} ({symbol=}, {states=}, {actions=}, {observations=})"
 
 
 class FunctionCursor(NamedTuple):
     function: PolicyFunction
     layout: Layout
-    histories: list[tuple[int, Numbers, Numbers, Numbers]]
-
-    @classmethod
-    def start(
-        cls, function: PolicyFunction, layout: Layout, symbols: Ints, states: Ints
-    ) -> "FunctionCursor":
-        pairs = zip(symbols.tolist(), states.tolist(), strict=True)
-        return cls(function, layout, [(symbol, (state,), (), ()) for symbol, state in pairs])
+    histories: list[History]
 
     def actions(self) -> Ints:
         breathe()
-        return np.array(list(map(self._action, self.histories)), np.int32)
-
-    def _action(self, history: tuple[int, Numbers, Numbers, Numbers]) -> int:
-        try:
-            action: Any = self.function(*history)
-        except Exception as error:
-            raise InputError(
-                f"the policy raised {type(error).__name__}: {error}, {_place(history)}"
-            ) from error
-        is_number = type(action) is int or isinstance(action, numbers.Real | np.bool_)
-        if not (is_number and 0 <= action < self.layout.actions and action == int(action)):
-            raise InputError(
-                f"the policy gave {action!r} {_place(history)}, but actions are whole numbers "
-                f"from 0 to {self.layout.actions - 1}"
-            )
-        return int(action)
+        asked = (ask(self.function, history, self.layout.actions) for history in self.histories)
+        return np.fromiter(asked, np.int32, len(self.histories))
 
     def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "FunctionCursor":
         layout, earlier = self.layout, map(self.histories.__getitem__, rows.tolist())
@@ -104,40 +65,43 @@ class FunctionCursor(NamedTuple):
         return self._replace(histories=histories)
 
 
-def _place(history: tuple[int, Numbers, Numbers, Numbers]) -> str:
-    symbol, states, actions, observations = history
-    return f"at step {len(actions)} ({symbol=}, {states=}, {actions=}, {observations=})"
+class MarkovCursor(NamedTuple):
+    chances: Floats  # (steps left, S, A)
+    layout: Layout
+    states: Ints
+    rng: np.random.Generator
+
+    def actions(self) -> Ints:
+        chances = self.chances[0, self.states]
+        actions, random = chances.argmax(axis=1), np.flatnonzero(chances.max(axis=1) < 1)
+        sums = chances[random].cumsum(axis=1)
+        actions[random] = (sums / sums[:, -1:] <= self.rng.random((len(random), 1))).sum(axis=1)
+        return actions.astype(np.int32)
+
+    def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "MarkovCursor":
+        return self._replace(chances=self.chances[1:], states=self.layout.target[factors])
 
 
 class GraphCursor(NamedTuple):
-    policy: Bound
+    """For a graph that has no random nodes."""
+
+    graph: PolicyGraph
     layout: Layout
-    nodes: Ints  # each on a step's cell: a random action has been drawn already
-    rng: np.random.Generator
+    nodes: Ints
 
     @classmethod
     def start(
-        cls, policy: Bound, layout: Layout, symbols: Ints, states: Ints, rng: np.random.Generator
+        cls, graph: PolicyGraph, layout: Layout, symbols: Ints, states: Ints
     ) -> "GraphCursor":
-        (first, tape, _), root = policy
-        informed = tape[first[root]] == SYMBOL_CELL
-        starts = tape[first[root] + 1 + symbols] if informed else root
-        return cls(policy, layout, states, rng)._at(tape[first[starts] + 1 + states])
-
-    def _at(self, nodes: Ints) -> "GraphCursor":
-        (first, tape, mix), actions = self.policy.automaton, self.layout.actions
-        if len(random := np.flatnonzero(tape[first[nodes]] < 0)):
-            records = first[nodes[random]]
-            sums = mix[-1 - tape[records], actions : 2 * actions]
-            drawn = (sums <= self.rng.random((len(random), 1))).sum(axis=1)
-            nodes[random] = tape[records + 1 + drawn]
-        return self._replace(nodes=nodes)
+        (first, tape, _), root = graph
+        starts = tape[first[root] + 1 + symbols] if tape[first[root]] == SYMBOL_CELL else root
+        return cls(graph, layout, tape[first[starts] + 1 + states])
 
     def actions(self) -> Ints:
-        first, tape, _ = self.policy.automaton
+        first, tape, _ = self.graph.automaton
         return (tape[first[self.nodes]] - FIRST_STEP_CELL) % self.layout.actions
 
     def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "GraphCursor":
-        first, tape, _ = self.policy.automaton
+        first, tape, _ = self.graph.automaton
         records = first[self.nodes[rows]]
-        return self._at(tape[records + 1 + factors - self.layout.first[tape[records]]])
+        return self._replace(nodes=tape[records + 1 + factors - self.layout.first[tape[records]]])

@@ -24,12 +24,13 @@ from ..kernels.tables import (
 from ..parameters import MOST_EPISODES
 from .blocks import new_block, sample_episodes
 from .checks import as_array, refuse_entries
+from .graphs import MOST_HISTORIES, PolicyGraph, TooManyHistories
 from .layout import MOST_NUMBERS, factor_cells, require_room
 from .lmdp import LMDP, require_model
 from .payoffs import NO_PAYOFFS, common_payoffs, differ, matched
 from .pilot import distinct_at_least, pilot_log_chances
-from .playing import MOST_HISTORIES, PolicyLike, TooManyHistories, is_stepwise, played, written
-from .policy import Bound
+from .playing import played
+from .policy import PolicyLike, as_policy
 from .sampling import Sampler, draw_paths, given_context
 from .walk import new_walk, sample_counts
 
@@ -227,13 +228,12 @@ def sample(
     if isinstance(seed, np.random.Generator):
         seed = int(seed.integers(2**63))
     rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
-    layout, draw = model.layout, draw_counts if batched and count else draw_each
-    if (batched and count) or not (contexts or is_stepwise(policy, layout)):
+    policy, draw = as_policy(policy), draw_counts if batched and count else draw_each
+    if (batched and count) or not (contexts or policy.is_stepwise):
         with suppress(TooManyHistories):  # listing them must not take longer than playing does
-            bound = written(
-                policy, layout, model.vectors, min(count * model.horizon, MOST_HISTORIES)
-            )
-            return (draw_by_context if contexts else draw)(model, bound, count, rng)
+            most = min(count * model.horizon, MOST_HISTORIES)
+            graph = policy.graph(model.layout, model.vectors, most)
+            return (draw_by_context if contexts else draw)(model, graph, count, rng)
     advice = "Draw fewer episodes. Only a policy with few histories can be batched."
     require_room("The sample", 4 * count * (model.horizon + 2), advice)
     none = np.empty(0, np.int32), np.empty((0, model.horizon + 2), np.int32)
@@ -241,7 +241,7 @@ def sample(
     return episodes_of(model, paths, contexts=drawn if contexts else None)
 
 
-def draw_by_context(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+def draw_by_context(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
     """As `draw_counts`, with contexts."""
     generator = np.random.default_rng([*rng, 2])
     counts = generator.multinomial(count, model.prior)
@@ -252,7 +252,7 @@ def draw_by_context(model: LMDP, policy: Bound, count: int, rng: Words) -> Episo
     return Episodes.join([episodes_of(model, paths, repeats, drawn[owners])])
 
 
-def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
     horizon = model.horizon
     require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
     if count * horizon < len(policy.automaton.tape):  # writing out its moves would not pay
@@ -275,13 +275,17 @@ def draw_each(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
     return _marked(model.layout.payoffs, *arrays)
 
 
-def draw_counts(model: LMDP, policy: Bound, count: int, rng: Words) -> Episodes:
+def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
     paths, repeats, _ = _counted_paths(model, [(model.sampler, count)], policy, count, rng)
     return episodes_of(model, paths, repeats)
 
 
 def _counted_paths(
-    model: LMDP, samplers: Iterable[tuple[Sampler, int]], policy: Bound, total: int, rng: Words
+    model: LMDP,
+    samplers: Iterable[tuple[Sampler, int]],
+    policy: PolicyGraph,
+    total: int,
+    rng: Words,
 ) -> tuple[Ints, Longs, Longs]:
     """So many episodes from each sampler: the distinct paths, their counts and their samplers."""
     layout, length, rows, blocks = model.layout, model.horizon + 2, 0, []

@@ -58,6 +58,13 @@ def factors_of(layout: Layout, cell: int) -> slice:
     return slice(int(layout.first[cell]), int(layout.first[cell + 1]))
 
 
+def factor_of(layout: Layout, cell: int, observation: int, target: int) -> int:
+    """The factor of one outcome of a step, or IMPOSSIBLE if the layout lacks it."""
+    own = factors_of(layout, cell)
+    found = (layout.observation[own] == observation) & (layout.target[own] == target)
+    return own.start + int(found.argmax()) if found.any() else IMPOSSIBLE
+
+
 def symbol_factors(layout: Layout) -> slice:
     return factors_of(layout, SYMBOL_CELL)
 

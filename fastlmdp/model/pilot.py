@@ -5,16 +5,16 @@ import numpy as np
 from ..kernels.jit import Floats
 from ..kernels.random import stream
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, SYMBOL_CELL
+from .graphs import PolicyGraph
 from .layout import factor_cells
 from .lmdp import LMDP
-from .policy import Bound
 from .sampling import draw_paths
 
 _EPISODES = 512
 _FLUKES = 16  # so many of them may be far rarer than episodes usually are
 
 
-def pilot_log_chances(model: LMDP, policy: Bound, with_policy: bool = True) -> Floats:
+def pilot_log_chances(model: LMDP, policy: PolicyGraph, with_policy: bool = True) -> Floats:
     """The log probability of each trial episode, with or without that of its random actions."""
     layout, paths = model.layout, np.empty((_EPISODES, model.horizon + 2), np.int32)
     draw_paths(layout, model.sampler, *policy, stream(np.random.SeedSequence(0)), paths)

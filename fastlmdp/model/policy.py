@@ -1,205 +1,287 @@
-"""Policies. Each is total: it acts after any history, in any model of the same sizes."""
+"""Policies. `as_policy` turns whatever a user gives into a `Policy`, and all else sees only those.
 
+Each is total: it acts after any history, in any model of the same sizes. It can name one `action`,
+be written out as a `graph` for the kernels, or `start` a cursor that plays it step by step.
+"""
+
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
-from ..kernels.jit import Floats, Ints, kernel
-from ..kernels.simd import padded
-from ..kernels.tables import (
-    FIRST_STEP_CELL,
-    START_CELL,
-    SYMBOL_CELL,
-    Automaton,
-    Layout,
-    step_cell,
-    write_default_record,
-)
+from ..kernels.jit import Floats, Ints
+from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, SYMBOL_CELL, Layout
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
-
-
-class Bound(NamedTuple):
-    """A policy written for one layout."""
-
-    automaton: Automaton
-    root: int
-
-
-NO_MIX = np.zeros((0, 1))
+from .cursors import FunctionCursor, GraphCursor, MarkovCursor, Numbers, PolicyFunction, ask
+from .graphs import (
+    MOST_HISTORIES,
+    Cursor,
+    PolicyGraph,
+    markov_graph,
+    rewritten,
+    under_symbols,
+    unrolled,
+)
 
 
 class Policy:
-    """A deterministic, history-dependent policy, as `plan` finds it."""
+    """What every kind of policy answers. `informed` says whether it looks at the symbol."""
 
-    def __init__(self, layout: Layout, bound: Bound, planned_in: Floats | None = None) -> None:
-        """`planned_in` holds the vectors of the model that it was made for."""
-        self._layout, self._bound, self._planned_in = layout, bound, planned_in
-        self._latest = (layout, bound)
+    informed = True
+    is_stepwise = True  # it has a graph only once it has been asked about every history
+    _layout: Layout | None = None  # of the model that it was made for, if there is one
 
-    @property
-    def informed(self) -> bool:
-        """Whether it looks at the symbol."""
-        (first, tape, _), root = self._bound
-        return bool(tape[first[root]] == SYMBOL_CELL)
+    def action(
+        self, symbol: int, states: Sequence[int], observations: Sequence[int] = (), *,
+        actions: Sequence[int] | None = None, rng: Generator | None = None,
+    ) -> int:  # fmt: skip
+        """The next action of an episode.
 
-    def action(self, symbol: int, states: Sequence[int], observations: Sequence[int] = ()) -> int:
-        """The next action, after its own actions led through `states` with these `observations`."""
-        layout, ((first, tape, _), node) = self._layout, self._bound
-        if not len(states) == len(observations) + 1 <= layout.horizon:
+        Parameters
+        ----------
+        symbol : int
+            The episode's hint.
+        states, observations : sequence of int
+            Those so far, with one state more than observations.
+        actions : sequence of int, optional
+            Those so far. By default they are the policy's own.
+        rng : numpy.random.Generator, optional
+            Needed where the policy is random.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> import fastlmdp as fl
+        >>> fl.by_symbol([[[0, 1], [1, 1]], [[2, 2], [3, 0]]]).action(1, [1, 0], [0])
+        3
+        """
+        layout = self._layout
+        horizon = layout.horizon if layout else len(states)
+        if not len(states) == len(observations) + 1 <= horizon:
             raise InputError(
-                f"a history has 1 to {layout.horizon} states and one observation fewer, "
+                f"a history has 1 to {max(horizon, 1)} states and one observation fewer, "
                 f"not {len(states)} and {len(observations)}"
             )
-        if self.informed:
-            node = tape[first[node] + 1 + whole_number("symbol", symbol, 0, layout.symbols - 1)]
-        for observation, state in zip([0, *observations], states, strict=True):
-            whole_number("an observation", observation, 0, layout.observations - 1)
-            state = whole_number("a state", state, 0, layout.states - 1)
-            factors = layouts.factors_of(layout, tape[first[node]])
-            slots = np.flatnonzero(
-                (layout.observation[factors] == observation) & (layout.target[factors] == state)
+        if actions is not None and len(actions) != len(observations):
+            raise InputError(
+                f"there are {len(observations)} observations, but {len(actions)} actions"
             )
-            node = tape[first[node] + 1 + slots[0]] if len(slots) else state
-        return int(tape[first[node]] - FIRST_STEP_CELL) % layout.actions
+
+        def checked(name: str, values: Sequence[int], size: str) -> Numbers:
+            last = getattr(layout, size, math.inf) - 1
+            return tuple(whole_number(name, value, 0, last) for value in values)
+
+        return self._action(
+            checked("symbol", [symbol], "symbols")[0] if self.informed else 0,
+            checked("a state", states, "states"),
+            None if actions is None else checked("an action", actions, "actions"),
+            checked("an observation", observations, "observations"),
+            rng,
+        )
+
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
+        rng: Generator | None,
+    ) -> int:  # fmt: skip
+        raise NotImplementedError
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
+        raise NotImplementedError
+
+    def parts(self, layout: Layout) -> list["Policy"]:
+        """What it plays under each symbol."""
+        return [self] * layout.symbols
+
+    def graph(self, layout: Layout, vectors: Floats, most: int = MOST_HISTORIES) -> PolicyGraph:
+        """A stepwise policy is asked about the histories that `vectors` allow, up to `most`."""
+        graphs = []
+        for symbol, part in enumerate(self.parts(layout)):
+            if part.is_stepwise:
+                graphs.append(
+                    unrolled(partial(part.start, layout), layout, vectors > 0, symbol, most)
+                )
+                most -= graphs[-1].root - layout.states
+            else:
+                graphs.append(part.graph(layout, vectors))
+        return under_symbols(graphs)
+
+
+PolicyLike: TypeAlias = Policy | PolicyFunction | ArrayLike
+
+
+def as_policy(given: Any) -> Policy:
+    if isinstance(given, Policy):
+        return given
+    if isinstance(owner := getattr(given, "__self__", None), Policy) and given == owner.action:
+        return owner
+    if callable(given):
+        return FunctionPolicy(given)
+    if hasattr(given, "policy"):
+        raise InputError("this is a plan: pass its .policy")
+    return MarkovPolicy(given)
+
+
+class GraphPolicy(Policy):
+    """A deterministic, history-dependent policy, as `plan` finds it."""
+
+    is_stepwise = False
+    _layout: Layout
+
+    def __init__(
+        self, layout: Layout, graph: PolicyGraph, planned_in: Floats | None = None
+    ) -> None:
+        """`planned_in` holds the vectors of the model that it was made for."""
+        self._layout, self._graph, self._planned_in = layout, graph, planned_in
+        self._latest, ((first, tape, _), root) = (layout, graph), graph
+        self.informed = bool(tape[first[root]] == SYMBOL_CELL)
 
     def __repr__(self) -> str:
-        kind = "informed" if self.informed else "blind"
-        return f"Policy({kind}, horizon={self._layout.horizon})"
+        return f"Policy({'informed' if self.informed else 'blind'}, horizon={self._layout.horizon})"
 
-    def _on(self, layout: Layout) -> Bound:
-        known, bound = self._latest
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
+        rng: Generator | None,
+    ) -> int:  # fmt: skip
+        layout, ((first, tape, _), node) = self._layout, self._graph
+        node = tape[first[node] + 1 + symbol] if self.informed else node
+        node = tape[first[node] + 1 + states[0]]
+        for t, (observation, state) in enumerate(zip(observations, states[1:], strict=True)):
+            cell = tape[first[node]]
+            factor = layouts.factor_of(layout, cell, observation, state)
+            strays = actions and actions[t] != (cell - FIRST_STEP_CELL) % layout.actions
+            if strays or factor == IMPOSSIBLE:
+                node = state  # its default node
+            else:
+                node = tape[first[node] + 1 + factor - layout.first[cell]]
+        return int(tape[first[node]] - FIRST_STEP_CELL) % layout.actions
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
+        return GraphCursor.start(self.graph(layout), layout, symbols, states)
+
+    def graph(self, layout: Layout, vectors: Any = None, most: int = 0) -> PolicyGraph:
+        known, graph = self._latest
         if not layouts.same_layout(known, layout):
             layouts.require_same_sizes("the policy", self._layout, "the model", layout)
-            bound = _rewritten(self._bound, self._layout, layout)
-            self._latest = (layout, bound)
-        return bound
+            graph = rewritten(self._graph, self._layout, layout)
+            self._latest = (layout, graph)
+        return graph
 
 
-def bind(policy: Policy | ArrayLike, layout: Layout) -> Bound:
-    """A `Policy`, (H, S) actions or (H, S, A) probabilities, as the kernels read it."""
-    if isinstance(policy, Policy):
-        return policy._on(layout)
-    return _markov(markov_chances(policy, layout), layout)
+class MarkovPolicy(Policy):
+    """An (H, S) array of actions, or an (H, S, A) array of their probabilities."""
+
+    informed = is_stepwise = False
+
+    def __init__(self, table: ArrayLike) -> None:
+        self._table = table
+
+    def _checked(self, horizon: int | None, states: int | None, actions: int | None) -> Floats:
+        chosen = {"H": horizon, "S": states}
+        table = numbers("policy", self._table, chosen, chosen | {"A": actions})
+        if table.ndim == 3:
+            return distributions("policy", self._table, chosen | {"A": actions}, over=(2,))
+        last = (actions or math.inf) - 1
+        wrong = (table != np.round(table)) | (table < 0) | (table > last)
+        refuse_entries("policy", table, wrong, f"actions are whole numbers from 0 to {last}")
+        return table
+
+    def chances(self, layout: Layout) -> Floats:
+        """(H, S, A)."""
+        table = self._checked(layout.horizon, layout.states, layout.actions)
+        return table if table.ndim == 3 else 1.0 * (table[..., None] == np.arange(layout.actions))
+
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
+        rng: Generator | None,
+    ) -> int:  # fmt: skip
+        table = self._checked(None, None, None)
+        step = whole_number("the step", len(observations), 0, len(table) - 1)
+        entry = table[step, whole_number("a state", states[-1], 0, table.shape[1] - 1)]
+        if table.ndim == 2 or entry.max() == 1:
+            return int(entry if table.ndim == 2 else entry.argmax())
+        if rng is None:
+            raise InputError("this policy is random here, so action needs rng=, a NumPy generator")
+        return int(rng.choice(len(entry), p=entry))
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
+        return MarkovCursor(self.chances(layout), layout, states, rng)
+
+    def graph(self, layout: Layout, vectors: Any = None, most: int = 0) -> PolicyGraph:
+        return markov_graph(self.chances(layout), layout)
 
 
-def markov_chances(policy: ArrayLike, layout: Layout) -> Floats:
-    """(H, S, A), from actions or probabilities."""
-    if hasattr(policy, "policy"):
-        raise InputError("this is a plan: pass its .policy")
-    chosen: dict[str, int | None] = {"H": layout.horizon, "S": layout.states}
-    mixed = chosen | {"A": layout.actions}
-    table = numbers("policy", policy, chosen, mixed)
-    if table.ndim == 3:
-        return distributions("policy", policy, mixed, over=(2,))
-    wrong = (table != np.round(table)) | (table < 0) | (table >= layout.actions)
-    refuse_entries(
-        "policy", table, wrong, f"actions are whole numbers from 0 to {layout.actions - 1}"
-    )
-    return (table[..., None] == np.arange(layout.actions)).astype(float)
+class FunctionPolicy(Policy):
+    def __init__(self, function: PolicyFunction) -> None:
+        self._function = function
+
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
+        rng: Generator | None,
+    ) -> int:  # fmt: skip
+        played = actions or ()
+        for t in range(len(played), len(states)):
+            history = symbol, states[: t + 1], played, observations[:t]
+            played = (*played, ask(self._function, history, math.inf))
+        return played[-1]
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
+        pairs = zip(symbols.tolist(), states.tolist(), strict=True)
+        histories: Any = [(symbol, (state,), (), ()) for symbol, state in pairs]
+        return FunctionCursor(self._function, layout, histories)
 
 
-def automaton_of(layout: Layout, cells: np.ndarray, successors: np.ndarray) -> Automaton:
-    """From each node's cell, and the successors of one node after those of the other."""
-    lengths = np.diff(layout.first)[cells] + 1
-    layouts.require_room("The policy", lengths.sum(), "Raise the tolerance.")
-    first, tape = np.cumsum(lengths) - lengths, np.empty(lengths.sum(), np.int32)
-    is_head = np.zeros(len(tape), np.bool_)
-    is_head[first] = True
-    tape[is_head], tape[~is_head] = cells, successors
-    return Automaton(first.astype(np.int32), tape, NO_MIX)
+class BySymbol(Policy):
+    """An informed policy, made of one policy for each symbol."""
+
+    def __init__(self, policies: Sequence[Any]) -> None:
+        distinct = {id(one): as_policy(one) for one in policies}  # so that they are played together
+        self._policies = [distinct[id(one)] for one in policies]
+        self.is_stepwise = any(one.is_stepwise for one in self._policies)
+
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
+        rng: Generator | None,
+    ) -> int:  # fmt: skip
+        part = self._policies[whole_number("symbol", symbol, 0, len(self._policies) - 1)]
+        return part.action(symbol, states, observations, actions=actions, rng=rng)
+
+    def parts(self, layout: Layout) -> list[Policy]:
+        if len(self._policies) != layout.symbols:
+            raise InputError(
+                f"by_symbol has {len(self._policies)} policies, "
+                f"but the model has {layout.symbols} symbols"
+            )
+        return [one.parts(layout)[symbol] for symbol, one in enumerate(self._policies)]
 
 
-def joined(policies: Sequence[Bound]) -> tuple[Automaton, Ints]:
-    """One automaton for them all, and their roots in it."""
-    layouts.require_room(
-        "The policies",
-        sum(len(one.automaton.tape) for one in policies),
-        "Raise the tolerance, or use fewer models.",
-    )
-    firsts, tapes, mixes, roots = [], [], [], []
-    nodes = length = rows = 0
-    for (first, tape, mix), root in policies:
-        heads = tape[first]
-        tapes.append(tape + nodes)
-        tapes[-1][first] = np.where(heads < 0, heads - rows, heads)
-        firsts.append(first + length)
-        mixes += [mix] * bool(len(mix))
-        roots.append(root + nodes)
-        nodes, length, rows = nodes + len(first), length + len(tape), rows + len(mix)
-    mix = np.concatenate(mixes) if mixes else NO_MIX
-    return Automaton(np.concatenate(firsts), np.concatenate(tapes), mix), np.array(roots, np.int32)
+def by_symbol(policies: Sequence[PolicyLike] | np.ndarray) -> Policy:
+    """The informed policy that plays policies[ι] under the symbol ι.
 
+    Parameters
+    ----------
+    policies : sequence
+        One policy of any kind for each symbol, or an (I, H, S) array of actions.
 
-def under_symbols(policies: Sequence[Bound]) -> Bound:
-    """The informed policy that plays policies[ι] under ι."""
-    (first, tape, mix), roots = joined(policies)
-    for symbol, record in enumerate(first[roots]):
-        if tape[record] == SYMBOL_CELL:
-            roots[symbol] = tape[record + 1 + symbol]
-    first = np.append(first, np.int32(len(tape)))
-    tape = np.concatenate([tape, [SYMBOL_CELL], roots], dtype=np.int32)
-    return Bound(Automaton(first, tape, mix), len(first) - 1)
+    Returns
+    -------
+    Policy
 
-
-def uniform_policy(layout: Layout) -> Bound:
-    shape = (layout.horizon, layout.states, layout.actions)
-    return _markov(np.full(shape, 1 / layout.actions), layout)
-
-
-def _markov(chances: Floats, layout: Layout) -> Bound:
-    rows = chances.reshape(-1, layout.actions)
-    steps = layouts.step_factors(layout)
-    nodes = len(rows) + rows.size + 1
-    length = nodes + rows.size + layout.horizon * (steps.stop - steps.start) + layout.states
-    layouts.require_room("The policy", length, "Reduce the horizon.")
-    mix, sums = np.ones((len(rows), layout.actions + padded(layout.actions))), rows.cumsum(axis=1)
-    mix[:, : 2 * layout.actions] = np.concatenate([rows, sums / sums[:, -1:]], axis=1)
-    automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
-    _write_markov_policy(layout, automaton)
-    return Bound(automaton, nodes - 1)
-
-
-def _rewritten(bound: Bound, old: Layout, new: Layout) -> Bound:
-    """The same policy on another layout. An outcome that is new to it leads to a default node."""
-    (first, tape, mix), root = bound
-    cells = tape[first]
-    lengths = np.diff(new.first)[cells] + 1
-    starts = np.cumsum(lengths) - lengths
-    node = np.repeat(np.arange(len(first)), lengths)
-    factor = new.first[cells][node] + np.arange(len(node)) - starts[node] - 1
-    place = layouts.places(new, old)[factor]
-    offset = first[node] + 1 + place - old.first[cells][node]
-    rewritten = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
-    rewritten[starts] = cells
-    return Bound(Automaton(starts.astype(np.int32), rewritten.astype(np.int32), mix), root)
-
-
-@kernel
-def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
-    """Link up the policy whose (t, s) draws from policy.mix[t * S + s]. Its root is the last node.
-
-    Node t * S + s is that of (t, s); those of each (t, s, a) come after.
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> policy = fl.by_symbol([[[0]], lambda symbol, states, actions, observations: 1])
+    >>> policy.action(0, [0]), policy.action(1, [0])
+    (0, 1)
     """
-    states, actions, tape = layout.states, layout.actions, policy.tape
-    pairs, end = layout.horizon * states, 0
-    for pair in range(pairs):
-        t, state = divmod(pair, states)
-        successors = (t + 1) % layout.horizon * states
-        own = policy.first[pair] = end
-        tape[own] = -1 - pair
-        end += 1 + actions
-        for action in range(actions):
-            node = tape[own + 1 + action] = pairs + pair * actions + action
-            policy.first[node] = end
-            if policy.mix[pair, action] == 1.0:
-                policy.first[pair] = end
-            length = write_default_record(layout, step_cell(layout, state, action), tape, end)
-            for offset in range(end + 1, end + length):
-                tape[offset] += successors
-            end += length
-    policy.first[-1] = end
-    write_default_record(layout, START_CELL, tape, end)
+    if not isinstance(policies, Sequence | np.ndarray) or isinstance(policies, str):
+        raise InputError(f"by_symbol takes a list of policies, not a {type(policies).__name__}")
+    return BySymbol(list(policies))

@@ -83,21 +83,21 @@ def _vose(keep: Floats, alias: Longs, stack: Ints) -> None:
 
 
 @inline
-def slot_at(slots: Words, first: int, size: int, point: np.uint64) -> int:
+def slot_at(slots: Words, first: int, size: int, draw: np.uint64) -> int:
     """The slot that a random word falls on, in the cell that starts at the flat place `first`."""
-    slot, rest = high_product(point, np.uint64(size)), point * np.uint64(size)
+    slot, rest = high_product(draw, np.uint64(size)), draw * np.uint64(size)
     offset = 2 * (first + slot)
     # A shift, since any plain choice between two values compiles to a mispredicted branch.
     return (np.int64(at(slots, offset + 1)) >> (32 * (rest < at(slots, offset)))) & 0xFFFFFFFF
 
 
 @inline
-def action_at(mix: Floats, row: int, actions: int, point: float) -> int:
-    """The action that a random node's `point` falls on."""
+def action_at(mix: Floats, row: int, actions: int, draw: float) -> int:
+    """The action that a random node's `draw` falls on."""
     ends = row * mix.shape[1] + actions
-    action, passed = count_up_to(load(mix, ends), splat(point)), LANES
+    action, passed = count_up_to(load(mix, ends), splat(draw)), LANES
     while action == passed < actions:
-        action += count_up_to(load(mix, ends + passed), splat(point))
+        action += count_up_to(load(mix, ends + passed), splat(draw))
         passed += LANES
     return action
 

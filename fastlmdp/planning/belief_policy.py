@@ -1,7 +1,7 @@
 """Policies that keep a belief over contexts, and act greedily on it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,9 @@ from ..kernels.simd import dot, multiply, scale
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, Layout
 from ..model import layout as layouts
 from ..model.checks import numbers
-from ..model.cursors import Stepwise
+from ..model.cursors import Numbers
 from ..model.lmdp import LMDP, require_model
+from ..model.policy import Policy
 from ..parameters import Probability, typed
 
 
@@ -52,13 +53,27 @@ def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
     return values[:-1]
 
 
-class BeliefPolicy(Stepwise):
+class BeliefPolicy(Policy):
     """An outcome that its own model calls impossible leaves its belief as it was."""
 
     def __init__(self, model: LMDP, informed: bool, values: Floats) -> None:
         self.informed, self._model, self._values = informed, model, values
+        self._layout = model.layout
 
-    def start(self, layout: Layout, symbols: Ints, states: Ints) -> "_Cursor":
+    def _action(
+        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers, rng: Any
+    ) -> int:
+        layout, visited = self._model.layout, np.array(states, np.int32)[:, None]
+        cursor = self.start(layout, np.array([symbol]), visited[0])
+        for t, observation in enumerate(observations):
+            action = actions[t] if actions else cursor.actions()[0]
+            cell = FIRST_STEP_CELL + states[t] * layout.actions + action
+            factors = np.array([layouts.factor_of(layout, cell, observation, states[t + 1])])
+            cursor = cursor.after(np.arange(1), np.array([action]), factors)
+            cursor = cursor._replace(states=visited[t + 1])  # an impossible outcome has no state
+        return int(cursor.actions()[0])
+
+    def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> "_Cursor":
         layouts.require_same_sizes("the policy", self._model.layout, "the model", layout)
         vectors = layouts.factors_on(layout, self._model.vectors, self._model.layout)
         rows, beliefs = np.arange(len(states)), np.tile(vectors[PRIOR], (len(states), 1))

@@ -26,8 +26,9 @@ from ..kernels.simd import (
 )
 from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Automaton, Layout, step_cell
 from ..model.episodes import Episodes, paths_of
+from ..model.graphs import NO_MIX, PolicyGraph
 from ..model.lmdp import LMDP, require_model
-from ..model.policy import NO_MIX, Bound, Policy
+from ..model.policy import GraphPolicy, Policy
 from ..parameters import Positive, typed
 from .belief_graph import BeliefGraph, Features, Graph, belief_graph
 from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
@@ -281,7 +282,7 @@ class BonusPlanner:
         layout, graph, features = self._beliefs
         bonus = best_bonus(*self._beliefs, self._bonuses)
         automaton = Automaton(self._bonuses.chosen.copy(), graph.tape, NO_MIX)
-        policy = Policy(layout, Bound(automaton, layout.states))
+        policy = GraphPolicy(layout, PolicyGraph(automaton, layout.states))
         return policy, bonus, _squares(layout, graph, features, self._bonuses)
 
 

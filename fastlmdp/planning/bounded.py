@@ -11,8 +11,8 @@ from ..kernels.jit import Ints
 from ..kernels.random import stream
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, START_CELL, SYMBOL_CELL, Layout
 from ..model import layout as layouts
+from ..model.graphs import PolicyGraph, automaton_of
 from ..model.lmdp import LMDP
-from ..model.policy import Bound, automaton_of
 from ..notes import Patience, say
 from . import lower, upper
 from .exact import clairvoyant_bounds
@@ -140,7 +140,7 @@ class BoundedPlanner:
                 f"a gap of {self.gap:.2g}, after {self._patience.elapsed:.0f} s"
             )
 
-    def policy(self) -> Bound:
+    def policy(self) -> PolicyGraph:
         """The nodes that can be reached, behind the default nodes that every policy begins with."""
         layout, states = self._layout, np.arange(self._layout.states)
         used, children = np.unique(
@@ -166,7 +166,9 @@ class BoundedPlanner:
             own = np.arange(layer.children.shape[1]) < np.diff(layout.first)[cells, None]
             used, children = np.unique(layer.children[used][own], return_inverse=True)
             successors.append(nodes + children)
-        return Bound(automaton_of(layout, np.concatenate(heads), np.concatenate(successors)), root)
+        return PolicyGraph(
+            automaton_of(layout, np.concatenate(heads), np.concatenate(successors)), root
+        )
 
 
 def _targets(layout: Layout, cells: np.ndarray) -> Ints:

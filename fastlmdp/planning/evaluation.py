@@ -3,7 +3,7 @@
 Histories that reach one node act alike from there on, so their weights over contexts add up.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from ..kernels.tables import (
     reward_row,
     step_cell,
 )
+from ..model.graphs import PolicyGraph
 from ..model.lmdp import LMDP, require_model
-from ..model.playing import PolicyLike, is_stepwise, parts_by_symbol, written
-from ..model.policy import Bound, Policy, markov_chances
+from ..model.policy import GraphPolicy, MarkovPolicy, Policy, PolicyLike, as_policy
 from ..parameters import Probability, typed
 from .unplanned import note_unplanned_episodes
 
@@ -107,28 +107,25 @@ def evaluate_policy(
 def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:
     """The exact expected return of a policy of any kind."""
     require_model(model)
+    policy = as_policy(policy)
     value = exact_value(model, policy, typed("discount", discount, Probability))
-    if isinstance(policy, Policy):
+    if isinstance(policy, GraphPolicy):
         note_unplanned_episodes(model, policy)
     return value
 
 
-def exact_value(model: LMDP, policy: PolicyLike, discount: float) -> float:
-    layout = model.layout
-    parts = parts_by_symbol(policy, layout)
-    if not any(isinstance(part, Policy) or is_stepwise(part, layout) for part in parts):
-        by_part = {id(part): part for part in parts}
-        values = {key: _markov_values(model, part, discount) for key, part in by_part.items()}
-        return float((model.prior * model.side * [values[id(part)] for part in parts]).sum())
-    return value_of(model, written(policy, layout, model.vectors), discount)
+def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
+    parts = [part for part in policy.parts(model.layout) if isinstance(part, MarkovPolicy)]
+    if len(parts) < model.symbols:
+        return value_of(model, policy.graph(model.layout, model.vectors), discount)
+    values = {part: _markov_values(model, part, discount) for part in set(parts)}
+    return float((model.prior * model.side * [values[part] for part in parts]).sum())
 
 
-def _markov_values(model: LMDP, policy: Any, discount: float) -> Floats:
+def _markov_values(model: LMDP, policy: MarkovPolicy, discount: float) -> Floats:
     """In each context, by backward induction. Its graph would repeat the model at every step."""
-    chances, values = (
-        markov_chances(policy, model.layout),
-        np.zeros((2, model.states, model.vectors.shape[1])),
-    )
+    chances = policy.chances(model.layout)
+    values = np.zeros((2, model.states, model.vectors.shape[1]))
     for t in range(model.horizon - 1, -1, -1):
         _back_up(
             model.layout, model.vectors, chances[t], discount, values[1 - t % 2], values[t % 2]
@@ -158,6 +155,6 @@ def _back_up(
             store(now, state * width + m, value)
 
 
-def value_of(model: LMDP, policy: Bound, discount: float) -> float:
+def value_of(model: LMDP, policy: PolicyGraph, discount: float) -> float:
     frontier = new_frontier(policy.automaton, model.vectors.shape[1])
     return evaluate_policy(model.layout, model.vectors, *policy, frontier, discount)

@@ -11,10 +11,10 @@ from ..kernels.jit import DONE, NEEDS_ROOM, Floats, Ints
 from ..kernels.keys import grown, key_table
 from ..kernels.simd import LANES, padded
 from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
+from ..model.graphs import NO_MIX
 from ..model.layout import require_room
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
-from ..model.policy import NO_MIX
 from ..notes import Patience, note
 from ..parameters import Probability, typed
 from . import search

@@ -14,8 +14,8 @@ from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
 from ..kernels.simd import at, padded, put
 from ..kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton, Layout
+from ..model.graphs import PolicyGraph
 from ..model.layout import require_room
-from ..model.policy import Bound
 
 Mixture = tuple[Ints, Floats]  # the roots of blind policies, and their positive weights
 
@@ -63,12 +63,12 @@ class Mixer:
             np.empty(layout.actions + 2, np.int32),
         )
 
-    def by_symbol(self, mixtures: Sequence[Mixture]) -> Bound:
+    def by_symbol(self, mixtures: Sequence[Mixture]) -> PolicyGraph:
         """The informed policy that plays mixtures[ι] under ι. One object is written only once."""
         while not self._write(mixtures):
             self._room *= 4
             self._allocate()
-        return Bound(self._automaton, len(self._given.first))
+        return PolicyGraph(self._automaton, len(self._given.first))
 
     def _write(self, mixtures: Sequence[Mixture]) -> bool:
         (first, tape, _), ends = self._automaton, self._work.ends

@@ -9,13 +9,14 @@ import numpy as np
 from ..errors import TooLargeError
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import Automaton
+from ..model.graphs import PolicyGraph, joined
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
-from ..model.policy import Bound, Policy, bind, joined
+from ..model.policy import GraphPolicy
 from ..notes import note
 from ..parameters import typed
 from .bounded import BoundedPlanner
-from .evaluation import evaluate
+from .evaluation import exact_value
 from .exact import Planner, each_to_plan, plan_all
 from .settings import EXACT, NODE_BUDGET, Planning
 
@@ -25,7 +26,7 @@ _QUICK_NODES = 1_000_000  # an exact plan within so many nodes takes less time t
 @dataclass(frozen=True)
 class Plan:
     value: float  # of the policy, exactly
-    policy: Policy
+    policy: GraphPolicy
     upper: float  # no policy has a higher value
 
 
@@ -63,8 +64,8 @@ def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = Fa
             f"planning is past its budget of {planning.node_budget:,} nodes, with {gap} in place "
             f"of {planning.tolerance:g}. Its bounds hold. To narrow them, raise the node budget."
         )
-    policy = Policy(model.layout, planner.policy(), model.vectors)
-    value = evaluate(model, policy, discount=planning.discount)
+    policy = GraphPolicy(model.layout, planner.policy(), model.vectors)
+    value = exact_value(model, policy, planning.discount)
     return Plan(value, policy, max(planner.upper, value))
 
 
@@ -72,8 +73,8 @@ def _exact_plan(model: LMDP, informed: bool, discount: float, node_budget: int) 
     planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
     planner.begin(model.vectors)
     root = planner.solve(informed)
-    policy = Policy(model.layout, Bound(planner.finished(), root), model.vectors)
-    value = evaluate(model, policy, discount=discount)
+    policy = GraphPolicy(model.layout, PolicyGraph(planner.finished(), root), model.vectors)
+    value = exact_value(model, policy, discount)
     return Plan(value, policy, value)
 
 
@@ -99,7 +100,7 @@ def class_plans(models: ModelClass, informed: bool, planning: Planning = EXACT) 
             automaton, (roots,), values = plan_all(models, [informed], planning)
         else:
             plans = [member_plan(models, i, informed, planning) for i in each_to_plan(models)]
-            automaton, roots = joined([bind(one.policy, models.layout) for one in plans])
+            automaton, roots = joined([one.policy.graph(models.layout) for one in plans])
             values = np.array([one.value for one in plans])
         distinct, best = np.unique(roots, return_inverse=True)
         return ClassPlans(automaton, distinct, best.astype(np.int32), values)

@@ -10,7 +10,8 @@ from ..kernels.random import stream
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR
 from ..model.layout import factor_cells
 from ..model.lmdp import LMDP, require_model
-from ..model.playing import PolicyLike, played
+from ..model.playing import played
+from ..model.policy import PolicyLike, as_policy
 from ..parameters import Probability, typed
 from .belief_policy import clairvoyant_action_values
 
@@ -29,7 +30,7 @@ def simulate_value(
     unit = 2.0 ** math.frexp(np.abs(rewards).max())[1] / 2  # so that squares cannot overflow
     rewards = rewards / unit
     pairs, shift, sums = factor_cells(model.layout) - FIRST_STEP_CELL, math.nan, np.zeros(2)
-    for contexts, paths in played(model, policy, count, rng):
+    for contexts, paths in played(model, as_policy(policy), count, rng):
         returns = (rewards[pairs[paths[:, 2:]], contexts[:, None]] * worth).sum(axis=1)
         shift = returns[0] if math.isnan(shift) else shift  # so that the variance keeps its digits
         sums += (returns - shift).sum(), ((returns - shift) ** 2).sum()

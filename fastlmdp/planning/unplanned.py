@@ -6,13 +6,13 @@ from ..kernels.jit import Floats, Ints, kernel
 from ..kernels.tables import PRIOR, SYMBOL_CELL, Automaton, Layout
 from ..model import layout as layouts
 from ..model.lmdp import LMDP
-from ..model.policy import Policy, bind
+from ..model.policy import GraphPolicy
 from ..notes import note
 
 _LARGE_SHARE = 0.1
 
 
-def note_unplanned_episodes(model: LMDP, policy: Policy) -> None:
+def note_unplanned_episodes(model: LMDP, policy: GraphPolicy) -> None:
     if (share := unplanned_share(model, policy)) >= _LARGE_SHARE:
         note(
             f"in {share:.0%} of these episodes, the plan meets a history that its own model calls "
@@ -21,7 +21,7 @@ def note_unplanned_episodes(model: LMDP, policy: Policy) -> None:
         )
 
 
-def unplanned_share(model: LMDP, policy: Policy) -> float:
+def unplanned_share(model: LMDP, policy: GraphPolicy) -> float:
     """Of the episodes that leave the plan's own model before their last action.
 
     Histories that share a node count as planned if one of them is.
@@ -32,7 +32,7 @@ def unplanned_share(model: LMDP, policy: Policy) -> float:
     possible = layouts.factors_on(layout, own, policy._layout) > 0
     if possible[model.vectors[: len(possible)].any(axis=1)].all(axis=0).any():
         return 0.0  # one of its contexts explains everything
-    graph, root = bind(policy, layout)
+    graph, root = policy.graph(layout)
     nodes = len(graph.first)
     return _lost_mass(
         layout, model.vectors, possible, graph, root, np.full(nodes, -1, np.int32),

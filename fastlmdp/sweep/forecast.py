@@ -12,11 +12,11 @@ from numba.core import event
 
 from .. import clock
 from ..columns import MEASURES
+from ..engine.account import checkpoints
+from ..engine.run import Run
 from ..errors import InputError
 from ..interrupt import watched
 from ..learners import find_learner
-from ..learners.account import checkpoints
-from ..learners.run import Run
 from ..model.model_class import ModelClass
 from ..planning.plans import plan_under
 from ..planning.settings import Planning

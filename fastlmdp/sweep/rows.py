@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import from_values
-from ..learners.account import checkpoints
-from ..learners.table import runs_table
+from ..engine.account import checkpoints
+from ..engine.table import runs_table
 from .parts import Manifest, conformed, schema_of
 from .results import id_texts
 from .runs import identity, label

@@ -11,15 +11,14 @@ import numpy as np
 
 from .. import __version__, clock
 from ..cache import Cache
+from ..engine.run import Run, tie_order
+from ..engine.truth import draw_truth, member_truth, outside_truth
 from ..errors import InputError, whole_number
 from ..families import find_family
-from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..interrupt import breathe, watched
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
 from ..learners import find_learner
-from ..learners.run import Run, tie_order
-from ..learners.truth import draw_truth, member_truth, outside_truth
 from ..model.model_class import ModelClass
 from ..notes import Patience, duration, say
 from ..plugins import search_in
@@ -119,8 +118,6 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
                 breathe()
                 begun, learner = clock.now(), find_learner(case.learner.name)
                 run, truth = start_run(case, task.sweep, seed)
-                if learner.keeps_episodes:
-                    require_memory_for(bytes_to_keep(run.truth.model, case.episodes))
                 prefixes = [case.prefixes[i] for i in places]
                 outcome.measures += learner.play_each(run, case.arguments, prefixes)
                 outcome.runs += [(seed, place, truth) for place in places.tolist()]

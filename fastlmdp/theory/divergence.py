@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError, TooLargeError, whole_number
-from ..kernels.jit import Floats, Records, inline, kernel, scalars
+from ..kernels.formulas import kl_term
+from ..kernels.jit import Floats, Records, kernel, scalars
 from ..kernels.simd import multiply, scale
 from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, SYMBOL_CELL, Automaton, Layout
+from ..model.graphs import uniform_policy
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
-from ..model.playing import PolicyLike, written
-from ..model.policy import uniform_policy
+from ..model.policy import PolicyLike, as_policy
 
 _MOST_NODES = 100_000_000
 _FRAME = scalars(
@@ -37,19 +38,6 @@ def new_pair(layout: Layout, vectors: Floats, other_vectors: Floats) -> Pair:
     return Pair(vectors, other_vectors, np.empty(shape), np.empty(shape), frames)
 
 
-@inline
-def kl_term(p: float, q: float) -> float:
-    """p log(p/q) + q - p. These sum to the KL divergence, and none is negative, so none cancel."""
-    if p == 0.0:
-        return q
-    if q == 0.0:
-        return math.inf
-    x = (q - p) / p
-    if abs(x) > 0.5:
-        return p * (math.log(p) - math.log(q)) + q - p
-    return p * (x - math.log1p(x))
-
-
 @kernel
 def _walk_tree(
     layout: Layout,
@@ -62,7 +50,7 @@ def _walk_tree(
     maximise: bool,
     node_limit: int,
 ) -> tuple[float, float, int]:
-    """Σ kl_term(p, q) and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
+    """Σ kl_term and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
 
     p and q are scaled by the two weights. With `maximise`, the action that gives the largest
     distance replaces each random one.
@@ -102,7 +90,7 @@ def _walk_tree(
         if chance == 0.0:
             continue
         if cell >= 0 and (frame.draws == layout.horizon or p == 0.0 or q == 0.0):
-            frame.kl += kl_term(p, q)
+            frame.kl += kl_term(p, q, p - q)
             frame.distance += abs(p - q)
             continue
         # Rescaled, so that long trajectories do not underflow.
@@ -141,7 +129,7 @@ def _divergences(
     both = ModelClass([model, other])
     layout, pair = both.layout, new_pair(both.layout, both.vectors_of(0), both.vectors_of(1))
     either = np.hstack([pair.vectors, pair.other_vectors])
-    bound = uniform_policy(layout) if policy is None else written(policy, layout, either)
+    graph = uniform_policy(layout) if policy is None else as_policy(policy).graph(layout, either)
     symbols, weights = range(layout.symbols), [1.0, 1.0]
     if symbol is not None:
         symbol = whole_number("symbol", symbol, 0, layout.symbols - 1)
@@ -152,7 +140,7 @@ def _divergences(
     terms, left = [], _MOST_NODES
     for given in symbols:
         *term, nodes = _walk_tree(
-            layout, pair, *bound, given, weights[0], weights[1], policy is None, left
+            layout, pair, *graph, given, weights[0], weights[1], policy is None, left
         )
         terms.append(term)
         if (left := left - nodes) < 0:

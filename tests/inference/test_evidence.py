@@ -21,7 +21,7 @@ from fastlmdp.inference.ratios import find_ratios, new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN
 from fastlmdp.model.episodes import paths_of
-from fastlmdp.model.policy import bind
+from fastlmdp.model.policy import as_policy
 from fastlmdp.model.walk import begin_walk, new_walk, next_trajectory
 
 
@@ -107,7 +107,7 @@ def test_a_walk_with_silent_states_gives_evidence_and_histories_of_the_right_law
         path[2 + np.argmax([*silent[list(key[1])][:-1], True]) :] = CERTAIN
         evidence[tuple(path)] += chance
     walk = new_walk(truth.layout, truth.sampler, silent, wants_histories=True)
-    bound, rng = bind(policy, truth.layout), stream(np.random.SeedSequence(0))
+    bound, rng = as_policy(policy).graph(truth.layout), stream(np.random.SeedSequence(0))
     seen = Counter(), Counter()
     count = step(walk, truth.layout, truth.sampler, *bound, 10**9, rng)
     while count:

@@ -10,6 +10,11 @@ import pytest
 from helpers import SURPRISE, mixed_policy, open_loop, p_value
 
 import fastlmdp as fl
+from fastlmdp.engine import world as worlds
+from fastlmdp.engine.menu import menu_of_one
+from fastlmdp.engine.run import Run
+from fastlmdp.engine.truth import member_truth
+from fastlmdp.engine.world import _draw, _observe, play
 from fastlmdp.families.hard import HardShape
 from fastlmdp.inference import class_index
 from fastlmdp.inference.kinds import new_kinds
@@ -17,13 +22,8 @@ from fastlmdp.inference.knowledge import no_knowledge
 from fastlmdp.inference.ratios import new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR
-from fastlmdp.learners import world as worlds
-from fastlmdp.learners.menu import menu_of_one
-from fastlmdp.learners.run import Run
-from fastlmdp.learners.truth import member_truth
-from fastlmdp.learners.world import draw, observe, play
 from fastlmdp.model.episodes import paths_of
-from fastlmdp.model.policy import bind
+from fastlmdp.model.policy import as_policy
 from fastlmdp.planning.settings import EXACT
 
 MODELS = fl.hard_family(8, 2, 2, 0.3, 0.5)
@@ -31,18 +31,18 @@ VECTORS = np.array([MODELS.vectors_of(i) for i in range(len(MODELS))])
 
 
 @numba.njit
-def rounds(world, knowledge, menu, count, times):
+def rounds(world, knowledge, count, times):
     drawn = []
     for _ in range(times):
-        play(world, menu, 0, count)
+        play(world, 0, count)
         world.state[0].work = 0
         while True:
-            found = draw(world, knowledge, menu)
+            found = _draw(world)
             if found == 0:
                 break
             if not world.walk.state[0].listing:
                 drawn.append((world.walk.path.copy(), found))
-            observe(world, knowledge, found)
+            _observe(world, knowledge, found)
     return drawn
 
 
@@ -62,11 +62,9 @@ def test_the_evidence_has_its_law(kind, held, count, times):
         "mixed": mixed_policy(truth.model),
     }[kind]
     run = Run(truth, 10**14, np.arange(9, dtype=np.int32), stream(np.random.SeedSequence(0)))
-    menu = menu_of_one(truth, bind(policy, MODELS.layout))._replace(
-        best=np.zeros(int(held), np.int32)
-    )
-    world, knowledge = worlds.new_world(run), no_knowledge(MODELS, run.order, 10, 0.5)
-    drawn, seen, law = rounds(world, knowledge, menu, float(count), times), Counter(), Counter()
+    menu = menu_of_one(as_policy(policy).graph(MODELS.layout))._replace(is_fixed=held)
+    world, knowledge = worlds.new_world(run, menu), no_knowledge(MODELS, run.order, 10, 0.5)
+    drawn, seen, law = rounds(world, knowledge, float(count), times), Counter(), Counter()
     for path, found in drawn:
         seen[evidence(path)] += found
     chances = naive.law(truth.model, policy)

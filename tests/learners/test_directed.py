@@ -14,12 +14,13 @@ from scipy import stats
 import fastlmdp as fl
 from fastlmdp.inference.posterior import Posterior
 from fastlmdp.inference.prices import Pricer
+from fastlmdp.inference.shares import Pace, Tradeoffs, choose_shares
 from fastlmdp.kernels.random import stream
 from fastlmdp.learners import directed
-from fastlmdp.learners.directed import mixtures, priced_offer
-from fastlmdp.learners.shares import Offer, Pace, choose_shares
+from fastlmdp.learners.directed import base_policy, priced, probes_of, with_probes
 from fastlmdp.model.episodes import draw_counts
-from fastlmdp.model.policy import Bound, Policy
+from fastlmdp.model.graphs import PolicyGraph
+from fastlmdp.model.policy import GraphPolicy
 from fastlmdp.planning.branches import class_branches
 from fastlmdp.planning.evaluation import evaluate_policy, new_frontier
 from fastlmdp.planning.mixtures import Mixer
@@ -61,6 +62,12 @@ def setting(members, weights=None):
         weights = np.random.default_rng(0).dirichlet(np.ones(len(models)))
     branches = class_branches(models)
     return models, weights, posterior_with(weights), branches, Pricer(models, branches.automaton)
+
+
+def priced_offer(pricer, branches, posterior, drawn, probe):
+    candidates = np.append(posterior.leader, drawn)
+    probes = probes_of(branches, candidates if probe else candidates[:0])
+    return probes, priced(pricer, branches, posterior, candidates, probes)
 
 
 def check_prices(members):
@@ -133,7 +140,7 @@ def test_prices_keep_their_digits_when_the_rest_is_tiny():
 def test_shares_equal_a_search_over_a_grid(seed):
     rng, grid = np.random.default_rng(seed), np.linspace(0, 1, 200_001)
     costs, gains = rng.uniform(-0.02, 3, (3, 4)), rng.uniform(-0.002, 0.3, (3, 4))
-    offer = Offer(0.2, 0.01, costs, gains, lifetimes=rng.choice([0.05, 0.2, np.inf], (3, 4)))
+    offer = Tradeoffs(0.2, 0.01, costs, gains, lifetimes=rng.choice([0.05, 0.2, np.inf], (3, 4)))
     pace, now = Pace(0.1, longest=rng.choice([1.0, 1e6])), np.array([0.2, 0.01])
 
     def best(probe, symbol):
@@ -165,14 +172,15 @@ def test_a_mixture_has_the_law_and_the_value_of_its_parts(name, count):
     truth, rng = models.aligned(1), stream(np.random.SeedSequence(0))
     probes, shares = np.resize(branches.blind, truth.symbols), np.resize([0.3, 1, 0], truth.symbols)
     shares[-1] = 0.4 * (name == "hard")
+    base = base_policy(branches, posterior)
     mixer = Mixer(models.layout, branches.automaton, room=4)
-    policy = mixer.by_symbol(mixtures(branches, posterior, probes, shares))
+    policy = mixer.by_symbol(with_probes(base, probes, range(len(probes)), shares))
     law = Counter()
     for weight, member in zip(weights, members, strict=True):
         for key, chance in naive.law(truth, fl.plan(member, informed=True).policy).items():
             law[key] += (1 - shares[key[0]]) * weight * chance
     for root in set(probes):
-        blind = Policy(models.layout, Bound(branches.automaton, root))
+        blind = GraphPolicy(models.layout, PolicyGraph(branches.automaton, root))
         for key, chance in naive.law(truth, blind).items():
             law[key] += shares[key[0]] * (probes[key[0]] == root) * chance
     seen = Counter()

@@ -5,8 +5,8 @@ from scipy import stats
 
 import fastlmdp as fl
 from fastlmdp.columns import MEASURES
+from fastlmdp.engine.account import checkpoints
 from fastlmdp.learners import LEARNERS
-from fastlmdp.learners.account import checkpoints
 
 HARD = fl.hard_family(16, 2, 2, 0.5, 0.5)
 

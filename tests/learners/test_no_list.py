@@ -3,7 +3,7 @@ import pytest
 from helpers import DATA, arrays, needs_data, random_model
 
 import fastlmdp as fl
-from fastlmdp.learners.referee import Referee
+from fastlmdp.engine.python_world import PythonWorld
 
 NO_LIST = ["em-greedy", "em-bootstrap", "em-explore-commit", "hindsight-ucrl"]
 TRUTH = random_model(0, contexts=2, horizon=2)
@@ -25,7 +25,7 @@ def test_given_the_same_episodes_any_class_and_truth_lead_to_the_same_policies(
         def observe(self, episodes):
             pass
 
-    rounds, seen, play, commit = [], [[], []], Referee.play, Referee.committed_to
+    rounds, seen, play, commit = [], [[], []], PythonWorld.play, PythonWorld.committed_to
 
     def recording(self, policy, length):
         seen[0].append((fl.evaluate(TRUTH, policy), length))
@@ -43,8 +43,8 @@ def test_given_the_same_episodes_any_class_and_truth_lead_to_the_same_policies(
     parts = arrays(np.random.default_rng(1), contexts=2, horizon=2, zeros=0.4)
     other = fl.LMDP(**parts | {"reward": TRUTH.reward})
     for own, hook, models in zip(seen, (recording, replaying), ([TRUTH], [other] * 2), strict=True):
-        monkeypatch.setattr(Referee, "play", hook)
-        monkeypatch.setattr(Referee, "committed_to", committing(own))
+        monkeypatch.setattr(PythonWorld, "play", hook)
+        monkeypatch.setattr(PythonWorld, "committed_to", committing(own))
         name = Peeking if learner == "peeking" else learner
         fl.learn(models, 0, learner=name, episodes=10**5, batch=0.5)
     assert (seen[0] == seen[1]) == (learner != "peeking")

@@ -10,12 +10,13 @@ import pytest
 from helpers import random_model
 
 import fastlmdp as fl
+from fastlmdp.engine.account import checkpoints
+from fastlmdp.engine.run import tie_order
 from fastlmdp.kernels.random import stream, uniform
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, Automaton
-from fastlmdp.learners.account import checkpoints
-from fastlmdp.learners.run import tie_order
 from fastlmdp.model.episodes import draw_counts
-from fastlmdp.model.policy import NO_MIX, Bound, bind
+from fastlmdp.model.graphs import NO_MIX, PolicyGraph
+from fastlmdp.model.policy import as_policy
 
 TRUTH = 5
 CLASSES = {
@@ -56,7 +57,9 @@ class Table:
             return len(first) - 1
 
         root = node(START_CELL, (), ())
-        return Bound(Automaton(np.array(first, np.int32), np.array(tape, np.int32), NO_MIX), root)
+        return PolicyGraph(
+            Automaton(np.array(first, np.int32), np.array(tape, np.int32), NO_MIX), root
+        )
 
 
 class Twin:
@@ -91,7 +94,11 @@ class Twin:
             self.rows[-1] |= known | diagnostics
         if learn:
             layout = self.truth.layout
-            bound = policy.bound(layout) if isinstance(policy, Table) else bind(policy, layout)
+            bound = (
+                policy.bound(layout)
+                if isinstance(policy, Table)
+                else as_policy(policy).graph(layout)
+            )
             episodes = draw_counts(self.truth, bound, count, self.rng)
             self.scores += [naive.log_likelihood(model, episodes) for model in self.members]
             for key, times in naive.rows(episodes):

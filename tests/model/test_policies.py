@@ -1,5 +1,7 @@
 """Functions, belief policies and policies by symbol, wherever a policy goes."""
 
+from collections import Counter
+
 import naive
 import numpy as np
 import pytest
@@ -130,3 +132,45 @@ def test_a_policy_too_large_to_evaluate_is_pointed_to_simulation():
 def test_a_wrong_policy_names_its_step(use, policy, message):
     with pytest.raises(fl.InputError, match=message):
         use(random_model(0), policy)
+
+
+def every_kind(model):
+    plan = fl.plan(model, informed=True).policy
+    belief, table = fl.belief_policy(model), np.array([[0, 1], [1, 1], [1, 0]])
+
+    def repeat(symbol, states, actions, observations):
+        return (sum(actions) + states[-1] + symbol) % 2
+
+    return {
+        "plan": plan,
+        "belief": belief,
+        "by symbol": fl.by_symbol([belief, table, fl.by_symbol([plan, plan, repeat])]),
+    }
+
+
+@pytest.mark.parametrize("kind", ["plan", "belief", "by symbol"])
+def test_every_kind_answers_action_as_it_plays_also_in_another_model(kind):
+    own, other = random_model(4, zeros=0.5), random_model(5)
+    policy = every_kind(own)[kind]
+    value = fl.evaluate(other, policy)
+    assert naive.policy_value(other, policy) == pytest.approx(value)
+    assert fl.evaluate(other, policy.action) == value
+
+    def told(symbol, states, actions, observations):
+        return policy.action(symbol, states, observations, actions=actions)
+
+    assert fl.evaluate(other, told) == pytest.approx(value)
+
+
+def test_a_random_policy_draws_its_action_from_a_generator():
+    policy, rng = fl.by_symbol([[[[0.2, 0.8]], [[1, 0]]]]), np.random.default_rng(0)
+    drawn = Counter(policy.action(0, [0], actions=[], rng=rng) for _ in range(1000))
+    assert p_value(drawn, {0: 0.2, 1: 0.8}) > SURPRISE and policy.action(0, [0, 0], [1]) == 0
+    for history, message in [
+        ((0, [0]), "needs rng="),
+        ((1, [0]), "symbol must be at most 0"),
+        ((0, [0, 1], [0]), "a state must be at most 0"),
+        ((0, [0, 0]), "one observation fewer"),
+    ]:
+        with pytest.raises(fl.InputError, match=message):
+            policy.action(*history)

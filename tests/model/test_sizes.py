@@ -12,7 +12,7 @@ import fastlmdp as fl
 from fastlmdp.commands import sweeps
 from fastlmdp.model import episodes
 from fastlmdp.model.pilot import distinct_at_least, pilot_log_chances
-from fastlmdp.model.policy import bind
+from fastlmdp.model.policy import as_policy
 
 LONG = fl.bernoulli_family(models=1)[0]
 
@@ -62,7 +62,7 @@ def test_the_pilot_gives_a_little_less_than_the_distinct_episodes(count):
     model = random_model(2, horizon=2)
     policy = mixed_policy(model)
     law = np.array(list(naive.law(model, policy).values()))
-    chances = np.exp(pilot_log_chances(model, bind(policy, model.layout)))
+    chances = np.exp(pilot_log_chances(model, as_policy(policy).graph(model.layout)))
     assert np.isclose(chances[:, None], law, rtol=1e-12, atol=0).any(axis=1).all()
     distinct = -np.expm1(count * np.log1p(-law)).sum()
     assert 0.2 * distinct < distinct_at_least(chances, count) < distinct
@@ -95,3 +95,4 @@ def test_a_large_markov_policy_is_evaluated():
     for _ in range(500):
         value, state = value + state @ moves[:, 1].sum(axis=1), state @ moves.sum(axis=1)
     assert fl.evaluate(model, np.full((500, 200, 10), 0.1)) == pytest.approx(value)
+    assert len(fl.sample(model, np.full((500, 200, 10), 0.1), 3)) == 3

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fastlmdp as fl
 from fastlmdp.interrupt import watched
-from fastlmdp.model.policy import Policy
+from fastlmdp.model.policy import GraphPolicy
 from fastlmdp.planning import bounded
 from fastlmdp.planning.bounded import BoundedPlanner
 
@@ -21,7 +21,7 @@ SLACK = 1e-10
 def bounds(model, informed, discount, tolerance, budget=1e6):
     planner = BoundedPlanner(model, informed, discount)
     reached = planner.solve(tolerance, budget)
-    return planner.value, planner.upper, Policy(model.layout, planner.policy()), reached
+    return planner.value, planner.upper, GraphPolicy(model.layout, planner.policy()), reached
 
 
 @given(

@@ -18,7 +18,7 @@ from ..parameters import NonNegative, Parameters
 from ..plugins import load_plugin
 from .declared import declared_by
 from .learner import Learner
-from .referee import Referee
+from .python_world import PythonWorld
 from .run import Run
 
 _SUPPLIED = ("models", "episodes", "rng")
@@ -59,10 +59,10 @@ def _play(
     users_class: type, blind: bool, run: Run, /, batch: float = 0.0, **parameters: Any
 ) -> Floats:
     declared = declared_by(users_class)
-    referee = Referee(
+    world = PythonWorld(
         run,
         recommend=(lambda: learner.recommend()) if declared.recommends else None,
-        logs=lambda: [_logged(learner, name) for name in declared.logs],
+        logs=[lambda name=name: _logged(learner, name) for name in declared.logs],
         hindsight=declared.hindsight,
         blind=blind,
     )
@@ -76,15 +76,15 @@ def _play(
     learner: Any = users_class(
         **{name: offered[name] for name in offered if name in wanted}, **parameters
     )
-    while referee.played < run.episodes:
+    while run.played < run.episodes:
         breathe()
-        policy, length = learner.propose(), 1 + batch * referee.played
+        policy, length = learner.propose(), 1 + batch * run.played
         if isinstance(policy, tuple) and len(policy) == 2:
             policy, length = policy
             length = whole_number("the number of episodes from propose()", length, 1)
-        for episodes in referee.play(policy, length):
+        for episodes in world.play(policy, length):
             learner.observe(episodes)
-    return referee.measures
+    return world.measures
 
 
 def _logged(learner: object, name: str) -> float:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import InputError
+from ..inference.fitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Floats
 from ..parameters import Parameters
 from ..planning.settings import Planning
@@ -48,6 +49,8 @@ class Learner:
 
     def play_each(self, run: Run, settings: Settings, values: Sequence[Any]) -> Sequence[Floats]:
         """The measures for each value of the prefix axis, all from the same random numbers."""
+        if self.keeps_episodes:
+            require_memory_for(bytes_to_keep(run._truth.model, run.episodes))
         if self.play_prefixes:
             return self.play_prefixes(run, values, **settings)
         start, measures = run.rng.copy(), []
@@ -66,8 +69,8 @@ class Learner:
             return 1.0
         played, growth = max(run.drawn, 1), self.growth(settings)
         needed = min(run.episodes, self.last_round(run.account, settings))
-        if run.truth.typical_episodes > _FEW_EPISODES:
-            growth /= run.truth.typical_episodes
+        if run._truth.typical_episodes > _FEW_EPISODES:
+            growth /= run._truth.typical_episodes
         if growth:
             return min(math.log1p(growth * played) / math.log1p(growth * needed), 1.0)
         return min(played / needed, 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.jit import Floats, Ints, inline, kernel
 
 
-class Offer(NamedTuple):
+class Tradeoffs(NamedTuple):
     """The base's Δ and I, and how each changes if a probe replaces it in full under a symbol."""
 
     regret: float
@@ -25,21 +25,23 @@ class Pace(NamedTuple):
     longest: float
 
 
-def choose_shares(offer: Offer, pace: Pace) -> tuple[Ints, Floats, float]:
+def choose_shares(tradeoffs: Tradeoffs, pace: Pace) -> tuple[Ints, Floats, float]:
     """Each symbol's probe and its share, and the I of the mixture."""
-    symbols = offer.costs.shape[1]
+    symbols = tradeoffs.costs.shape[1]
     probes, shares = np.zeros(symbols, np.int32), np.zeros(symbols)
-    return probes, shares, _settle(offer, pace, probes, shares, np.empty(symbols))
+    return probes, shares, _settle(tradeoffs, pace, probes, shares, np.empty(symbols))
 
 
 @kernel
-def _settle(offer: Offer, pace: Pace, probes: Ints, shares: Floats, ratios: Floats) -> float:
+def _settle(
+    tradeoffs: Tradeoffs, pace: Pace, probes: Ints, shares: Floats, ratios: Floats
+) -> float:
     """Keep each symbol's best probe, then give them their shares one by one, the best first."""
-    regret, information = offer.regret, offer.information
+    regret, information = tradeoffs.regret, tradeoffs.information
     for symbol in range(len(shares)):
         ratios[symbol] = math.inf
-        for probe in range(len(offer.costs)):
-            share, ratio = _best_share(offer, pace, regret, information, probe, symbol)
+        for probe in range(len(tradeoffs.costs)):
+            share, ratio = _best_share(tradeoffs, pace, regret, information, probe, symbol)
             if share > 0.0 and ratio < ratios[symbol]:
                 probes[symbol], ratios[symbol] = probe, ratio
     while True:
@@ -50,9 +52,9 @@ def _settle(offer: Offer, pace: Pace, probes: Ints, shares: Floats, ratios: Floa
         if ratios[symbol] == math.inf:
             return information
         ratios[symbol], probe = math.inf, probes[symbol]
-        shares[symbol] = _best_share(offer, pace, regret, information, probe, symbol)[0]
-        regret += shares[symbol] * offer.costs[probe, symbol]
-        information += shares[symbol] * offer.gains[probe, symbol]
+        shares[symbol] = _best_share(tradeoffs, pace, regret, information, probe, symbol)[0]
+        regret += shares[symbol] * tradeoffs.costs[probe, symbol]
+        information += shares[symbol] * tradeoffs.gains[probe, symbol]
 
 
 @inline
@@ -62,12 +64,12 @@ def _ratio(regret: float, information: float) -> float:
 
 @inline
 def _best_share(
-    offer: Offer, pace: Pace, regret: float, information: float, probe: int, symbol: int
+    tradeoffs: Tradeoffs, pace: Pace, regret: float, information: float, probe: int, symbol: int
 ) -> tuple[float, float]:
     """The s with the least (Δ + s · cost)² / (I + s · gain), and that ratio."""
-    cost, gain = offer.costs[probe, symbol], offer.gains[probe, symbol]
+    cost, gain = tradeoffs.costs[probe, symbol], tradeoffs.gains[probe, symbol]
     # The round has n = nats / (I + s · gain) episodes at most, and s · n must fit the lifetime.
-    lifetime, most = offer.lifetimes[probe, symbol], 1.0
+    lifetime, most = tradeoffs.lifetimes[probe, symbol], 1.0
     if lifetime < math.inf and lifetime * gain < pace.nats:
         most = lifetime * information / (pace.nats - lifetime * gain)
         most = min(max(most, lifetime / pace.longest), 1.0)

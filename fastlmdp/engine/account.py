@@ -1,4 +1,8 @@
-"""A run's account: the episodes played, the pseudo-regret, and the measures at each checkpoint."""
+"""A run's account. Every round of every learner is charged here, by `charge`.
+
+It counts episodes and pseudo-regret, and copies the learner's diagnostics to each checkpoint.
+world.py is the way in for a compiled loop, and python_world.py for one in Python.
+"""
 
 import functools
 import math
@@ -7,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..columns import MEASURES, PER_DECADE, measure_index
-from ..inference.evidence import Evidence, count_within, first_within, is_within
-from ..kernels.jit import Floats, Longs, Records, apart, inline, kernel, scalars
-
-TIE = 1e-13  # values this close (relative) are equal
+from ..kernels.formulas import compiled_gap
+from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
 
 REGRET, BLIND_REGRET = measure_index("regret"), measure_index("blind_regret")
 CONFIDENCE_SIZE, TRUTH_IN_SET = measure_index("confidence_size"), measure_index("truth_in_set")
@@ -31,11 +33,9 @@ class Account(NamedTuple):
     latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
     checkpoints: Longs
     measures: Floats  # (checkpoints, measures)
-    likeliest: Longs  # (checkpoints,): the model whose plan the learner would recommend
     best: float  # the value of the best informed policy in the truth
     best_blind: float
     least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
-    truth: int  # its place in the class, or -1
 
 
 @functools.lru_cache(maxsize=64)
@@ -47,21 +47,19 @@ def checkpoints(episodes: int, per_decade: int = PER_DECADE) -> Longs:
 
 
 def new_account(
-    marks: Longs, best: float, best_blind: float, optimum_gap: float, truth: int
+    marks: Longs, best: float, best_blind: float, optimum_gap: float, logs: int
 ) -> Account:
-    """`optimum_gap` is NaN where planning is exact."""
-    latest, likeliest = np.full(len(MEASURES), np.nan), np.zeros(len(marks), np.int64)
+    """`optimum_gap` is NaN where planning is exact. A plug-in's `logs` follow the measures."""
+    latest = np.full(len(MEASURES) + logs, np.nan)
     latest[REGRET] = latest[BLIND_REGRET] = 0.0
     latest[OPTIMUM_GAP] = optimum_gap
     measures, least_gap = np.tile(latest, (len(marks), 1)), -math.inf if optimum_gap > 0 else 0.0
-    return Account(
-        np.zeros(1, _COUNTS), latest, marks, measures, likeliest, best, best_blind, least_gap, truth
-    )
+    return Account(np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, least_gap)
 
 
 def forked(account: Account) -> Account:
-    counts, latest, marks, measures, likeliest, *rest = account
-    return Account(counts.copy(), latest.copy(), marks, measures.copy(), likeliest.copy(), *rest)  # type: ignore[arg-type]
+    counts, latest, marks, measures, *rest = account
+    return Account(counts.copy(), latest.copy(), marks, measures.copy(), *rest)
 
 
 def episodes_played(account: Account) -> int:
@@ -69,18 +67,11 @@ def episodes_played(account: Account) -> int:
 
 
 @inline
-def _gap(best: float, value: float) -> float:
-    return 0.0 if abs(best - value) <= TIE * abs(best) else best - value
-
-
-@inline
 def charge(account: Account, value: float, count: int) -> None:
     """Count episodes of a policy with this true value, and fill in the regret on the way."""
     counts, latest, marks = account.counts[0], account.latest, account.checkpoints
-    gap, blind_gap = (
-        max(_gap(account.best, value), account.least_gap),
-        _gap(account.best_blind, value),
-    )
+    gap = max(compiled_gap(account.best, value), account.least_gap)
+    blind_gap = compiled_gap(account.best_blind, value)
     while counts.charged < len(marks) and marks[counts.charged] <= counts.episode + count:
         played = marks[counts.charged] - counts.episode
         account.measures[counts.charged, REGRET] = latest[REGRET] + played * gap
@@ -91,25 +82,36 @@ def charge(account: Account, value: float, count: int) -> None:
     latest[BLIND_REGRET] += count * blind_gap
 
 
-@kernel
-def charge_from_python(account: Account, value: float, count: int) -> None:
-    charge(account, value, count)
+@inline
+def is_due(account: Account, through: int) -> bool:
+    """Whether a checkpoint up to episode `through` has its regret, and waits for diagnostics."""
+    counts = account.counts[0]
+    return counts.reported < counts.charged and account.checkpoints[counts.reported] <= through
 
 
 @inline
-def report(account: Account, evidence: Evidence, beta: float, through: int) -> None:
-    """Give today's diagnostics to the checkpoints up to episode `through` that have none yet."""
+def report(account: Account, through: int) -> None:
+    """Give the latest diagnostics to the checkpoints that are due."""
     counts = account.counts[0]
-    while counts.reported < counts.charged and account.checkpoints[counts.reported] <= through:
-        _report_one(account, evidence, beta, counts.reported)
+    while is_due(account, through):
+        for measure in range(BLIND_REGRET + 1, len(account.latest)):
+            account.measures[counts.reported, measure] = account.latest[measure]
         counts.reported += 1
 
 
-@apart
-def _report_one(account: Account, evidence: Evidence, beta: float, checkpoint: int) -> None:
-    latest = account.latest
-    latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
-    latest[TRUTH_IN_SET] = account.truth >= 0 and is_within(evidence, account.truth, beta)
-    for measure in range(BLIND_REGRET + 1, len(latest)):
-        account.measures[checkpoint, measure] = latest[measure]
-    account.likeliest[checkpoint] = first_within(evidence, 0.0)
+@kernel
+def charge_and_report(account: Account, value: float, count: int, through: int) -> None:
+    charge(account, value, count)
+    report(account, through)
+
+
+@kernel
+def hold_to_the_end(account: Account, value: float) -> None:
+    """Stop exploring, and charge the rest of the run to a policy of this true value."""
+    counts, marks = account.counts[0], account.checkpoints
+    account.latest[STOPPED_AT] = counts.episode
+    # A checkpoint at this very episode is reported again, and shows the commitment.
+    is_here = counts.charged > 0 and marks[counts.charged - 1] == counts.episode
+    counts.reported = counts.charged - is_here
+    charge(account, value, marks[-1] - counts.episode)
+    report(account, marks[-1])

@@ -2,10 +2,12 @@
 
 import math
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from ..kernels.jit import Floats, Longs
+from ..kernels.formulas import gap
+from ..kernels.jit import Floats
 from ..model import layout as layouts
 from ..model.edits import with_common_payoffs
 from ..model.episodes import sample
@@ -13,12 +15,11 @@ from ..model.likelihood import log_likelihood
 from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass
 from ..model.payoffs import differ
-from ..model.policy import bind
+from ..model.policy import Policy
 from ..parameters import MOST_EPISODES
-from ..planning.evaluation import value_of
-from ..planning.plans import ClassPlans, class_plans, member_plan, plan_under
+from ..planning.evaluation import exact_value
+from ..planning.plans import member_plan, plan_under
 from ..planning.settings import Planning
-from .account import TIE
 
 
 class Truth:
@@ -33,40 +34,28 @@ class Truth:
             for informed in (True, False)
         ]
         self.best, self.best_blind, self._policy = plans[0].value, plans[1].value, plans[0].policy
-        gap = max(one.upper - one.value for one in plans)
-        self.optimum_gap = math.nan if planning.tolerance is None else gap
+        widest = max(one.upper - one.value for one in plans)
+        self.optimum_gap = math.nan if planning.tolerance is None else widest
         self._plan_values: dict[bool, Floats] = {}
-        self._gaps: dict[bool, dict[int, float]] = {False: {}, True: {}}
         self._single_values: dict[tuple[int, bool], float] = {}
 
-    def plans(self, informed: bool) -> ClassPlans:
-        return class_plans(self.models, informed, self.planning)
+    def plan_values(self, informed: bool, count: int) -> Floats:
+        """The true value of each of the class's `count` plans; NaN until a run needs it."""
+        return self._plan_values.setdefault(informed, np.full(count, np.nan))
 
-    def plan_values(self, informed: bool) -> Floats:
-        """The true value of each policy of `plans`; NaN until a run needs it."""
-        return self._plan_values.setdefault(
-            informed, np.full(len(self.plans(informed).roots), np.nan)
-        )
-
-    def value_of_plan(self, index: int, informed: bool = True) -> float:
+    def value_of_plan(self, index: int, informed: bool) -> float:
         """The true value of one model's plan, without planning for the whole class."""
         if (index, informed) not in self._single_values:
             policy = member_plan(self.models, index, informed, self.planning).policy
-            self._single_values[index, informed] = value_of(
-                self.model, bind(policy, self.model.layout), self.planning.discount
-            )
+            self._single_values[index, informed] = self.value_of(policy)
         return self._single_values[index, informed]
 
-    def gap(self, value: float, informed: bool) -> float:
-        """What a policy of this value loses in an episode, against the best one of its kind."""
-        best = self.best if informed else self.best_blind
-        return 0.0 if abs(best - value) <= TIE * abs(best) else best - value
+    def value_of(self, policy: Policy) -> float:
+        return exact_value(self.model, policy, self.planning.discount)
 
-    def gaps_of_plans(self, indices: Longs, informed: bool) -> list[float]:
-        listed, gaps = indices.tolist(), self._gaps[informed]
-        for index in set(listed).difference(gaps):
-            gaps[index] = self.gap(self.value_of_plan(index, informed), informed)
-        return list(map(gaps.__getitem__, listed))
+    def gap(self, value: Any, informed: bool) -> Any:
+        """What a policy of this value loses in an episode, against the best one of its kind."""
+        return gap(self.best if informed else self.best_blind, value)
 
     @cached_property
     def typical_episodes(self) -> float:

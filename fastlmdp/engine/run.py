@@ -1,0 +1,73 @@
+"""All that a learner is given: a class, a number of episodes and randomness, but not the truth."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..columns import PER_DECADE
+from ..errors import InputError
+from ..inference.blank import Blank
+from ..interrupt import breathe
+from ..kernels.jit import Ints, Words
+from ..model.lmdp import LMDP
+from ..model.policy import Policy
+from ..planning.plans import ClassPlans, class_plans, plan_under
+from .account import Account, checkpoints, episodes_played, new_account
+from .truth import Truth
+
+_MOST_REGRET = 1e300  # a fit adds up a million of them
+
+
+class Run:
+    """Only the files of this folder read `_truth`, and a test holds that."""
+
+    def __init__(
+        self, truth: Truth, episodes: int, order: Ints, rng: Words, per_decade: int = PER_DECADE
+    ) -> None:
+        self._truth, self.models, self.planning = truth, truth.models, truth.planning
+        self.contexts = truth.model.contexts  # M, which the paper's learners know
+        self.order = order  # the seed's order of the models, which breaks ties
+        self.episodes, self.rng, self._per_decade = episodes, rng, per_decade
+        self.account: Account | None = None  # until the shared plans are ready
+        self.undrawn: Callable[[], int] = lambda: 0  # of the episodes that have been charged
+
+    @property
+    def played(self) -> int:
+        return episodes_played(self.account) if self.account else 0
+
+    @property
+    def drawn(self) -> int:
+        return self.played - self.undrawn()
+
+    def generator(self) -> np.random.Generator:
+        """For a learner's own draws in Python."""
+        return np.random.default_rng([*self.rng, 0])
+
+    def blank(self, contexts: int | None = None, sees_contexts: bool = False) -> Blank:
+        """The problem's sizes and rewards, for a learner with no list."""
+        return Blank(self._truth.model, contexts, sees_contexts)
+
+    def plans(self, informed: bool) -> ClassPlans:
+        """The best policy of each model of the class, which all runs share."""
+        return class_plans(self.models, informed, self.planning)
+
+    def plan_for(self, model: LMDP) -> Policy:
+        """The informed plan of a learner's own model."""
+        return plan_under(model, True, self.planning, often=True).policy
+
+    def open_account(self, logs: int = 0) -> Account:
+        truth = self._truth
+        largest = float(np.abs(truth.model.vectors[len(self.models.layout.target) :]).max())
+        if largest * truth.model.horizon * self.episodes > _MOST_REGRET:
+            raise InputError(
+                f"with rewards of {largest:.3g}, the regret of {self.episodes:,} episodes can "
+                "overflow. Scale the rewards down"
+            )
+        marks = checkpoints(self.episodes, self._per_decade)
+        self.account = new_account(marks, truth.best, truth.best_blind, truth.optimum_gap, logs)
+        breathe()  # a forecast times the run from here
+        return self.account
+
+
+def tie_order(models: int, base_seed: int, seed: int) -> Ints:
+    return np.random.default_rng([base_seed, seed, 0]).permutation(models).astype(np.int32)

@@ -1,0 +1,200 @@
+"""Building policy graphs, the one form in which kernels read a policy (see kernels/tables.py)."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..errors import TooLargeError
+from ..kernels.jit import Floats, Ints, kernel
+from ..kernels.simd import padded
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    PRIOR,
+    START_CELL,
+    SYMBOL_CELL,
+    Automaton,
+    Layout,
+    step_cell,
+    write_default_record,
+)
+from . import layout as layouts
+
+NO_MIX = np.zeros((0, 1))
+MOST_HISTORIES = 1_000_000
+
+
+class PolicyGraph(NamedTuple):
+    """One policy, written for one layout."""
+
+    automaton: Automaton
+    root: int
+
+
+class Cursor(Protocol):
+    """A policy at the ends of some histories of one length."""
+
+    def actions(self) -> Ints:
+        """The next action after each history."""
+
+    def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "Cursor":
+        """At the histories `rows`, each one step longer."""
+
+
+class TooManyHistories(TooLargeError):
+    """The policy has no graph that fits, but can still be played step by step."""
+
+
+def automaton_of(layout: Layout, cells: np.ndarray, successors: np.ndarray) -> Automaton:
+    """From each node's cell, and the successors of one node after those of the other."""
+    lengths = np.diff(layout.first)[cells] + 1
+    layouts.require_room("The policy", lengths.sum(), "Raise the tolerance.")
+    first, tape = np.cumsum(lengths) - lengths, np.empty(lengths.sum(), np.int32)
+    is_head = np.zeros(len(tape), np.bool_)
+    is_head[first] = True
+    tape[is_head], tape[~is_head] = cells, successors
+    return Automaton(first.astype(np.int32), tape, NO_MIX)
+
+
+def joined(policies: Sequence[PolicyGraph]) -> tuple[Automaton, Ints]:
+    """One automaton for them all, and their roots in it."""
+    layouts.require_room(
+        "The policies",
+        sum(len(one.automaton.tape) for one in policies),
+        "Raise the tolerance, or use fewer models.",
+    )
+    firsts, tapes, mixes, roots = [], [], [], []
+    nodes = length = rows = 0
+    for (first, tape, mix), root in policies:
+        heads = tape[first]
+        tapes.append(tape + nodes)
+        tapes[-1][first] = np.where(heads < 0, heads - rows, heads)
+        firsts.append(first + length)
+        mixes += [mix] * bool(len(mix))
+        roots.append(root + nodes)
+        nodes, length, rows = nodes + len(first), length + len(tape), rows + len(mix)
+    mix = np.concatenate(mixes) if mixes else NO_MIX
+    return Automaton(np.concatenate(firsts), np.concatenate(tapes), mix), np.array(roots, np.int32)
+
+
+def under_symbols(policies: Sequence[PolicyGraph]) -> PolicyGraph:
+    """The informed policy that plays policies[ι] under ι."""
+    (first, tape, mix), roots = joined(policies)
+    for symbol, record in enumerate(first[roots]):
+        if tape[record] == SYMBOL_CELL:
+            roots[symbol] = tape[record + 1 + symbol]
+    first = np.append(first, np.int32(len(tape)))
+    tape = np.concatenate([tape, [SYMBOL_CELL], roots], dtype=np.int32)
+    return PolicyGraph(Automaton(first, tape, mix), len(first) - 1)
+
+
+def unrolled(
+    start: Callable[[Ints, Ints], Cursor], layout: Layout, possible: Any, symbol: int, most: int
+) -> PolicyGraph:
+    """Ask a policy about every `possible` history under one symbol, and give each a node.
+
+    `start` gives the policy's cursor from the symbols and the start states.
+    """
+    defaults = FIRST_STEP_CELL + np.arange(layout.states) * layout.actions
+    cells, successors = [defaults], [layout.target[layouts.outcomes_of_cells(layout, defaults)[1]]]
+    nodes = layout.states
+
+    def number(contexts: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes that can happen, and the node of every outcome."""
+        nonlocal nodes
+        kept, children = np.flatnonzero(contexts.any(axis=1)), layout.target[factors]
+        children[kept], nodes = nodes + np.arange(len(kept)), nodes + len(kept)
+        return kept, children
+
+    starts = np.arange(*layout.first[START_CELL : START_CELL + 2])
+    contexts = possible[PRIOR] & possible[FIRST_SYMBOL + symbol] & possible[starts]
+    kept, first_nodes = number(contexts, starts)
+    states = kept.astype(np.int32)
+    cursor = start(np.full(len(kept), symbol, np.int32), states)
+    for t in range(layout.horizon):
+        actions, contexts = cursor.actions(), contexts[kept]
+        cells.append(FIRST_STEP_CELL + states * layout.actions + actions)
+        _require_few(np.diff(layout.first)[cells[-1]].sum() / 64, most, t)
+        rows, factors = layouts.outcomes_of_cells(layout, cells[-1])
+        if t == layout.horizon - 1:
+            successors.append(layout.target[factors])
+            break
+        contexts = contexts[rows] & possible[factors]
+        kept, children = number(contexts, factors)
+        _require_few(nodes - layout.states, most, t + 1)
+        successors.append(children)
+        cursor = cursor.after(rows[kept], actions[rows[kept]], factors[kept])
+        states = layout.target[factors[kept]]
+    automaton = automaton_of(
+        layout, np.concatenate([*cells, [START_CELL]]), np.concatenate([*successors, first_nodes])
+    )
+    return PolicyGraph(automaton, nodes)
+
+
+def _require_few(histories: float, most: int, t: int) -> None:
+    if histories > most:
+        raise TooManyHistories(
+            f"by step {t} this policy has too many histories for an exact computation, which "
+            f"lists up to {MOST_HISTORIES:,}. simulate_value estimates its value"
+        )
+
+
+def uniform_policy(layout: Layout) -> PolicyGraph:
+    shape = (layout.horizon, layout.states, layout.actions)
+    return markov_graph(np.full(shape, 1 / layout.actions), layout)
+
+
+def markov_graph(chances: Floats, layout: Layout) -> PolicyGraph:
+    rows = chances.reshape(-1, layout.actions)
+    steps = layouts.step_factors(layout)
+    nodes = len(rows) + rows.size + 1
+    length = nodes + rows.size + layout.horizon * (steps.stop - steps.start) + layout.states
+    _require_few(length, layouts.MOST_NUMBERS, layout.horizon)
+    mix, sums = np.ones((len(rows), layout.actions + padded(layout.actions))), rows.cumsum(axis=1)
+    mix[:, : 2 * layout.actions] = np.concatenate([rows, sums / sums[:, -1:]], axis=1)
+    automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
+    _write_markov_policy(layout, automaton)
+    return PolicyGraph(automaton, nodes - 1)
+
+
+def rewritten(graph: PolicyGraph, old: Layout, new: Layout) -> PolicyGraph:
+    """The same policy on another layout. An outcome that is new to it leads to a default node."""
+    (first, tape, mix), root = graph
+    cells = tape[first]
+    lengths = np.diff(new.first)[cells] + 1
+    starts = np.cumsum(lengths) - lengths
+    node = np.repeat(np.arange(len(first)), lengths)
+    factor = new.first[cells][node] + np.arange(len(node)) - starts[node] - 1
+    place = layouts.places(new, old)[factor]
+    offset = first[node] + 1 + place - old.first[cells][node]
+    moved = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
+    moved[starts] = cells
+    return PolicyGraph(Automaton(starts.astype(np.int32), moved.astype(np.int32), mix), root)
+
+
+@kernel
+def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
+    """Link up the policy whose (t, s) draws from policy.mix[t * S + s]. Its root is the last node.
+
+    Node t * S + s is that of (t, s); those of each (t, s, a) come after.
+    """
+    states, actions, tape = layout.states, layout.actions, policy.tape
+    pairs, end = layout.horizon * states, 0
+    for pair in range(pairs):
+        t, state = divmod(pair, states)
+        successors = (t + 1) % layout.horizon * states
+        own = policy.first[pair] = end
+        tape[own] = -1 - pair
+        end += 1 + actions
+        for action in range(actions):
+            node = tape[own + 1 + action] = pairs + pair * actions + action
+            policy.first[node] = end
+            if policy.mix[pair, action] == 1.0:
+                policy.first[pair] = end
+            length = write_default_record(layout, step_cell(layout, state, action), tape, end)
+            for offset in range(end + 1, end + length):
+                tape[offset] += successors
+            end += length
+    policy.first[-1] = end
+    write_default_record(layout, START_CELL, tape, end)
