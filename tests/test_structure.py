@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import fastlmdp
+from fastlmdp.engine.world import World
 from fastlmdp.kernels.cache import files_behind
 from fastlmdp.learners import LEARNERS
 
@@ -63,3 +64,14 @@ def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
             assert {path for path in direct if path.exists()} <= set(files_behind(file)), file
     behind = {path.stem for path in files_behind(PACKAGE / "learners/omle.py")}
     assert {"world", "ratios", "simd"} <= behind and not {"greedy", "explore_commit"} & behind
+
+
+def test_no_learners_file_can_reach_the_truth():
+    """It would have to import it, read a private name of the run, or look inside a compiled world."""
+    for file in set((PACKAGE / "learners").glob("*.py")) - {PACKAGE / "learners/learn.py"}:
+        assert PACKAGE / "engine/truth" not in imported(file, ast.walk(tree(file))), file
+        for node in ast.walk(tree(file)):
+            if isinstance(node, ast.Attribute):
+                owner = ast.unparse(node.value)
+                assert node.attr not in ("truth", "_truth", "account", "_account"), file
+                assert not (owner.endswith("world") and node.attr in World._fields), file

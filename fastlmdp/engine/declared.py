@@ -40,11 +40,40 @@ def declare(
     logs: str | Sequence[str] = (),
     recommends: bool = False,
 ) -> Callable[[Class], Class]:
-    """A decorator for a plug-in learner.
+    """A decorator by which a plug-in learner says more about itself.
 
-    A `blind` one never uses the symbol. With `hindsight`, its episodes carry their contexts. A fit
-    takes the best over its `tuned` parameters. `logs` names attributes that become columns, and
-    `recommends` promises a method recommend(), whose policy gives `policy_gap`.
+    Parameters
+    ----------
+    blind : bool, optional
+        It never uses the symbol, so its blind regret is fitted too.
+    hindsight : bool
+        Its episodes carry their contexts.
+    tuned : str or list of str, optional
+        The parameters that a fit takes the best over.
+    logs : str or list of str
+        Attributes that become result columns.
+    recommends : bool
+        It has a method recommend(), whose policy gives `policy_gap`.
+
+    Returns
+    -------
+    callable
+        It marks the class, and gives it back.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> @fl.declare(logs="seen")
+    ... class Counter:
+    ...     seen = 0
+    ...
+    ...     def propose(self):
+    ...         return [[0, 0, 0]] * 3
+    ...
+    ...     def observe(self, episodes):
+    ...         self.seen += episodes.counts.sum()
+    >>> fl.learn(fl.random_family(), learner=Counter, episodes=10)["seen"][-1].as_py()
+    10.0
     """
     declared = Declared(
         None if blind is None else typed("blind", blind, Switch),

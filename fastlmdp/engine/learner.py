@@ -63,13 +63,17 @@ class Learner:
         if reason := self.objection(planning):
             raise InputError(f"{name} cannot run under this planning: {reason}")
 
+    def hides_its_cost(self, run: Run) -> bool:
+        """Its first rounds cost their plans and fits, and its last ones their many episodes."""
+        return self.is_python and run._truth.typical_episodes > _FEW_EPISODES
+
     def share_done(self, run: Run, settings: Settings) -> float:
         """How far a run is. A round costs as much as it has episodes that differ."""
         if run.account is None:
             return 1.0
         played, growth = max(run.drawn, 1), self.growth(settings)
         needed = min(run.episodes, self.last_round(run.account, settings))
-        if run._truth.typical_episodes > _FEW_EPISODES:
+        if run._truth.typical_episodes > _FEW_EPISODES and not self.hides_its_cost(run):
             growth /= run._truth.typical_episodes
         if growth:
             return min(math.log1p(growth * played) / math.log1p(growth * needed), 1.0)

@@ -47,7 +47,7 @@ def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
 
 
 def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, Ints]:
-    """The fields of a ClassIndex after its first."""
+    """For each variant of each column, the models that have it as a bit set. See ClassIndex."""
     models = variants.shape[1]
     usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
     lonely = np.zeros(models, np.bool_)
@@ -71,7 +71,10 @@ def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, 
 
 
 def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Ints:
-    """A factor matters only in the contexts that can reach its state in some model."""
+    """For each factor, the first one that gives the same evidence, or CERTAIN if it gives none.
+
+    A factor matters only in the contexts that can reach its state in some model.
+    """
     pool, base, column, _ = tables
     factors, origins = range(len(layout.target)), _origins(layout)
     variants = [pool[base[factor] : base[factor] + counts[column[factor]]] for factor in factors]

@@ -28,11 +28,29 @@ def fit_model(
     restarts: int = 10,
     seed: int = 0,
 ) -> LMDP:
-    """The likeliest model that EM finds from `restarts` random starts, with a pseudo-count of 1.
+    """The likeliest model that EM finds, with a pseudo-count of 1.
 
-    `like` gives the sizes and the rewards, and none of its probabilities are read. `contexts` is
-    how many to fit, by default as many as it has. They come in no particular order, unless the
-    episodes carry theirs: then they are counted.
+    Parameters
+    ----------
+    episodes : Episodes
+        If they carry their contexts, they are counted.
+    like : LMDP
+        Gives the sizes and the rewards. None of its probabilities are read.
+    contexts : int, optional
+        How many to fit; by default as many as `like` has.
+    restarts, seed : int
+        How many random starts, and their seed.
+
+    Returns
+    -------
+    LMDP
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.random_family()[0]
+    >>> fl.fit_model(fl.sample(model, [[0, 1, 0]] * 3, 100, seed=0), like=model).contexts
+    3
     """
     require_model(like, "like")
     paths_of(episodes, like.layout)  # refuses other sizes by name

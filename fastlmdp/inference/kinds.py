@@ -62,7 +62,8 @@ def new_kinds(horizon: int, subtrees: int) -> Kinds:
 
 @inline
 def take_offer(kinds: Kinds, walk: Walk) -> None:
-    """Take over the episodes of the offered subtree, or have it listed first, or leave it."""
+    """The walk offers a subtree. Draw it by kinds if it is listed, list it if it is new, or
+    decline it if its trajectories hardly ever share a kind."""
     state, depth, length = kinds.state[0], walk.state[0].depth, 1
     put(kinds.key, 0, np.int32(walk.state[0].root if depth == 1 else -1))
     while depth > 1 and length < len(walk.path):
@@ -88,6 +89,7 @@ def take_offer(kinds: Kinds, walk: Walk) -> None:
 
 @inline
 def list_path(kinds: Kinds, walk: Walk, cache: RatioCache, entry: int) -> None:
+    """Add the walk's trajectory, whose ratios are at `entry`, to the kind that has those ratios."""
     state, chance, fingerprint = (
         kinds.state[0],
         walk.state[0].chance,

@@ -175,7 +175,10 @@ def _write_entry(
     groups: int,
     count: int,
 ) -> int:
-    """Gives its end, or -1 if it has over `room` values. With negative `room` it is dense."""
+    """Store cache.logs from `start` on, model by model, and give where they end.
+
+    Gives -1 if there are over `room` of them. With negative `room`, zeros are stored too.
+    """
     end = start
     if room < 0:
         cache.values[start : start + len(cache.logs)] = 0.0
@@ -216,7 +219,10 @@ def _fingerprint(cache: RatioCache, start: int, end: int, dense: bool) -> np.uin
 def _compute_entry(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int, number: int, room: int
 ) -> int:
-    """It is sparse if it has at most `room` values. Gives the work done."""
+    """Fill in entry `number` for cache.key: sparsely if at most `room` ratios are not 0.
+
+    Gives the work done.
+    """
     entry, used, models = cache.entries[number], cache.used[0], tables.variants.shape[1]
     columns, groups = _count_groups(tables, index, cache, length)
     while True:

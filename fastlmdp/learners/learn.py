@@ -30,10 +30,35 @@ def learn(
     planning: Any = None,
     **parameters: Any,
 ) -> pa.Table:
-    """Regret and diagnostics at each checkpoint. Further keywords, like `batch`, go to the learner.
+    """One run of one learner.
 
-    `truth` is an index into `models`, a model from outside the class, or None to draw by the seed.
-    `planning` is a dict like a spec's [planning], such as {"tolerance": 0.01, "discount": 0.9}.
+    Parameters
+    ----------
+    models : sequence of LMDP
+        The class that the learner is given.
+    truth : int or LMDP, optional
+        An index into `models`, or a model from outside them. By default the seed draws one.
+    learner : str or class
+        A name from `fastlmdp list`, or a plug-in.
+    episodes : int
+        K, up to 1e14.
+    seed : int
+    planning : dict, optional
+        Like a spec's [planning], such as {"tolerance": 0.01, "discount": 0.9}.
+    **parameters
+        The learner's own, such as `batch`.
+
+    Returns
+    -------
+    pyarrow.Table
+        Regret and diagnostics, with a row for each checkpoint.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> run = fl.learn(fl.hard_family(8), 3, learner="omle-informed", episodes=10**9, batch=0.1)
+    >>> run["estimate"][-1].as_py()
+    3
     """
     models, kind = as_class(models), find_learner(learner)
     count = whole_number("episodes", episodes, 1, MOST_EPISODES)

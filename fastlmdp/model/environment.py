@@ -7,9 +7,24 @@ from .lmdp import LMDP, require_model
 
 
 def make_env(model: LMDP) -> Any:
-    """A `gymnasium.Env` that observes {"symbol", "step", "state", "observation"}.
+    """A model as a Gymnasium environment. It needs the extra `gym`.
 
-    "observation" is the last step's, and equals `model.observations` before the first step.
+    Parameters
+    ----------
+    model : LMDP
+
+    Returns
+    -------
+    gymnasium.Env
+        It observes a dict of "symbol", "step", "state" and "observation". The last is the previous
+        step's, and equals `model.observations` before the first step.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> seen, _ = fl.make_env(fl.random_family()[0]).reset(seed=0)
+    >>> sorted(seen)
+    ['observation', 'state', 'step', 'symbol']
     """
     require_model(model)
     try:

@@ -40,10 +40,24 @@ _FIRST_ROWS = 1024
 
 @dataclass(frozen=True, eq=False, init=False)
 class Episodes:
-    """side (n,), states (n, H + 1), actions (n, H), observations (n, H) and counts (n,).
+    """Episodes as arrays of whole numbers, which it gives back as attributes.
 
-    Row i stands for counts[i] equal episodes; the default is one each. `contexts` (n,) holds each
-    row's context where that is known, and is else None.
+    Parameters
+    ----------
+    side : (n,) array
+        Each episode's symbol.
+    states : (n, H + 1) array
+    actions, observations : (n, H) array
+    counts : (n,) array, optional
+        How many equal episodes each row stands for; by default one.
+    contexts : (n,) array, optional
+        Each row's context, where that is known.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> len(fl.Episodes(side=[0], states=[[0, 1]], actions=[[1]], observations=[[0]]))
+    1
     """
 
     side: Ints
@@ -85,7 +99,23 @@ class Episodes:
 
     @staticmethod
     def join(parts: Iterable["Episodes"]) -> "Episodes":
-        """All of them as one, with equal rows merged and their counts added up."""
+        """Several sets of episodes as one, with equal rows merged and their counts added up.
+
+        Parameters
+        ----------
+        parts : iterable of Episodes
+
+        Returns
+        -------
+        Episodes
+
+        Examples
+        --------
+        >>> import fastlmdp as fl
+        >>> one = fl.Episodes([0], [[0, 1]], [[1]], [[0]])
+        >>> fl.Episodes.join([one, one]).counts
+        array([2])
+        """
         listed = [parts] if isinstance(parts, Episodes) else list(parts)
         if not listed or not all(isinstance(one, Episodes) for one in listed):
             raise InputError("Episodes.join takes a list of one or more Episodes")
@@ -219,9 +249,32 @@ def sample(
     batched: bool = False,
     contexts: bool = False,
 ) -> Episodes:
-    """Draw episodes. If `batched`, equal ones share a row, and only distinct ones cost time.
+    """Draw episodes of a policy from a model.
 
-    With `contexts` they carry their contexts, and rows of different contexts stay apart.
+    Parameters
+    ----------
+    model : LMDP
+    policy
+        A plan's `.policy`, an (H, S) or (H, S, A) array, a function, or any other kind.
+    episodes : int
+        How many, up to 1e14 if `batched`.
+    seed : int or numpy.random.Generator, optional
+    batched : bool
+        Equal episodes may share a row, so that only distinct ones cost time.
+    contexts : bool
+        The episodes carry their contexts, and rows of different contexts stay apart.
+
+    Returns
+    -------
+    Episodes
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.random_family()[0]
+    >>> policy = fl.plan(model, informed=True).policy
+    >>> int(fl.sample(model, policy, 10**12, seed=0, batched=True).counts.sum())
+    1000000000000
     """
     require_model(model)
     count = whole_number("episodes", episodes, 0, MOST_EPISODES)

@@ -26,9 +26,27 @@ _SMALLEST_SAFE = -290  # log10 of the least product that keeps all its digits
 
 
 def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
-    """(n, H + 1, M): the posterior over contexts at each state, with or without the symbol.
+    """The posterior over contexts at each state of each episode.
 
-    Beliefs are all zeros from the step at which an episode is impossible.
+    Parameters
+    ----------
+    model : LMDP
+    episodes : Episodes
+    informed : bool
+        Whether the symbol counts as evidence.
+
+    Returns
+    -------
+    (n, H + 1, M) array
+        It is all zeros from the step at which an episode is impossible.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.random_family(contexts=2, symbols=2, horizon=1, strength=1)[0]
+    >>> episode = fl.Episodes([1], [[0, 0]], [[0]], [[0]])
+    >>> fl.beliefs(model, episode, informed=True)[0, 0].round(6)
+    array([0., 1.])
     """
     require_model(model)
     paths = paths_of(episodes, model.layout)

@@ -110,7 +110,7 @@ def _times(rows: Floats, offset: int, products: tuple) -> tuple:
 
 @inline
 def _add_two_contexts(rows: Floats, offsets: Ints, chances: Floats) -> None:
-    """Add each episode's probability in them. So few `rows` stay near the processor."""
+    """Add each episode's probability in two contexts. Their `rows` fit the processor's cache."""
     length = offsets.shape[1]
     for i in range(len(offsets)):
         place, end = i * length + 2, (i + 1) * length
@@ -211,7 +211,26 @@ def _add_log_likelihoods(
 
 
 def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
-    """(len(models),): Σ counts · log P(ι, τ), without the policy's factor; -inf if impossible."""
+    """The log-likelihood of episodes under each model, without the policy's factor (eq. 6).
+
+    Parameters
+    ----------
+    models : LMDP or sequence of LMDP
+    episodes : Episodes
+
+    Returns
+    -------
+    (models,) array
+        Σ counts · log P(ι, τ), which is -inf if some episode is impossible.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> models = fl.random_family()
+    >>> episodes = fl.sample(models[3], [[0, 1, 0]] * 3, 1000, seed=0)
+    >>> int(fl.log_likelihood(models, episodes).argmax())
+    3
+    """
     models = as_class(models)
     layout, tables, width = models.layout, models.tables, models.tables.pool.shape[1]
     paths, counts = paths_of(episodes, layout), episodes.counts

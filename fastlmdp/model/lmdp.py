@@ -47,11 +47,32 @@ def outcomes_from_entries(
 
 
 class LMDP:
-    """One immutable model, stored sparsely.
+    """One immutable latent MDP, stored sparsely.
 
-    prior (M,), side (I, M), initial (M, S), dynamics (M, S, A, O, S) = P(o, s' | m, s, a).
-    `reward` is (O,), the reward of each observation, or (M, S, A) for rewards that the agent does
-    not see.
+    M, I, S, A and O count its contexts, symbols, states, actions and observations. It gives its arrays
+    back as attributes, along with `contexts`, `symbols`, `states`, `actions` and `observations`.
+
+    Parameters
+    ----------
+    prior : (M,) array
+        The chance of each context.
+    side : (I, M) array
+        P(symbol | context): the hint that arrives before the first action.
+    initial : (M, S) array
+        P(start state | context).
+    dynamics : (M, S, A, O, S) array
+        P(observation, next state | context, state, action).
+    reward : (O,) or (M, S, A) array
+        What each observation pays, or else mean rewards that the agent does not see.
+    horizon : int
+        The actions in an episode.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> coin = [[[[[0.3], [0.7]]]]]
+    >>> fl.LMDP(prior=[1], side=[[1]], initial=[[1]], dynamics=coin, reward=[0, 1], horizon=2)
+    LMDP(contexts=1, symbols=1, states=1, actions=1, observations=2, horizon=2)
     """
 
     layout: Layout
@@ -90,7 +111,28 @@ class LMDP:
         reward: ArrayLike,
         horizon: int,
     ) -> Self:
-        """Definition 2.1: independent `transition` (M, S, A, S) and `observation` (M, S, A, O)."""
+        """The paper's Definition 2.1, where the next state and the observation are independent.
+
+        Parameters
+        ----------
+        transition : (M, S, A, S) array
+        observation : (M, S, A, O) array
+        prior, side, initial, reward, horizon
+            As for `LMDP`.
+
+        Returns
+        -------
+        LMDP
+
+        Examples
+        --------
+        >>> import fastlmdp as fl
+        >>> fl.LMDP.from_factors(
+        ...     prior=[1], side=[[1]], initial=[[1]], transition=[[[[1]]]],
+        ...     observation=[[[[0.3, 0.7]]]], reward=[0, 1], horizon=2,
+        ... ).dynamics.shape
+        (1, 1, 1, 2, 1)
+        """
         prior, side, initial = check_start(prior, side, initial)
         sizes: dict[str, int | None] = {"M": len(prior), "S": initial.shape[1], "A": None}
         moves = distributions("transition", transition, sizes | {"S'": sizes["S"]}, over=(3,))

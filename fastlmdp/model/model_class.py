@@ -25,8 +25,22 @@ def require_class_size(models: int, advice: str) -> None:
 
 
 class ModelClass(Sequence[LMDP]):
-    """An immutable sequence of models with the same symbols, states, actions, observations and
-    horizon. Their numbers of contexts may differ."""
+    """An immutable sequence of candidate models: the paper's Θ.
+
+    Plans and likelihood tables are kept on it, so build it once for many runs.
+
+    Parameters
+    ----------
+    models : iterable of LMDP
+        With the same symbols, states, actions, observations and horizon. Their numbers of contexts
+        may differ.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> len(fl.ModelClass(fl.random_family(contexts=count)[0] for count in (2, 3)))
+    2
+    """
 
     layout: Layout
     tables: ClassTables

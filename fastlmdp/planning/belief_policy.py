@@ -20,10 +20,30 @@ from ..parameters import Probability, typed
 def belief_policy(
     model: LMDP, informed: bool = True, values: ArrayLike | None = None, discount: float = 1.0
 ) -> "BeliefPolicy":
-    """The policy that plays the action with the highest belief · values[t, s, a].
+    """The policy that keeps a belief over contexts, and plays the action of highest belief · values.
 
-    `values` is (H, S, A, M). By default it holds each context's own best action values under this
-    `discount`, which gives QMDP. The belief is that of `model`, with the symbol if `informed`.
+    Parameters
+    ----------
+    model : LMDP
+        The model of the belief.
+    informed : bool
+        Whether the belief uses the symbol.
+    values : (H, S, A, M) array, optional
+        By default each context's own best action values, which gives QMDP (Littman, Cassandra and
+        Kaelbling, 1995).
+    discount : float
+        Of those default values.
+
+    Returns
+    -------
+    Policy
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.hard_family(8)[0]
+    >>> round(fl.evaluate(model, fl.belief_policy(model)), 5)
+    0.53125
     """
     require_model(model)
     discount = typed("discount", discount, Probability)

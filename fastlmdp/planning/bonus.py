@@ -247,7 +247,29 @@ def bonuses_after(beliefs: BeliefGraph, ridge: float, histories: Ints, counts: F
 
 
 def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
-    """Algorithm 2, line 5: the most bonus that a blind policy can expect, after these episodes."""
+    """Line 5 of Algorithm 2: the most exploration bonus that a blind policy can expect.
+
+    Parameters
+    ----------
+    model : LMDP
+        θ^k, whose beliefs are the features.
+    episodes : Episodes
+        Those played so far.
+    ridge : float
+        The regulariser λ0.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model, policy = fl.random_family()[0], [[[0.5, 0.5]] * 3] * 3
+    >>> few, many = (fl.sample(model, policy, n, seed=0) for n in (10, 1000))
+    >>> fl.bonus_value(model, many, ridge=1) < fl.bonus_value(model, few, ridge=1)
+    True
+    """
     require_model(model)
     ridge = typed("ridge", ridge, Positive)
     histories = _histories(episodes, model.layout)

@@ -105,7 +105,28 @@ def evaluate_policy(
 
 
 def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:
-    """The exact expected return of a policy of any kind."""
+    """The exact expected return of a policy.
+
+    Parameters
+    ----------
+    model : LMDP
+    policy
+        A plan's `.policy`, an (H, S) or (H, S, A) array, a function, or any other kind. It may come
+        from another model of the same sizes.
+    discount : float
+        Of the reward at each later step.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> models = fl.hard_family(8, epsilon=0.1)
+    >>> round(fl.evaluate(models[0], fl.plan(models[3], informed=True).policy), 5)
+    0.53125
+    """
     require_model(model)
     policy = as_policy(policy)
     value = exact_value(model, policy, typed("discount", discount, Probability))

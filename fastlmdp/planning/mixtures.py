@@ -101,7 +101,7 @@ def _join_set(work: _Work, node: int, weight: float) -> None:
 
 @inline
 def _close_set(policy: Automaton, work: _Work, low: int, place: int) -> None:
-    """A set of one node is its own mixture. Any other becomes a job."""
+    """End the set pool[low:]. If it is one node, tape[place] leads there; else it becomes a job."""
     ends = work.ends[0]
     for i in range(low, ends.pool):
         put(work.positions, at(work.pool, i), -1)

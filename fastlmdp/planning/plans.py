@@ -38,10 +38,32 @@ def plan(
     node_budget: float = NODE_BUDGET,
     tolerance: float | None = None,
 ) -> Plan:
-    """The best informed policy, which sees the symbol, or the best blind one, and its value.
+    """The best history-dependent policy of a model.
 
-    With a `tolerance`, planning stops once (upper - value) / |upper| is that small, which reaches
-    long horizons. If the budget runs out first, a note says so, and the bounds still hold.
+    Parameters
+    ----------
+    model : LMDP
+    informed : bool
+        Whether the policy sees the symbol. If not, it is blind.
+    discount : float
+        Of the reward at each later step.
+    node_budget : float
+        The limit on the work. Exact planning is refused past it.
+    tolerance : float, optional
+        Stop once (upper - value) / |upper| is this small, which reaches long horizons. If the budget
+        runs out first, a note says so, and the bounds still hold.
+
+    Returns
+    -------
+    Plan
+        With its `policy`, that policy's exact `value`, and `upper`, which no policy's value exceeds.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.hard_family(16)[0]
+    >>> [round(fl.plan(model, informed=informed).value, 5) for informed in (True, False)]
+    [0.53125, 0.0625]
     """
     require_model(model)
     settings = {"tolerance": tolerance, "discount": discount, "node_budget": node_budget}

@@ -21,7 +21,32 @@ _MOST_EPISODES = 10**10
 def simulate_value(
     model: LMDP, policy: PolicyLike, episodes: float, seed: int = 0, discount: float = 1.0
 ) -> tuple[float, float]:
-    """The mean return of so many episodes, and its standard error. Memory does not grow."""
+    """Estimate the value of a policy that has too many histories for `evaluate`.
+
+    Parameters
+    ----------
+    model : LMDP
+    policy
+        Of any kind.
+    episodes : int
+        How many to play. Memory does not grow with them.
+    seed : int
+    discount : float
+        Of the reward at each later step.
+
+    Returns
+    -------
+    mean, error : float
+        The mean return, and its standard error.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.hard_family(8)[0]
+    >>> mean, error = fl.simulate_value(model, fl.belief_policy(model), 10_000)
+    >>> abs(mean - 17 / 32) < 4 * error
+    True
+    """
     require_model(model)
     count = whole_number("episodes", episodes, 2, _MOST_EPISODES)
     rng = stream(np.random.SeedSequence(whole_number("seed", seed, 0)))

@@ -108,7 +108,30 @@ def _walk_tree(
 def kl_divergence(
     model: LMDP, other: LMDP, policy: PolicyLike, *, symbol: int | None = None
 ) -> float:
-    """KL(model ‖ other) under a policy, or given that the episode begins with `symbol`."""
+    """KL(model ‖ other) of one episode, exactly.
+
+    Parameters
+    ----------
+    model, other : LMDP
+    policy
+        Of any kind. Both models play it.
+    symbol : int, optional
+        Condition on the episode beginning with this symbol.
+
+    Returns
+    -------
+    float
+        In nats. It is infinite if `other` rules out an episode of `model`.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> first, second = fl.random_family(models=2)
+    >>> round(fl.kl_divergence(first, first, [[0, 0, 0]] * 3), 9)
+    0.0
+    >>> fl.kl_divergence(first, second, [[0, 0, 0]] * 3) > 0
+    True
+    """
     if policy is None:
         raise InputError("kl_divergence needs a policy")
     return _divergences(model, other, policy, symbol)[0]
@@ -117,7 +140,27 @@ def kl_divergence(
 def total_variation(
     model: LMDP, other: LMDP, policy: PolicyLike | None = None, *, symbol: int | None = None
 ) -> float:
-    """The total variation under a policy. Without one, the largest under any informed policy."""
+    """The total variation distance between two models' episodes, exactly.
+
+    Parameters
+    ----------
+    model, other : LMDP
+    policy : optional
+        Of any kind. By default, the informed policy that gives the largest distance.
+    symbol : int, optional
+        Condition on the episode beginning with this symbol.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> first, second = fl.random_family(models=2)
+    >>> fl.total_variation(first, second, [[0, 0, 0]] * 3) < fl.total_variation(first, second)
+    True
+    """
     return _divergences(model, other, policy, symbol)[1] / 2
 
 
