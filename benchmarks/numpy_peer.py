@@ -93,7 +93,7 @@ class Explorer:
         self.layout, self.graph, self.features = layout, graph, features = belief_graph(model)
         nodes, width = features.vectors.shape
         self.grams = np.tile(
-            ridge * np.eye(width), (features.group.max() + 1, layout.actions, 1, 1)
+            ridge * np.eye(width), (features.site.max() + 1, layout.actions, 1, 1)
         )
         self.members = np.split(features.members, features.first_member[1:-1])
         self.moves = np.zeros((nodes, layout.actions, nodes))
@@ -112,7 +112,7 @@ class Explorer:
         record = graph.records[layout.states, 0]
         for factor, action in zip(path[1:-1], actions, strict=True):
             node = graph.tape[record + 1 + factor - layout.first[graph.tape[record]]]
-            self.grams[self.features.group[node], action] += np.outer(vectors[node], vectors[node])
+            self.grams[self.features.site[node], action] += np.outer(vectors[node], vectors[node])
             record = graph.records[node, action]
         inverses, values = np.linalg.inv(self.grams), np.zeros(len(vectors))
         for inverse, nodes in zip(inverses[::-1], self.members[::-1], strict=True):

@@ -43,14 +43,16 @@ class Graph(NamedTuple):
 
 
 class Features(NamedTuple):
+    """Each node's feature R · belief. The members of a site (t, s) share Algorithm 2's matrices."""
+
     vectors: Floats  # (nodes, width)
-    lengths: Ints  # (groups,): R is triangular, so all vectors of a group often end in zeros
-    group: Ints  # (nodes,): the nodes of one (t, s) form a group
-    members: Ints  # group g is members[first_member[g] : first_member[g + 1]]
+    lengths: Ints  # (sites,): R is triangular, so all vectors of a site often end in zeros
+    site: Ints  # (nodes,): the number of its (t, s), among those that occur
+    members: Ints  # site g is members[first_member[g] : first_member[g + 1]]
     first_member: Ints
-    columns: Floats  # (blocks, width, WIDE): the vectors of a group's members, side by side
-    first_block: Ints  # (groups,)
-    place: Ints  # (nodes,): block · WIDE + lane
+    columns: Floats  # (tiles, width, WIDE): the vectors of a site's members, side by side
+    first_tile: Ints  # (sites,)
+    place: Ints  # (nodes,): tile · WIDE + lane
     actions: Ints  # (factors,): the action that leads to each
 
 
@@ -70,28 +72,29 @@ def belief_graph(model: LMDP) -> BeliefGraph:
         "nm,fm->nf", beliefs[first:, : model.contexts], triangle
     )
     lengths = (vectors.shape[1] - np.argmax(vectors[:, ::-1] != 0, axis=1)).astype(np.int32)
-    group = np.zeros(len(beliefs), np.int32)
+    site = np.zeros(len(beliefs), np.int32)
     places = graph.times[first:].astype(np.int64) * layout.states + graph.states[first:]
-    _, group[first:], sizes = np.unique(places, return_inverse=True, return_counts=True)
+    _, site[first:], sizes = np.unique(places, return_inverse=True, return_counts=True)
     numbers = len(sizes) * layout.actions * vectors.shape[1] ** 2
     require_room("Algorithm 2's matrices", numbers, "Reduce the horizon or the contexts.")
-    members = (first + np.argsort(group[first:], kind="stable")).astype(np.int32)
+    members = (first + np.argsort(site[first:], kind="stable")).astype(np.int32)
     first_member = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-    blocks = np.append(0, np.cumsum(-(-sizes // WIDE))).astype(np.int32)
-    columns = aligned(blocks[-1], vectors.shape[1], WIDE)
+    tiles = np.append(0, np.cumsum(-(-sizes // WIDE))).astype(np.int32)
+    columns = aligned(tiles[-1], vectors.shape[1], WIDE)
     place = np.zeros(len(beliefs), np.int32)
-    place[members] = np.arange(len(members)) + (WIDE * blocks - first_member)[group[members]]
+    place[members] = np.arange(len(members)) + (WIDE * tiles - first_member)[site[members]]
     columns[:] = 0.0
     columns[place[first:] // WIDE, :, place[first:] % WIDE] = vectors[first:]
     actions = (factor_cells(layout) - FIRST_STEP_CELL) % layout.actions
     lengths = padded(np.maximum.reduceat(lengths[members], first_member[:-1]))
     features = Features(
-        vectors, lengths, group, members, first_member, columns, blocks, place, actions
+        vectors, lengths, site, members, first_member, columns, tiles, place, actions
     )
     return BeliefGraph(layout, graph, features)
 
 
 def _build(model: LMDP) -> tuple[Graph, Floats]:
+    """The graph and each node's belief. It is built again with more room until it fits."""
     layout, width = model.layout, model.vectors.shape[1]
     per_node = layout.actions + len(layout.target) // layout.states + 1
     room = 256 + 2 * layout.states
@@ -126,9 +129,9 @@ def _build(model: LMDP) -> tuple[Graph, Floats]:
 def _fill_graph(
     layout: Layout, vectors: Floats, graph: Graph, beliefs: Floats, table: KeyTable, key: Ints
 ) -> tuple[int, int]:
-    """Gives the number of nodes and the tape's length, or zeros if an array is too short.
+    """Add the beliefs breadth first. The last row of `beliefs` is a work array.
 
-    The last row of `beliefs` is for work.
+    Gives the number of nodes and the tape's length, or zeros if an array is too short.
     """
     records, tape, chances, twins, times, states = graph
     root, work = layout.states, len(beliefs) - 1
@@ -158,10 +161,8 @@ def _fill_graph(
             for slot in range(size):
                 if twin != action:
                     original = records[node, twin] + 1 + slot
-                    tape[end + 1 + slot], chances[end + 1 + slot] = (
-                        tape[original],
-                        chances[original],
-                    )
+                    tape[end + 1 + slot] = tape[original]
+                    chances[end + 1 + slot] = chances[original]
                     continue
                 mass = multiply(beliefs, work, beliefs, node, vectors, first + slot)
                 chances[end + 1 + slot] = mass

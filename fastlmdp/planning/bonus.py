@@ -1,7 +1,7 @@
 """Algorithm 2's bonuses on a belief graph, and the blind policy that gathers the most of them.
 
 The bonus of a feature b is ‖b‖ in the norm of Λ⁻¹, where Λ = λ0 I + Σ b bᵀ over past episodes.
-There is one Λ for each (t, s, a): matrix g * A + a serves group g under action a. New episodes
+There is one Λ for each (t, s, a): matrix g * A + a serves site g under action a. New episodes
 change only the matrices they pass through, and only those matrices' bonuses are computed again.
 """
 
@@ -94,7 +94,7 @@ def note_history(
         action = at(features.actions, factor)
         offset = _offset(table, PENDING, action, at(features.place, node))
         put(table, offset, at(table, offset) + count)
-        bonuses.matrices[np.uint64(at(features.group, node) * actions + action)].touched = True
+        bonuses.matrices[np.uint64(at(features.site, node) * actions + action)].touched = True
         record = at(graph.records, node * actions + action)
         node = at(graph.tape, record + 1 + factor - at(layout.first, at(graph.tape, record)))
 
@@ -114,28 +114,28 @@ def note_histories(
 
 @inline
 def _shrink_squares(
-    features: Features, bonuses: Bonuses, group: int, action: int, gain: float
+    features: Features, bonuses: Bonuses, site: int, action: int, gain: float
 ) -> None:
     """After an update with u = Λ⁻¹φ, each member's bᵀΛ⁻¹b falls by `gain` · (b · u)²."""
     table, width = bonuses.table, features.vectors.shape[1]
-    for block in range(at(features.first_block, group), at(features.first_block, group + 1)):
+    for tile in range(at(features.first_tile, site), at(features.first_tile, site + 1)):
         even = odd = splat_wide(0.0)
-        for i in range(0, at(features.lengths, group), 2):
-            entry, u = (block * width + i) * WIDE, width + i
+        for i in range(0, at(features.lengths, site), 2):
+            entry, u = (tile * width + i) * WIDE, width + i
             even = fma(load_wide(features.columns, entry), splat_wide(at(bonuses.work, u)), even)
             odd = fma(
                 load_wide(features.columns, entry + WIDE), splat_wide(at(bonuses.work, u + 1)), odd
             )
-        offset, product = _offset(table, SQUARE, action, block * WIDE), even + odd
+        offset, product = _offset(table, SQUARE, action, tile * WIDE), even + odd
         store(table, offset, fma(product * splat_wide(-gain), product, load_wide(table, offset)))
 
 
 @inline
-def _refresh_matrix(features: Features, bonuses: Bonuses, group: int, action: int) -> None:
+def _refresh_matrix(features: Features, bonuses: Bonuses, site: int, action: int) -> None:
     table, work, vectors = bonuses.table, bonuses.work, features.vectors
-    matrix, length = group * table.shape[1] + action, at(features.lengths, group)
-    state, first = bonuses.matrices[matrix], WIDE * at(features.first_block, group)
-    members = features.members[features.first_member[group] : features.first_member[group + 1]]
+    matrix, length = site * table.shape[1] + action, at(features.lengths, site)
+    state, first = bonuses.matrices[matrix], WIDE * at(features.first_tile, site)
+    members = features.members[features.first_member[site] : features.first_member[site + 1]]
     visits, pending = _offset(table, VISITS, action, first), _offset(table, PENDING, action, first)
     from_scratch = state.updates >= _REFACTOR_EVERY
     if from_scratch:
@@ -152,7 +152,7 @@ def _refresh_matrix(features: Features, bonuses: Bonuses, group: int, action: in
             add_to_triangle(bonuses.inverses[matrix], work[0, :length])
         elif weight > 0.0:
             sigma = update(bonuses.inverses, matrix, vectors, at(members, i), weight, length, work)
-            _shrink_squares(features, bonuses, group, action, weight / sigma)
+            _shrink_squares(features, bonuses, site, action, weight / sigma)
             state.updates, state.shrinkage = state.updates + 1, state.shrinkage * sigma
     if from_scratch:
         invert_triangle(bonuses.inverses[matrix], length)
@@ -184,11 +184,11 @@ def _expected_value(layout: Layout, graph: Graph, values: Floats, record: int) -
 def replan(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
     """Take in the noted histories, pick the best policy and give its value (line 5)."""
     actions, top, table = layout.actions, layout.states, bonuses.table
-    for group in range(len(features.lengths) - 1, -1, -1):  # the later steps first
+    for site in range(len(features.lengths) - 1, -1, -1):  # the later steps first
         for action in range(actions):
-            if bonuses.matrices[np.uint64(group * actions + action)].touched:
-                _refresh_matrix(features, bonuses, group, action)
-        low, high = at(features.first_member, group), at(features.first_member, group + 1)
+            if bonuses.matrices[np.uint64(site * actions + action)].touched:
+                _refresh_matrix(features, bonuses, site, action)
+        low, high = at(features.first_member, site), at(features.first_member, site + 1)
         example = at(features.members, low)
         last, twins = (
             at(graph.times, example) == layout.horizon - 1,

@@ -1,7 +1,28 @@
-"""Planning with a certificate: a policy, its exact value, and a proven bound on the best value.
+"""Point-based planning: a policy, its exact value, and a proven upper bound on the best value.
 
-Rounds of growing size improve the policy (lower.py) and lower the bound (upper.py), until the two
-are close enough. Work is counted in products and never timed, so the result is always the same.
+A latent MDP is a POMDP whose hidden part, the context, never changes. Its best value at step t,
+state s and belief b over the contexts is convex in b:
+
+    V(t, s, b) = max_a [b · r(s, a) + γ Σ_z V(t + 1, s', b ∘ P(z | s, a))],   z = (o, s')
+
+Beliefs are not normalised, so each carries its own probability. V is bounded from below by
+α-vectors (lower.py), and from above by a sawtooth that starts from QMDP (upper.py).
+
+1. The initial beliefs are the prior, times the chance of each start state and, if seen, symbol.
+2. Collect belief points: those of the last trials, new sampled ones, and the policy's own.
+3. Back up the α-vectors at these points, from the last step to the first.
+4. Run trials that lower the upper bound, with as much work as line 3 took.
+5. Stop if the gap is within the tolerance or the budget is spent. Else go to 2, with more points.
+
+Work is counted in multiplications ("products") and never timed, so the result is always the same.
+
+References
+----------
+Littman, Cassandra and Kaelbling (1995), Learning policies for partially observable environments:
+scaling up (QMDP).
+Hauskrecht (2000), Value-function approximations for partially observable Markov decision processes.
+Pineau, Gordon and Thrun (2003), Point-based value iteration: an anytime algorithm for POMDPs.
+Smith and Simmons (2004), Heuristic search value iteration for POMDPs.
 """
 
 import numpy as np
@@ -16,16 +37,18 @@ from ..model.policy import Bound, automaton_of
 from ..notes import Patience, say
 from . import lower, upper
 from .exact import clairvoyant_bounds
-from .lower import Beliefs, Layer, Shelves
+from .lower import AlphaVectors, Beliefs, Layer
 
 _PRODUCTS_PER_NODE = 1000  # so that the default budget lasts about a minute
 _PRODUCTS_PER_CALL = 300_000_000
-_FIRST_SAMPLES, _GROWTH = 500, 1.6
+_FIRST_POINTS, _GROWTH = 500, 1.6
 _MOST_NUMBERS = 40_000_000  # in either bound, which keeps the planner below 1 GB
 _FIRST_LINE = 5.0  # seconds before progress is shown
 
 
 class BoundedPlanner:
+    """The two bounds for one model. `value` and `upper` enclose its best value."""
+
     def __init__(self, model: LMDP, informed: bool, discount: float) -> None:
         self._layout, self._vectors = layout, vectors = model.layout, model.vectors
         self._informed, self._contexts = informed, model.contexts
@@ -37,15 +60,15 @@ class BoundedPlanner:
         starts = vectors[PRIOR] * vectors[layouts.start_factors(layout)]
         weights = (hints[:, None] * starts).reshape(-1, vectors.shape[1])
         states = np.tile(np.arange(layout.states, dtype=np.int32), len(hints))
-        self._all_openings, possible = Beliefs(states, weights), weights.any(axis=1)
-        self._openings = Beliefs(states[possible], weights[possible])
+        self._all_initial, possible = Beliefs(states, weights), weights.any(axis=1)
+        self._initial = Beliefs(states[possible], weights[possible])
         self._sawtooth = upper.new_sawtooth(layout, model.contexts)
-        self._trail = upper.new_trail(layout, vectors.shape[1], len(states))
+        self._trial = upper.new_trial(layout, vectors.shape[1], len(states))
         self._rng, self._layers = stream(np.random.SeedSequence(0)), list[Layer]()
-        self._samples, self._lower_products = self._new_samples(_FIRST_SAMPLES), 0.0
+        self._points, self._lower_products = self._new_points(_FIRST_POINTS), 0.0
         self.value, self.upper = -np.inf, np.inf
-        sizes = np.abs(self._bounds.values[0, self._openings.states]) * self._openings.weights
-        self._rounding = 1e-13 * float(sizes.sum())  # a gap this small is none, even around 0
+        sizes = np.abs(self._bounds.values[0, self._initial.states]) * self._initial.weights
+        self._rounding = 1e-13 * float(sizes.sum())  # a smaller gap is only rounding error
 
     @property
     def gap(self) -> float:
@@ -55,22 +78,18 @@ class BoundedPlanner:
         return (self.upper - self.value) / abs(self.upper) if self.upper else np.inf
 
     def solve(self, tolerance: float, node_budget: float) -> bool:
-        """Gives whether the tolerance was reached."""
-        budget, count = node_budget * _PRODUCTS_PER_NODE, float(_FIRST_SAMPLES)
+        """Narrow the bounds, and give whether the tolerance was reached within the budget."""
+        budget, count = node_budget * _PRODUCTS_PER_NODE, float(_FIRST_POINTS)
         self._patience = Patience(_FIRST_LINE)
-        node_size = 3 * self._vectors.shape[1] + int(
-            np.diff(self._layout.first)[FIRST_STEP_CELL:].max()
-        )
+        outcomes = int(np.diff(self._layout.first)[FIRST_STEP_CELL:].max())
+        most_nodes = _MOST_NUMBERS / (3 * self._vectors.shape[1] + outcomes)
         while True:
-            spent = self._improve_policy(int(count))
-            if (
-                sum(len(layer.cells) for layer in self._layers) + 2 * count
-                < _MOST_NUMBERS / node_size
-            ):
+            spent = self._improve_policy(int(count))  # 2 and 3
+            if sum(len(layer.cells) for layer in self._layers) + 2 * count < most_nodes:
                 count *= _GROWTH
-            self._samples = self._new_samples(int(count))
-            self._run_trials(tolerance, min(spent, budget - self._products))
-            if self.gap <= tolerance:
+            self._points = self._new_points(int(count))
+            self._run_trials(tolerance, min(spent, budget - self._products))  # 4
+            if self.gap <= tolerance:  # 5
                 return True
             if self._products + 2 * spent > budget:
                 return False
@@ -79,56 +98,53 @@ class BoundedPlanner:
     def _products(self) -> float:
         return self._lower_products + float(self._sawtooth.counts["products"][0])
 
-    def _new_samples(self, count: int) -> upper.Samples:
+    def _new_points(self, count: int) -> upper.BeliefPoints:
         self._sawtooth.counts["sampled"] = 0
         times, states = np.empty((2, count), np.int32)
-        return upper.Samples(times, states, np.empty((count, self._vectors.shape[1])))
+        return upper.BeliefPoints(times, states, np.empty((count, self._vectors.shape[1])))
 
     def _improve_policy(self, count: int) -> float:
-        """At its own beliefs, those of the last trials and `count` new ones. Gives the work."""
-        layout, vectors, tried = (
-            self._layout,
-            self._vectors,
-            int(self._sawtooth.counts["sampled"][0]),
-        )
-        parts, fresh = [[part[:tried] for part in self._samples]], self._new_samples(count)
+        """Collect belief points, `count` of them new, and back up. Gives the products done."""
+        layout, vectors = self._layout, self._vectors
+        tried = int(self._sawtooth.counts["sampled"][0])
+        parts, fresh = [[part[:tried] for part in self._points]], self._new_points(count)
         upper.sample_beliefs(
-            layout, vectors, self._bounds, self._sawtooth, self._openings, self._trail, fresh,
+            layout, vectors, self._bounds, self._sawtooth, self._initial, self._trial, fresh,
             self._rng, count,
         )  # fmt: skip
-        parts += [list(fresh), [0 * self._openings.states, *self._openings]]
+        parts += [list(fresh), [0 * self._initial.states, *self._initial]]
         if self._layers:
-            own = lower.beliefs_at_nodes(layout, vectors, self._layers, self._openings)
+            own = lower.beliefs_at_nodes(layout, vectors, self._layers, self._initial)
             parts += [[0 * one.states + t, *one] for t, one in enumerate(own)]
         times, states, weights = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(times * layout.states + states, kind="stable")
         steps = np.split(order, np.searchsorted(times[order], np.arange(1, layout.horizon)))
         targets = [Beliefs(states[rows], weights[rows]) for rows in steps]
-        self._layers, products = lower.improved(
+        self._layers, products = lower.backed_up_layers(
             layout, vectors, self._bounds, self._contexts, targets
         )
-        first = self._layers[0].values[lower.first_nodes(self._layers[0], self._openings)]
-        self.value = float((first * self._openings.weights).sum())
+        first = self._layers[0].values[lower.first_nodes(self._layers[0], self._initial)]
+        self.value = float((first * self._initial.weights).sum())
         self._lower_products += products
         return products
 
     def _run_trials(self, tolerance: float, products: float) -> None:
-        """For about so many products."""
+        """Lower the upper bound, until about `products` more multiplications are done."""
         layout, counts = self._layout, self._sawtooth.counts
-        shelves, end = _all_shelves(self._layers), counts["products"][0] + int(products)
-        most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.BLOCK)  # blocks
+        alphas, end = _all_alphas(self._layers), counts["products"][0] + int(products)
+        most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.TILE)  # tiles
         until = 0  # the first call only reads the bound
         while True:
             breathe()
             self._sawtooth = upper.with_room(self._sawtooth, 64 * layout.horizon, most)
             allowed = tolerance * min(abs(self.value), abs(self.upper)) / 2
             bound = upper.run_trials(
-                layout, self._vectors, self._bounds, self._sawtooth, shelves, self._openings,
-                self._trail, self._samples, self._rng, allowed, until,
+                layout, self._vectors, self._bounds, self._sawtooth, alphas, self._initial,
+                self._trial, self._points, self._rng, allowed, until,
             )  # fmt: skip
             self.upper = min(self.upper, bound)
             self._show_progress()
-            full = counts["blocks"][0] + layout.horizon > most
+            full = counts["tiles"][0] + layout.horizon > most
             if self.gap <= tolerance or counts["products"][0] >= end or full:
                 return
             until = int(min(counts["products"][0] + _PRODUCTS_PER_CALL, end))
@@ -141,10 +157,10 @@ class BoundedPlanner:
             )
 
     def policy(self) -> Bound:
-        """The nodes that can be reached, behind the default nodes that every policy begins with."""
+        """The policy graph as an automaton: default nodes first, then those that are reached."""
         layout, states = self._layout, np.arange(self._layout.states)
         used, children = np.unique(
-            lower.first_nodes(self._layers[0], self._all_openings), return_inverse=True
+            lower.first_nodes(self._layers[0], self._all_initial), return_inverse=True
         )
         starts = children.reshape(-1, layout.states)
         defaults = FIRST_STEP_CELL + states * layout.actions
@@ -174,7 +190,8 @@ def _targets(layout: Layout, cells: np.ndarray) -> Ints:
     return layout.target[layouts.outcomes_of_cells(layout, cells)[1]]
 
 
-def _all_shelves(layers: list[Layer]) -> Shelves:
-    firsts, blocks, nodes = zip(*(layer.shelves for layer in layers), strict=True)
-    first_block = np.append(0, np.cumsum(np.diff(firsts))).astype(np.int32)
-    return Shelves(first_block, np.concatenate(blocks), np.concatenate(nodes))
+def _all_alphas(layers: list[Layer]) -> AlphaVectors:
+    """All layers' α-vectors in one table, in which (t, s) is site t · S + s."""
+    firsts, tiles, nodes = zip(*(layer.alphas for layer in layers), strict=True)
+    first_tile = np.append(0, np.cumsum(np.diff(firsts))).astype(np.int32)
+    return AlphaVectors(first_tile, np.concatenate(tiles), np.concatenate(nodes))

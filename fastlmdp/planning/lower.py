@@ -1,11 +1,13 @@
-"""The lower bound of the bounded planner: a policy graph, with a layer of nodes for each step.
+"""The lower bound: α-vectors, improved by point-based backups (Pineau, Gordon and Thrun 2003).
 
-A node plays one action, and names a node of the next layer for each outcome. Its *values* are what
-it earns from there on in each context, so a belief's value is its best product with them.
+The policy is a graph with a layer of nodes for each step. A node plays an action a, and names a
+child in the next layer for each outcome z = (o, s'). Its α-vector is its value in each context m:
 
-One improvement is a forward pass and a backward pass. The first finds the exact belief at each node
-that the policy uses. The second makes, from the last step back, the best node for each of those
-beliefs and for some sampled ones. The policy cannot get worse, and the samples let it grow.
+    α(m) = r(m, s, a) + γ Σ_z P(z | m, s, a) α_child(z)(m)
+
+So V(t, s, b) ≥ max_α b · α, over the nodes of the *site* (t, s). A *backup* at the belief point b
+makes the node with the highest b · α, given the next layer. The belief points include the exact
+belief at each node that the policy reaches, so a pass of backups cannot make the policy worse.
 """
 
 import math
@@ -19,50 +21,56 @@ from ..kernels.simd import LANES, at, dot, fma, largest, load, maximum, multiply
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, Layout, reward_row, step_cell
 from .search import Bounds, take_highest
 
-BLOCK = 4 * LANES  # nodes or points that are weighed together
+TILE = 4 * LANES  # α-vectors or belief points that lie side by side for vector instructions
 _PRODUCTS_PER_CALL = 200_000_000
 
 
-class Shelves(NamedTuple):
-    """Nodes' values, laid out for search. A shelf holds the nodes of one state at one step."""
+class AlphaVectors(NamedTuple):
+    """The α-vectors of each site, in tiles, so that the best for a belief is found quickly."""
 
-    first_block: Ints  # shelf i has blocks[first_block[i] : first_block[i + 1]]
-    blocks: Floats  # (blocks, M, BLOCK)
-    nodes: Ints  # (blocks, BLOCK): whose values those are; spare places repeat the last node
+    first_tile: Ints  # site i has tiles[first_tile[i] : first_tile[i + 1]]
+    tiles: Floats  # (tiles, M, TILE)
+    nodes: Ints  # (tiles, TILE): the node of each α-vector; spare places repeat the last
 
 
 class Layer(NamedTuple):
+    """The policy's nodes at one step."""
+
     cells: Ints  # (nodes,), sorted
     children: Ints  # (nodes, outcomes): in the next layer; 0 beyond a cell's own outcomes
-    values: Floats  # (nodes, width)
-    shelves: Shelves
+    values: Floats  # (nodes, width): the α-vector of each node
+    alphas: AlphaVectors  # the same, in tiles
 
 
 class Beliefs(NamedTuple):
     states: Ints
-    weights: Floats  # (beliefs, width), of any positive size
+    weights: Floats  # (beliefs, width); they need not sum to 1
 
 
 def _layer(layout: Layout, cells: Ints, children: Ints, values: Floats, contexts: int) -> Layer:
+    """A layer of these nodes, with their α-vectors copied into tiles state by state."""
     sizes = np.bincount((cells - FIRST_STEP_CELL) // layout.actions, minlength=layout.states)
-    blocks, ends = -(-sizes // BLOCK), np.cumsum(sizes)
-    first_block = np.append(0, np.cumsum(blocks)).astype(np.int32)
-    state = np.repeat(np.arange(layout.states), blocks)[:, None]
-    place = np.arange(first_block[-1] * BLOCK).reshape(-1, BLOCK) - BLOCK * first_block[state]
+    tiles, ends = -(-sizes // TILE), np.cumsum(sizes)
+    first_tile = np.append(0, np.cumsum(tiles)).astype(np.int32)
+    state = np.repeat(np.arange(layout.states), tiles)[:, None]
+    place = np.arange(first_tile[-1] * TILE).reshape(-1, TILE) - TILE * first_tile[state]
     nodes = np.minimum(place + (ends - sizes)[state], ends[state] - 1).astype(np.int32)
     laid_out = np.ascontiguousarray(values[nodes, :contexts].transpose(0, 2, 1))
-    return Layer(cells, children, values, Shelves(first_block, laid_out, nodes))
+    return Layer(cells, children, values, AlphaVectors(first_tile, laid_out, nodes))
 
 
-def improved(
+def backed_up_layers(
     layout: Layout, vectors: Floats, bounds: Bounds, contexts: int, targets: list[Beliefs]
 ) -> tuple[list[Layer], float]:
-    """The backward pass, for some beliefs at each step. Gives the layers and the products done."""
+    """Back up at `targets[t]`, from the last step to the first.
+
+    Gives the new layers, and the work done as a count of multiplications.
+    """
     states, width = np.arange(layout.states, dtype=np.int32), vectors.shape[1]
     outcomes = int(np.diff(layout.first)[FIRST_STEP_CELL:].max())
     ending = FIRST_STEP_CELL + states * layout.actions, np.zeros((len(states), outcomes), np.int32)
     layers, products = [_layer(layout, *ending, np.zeros((len(states), width)), contexts)], 0.0
-    work, lanes = np.empty((1, width)), np.empty((2, max(BLOCK, layout.actions)))
+    work, lanes = np.empty((1, width)), np.empty((2, max(TILE, layout.actions)))
     for t in range(layout.horizon - 1, -1, -1):
         # Every state gets a node for the prior, so that the policy acts after any history.
         own = np.append(states, targets[t].states)
@@ -83,11 +91,11 @@ def improved(
 
 
 def beliefs_at_nodes(
-    layout: Layout, vectors: Floats, layers: list[Layer], openings: Beliefs
+    layout: Layout, vectors: Floats, layers: list[Layer], initial: Beliefs
 ) -> list[Beliefs]:
-    """The forward pass: for each step, the nodes that the policy reaches, as their beliefs."""
+    """For each step, the joint probability of each context and each node that is reached."""
     weights, found = np.zeros(layers[0].values.shape), []
-    np.add.at(weights, first_nodes(layers[0], openings), openings.weights)
+    np.add.at(weights, first_nodes(layers[0], initial), initial.weights)
     for layer, later in zip(layers, [*layers[1:], None], strict=True):
         used = np.flatnonzero(weights.any(axis=1))
         found.append(
@@ -98,20 +106,22 @@ def beliefs_at_nodes(
     return found
 
 
-def first_nodes(layer: Layer, openings: Beliefs) -> Ints:
-    nodes = np.empty(len(openings.states), np.int32)
-    _find_nodes(layer.shelves, openings, nodes, np.empty(BLOCK))
+def first_nodes(layer: Layer, initial: Beliefs) -> Ints:
+    """The best node of the first layer for each initial belief."""
+    nodes = np.empty(len(initial.states), np.int32)
+    _find_nodes(layer.alphas, initial, nodes, np.empty(TILE))
     return nodes
 
 
 @kernel
-def _find_nodes(shelves: Shelves, beliefs: Beliefs, nodes: Ints, lanes: Floats) -> None:
+def _find_nodes(alphas: AlphaVectors, beliefs: Beliefs, nodes: Ints, lanes: Floats) -> None:
     for i in range(len(nodes)):
-        nodes[i] = best_node(shelves, beliefs.states[i], beliefs.weights, i, lanes)[1]
+        nodes[i] = best_node(alphas, beliefs.states[i], beliefs.weights, i, lanes)[1]
 
 
 @kernel
 def _pass_on(layout: Layout, vectors: Floats, layer: Layer, weights: Floats, later: Floats) -> None:
+    """Add each node's `weights` to those of its children in `later`, outcome by outcome."""
     width = vectors.shape[1]
     for node in range(len(layer.cells)):
         first = layout.first[layer.cells[node]]
@@ -123,31 +133,30 @@ def _pass_on(layout: Layout, vectors: Floats, layer: Layer, weights: Floats, lat
 
 
 @inline
-def _block_values(blocks: Floats, block: int, weights: Floats, row: int) -> tuple:
-    contexts = blocks.shape[1]
+def _tile_values(tiles: Floats, tile: int, weights: Floats, row: int) -> tuple:
+    """b · α for each α-vector of a tile, where b is weights[row]."""
+    contexts = tiles.shape[1]
     a = b = c = d = splat(0.0)
     for m in range(contexts):
-        weight, offset = (
-            splat(at(weights, row * weights.shape[1] + m)),
-            (block * contexts + m) * BLOCK,
-        )
-        a, b = fma(weight, load(blocks, offset), a), fma(weight, load(blocks, offset + LANES), b)
-        c = fma(weight, load(blocks, offset + 2 * LANES), c)
-        d = fma(weight, load(blocks, offset + 3 * LANES), d)
+        weight = splat(at(weights, row * weights.shape[1] + m))
+        offset = (tile * contexts + m) * TILE
+        a, b = fma(weight, load(tiles, offset), a), fma(weight, load(tiles, offset + LANES), b)
+        c = fma(weight, load(tiles, offset + 2 * LANES), c)
+        d = fma(weight, load(tiles, offset + 3 * LANES), d)
     return a, b, c, d
 
 
 @inline
 def best_node(
-    shelves: Shelves, shelf: int, weights: Floats, row: int, lanes: Floats
+    alphas: AlphaVectors, site: int, weights: Floats, row: int, lanes: Floats
 ) -> tuple[float, int]:
-    """The highest value of the belief weights[row] on a shelf, and the node that gives it."""
-    best, best_block = -math.inf, 0
-    for block in range(at(shelves.first_block, shelf), at(shelves.first_block, shelf + 1)):
-        a, b, c, d = _block_values(shelves.blocks, block, weights, row)
+    """max_α b · α over a site, where b is weights[row], and the node that attains it."""
+    best, best_tile = -math.inf, 0
+    for tile in range(at(alphas.first_tile, site), at(alphas.first_tile, site + 1)):
+        a, b, c, d = _tile_values(alphas.tiles, tile, weights, row)
         value = largest(maximum(maximum(a, b), maximum(c, d)))
         if value > best:
-            best, best_block = value, block
+            best, best_tile = value, tile
             store(lanes, 0, a)
             store(lanes, LANES, b)
             store(lanes, 2 * LANES, c)
@@ -155,13 +164,14 @@ def best_node(
     place = 0
     while at(lanes, place) < best:
         place += 1
-    return best, at(shelves.nodes, best_block * BLOCK + place)
+    return best, at(alphas.nodes, best_tile * TILE + place)
 
 
 @inline
 def clairvoyant_q(
     bounds: Bounds, t: int, state: int, choice: int, weights: Floats, row: int
 ) -> float:
+    """QMDP's bound b · Q(t, state, choice), where b is weights[row]."""
     value = 0.0
     for m in range(weights.shape[1]):
         value += weights[row, m] * bounds.q[t, state, choice // LANES, m, choice % LANES]
@@ -173,11 +183,13 @@ def _back_up(
     layout: Layout, vectors: Floats, bounds: Bounds, t: int, later: Layer, beliefs: Beliefs,
     start: int, records: Ints, values: Floats, work: Floats, lanes: Floats, children: Ints,
 ) -> tuple[int, int]:  # fmt: skip
-    """Write the best node of each belief from `start` on, as its cell and then its children.
+    """Back up at each belief point from `start` on.
 
-    Gives how far it came before a pause, and the products done.
+    Writes the best node's cell and children to `records`, and its α-vector to `values`. Actions are
+    tried in the order of their QMDP bounds, until no other can win. Gives the index of the first
+    point that is left for the next call, and the multiplications done.
     """
-    shelves, weights, width, products = later.shelves, beliefs.weights, vectors.shape[1], 0
+    alphas, weights, width, products = later.alphas, beliefs.weights, vectors.shape[1], 0
     for i in range(start, len(records)):
         if products > _PRODUCTS_PER_CALL:
             return i, products
@@ -185,8 +197,8 @@ def _back_up(
         for choice in range(bounds.choices[state]):
             lanes[1, choice] = clairvoyant_q(bounds, t, state, choice, weights, i)
         while True:
-            choice, ceiling = take_highest(lanes, 1, bounds.choices[state])
-            if ceiling <= best:
+            choice, bound = take_highest(lanes, 1, bounds.choices[state])
+            if bound <= best:
                 break
             cell = step_cell(layout, state, bounds.actions[state, choice])
             first, size = layout.first[cell], layout.first[cell + 1] - layout.first[cell]
@@ -196,10 +208,10 @@ def _back_up(
                 possible = multiply(work, 0, weights, i, vectors, first + slot) > 0.0
                 if not possible:  # the best guess is then what the outcome says by itself
                     multiply(work, 0, vectors, PRIOR, vectors, first + slot)
-                worth, children[slot] = best_node(shelves, target, work, 0, lanes)
+                worth, children[slot] = best_node(alphas, target, work, 0, lanes)
                 value += bounds.discount * worth * possible
-                blocks = shelves.first_block[target + 1] - shelves.first_block[target]
-                products += (blocks + 2) * BLOCK * width
+                tiles = alphas.first_tile[target + 1] - alphas.first_tile[target]
+                products += (tiles + 2) * TILE * width
             if value > best:
                 best, records[i, 0] = value, cell
                 for slot in range(len(children)):

@@ -30,7 +30,7 @@ def squared_norm(
     """φᵀΛ⁻¹φ. Leaves Sᵀφ at the start of `work`."""
     squares = splat(0.0)
     for column in range(0, length, 2 * LANES):
-        second = min(column + LANES, length - LANES)  # an odd last block is computed twice
+        second = min(column + LANES, length - LANES)  # an odd last tile is computed twice
         left, right = splat(0.0), splat(0.0)
         for i in range(0, length, LANES):
             entry, offset = row * width + i, (matrix * width + i) * width
@@ -84,17 +84,15 @@ def update(
 
 @inline
 def add_to_triangle(triangle: Floats, row: Floats) -> None:
-    """Rotate `row` into the upper triangle U, so that UᵀU gains its outer product."""
+    """Fold `row` into the upper triangle U by Givens rotations: UᵀU gains its outer product."""
     for i in range(len(row)):
         if row[i] != 0.0:
             length = math.sqrt(triangle[i, i] ** 2 + row[i] ** 2)
             cosine, sine = triangle[i, i] / length, row[i] / length
             for j in range(i, len(row)):
                 upper, lower = triangle[i, j], row[j]
-                triangle[i, j], row[j] = (
-                    cosine * upper + sine * lower,
-                    cosine * lower - sine * upper,
-                )
+                triangle[i, j] = cosine * upper + sine * lower
+                row[j] = cosine * lower - sine * upper
 
 
 @inline

@@ -1,12 +1,20 @@
-"""Exact planning: depth-first search over beliefs, with equal beliefs merged and sound pruning.
+"""Exact planning: branch and bound over beliefs, depth first, with equal beliefs merged.
 
-Q(t, s, a, m), the value to an agent that is told the context, bounds what any policy can get. An
-action's bound at belief b looks one step ahead:
+Q(t, s, a, m), the value to an agent that is told the context, bounds what any policy can get (QMDP:
+Littman, Cassandra and Kaelbling 1995). An action's bound at belief b looks one step ahead:
 
     b · r(s, a) + γ Σ_outcomes max_a' (b ∘ outcome) · Q(t + 1, s', a')
 
-Two steps from the end this is exact, so the last two levels are never stored. Before that, actions
-are tried in the order of their bounds, and dropped as soon as the bound falls below the best value.
+To solve a belief, starting from each initial one:
+
+1. In the last two steps the bound is exact, so give it and store nothing.
+2. If an equal belief has been solved, give its value from the memo.
+3. Take the untried action with the highest bound. If that is below the best value, go to 5.
+4. Solve the belief after each outcome, and put its value in place of its bound. Once the action
+   is valued or cannot win, go to 3.
+5. Store the best value and action in the memo.
+
+The recursion is a stack of frames, so that the search can pause and resume.
 """
 
 import math
@@ -35,7 +43,7 @@ from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, START_CELL, Layout, r
 _TIE = 1e-14  # relative; the lowest of tied actions is played
 STORED_NODE_COST = 100  # a stored belief counts as this many visited ones, which bounds memory
 
-_PROGRESS = scalars(depth=np.int64, next_opening=np.int64, nodes=np.int64)
+_PROGRESS = scalars(depth=np.int64, next_initial=np.int64, nodes=np.int64)
 _SOLUTION = scalars(value=np.float64, action=np.int32, policy_node=np.int32)
 _FRAME = scalars(
     entry=np.int64, state=np.int64, choice=np.int64, factor=np.int64, best_choice=np.int64,
@@ -44,22 +52,29 @@ _FRAME = scalars(
 
 
 class Bounds(NamedTuple):
-    """Clairvoyant values, for the actions that differ. A state's k-th such action is choice k."""
+    """QMDP's values. Of actions with the same effect only the first is kept, as a *choice*.
+
+    Choice k of a state is the action `actions[state, k]`, and it has `choices[state]` of them.
+    """
 
     actions: Ints  # (S, A)
     choices: Ints  # (S,)
     values: Floats  # (H + 1, S, width)
-    q: Floats  # (H, S, blocks, width, LANES): choices on the last axis
+    q: Floats  # (H, S, tiles, width, LANES): choices on the last axis
     discount: float
 
 
 class Memo(NamedTuple):
+    """The beliefs that have been met, each with its value and best action once it is solved."""
+
     table: KeyTable
     beliefs: Floats
     solutions: Records
 
 
 class Search(NamedTuple):
+    """The stack of a search, with a frame for each step, and its work arrays."""
+
     progress: Records
     frames: Records
     ceilings: Floats  # (H, A): the bounds of the choices that a frame has yet to try
@@ -123,6 +138,7 @@ def same_effect(layout: Layout, vectors: Floats, cell: int, other: int) -> bool:
 
 @kernel
 def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> None:
+    """Find each state's choices, then QMDP's values by backward induction in each context."""
     width = vectors.shape[1]
     for state in range(layout.states):
         choices = 0
@@ -158,12 +174,10 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
 
 
 @inline
-def block_bounds(
-    bounds: Bounds, t: int, state: int, block: int, beliefs: Floats, row: int
-) -> object:
-    """beliefs[row] · Q(t, state, ·) for four choices."""
-    _, states, blocks, width, _ = bounds.q.shape
-    offset = ((t * states + state) * blocks + block) * width * LANES
+def tile_bounds(bounds: Bounds, t: int, state: int, tile: int, beliefs: Floats, row: int) -> object:
+    """beliefs[row] · Q(t, state, ·) for one tile of four choices."""
+    _, states, tiles, width, _ = bounds.q.shape
+    offset = ((t * states + state) * tiles + tile) * width * LANES
     even, odd = splat(0.0), splat(0.0)
     for m in range(0, width, LANES):
         weight, q = row * width + m, offset + m * LANES
@@ -176,9 +190,9 @@ def block_bounds(
 
 @inline
 def _belief_bound(bounds: Bounds, t: int, state: int, beliefs: Floats, row: int) -> float:
-    best = block_bounds(bounds, t, state, 0, beliefs, row)
-    for block in range(1, (at(bounds.choices, state) + LANES - 1) >> 2):
-        best = maximum(best, block_bounds(bounds, t, state, block, beliefs, row))
+    best = tile_bounds(bounds, t, state, 0, beliefs, row)
+    for tile in range(1, (at(bounds.choices, state) + LANES - 1) >> 2):
+        best = maximum(best, tile_bounds(bounds, t, state, tile, beliefs, row))
     return largest(best)
 
 
@@ -187,6 +201,7 @@ def _look_ahead(
     layout: Layout, vectors: Floats, bounds: Bounds, search: Search,
     t: int, cell: int, beliefs: Floats, row: int,
 ) -> float:  # fmt: skip
+    """The bound of a cell's action at beliefs[row], with QMDP from step t + 1 on."""
     ahead = 0.0
     low, high = at(layout.first, cell), at(layout.first, cell + 1)
     for factor in range(low, high):
@@ -198,6 +213,7 @@ def _look_ahead(
 
 @inline
 def _beats(value: float, choice: int, best: float, best_choice: int) -> bool:
+    """Whether a choice is better than the best so far. The lower choice wins a tie."""
     if best_choice < 0:
         return True
     margin = _TIE * abs(best)
@@ -206,7 +222,10 @@ def _beats(value: float, choice: int, best: float, best_choice: int) -> bool:
 
 @inline
 def take_highest(ceilings: Floats, row: int, choices: int) -> tuple[int, float]:
-    """The untried choice with the highest bound, and that bound; -inf if none is left."""
+    """Mark the untried choice with the highest bound as tried, and give it with its bound.
+
+    The bound is -inf if none is left.
+    """
     choice, bound = 0, ceilings[row, 0]
     for k in range(1, choices):
         if ceilings[row, k] > bound:
@@ -221,9 +240,9 @@ def solve_ending(
 ) -> tuple[float, int]:
     """The value and best action of the belief search.work[row], in the last two steps."""
     choices, spare = bounds.choices[state], layout.horizon
-    for block in range((choices + LANES - 1) >> 2):
-        ceilings = block_bounds(bounds, t, state, block, search.work, row)
-        store(search.ceilings, spare * search.ceilings.shape[1] + block * LANES, ceilings)
+    for tile in range((choices + LANES - 1) >> 2):
+        ceilings = tile_bounds(bounds, t, state, tile, search.work, row)
+        store(search.ceilings, spare * search.ceilings.shape[1] + tile * LANES, ceilings)
     best, best_choice = -math.inf, -1
     while True:
         choice, value = take_highest(search.ceilings, spare, choices)
@@ -237,7 +256,7 @@ def solve_ending(
 
 
 @inline
-def opening_belief(
+def initial_belief(
     layout: Layout, vectors: Floats, search: Search, informed: bool, symbol: int, state: int
 ) -> float:
     """Put the unnormalised belief before the first action in CHILD_ROW, and give its mass."""
@@ -249,7 +268,7 @@ def opening_belief(
 
 @inline
 def memo_entry(memo: Memo, search: Search, t: int, state: int, mass: float) -> int:
-    """Normalise CHILD_ROW and number it."""
+    """Normalise the belief in CHILD_ROW, and give its index in the memo, adding it if new."""
     for m in range(search.work.shape[1]):
         search.work[CHILD_ROW, m] /= mass  # the inverse of a tiny mass would overflow
     return intern_belief(memo.table, search.key, t, state, search.work, CHILD_ROW)
@@ -259,7 +278,7 @@ def memo_entry(memo: Memo, search: Search, t: int, state: int, mass: float) -> i
 def begin_search(memo: Memo, search: Search) -> None:
     clear(memo.table)
     progress = search.progress[0]
-    progress.depth = progress.next_opening = progress.nodes = 0
+    progress.depth = progress.next_initial = progress.nodes = 0
 
 
 @kernel
@@ -272,12 +291,15 @@ def solve_beliefs(
     informed: bool,
     node_limit: int,
 ) -> int:
-    """Put in `memo` the best action of each belief that the best policy meets, but for the
-    last two steps."""
+    """Run or resume the search. Gives DONE, PAUSED past `node_limit`, or NEEDS_ROOM.
+
+    After DONE, `memo` has the best action of each belief that the best policy meets before its last
+    two steps.
+    """
     progress, work = search.progress[0], search.work
-    # An opening is what the policy has seen before its first action.
-    openings = layout.states * (layout.symbols if informed else 1)
-    while layout.horizon > 2 and (progress.depth or progress.next_opening < openings):
+    # There is one for each start state and, if the policy sees it, each symbol.
+    initial_beliefs = layout.states * (layout.symbols if informed else 1)
+    while layout.horizon > 2 and (progress.depth or progress.next_initial < initial_beliefs):
         if progress.nodes > node_limit:
             return PAUSED
         if not has_room(memo.table, len(search.key)):
@@ -285,15 +307,15 @@ def solve_beliefs(
         t = progress.depth  # the step of the belief that this turn looks at
         frame = search.frames[max(t - 1, 0)]
         if t == 0:
-            symbol, state = divmod(progress.next_opening, layout.states)
-            progress.next_opening += 1
-            mass = opening_belief(layout, vectors, search, informed, symbol, state)
+            symbol, state = divmod(progress.next_initial, layout.states)
+            progress.next_initial += 1
+            mass = initial_belief(layout, vectors, search, informed, symbol, state)
         else:
             if frame.choice < 0:
                 choices = bounds.choices[frame.state]
-                choice, frame.bound = take_highest(search.ceilings, t - 1, choices)
+                choice, frame.bound = take_highest(search.ceilings, t - 1, choices)  # 3
                 if frame.bound < frame.best - _TIE * abs(frame.best):
-                    solution = memo.solutions[frame.entry]
+                    solution = memo.solutions[frame.entry]  # 5
                     solution.value, solution.policy_node = frame.best, -1
                     solution.action = bounds.actions[frame.state, frame.best_choice]
                     progress.depth -= 1
@@ -316,11 +338,11 @@ def solve_beliefs(
         progress.nodes += 1
         if mass == 0.0:
             value = 0.0
-        elif t == layout.horizon - 2:
+        elif t == layout.horizon - 2:  # 1
             value = solve_ending(layout, vectors, bounds, search, t, state, CHILD_ROW)[0]
         else:
             known = memo.table.size[0]
-            entry = memo_entry(memo, search, t, state, mass)
+            entry = memo_entry(memo, search, t, state, mass)  # 2
             if entry == known:  # solve it; its parent then asks again and finds it
                 scale(memo.beliefs, entry, work, CHILD_ROW, 1.0)
                 child = search.frames[t]
@@ -336,7 +358,7 @@ def solve_beliefs(
                 continue
             value = mass * memo.solutions[entry].value
             scale(work, CHILD_ROW, work, CHILD_ROW, mass)
-        if t > 0:
+        if t > 0:  # 4
             frame.value += bounds.discount * value
             frame.bound -= bounds.discount * (
                 _belief_bound(bounds, t, state, work, CHILD_ROW) - value

@@ -1,11 +1,17 @@
-"""The upper bound of the bounded planner: a sawtooth for each step, state and action.
+"""The upper bound: a sawtooth (Hauskrecht 2000), lowered by HSVI's trials (Smith and Simmons 2004).
 
-An agent that is told the context gets b · Q at the belief b, and no policy gets more. A *point* p
-holds by how much a backup has lowered that bound at p, for each action. The true value is convex,
-so the bound at b falls by c times as much, for the largest c with c · p ≤ b.
+It starts from QMDP: an agent that is told the context gets b · Q(t, s, a), and no policy gets more.
+Each site (t, s) keeps *belief points* p, with the change δ_p(a) ≤ 0 that a backup at p has made to
+that bound. The true value is convex in the belief, so
 
-A *trial* goes down by the best action of the bound, draws each outcome by the gap that is left
-there, and makes a point of each belief on the way home.
+    Q*(t, s, b, a) ≤ b · Q(t, s, a) + min_p c(b, p) δ_p(a),   c(b, p) = min_m b(m) / p(m)
+
+A *trial* is one simulated episode:
+
+1. Draw an initial belief, in proportion to its excess gap: upper - lower - what is allowed.
+2. Take the action with the highest upper bound.
+3. Draw an outcome in proportion to its excess gap, and go to 2, until no outcome has any.
+4. From the last belief back to the first, back up the bound and keep the belief as a point.
 """
 
 import math
@@ -17,36 +23,36 @@ from ..kernels.jit import Floats, Ints, Records, Words, inline, kernel, scalars
 from ..kernels.random import uniform
 from ..kernels.simd import LANES, at, dot, load, minimum, multiply, smallest, splat, store
 from ..kernels.tables import CERTAIN, Layout, reward_row, step_cell
-from .lower import BLOCK, Beliefs, Shelves, best_node
-from .search import Bounds, block_bounds
+from .lower import TILE, AlphaVectors, Beliefs, best_node
+from .search import Bounds, tile_bounds
 
-_COUNTS = scalars(blocks=np.int64, products=np.int64, sampled=np.int64)
-_NO_BLOCK = -1
-_STRAYING = 0.1  # the chance of a random action in a sampled episode
+_COUNTS = scalars(tiles=np.int64, products=np.int64, sampled=np.int64)
+_NO_TILE = -1
+_RANDOM_ACTION = 0.1  # the chance of a random action in a sampled episode
 
 
 class Sawtooth(NamedTuple):
-    """The points of a shelf, which is one (t, s), lie in a chain of blocks."""
+    """The belief points of each site, in a linked list of tiles."""
 
     counts: Records
-    latest: Ints  # (shelves,): the block that begins each chain
-    earlier: Ints  # (blocks,): the next in the chain
-    blocks: Floats  # (blocks, M + A, BLOCK): 1 / p, then the change in each choice's bound
+    latest: Ints  # (sites,): the tile that begins each chain
+    earlier: Ints  # (tiles,): the next in the chain
+    tiles: Floats  # (tiles, M + A, TILE): 1 / p, then the change in each choice's bound
     contexts: int
 
 
-class Trail(NamedTuple):
-    """Room for one trajectory."""
+class Trial(NamedTuple):
+    """Work arrays for one trial: its belief and state at each step."""
 
     beliefs: Floats  # (H + 1, width); the last row is for work
     states: Ints
-    chances: Floats  # of the outcomes or openings that may come next
-    choices: Floats  # (3, A): bounds, the changes that the sawtooth gives, and backed-up bounds
+    chances: Floats  # of the outcomes or initial beliefs that may come next
+    choices: Floats  # (3, A): QMDP's bounds, the sawtooth's changes, and backed-up bounds
     lanes: Floats
 
 
-class Samples(NamedTuple):
-    """Beliefs for the lower bound to improve at. They go round, so the latest are kept."""
+class BeliefPoints(NamedTuple):
+    """Where the lower bound will be backed up next. When full, the oldest are overwritten."""
 
     times: Ints
     states: Ints
@@ -54,153 +60,155 @@ class Samples(NamedTuple):
 
 
 def new_sawtooth(layout: Layout, contexts: int) -> Sawtooth:
-    shelves = np.full(layout.horizon * layout.states, _NO_BLOCK, np.int32)
-    blocks = np.empty((0, contexts + layout.actions, BLOCK))
-    return Sawtooth(np.zeros(1, _COUNTS), shelves, np.empty(0, np.int32), blocks, contexts)
+    latest = np.full(layout.horizon * layout.states, _NO_TILE, np.int32)
+    tiles = np.empty((0, contexts + layout.actions, TILE))
+    return Sawtooth(np.zeros(1, _COUNTS), latest, np.empty(0, np.int32), tiles, contexts)
 
 
-def with_room(sawtooth: Sawtooth, blocks: int, most: int) -> Sawtooth:
-    """With so many free blocks, as far as `most` blocks in all allow."""
-    used = int(sawtooth.counts["blocks"][0])
-    if min(used + blocks, most) <= len(sawtooth.earlier):
+def with_room(sawtooth: Sawtooth, tiles: int, most: int) -> Sawtooth:
+    """The sawtooth, enlarged if need be to have `tiles` free tiles, but `most` in all."""
+    used = int(sawtooth.counts["tiles"][0])
+    if min(used + tiles, most) <= len(sawtooth.earlier):
         return sawtooth
-    room = min(2 * (used + blocks), most)
-    earlier, larger = np.empty(room, np.int32), np.empty((room, *sawtooth.blocks.shape[1:]))
-    earlier[:used], larger[:used] = sawtooth.earlier[:used], sawtooth.blocks[:used]
-    return sawtooth._replace(earlier=earlier, blocks=larger)
+    room = min(2 * (used + tiles), most)
+    earlier, larger = np.empty(room, np.int32), np.empty((room, *sawtooth.tiles.shape[1:]))
+    earlier[:used], larger[:used] = sawtooth.earlier[:used], sawtooth.tiles[:used]
+    return sawtooth._replace(earlier=earlier, tiles=larger)
 
 
-def new_trail(layout: Layout, width: int, openings: int) -> Trail:
-    longest = max(int(np.diff(layout.first).max()), layout.actions, openings)
-    return Trail(
+def new_trial(layout: Layout, width: int, starts: int) -> Trial:
+    longest = max(int(np.diff(layout.first).max()), layout.actions, starts)
+    return Trial(
         np.empty((layout.horizon + 1, width)),
         np.empty(layout.horizon, np.int32),
         np.empty(longest),
         np.empty((3, layout.actions + LANES)),
-        np.empty(BLOCK),
+        np.empty(TILE),
     )
 
 
 @inline
 def _upper(
-    bounds: Bounds, sawtooth: Sawtooth, trail: Trail, t: int, state: int, weights: Floats, row: int
+    bounds: Bounds, sawtooth: Sawtooth, trial: Trial, t: int, state: int, weights: Floats, row: int
 ) -> float:
-    """The bound of a belief of any size. Leaves each choice's two parts in trail.choices."""
-    blocks, contexts, choices = sawtooth.blocks, sawtooth.contexts, bounds.choices[state]
+    """The upper bound at the belief weights[row], which need not sum to 1.
+
+    Leaves each choice's QMDP bound in trial.choices[0], and its change in trial.choices[1].
+    """
+    tiles, contexts, choices = sawtooth.tiles, sawtooth.contexts, bounds.choices[state]
     for first in range(0, choices, LANES):
-        store(trail.choices, first, block_bounds(bounds, t, state, first // LANES, weights, row))
-    trail.choices[1, :choices] = 0.0
-    block, visited = at(sawtooth.latest, t * len(bounds.choices) + state), 2
-    while block != _NO_BLOCK:
-        offset = block * blocks.shape[1] * BLOCK
+        store(trial.choices, first, tile_bounds(bounds, t, state, first // LANES, weights, row))
+    trial.choices[1, :choices] = 0.0
+    tile, visited = at(sawtooth.latest, t * len(bounds.choices) + state), 2
+    while tile != _NO_TILE:
+        offset = tile * tiles.shape[1] * TILE
         a = b = c = d = splat(math.inf)
-        for m in range(
-            contexts
-        ):  # where both b and p are 0 the ratio is NaN, which `minimum` skips
+        # Where both b and p are 0 the ratio is NaN, which `minimum` skips.
+        for m in range(contexts):
             weight = splat(at(weights, row * weights.shape[1] + m))
-            a = minimum(weight * load(blocks, offset), a)
-            b = minimum(weight * load(blocks, offset + LANES), b)
-            c = minimum(weight * load(blocks, offset + 2 * LANES), c)
-            d = minimum(weight * load(blocks, offset + 3 * LANES), d)
-            offset += BLOCK
+            a = minimum(weight * load(tiles, offset), a)
+            b = minimum(weight * load(tiles, offset + LANES), b)
+            c = minimum(weight * load(tiles, offset + 2 * LANES), c)
+            d = minimum(weight * load(tiles, offset + 3 * LANES), d)
+            offset += TILE
         for choice in range(choices):
-            front = minimum(a * load(blocks, offset), b * load(blocks, offset + LANES))
-            back = minimum(
-                c * load(blocks, offset + 2 * LANES), d * load(blocks, offset + 3 * LANES)
-            )
-            trail.choices[1, choice] = min(trail.choices[1, choice], smallest(minimum(front, back)))
-            offset += BLOCK
-        block, visited = at(sawtooth.earlier, block), visited + 1
-    sawtooth.counts[0].products += visited * BLOCK * (contexts + 2 * choices)
+            front = minimum(a * load(tiles, offset), b * load(tiles, offset + LANES))
+            back = minimum(c * load(tiles, offset + 2 * LANES), d * load(tiles, offset + 3 * LANES))
+            trial.choices[1, choice] = min(trial.choices[1, choice], smallest(minimum(front, back)))
+            offset += TILE
+        tile, visited = at(sawtooth.earlier, tile), visited + 1
+    sawtooth.counts[0].products += visited * TILE * (contexts + 2 * choices)
     best = -math.inf
     for choice in range(choices):
-        best = max(best, trail.choices[0, choice] + trail.choices[1, choice])
+        best = max(best, trial.choices[0, choice] + trial.choices[1, choice])
     return best
 
 
 @inline
-def _look_ahead(
-    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, trail: Trail, t: int
+def _back_up(
+    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, trial: Trial, t: int
 ) -> int:
-    """Put a bound on each choice at step t in trail.choices[2], and give the best choice.
+    """Back up the upper bound at the trial's step t, and give the best choice.
 
-    A choice is looked into only while its old bound could still be the highest.
+    Each choice's bound goes in trial.choices[2]. Only a choice that could be the best is expanded.
     """
-    state, work, choices = trail.states[t], layout.horizon, bounds.choices[trail.states[t]]
-    _upper(bounds, sawtooth, trail, t, state, trail.beliefs, t)
+    state, work, choices = trial.states[t], layout.horizon, bounds.choices[trial.states[t]]
+    _upper(bounds, sawtooth, trial, t, state, trial.beliefs, t)
     for choice in range(choices):
-        trail.choices[2, choice] = trail.choices[0, choice] + trail.choices[1, choice]
-        trail.chances[choice] = 0.0  # marks those that have been looked into
+        trial.choices[2, choice] = trial.choices[0, choice] + trial.choices[1, choice]
+        trial.chances[choice] = 0.0  # marks those that have been looked into
     while True:
         best = 0
         for choice in range(1, choices):
-            if trail.choices[2, choice] > trail.choices[2, best]:
+            if trial.choices[2, choice] > trial.choices[2, best]:
                 best = choice
-        if trail.chances[best]:
+        if trial.chances[best]:
             return best
         cell, ahead = step_cell(layout, state, bounds.actions[state, best]), 0.0
         for factor in range(layout.first[cell], layout.first[cell + 1]):
-            if multiply(trail.beliefs, work, trail.beliefs, t, vectors, factor) > 0.0:
+            if multiply(trial.beliefs, work, trial.beliefs, t, vectors, factor) > 0.0:
                 target = layout.target[factor]
-                ahead += _upper(bounds, sawtooth, trail, t + 1, target, trail.beliefs, work)
-        value = dot(trail.beliefs, t, vectors, reward_row(layout, cell)) + bounds.discount * ahead
-        trail.choices[2, best], trail.chances[best] = min(trail.choices[2, best], value), 1.0
+                ahead += _upper(bounds, sawtooth, trial, t + 1, target, trial.beliefs, work)
+        value = dot(trial.beliefs, t, vectors, reward_row(layout, cell)) + bounds.discount * ahead
+        trial.choices[2, best], trial.chances[best] = min(trial.choices[2, best], value), 1.0
 
 
 @inline
 def _is_dominated(
-    sawtooth: Sawtooth, trail: Trail, t: int, choices: int, block: int, place: int
+    sawtooth: Sawtooth, trial: Trial, t: int, choices: int, tile: int, place: int
 ) -> bool:
-    """Whether the new point at step t makes this one needless. A free place is."""
-    point, inverse = sawtooth.blocks[block, :, place], 0.0
+    """Whether the trial's belief at step t bounds at least as well as a stored point does.
+
+    If so it can take that point's place. An unused place has changes of 0, so it always qualifies.
+    """
+    point, inverse = sawtooth.tiles[tile, :, place], 0.0
     for m in range(sawtooth.contexts):
-        if trail.beliefs[t, m] > 0.0:
-            inverse = max(inverse, trail.beliefs[t, m] * point[m])
+        if trial.beliefs[t, m] > 0.0:
+            inverse = max(inverse, trial.beliefs[t, m] * point[m])
     for choice in range(choices):
-        if point[sawtooth.contexts + choice] < trail.choices[2, choice] / inverse * (1 + 1e-12):
+        if point[sawtooth.contexts + choice] < trial.choices[2, choice] / inverse * (1 + 1e-12):
             return False
     return True
 
 
 @inline
-def _add_point(bounds: Bounds, sawtooth: Sawtooth, trail: Trail, t: int) -> None:
-    """Keep the bounds that `_look_ahead` found at step t, if they are news."""
-    state, contexts, counts = trail.states[t], sawtooth.contexts, sawtooth.counts[0]
-    choices, shelf, news = bounds.choices[state], t * len(bounds.choices) + state, False
-    _upper(bounds, sawtooth, trail, t, state, trail.beliefs, t)
+def _add_point(bounds: Bounds, sawtooth: Sawtooth, trial: Trial, t: int) -> None:
+    """Store the belief at step t as a point, if `_back_up` has tightened its bound."""
+    state, contexts, counts = trial.states[t], sawtooth.contexts, sawtooth.counts[0]
+    choices, site, tighter = bounds.choices[state], t * len(bounds.choices) + state, False
+    _upper(bounds, sawtooth, trial, t, state, trial.beliefs, t)
     for choice in range(choices):
-        change = trail.choices[2, choice] = min(
-            trail.choices[2, choice] - trail.choices[0, choice], 0.0
-        )
-        news |= change < trail.choices[1, choice] - 1e-14 * abs(trail.choices[0, choice])
-    if not news:
+        change = min(trial.choices[2, choice] - trial.choices[0, choice], 0.0)
+        trial.choices[2, choice] = change
+        tighter |= change < trial.choices[1, choice] - 1e-14 * abs(trial.choices[0, choice])
+    if not tighter:
         return
-    block, place = sawtooth.latest[shelf], 0
-    while block != _NO_BLOCK and not _is_dominated(sawtooth, trail, t, choices, block, place):
-        place, counts.products = (place + 1) % BLOCK, counts.products + 8 * contexts
+    tile, place = sawtooth.latest[site], 0
+    while tile != _NO_TILE and not _is_dominated(sawtooth, trial, t, choices, tile, place):
+        place, counts.products = (place + 1) % TILE, counts.products + 8 * contexts
         if place == 0:
-            block = sawtooth.earlier[block]
-    if block == _NO_BLOCK:
-        block, counts.blocks = counts.blocks, counts.blocks + 1
-        sawtooth.earlier[block], sawtooth.latest[shelf] = sawtooth.latest[shelf], block
-        sawtooth.blocks[block, :contexts], sawtooth.blocks[block, contexts:] = 1.0, 0.0
+            tile = sawtooth.earlier[tile]
+    if tile == _NO_TILE:
+        tile, counts.tiles = counts.tiles, counts.tiles + 1
+        sawtooth.earlier[tile], sawtooth.latest[site] = sawtooth.latest[site], tile
+        sawtooth.tiles[tile, :contexts], sawtooth.tiles[tile, contexts:] = 1.0, 0.0
     for m in range(contexts):
-        sawtooth.blocks[block, m, place] = 1.0 / trail.beliefs[t, m]
+        sawtooth.tiles[tile, m, place] = 1.0 / trial.beliefs[t, m]
     for choice in range(choices):
-        sawtooth.blocks[block, contexts + choice, place] = trail.choices[2, choice]
+        sawtooth.tiles[tile, contexts + choice, place] = trial.choices[2, choice]
 
 
 @inline
 def _drawn(chances: Floats, count: int, rng: Words) -> int:
-    """An index by these weights, or -1 if all are 0."""
+    """Draw an index in proportion to the first `count` chances. Gives -1 if all are 0."""
     whole, last = 0.0, -1
     for i in range(count):
         whole += chances[i]
-    point = uniform(rng) * whole
+    left = uniform(rng) * whole
     for i in range(count):
         if chances[i] > 0.0:
-            point, last = point - chances[i], i
-            if point < 0.0:
+            left, last = left - chances[i], i
+            if left < 0.0:
                 break
     return last
 
@@ -208,116 +216,117 @@ def _drawn(chances: Floats, count: int, rng: Words) -> int:
 @inline
 def _arrive(
     sawtooth: Sawtooth,
-    trail: Trail,
-    samples: Samples,
+    trial: Trial,
+    points: BeliefPoints,
     t: int,
     state: int,
     weights: Floats,
     row: int,
 ) -> None:
-    """Make weights[row] the belief at step t, and offer it to the lower bound."""
-    mass, place = 0.0, sawtooth.counts[0].sampled % len(samples.times)
+    """Normalise weights[row] as the trial's belief at step t, and add it to `points`."""
+    mass, place = 0.0, sawtooth.counts[0].sampled % len(points.times)
     for m in range(weights.shape[1]):
         mass += weights[row, m]
     for m in range(weights.shape[1]):
-        trail.beliefs[t, m] = samples.weights[place, m] = weights[row, m] / mass
-    trail.states[t] = samples.states[place] = state
-    samples.times[place] = t
+        trial.beliefs[t, m] = points.weights[place, m] = weights[row, m] / mass
+    trial.states[t] = points.states[place] = state
+    points.times[place] = t
     sawtooth.counts[0].sampled += 1
 
 
 @inline
 def _excess(
-    bounds: Bounds, sawtooth: Sawtooth, shelves: Shelves, trail: Trail, t: int, state: int,
+    bounds: Bounds, sawtooth: Sawtooth, alphas: AlphaVectors, trial: Trial, t: int, state: int,
     weights: Floats, row: int, allowed: float,
 ) -> float:  # fmt: skip
-    """By how much the gap of a belief is above what is `allowed`."""
-    shelf = t * len(bounds.choices) + state
-    blocks = shelves.first_block[shelf + 1] - shelves.first_block[shelf]
-    sawtooth.counts[0].products += blocks * BLOCK * sawtooth.contexts
-    lower = best_node(shelves, shelf, weights, row, trail.lanes)[0]
-    return max(_upper(bounds, sawtooth, trail, t, state, weights, row) - lower - allowed, 0.0)
+    """The excess gap at the belief weights[row]: upper - lower - `allowed`, or else 0."""
+    site = t * len(bounds.choices) + state
+    tiles = alphas.first_tile[site + 1] - alphas.first_tile[site]
+    sawtooth.counts[0].products += tiles * TILE * sawtooth.contexts
+    lower = best_node(alphas, site, weights, row, trial.lanes)[0]
+    return max(_upper(bounds, sawtooth, trial, t, state, weights, row) - lower - allowed, 0.0)
 
 
 @kernel
 def run_trials(
-    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, shelves: Shelves,
-    openings: Beliefs, trail: Trail, samples: Samples, rng: Words, allowed: float, until: int,
+    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, alphas: AlphaVectors,
+    initial: Beliefs, trial: Trial, points: BeliefPoints, rng: Words, allowed: float, until: int,
 ) -> float:  # fmt: skip
-    """Until the products done reach `until`, or the blocks run out. Gives the bound of the whole.
+    """Run trials, and give the upper bound on the value of the whole problem.
 
-    `allowed` is the gap that a trial need not close. `shelves` holds all the lower bound's steps.
+    They stop when the count of multiplications reaches `until`, the tiles run out, or no gap is
+    above `allowed`. `alphas` holds the lower bound of every step.
     """
-    counts, work, count = sawtooth.counts[0], layout.horizon, len(openings.states)
-    while counts.products < until and counts.blocks + layout.horizon <= len(sawtooth.earlier):
-        for i in range(count):
-            mass = multiply(trail.beliefs, work, openings.weights, i, vectors, CERTAIN)
-            trail.chances[i] = _excess(
-                bounds, sawtooth, shelves, trail, 0, openings.states[i], openings.weights, i,
+    counts, work, count = sawtooth.counts[0], layout.horizon, len(initial.states)
+    while counts.products < until and counts.tiles + layout.horizon <= len(sawtooth.earlier):
+        for i in range(count):  # 1
+            mass = multiply(trial.beliefs, work, initial.weights, i, vectors, CERTAIN)
+            trial.chances[i] = _excess(
+                bounds, sawtooth, alphas, trial, 0, initial.states[i], initial.weights, i,
                 allowed * mass,
             )  # fmt: skip
-        opening, t, slack = _drawn(trail.chances, count, rng), 0, allowed
-        if opening < 0:
+        start, t, slack = _drawn(trial.chances, count, rng), 0, allowed
+        if start < 0:
             break
-        _arrive(sawtooth, trail, samples, 0, openings.states[opening], openings.weights, opening)
+        _arrive(sawtooth, trial, points, 0, initial.states[start], initial.weights, start)
         while t < layout.horizon - 1:  # the clairvoyant bound of the last step is exact
-            state, slack = trail.states[t], slack / bounds.discount
-            choice = _look_ahead(layout, vectors, bounds, sawtooth, trail, t)
+            state, slack = trial.states[t], slack / bounds.discount
+            choice = _back_up(layout, vectors, bounds, sawtooth, trial, t)  # 2
             cell = step_cell(layout, state, bounds.actions[state, choice])
             first, size = layout.first[cell], layout.first[cell + 1] - layout.first[cell]
             for slot in range(size):
-                mass = multiply(trail.beliefs, work, trail.beliefs, t, vectors, first + slot)
-                trail.chances[slot] = 0.0
+                mass = multiply(trial.beliefs, work, trial.beliefs, t, vectors, first + slot)
+                trial.chances[slot] = 0.0
                 if mass > 0.0:
-                    trail.chances[slot] = _excess(
-                        bounds, sawtooth, shelves, trail, t + 1, layout.target[first + slot],
-                        trail.beliefs, work, slack * mass,
+                    trial.chances[slot] = _excess(
+                        bounds, sawtooth, alphas, trial, t + 1, layout.target[first + slot],
+                        trial.beliefs, work, slack * mass,
                     )  # fmt: skip
-            slot = _drawn(trail.chances, size, rng)
+            slot = _drawn(trial.chances, size, rng)  # 3
             if slot < 0:
                 break
-            multiply(trail.beliefs, work, trail.beliefs, t, vectors, first + slot)
+            multiply(trial.beliefs, work, trial.beliefs, t, vectors, first + slot)
             t += 1
-            _arrive(sawtooth, trail, samples, t, layout.target[first + slot], trail.beliefs, work)
-        for step in range(min(t, layout.horizon - 2), -1, -1):
-            _look_ahead(layout, vectors, bounds, sawtooth, trail, step)
-            _add_point(bounds, sawtooth, trail, step)
+            _arrive(sawtooth, trial, points, t, layout.target[first + slot], trial.beliefs, work)
+        for step in range(min(t, layout.horizon - 2), -1, -1):  # 4
+            _back_up(layout, vectors, bounds, sawtooth, trial, step)
+            _add_point(bounds, sawtooth, trial, step)
     whole = 0.0
     for i in range(count):
-        whole += _upper(bounds, sawtooth, trail, 0, openings.states[i], openings.weights, i)
+        whole += _upper(bounds, sawtooth, trial, 0, initial.states[i], initial.weights, i)
     return whole
 
 
 @kernel
 def sample_beliefs(
-    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, openings: Beliefs,
-    trail: Trail, samples: Samples, rng: Words, count: int,
+    layout: Layout, vectors: Floats, bounds: Bounds, sawtooth: Sawtooth, initial: Beliefs,
+    trial: Trial, points: BeliefPoints, rng: Words, count: int,
 ) -> None:  # fmt: skip
-    """Add `count` samples from episodes that mostly play the bound's best action.
+    """Add `count` belief points from episodes that mostly play the upper bound's best action.
 
-    An episode ends early by the discount, so that each step is sampled by its worth.
+    An episode goes on with probability γ, so that each step is sampled as much as it counts.
     """
     work, t = layout.horizon, 0
     for _ in range(count):
         if t == 0:
-            for i in range(len(openings.states)):
-                trail.chances[i] = multiply(
-                    trail.beliefs, work, openings.weights, i, vectors, CERTAIN
+            for i in range(len(initial.states)):
+                trial.chances[i] = multiply(
+                    trial.beliefs, work, initial.weights, i, vectors, CERTAIN
                 )
-            i = _drawn(trail.chances, len(openings.states), rng)
-            _arrive(sawtooth, trail, samples, 0, openings.states[i], openings.weights, i)
+            i = _drawn(trial.chances, len(initial.states), rng)
+            _arrive(sawtooth, trial, points, 0, initial.states[i], initial.weights, i)
         else:
-            state = trail.states[t - 1]
-            best, choice = _upper(bounds, sawtooth, trail, t - 1, state, trail.beliefs, t - 1), 0
-            while trail.choices[0, choice] + trail.choices[1, choice] < best:
+            state = trial.states[t - 1]
+            best, choice = _upper(bounds, sawtooth, trial, t - 1, state, trial.beliefs, t - 1), 0
+            while trial.choices[0, choice] + trial.choices[1, choice] < best:
                 choice += 1
-            if uniform(rng) < _STRAYING:
+            if uniform(rng) < _RANDOM_ACTION:
                 choice = int(uniform(rng) * bounds.choices[state])
             cell = step_cell(layout, state, bounds.actions[state, choice])
             first, size = layout.first[cell], layout.first[cell + 1] - layout.first[cell]
             for slot in range(size):
-                trail.chances[slot] = dot(trail.beliefs, t - 1, vectors, first + slot)
-            factor = first + _drawn(trail.chances, size, rng)
-            multiply(trail.beliefs, work, trail.beliefs, t - 1, vectors, factor)
-            _arrive(sawtooth, trail, samples, t, layout.target[factor], trail.beliefs, work)
+                trial.chances[slot] = dot(trial.beliefs, t - 1, vectors, first + slot)
+            factor = first + _drawn(trial.chances, size, rng)
+            multiply(trial.beliefs, work, trial.beliefs, t - 1, vectors, factor)
+            _arrive(sawtooth, trial, points, t, layout.target[factor], trial.beliefs, work)
         t = (t + 1) % layout.horizon if uniform(rng) < bounds.discount else 0

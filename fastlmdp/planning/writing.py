@@ -1,4 +1,8 @@
-"""Writing the policy that a search found as an automaton."""
+"""Writing the policy that an exact search found as an automaton.
+
+The walk follows the memo's best actions depth first. A node is stored after its children, as its
+cell and their numbers, so equal subtrees get one number (hash consing).
+"""
 
 from typing import NamedTuple
 
@@ -14,13 +18,16 @@ from ..kernels.tables import (
     step_cell,
     write_default_record,
 )
-from .search import CHILD_ROW, Bounds, Memo, Search, memo_entry, opening_belief, solve_ending
+from .search import CHILD_ROW, Bounds, Memo, Search, initial_belief, memo_entry, solve_ending
 
 _DRAFT = scalars(entry=np.int64, slot=np.int64)
 
 
 class Drafts(NamedTuple):
-    """Unfinished records: one for the symbol, one for the start, one for each step."""
+    """The nodes on the walk's path, whose children are not all known yet.
+
+    Level 0 draws the symbol, level 1 the start state, and level t + 2 is step t.
+    """
 
     frames: Records
     records: Ints
@@ -79,7 +86,7 @@ def write_plan(
             t, state = level - 1, layout.target[factor]
             if level == 1:
                 symbol = drafts.frames[0].slot - 1
-                mass = opening_belief(layout, vectors, search, informed, symbol, state)
+                mass = initial_belief(layout, vectors, search, informed, symbol, state)
             else:
                 mass = multiply(search.work, CHILD_ROW, drafts.beliefs, level, vectors, factor)
             if mass == 0.0:

@@ -43,7 +43,7 @@ def test_bounds_enclose_the_optimum_and_the_value_is_the_policys(
 
 @pytest.mark.parametrize("seed", range(12))
 def test_bounds_enclose_the_optimum_at_every_budget_in_deep_trees(seed, monkeypatch):
-    monkeypatch.setattr(bounded, "_FIRST_SAMPLES", 5)
+    monkeypatch.setattr(bounded, "_FIRST_POINTS", 5)
     sizes = {"contexts": 6, "actions": 2 + seed % 4, "zeros": seed % 3 / 5, "hidden": seed % 2 == 0}
     model = random_model(seed, horizon=7, observations=2 - seed % 4 // 2, **sizes)
     best, gaps = fl.plan(model, informed=False, discount=0.95).value, []
