@@ -62,7 +62,7 @@ def typed(name: str, value: Any, kind: Any) -> Any:
 
 
 def name_list(key: str, names: Any) -> list[str]:
-    """From one name or several."""
+    """A list of distinct names, from one name or several."""
     listed = typed(key, [names] if isinstance(names, str) else names, list[Text])
     return list(dict.fromkeys(listed))
 
@@ -89,6 +89,7 @@ class Parameters:
         self._ours = function.__module__.startswith(f"{__package__}.")
 
     def check(self, name: str, value: Any, prefix: str = "") -> Any:
+        """`value` as the parameter's type. Errors call the parameter `prefix` + `name`."""
         if name not in self.named and not self.takes_any:
             raise unknown("key", prefix + name, (prefix + known for known in self.named))
         one = self.named.get(name)
@@ -110,6 +111,7 @@ class Parameters:
 
     @property
     def later_defaults(self) -> dict[str, Any]:
+        """The defaults of the parameters that are marked LATER."""
         return {
             name: one.default
             for name, one in self.named.items()
@@ -121,7 +123,7 @@ class Parameters:
         return {name: value for name, value in settings.items() if (name, value) not in later}
 
     def is_whole(self, name: str) -> bool:
-        """Whether the points of a range must be rounded."""
+        """Whether a parameter is an integer, so that the values of a range must be rounded."""
         kind = getattr(self.named.get(name), "annotation", None)
         kind = get_args(kind)[0] if get_origin(kind) is Union else kind
         return kind in (int, "int") or (get_origin(kind) is Annotated and get_args(kind)[0] is int)
@@ -135,6 +137,7 @@ class Parameters:
         return {one.name: one.default for one in missing}
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value: checked if it is `given`, and else its default."""
         checked = {name: self.check(name, value) for name, value in given.items()}
         return self.defaults(given) | checked
 

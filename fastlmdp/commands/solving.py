@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, TooLargeError
+from ..errors import InputError, PastNodeBudget, TooLargeError
 from ..families.channels import noisy_label
 from ..formats.files import ModelFile, load_model
 from ..model.edits import with_parts
@@ -13,7 +13,7 @@ from ..notes import note
 from ..parameters import Probability, typed
 from ..planning.exact import clairvoyant_value
 from ..planning.plans import plan_under
-from ..planning.settings import Planning
+from ..planning.settings import Planning, budget_advice
 
 _ALPHA_SECONDS = 10
 
@@ -73,9 +73,10 @@ def _bounds(model: LMDP, planning: Planning) -> dict[str, Any]:
         informed = plan_under(model, True, planning) if model.symbols > 1 else blind
         # An informed agent may ignore the symbol, which matters where neither plan is exact.
         bounds["informed"] = max(informed.value, blind.value), max(informed.upper, blind.value)
+    except PastNodeBudget as error:
+        note(f"{error.cause}. {budget_advice('--node-budget', '--tolerance 0.01')}")
     except TooLargeError as error:
-        advice = str(error).replace("node_budget", "--node-budget").partition("pass tolerance")
-        note(advice[0] + "pass --tolerance 0.01." * bool(advice[1]))
+        note(str(error))
     return bounds
 
 
@@ -96,6 +97,6 @@ def _revealing(model: LMDP) -> dict[str, Any]:
     try:
         alpha = exact_alpha(model.side, _ALPHA_SECONDS)
     except TooLargeError as error:
-        note(f"{str(error).partition('. ')[0]}, so its bounds are given")
+        note(f"{error.cause}, so its bounds are given")
         return {"alpha": None, "alpha_bounds": revealing_alpha_bounds(model)}
     return {"alpha": alpha, "alpha_bounds": (alpha, alpha)}

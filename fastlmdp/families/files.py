@@ -7,8 +7,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..formats.files import ModelFile
-from ..model.edits import with_contexts
-from ..model.layout import require_room
+from ..model.edits import with_common_payoffs, with_contexts
+from ..model.layout import require_room, require_same_sizes
 from ..model.model_class import ModelClass, require_class_size
 from ..parameters import LATER, Count, Probability, Seed, Switch, Whole
 from .channels import noisy_label
@@ -22,13 +22,10 @@ def listed_files(
 ) -> ModelClass:
     """One candidate for each file."""
     models = [file.model(horizon, hide_rewards, start) for file in files]
-    try:
-        return ModelClass(models)
-    except InputError as error:
-        message = str(error)
-        for i, file in enumerate(files):
-            message = message.replace(f"models[{i}]", file.name)
-        raise InputError(message) from None
+    layouts = [model.layout for model in with_common_payoffs(models)]
+    for file, layout in zip(files, layouts, strict=True):
+        require_same_sizes(file.name, layout, files[0].name, layouts[0])
+    return ModelClass(models)
 
 
 def listed_files_size(**parameters: Any) -> int:

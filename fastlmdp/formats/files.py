@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, whole_number
+from ..errors import InputError, errors_in, whole_number
 from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
@@ -75,9 +75,8 @@ class ModelFile:
         else:
             model = parse_npz(self.name, self.data, horizon)
             if start is not None:
-                chosen = np.arange(model.states) == whole_number(
-                    "start", start, 0, model.states - 1
-                )
+                chosen = np.zeros(model.states)
+                chosen[whole_number("start", start, 0, model.states - 1)] = 1.0
                 model = with_parts(model, initial=np.tile(chosen, (model.contexts, 1)))
         return with_hidden_rewards(model) if hide_rewards else model
 
@@ -119,11 +118,12 @@ def load_model(
     if not isinstance(side, str | os.PathLike):
         return model if side is None else with_parts(model, side=side)
     try:
-        return with_parts(model, side=read_side(Path(side), model.contexts))
+        matrix = read_side(Path(side), model.contexts)
+        with errors_in(str(side)):
+            return with_parts(model, side=matrix)
     except InputError as error:
         raise InputError(
-            f"{'' if str(side) in str(error) else f'{side}: '}{error}. A side matrix has a row "
-            "for each symbol and a column for each context"
+            f"{error}. A side matrix has a row for each symbol and a column for each context"
         ) from None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, whole_number
+from ..errors import InputError, errors_in, whole_number
 from ..model.checks import numbers, refuse_entries
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
@@ -36,10 +36,8 @@ def write_npz(model: LMDP, path: Path) -> None:
 
 
 def parse_npz(name: str, data: bytes, horizon: int | None) -> LMDP:
-    try:
+    with errors_in(name):
         return _model(name, _arrays(data), horizon)
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from None
 
 
 def _arrays(data: bytes) -> dict[str, np.ndarray]:

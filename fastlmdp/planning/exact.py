@@ -1,11 +1,15 @@
-"""Exact planning over history-dependent policies."""
+"""Exact planning over history-dependent policies.
+
+search.py has the algorithm. This module gives it memory, holds it to the node budget, and plans
+for whole classes.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..errors import TooLargeError
+from ..errors import PastNodeBudget
 from ..interrupt import breathe
 from ..kernels.jit import DONE, NEEDS_ROOM, Floats, Ints
 from ..kernels.keys import grown, key_table
@@ -19,7 +23,7 @@ from ..notes import Patience, note
 from ..parameters import Probability, typed
 from . import search
 from .evaluation import evaluate_policy, new_frontier
-from .settings import EXACT, Planning
+from .settings import EXACT, Planning, budget_advice
 from .writing import new_drafts, write_plan
 
 _NODES_PER_CALL = 4_000_000
@@ -35,6 +39,7 @@ def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
 
 
 def clairvoyant_bounds(layout: Layout, vectors: Floats, discount: float) -> search.Bounds:
+    """QMDP's values: those of an agent that is told the context."""
     bounds = _new_bounds(layout, vectors.shape[1], discount)
     search.fill_bounds(layout, vectors, bounds, np.empty(LANES))
     return bounds
@@ -60,12 +65,12 @@ class Planner:
         self._lanes = np.empty(LANES)
 
     def begin(self, vectors: Floats) -> None:
-        """Turn to another model."""
+        """Take the model with these vectors as the one to solve next."""
         self._vectors = vectors
         search.fill_bounds(self._layout, vectors, self._bounds, self._lanes)
 
     def solve(self, informed: bool) -> int:
-        """The root of the model's best policy in `automaton`."""
+        """Add the model's best policy to `automaton`, and give its root."""
         layout, vectors, cost = self._layout, self._vectors, max(self._width // 8, 1)
         search.begin_search(self._memo, self._search)
         visited, most = 0, self._budget // cost
@@ -98,31 +103,26 @@ class Planner:
         return Automaton(self._nodes.start, self._nodes.keys, NO_MIX)
 
     def finished(self) -> Automaton:
+        """A copy of `automaton` without the spare room."""
         (first, tape, mix), nodes = self.automaton, self._nodes.size[0]
         return Automaton(first[:nodes].copy(), tape[: first[nodes]].copy(), mix)
 
-    def _too_large(self, informed: bool) -> TooLargeError:
+    def _too_large(self, informed: bool) -> PastNodeBudget:
         layout = self._layout
         branches = (len(layout.target) - layout.first[FIRST_STEP_CELL]) / layout.states
-        openings = layout.states * (layout.symbols if informed else 1)
-        digits = math.log10(openings) + (layout.horizon - 1) * math.log10(branches)
-        return TooLargeError(
+        starts = layout.states * (layout.symbols if informed else 1)
+        digits = math.log10(starts) + (layout.horizon - 1) * math.log10(branches)
+        return PastNodeBudget(
             f"exact planning is past its budget of {self._budget:,} nodes: the tree has up to "
             f"1e{digits:.0f} histories ({branches:,.0f} actions and outcomes a step, horizon "
-            f"{layout.horizon}). Reduce the horizon, the actions or the observations, "
-            "or raise node_budget. With a tolerance, planning gives bounds at any horizon: pass "
-            "tolerance=0.01, or put it under [planning] in a spec."
+            f"{layout.horizon})",
+            budget_advice("node_budget", "tolerance=0.01, or put it under [planning] in a spec"),
         )
 
 
 def _grown_memo(memo: search.Memo) -> search.Memo:
-    return search.Memo(
-        grown(memo.table),
-        *(
-            np.concatenate([array, np.empty_like(array)])
-            for array in (memo.beliefs, memo.solutions)
-        ),
-    )
+    beliefs, solutions = (np.concatenate([one, np.empty_like(one)]) for one in memo[1:])
+    return search.Memo(grown(memo.table), beliefs, solutions)
 
 
 def each_to_plan(models: ModelClass) -> Iterator[int]:

@@ -23,9 +23,20 @@ class Planning:
         return cls(**{key: _PARAMETERS.check(key, value, prefix) for key, value in table.items()})
 
     def identity(self) -> dict[str, Any]:
-        """What can change a run. An exact plan is the same under any budget that allows it."""
+        """The settings that enter a run's id: those that can change a plan, if not the default.
+
+        An exact plan is the same under any budget that allows it.
+        """
         own = asdict(self) if self.tolerance is not None else {"discount": self.discount}
         return {key: value for key, value in own.items() if value != getattr(EXACT, key)}
+
+
+def budget_advice(budget: str, tolerance: str) -> str:
+    """What to do past the node budget, with the two settings spelt as the user would give them."""
+    return (
+        f"Reduce the horizon, the actions or the observations, or raise {budget}. "
+        f"With a tolerance, planning gives bounds at any horizon: pass {tolerance}."
+    )
 
 
 EXACT = Planning()

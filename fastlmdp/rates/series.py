@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import TOTAL
-from ..errors import InputError
+from ..errors import InputError, errors_in
 from ..traits import traits_by_name
 from .data import METRICS, Data, combined
 from .question import Question, kept_rows
@@ -153,15 +153,12 @@ def _series(
             "hardly ever meet, so no worst case of a tuning can be taken"
         )
     place, notes = seed * math.prod(shape) + point, list(data.notes)
-    try:
+    drop = along = None
+    with errors_in(f"{data.name}, learner {learner!r}"):
         if against is None:
             episodes, values, drop = _curves(data, rows, metric, place, size, notes)
-            along = None
         else:
             episodes, values, along = _ends(data, rows, metric, place, size, notes, against)
-            drop = None
-    except InputError as error:
-        raise InputError(f"{data.name}, learner {learner!r}: {error}") from None
     values = values.reshape(-1, *shape, len(episodes))
     empty = np.isnan(values)
     if (lacking := empty.all(axis=(1, 2, 3))).any():

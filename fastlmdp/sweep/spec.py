@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from ..columns import PER_DECADE, RESERVED, measure_column
-from ..errors import InputError
+from ..errors import InputError, errors_in
 from ..families import Family, find_family
 from ..learners import find_learner
 from ..model.layout import require_same_sizes
@@ -271,10 +271,8 @@ def _check_instances(family: Family, instance: Grid, truth: Truths) -> None:
     for point in _sized_points(instance) if family.size else ():
         sections = {"instance": instance.of_class(point), "true_instance": instance.of_truth(point)}
         for section in list(sections)[: 1 + bool(instance.true_keys)]:
-            try:
+            with errors_in(section):
                 size = family.count(instance.name, sections[section])
-            except InputError as error:
-                raise type(error)(f"{section}: {error}") from None
         if isinstance(last, int) and last >= size:
             raise InputError(f"truth = {truth}, but the class has models 0 to {size - 1}")
 

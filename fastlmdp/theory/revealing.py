@@ -47,7 +47,8 @@ def exact_alpha(side: Floats, seconds: float) -> float:
     if contexts > MOST_EXACT_CONTEXTS:
         raise TooLargeError(
             f"the exact alpha is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
-            f"{contexts}. Use revealing_alpha_bounds."
+            f"{contexts}",
+            "Use revealing_alpha_bounds.",
         )
     polytope = _Polytope(side)
     return min(high, _ratio(side, polytope.farthest(polytope.best_signs(seconds))))
@@ -171,8 +172,8 @@ def _solve(
         if result.status == _OUT_OF_TIME:
             raise TooLargeError(f"the exact alpha was not found in {seconds:g} seconds")
     raise TooLargeError(
-        f"the side matrix is too near to singular for the exact alpha. Use revealing_alpha_bounds. "
-        f"HiGHS says: {result.message}"
+        "the side matrix is too near to singular for the exact alpha",
+        f"Use revealing_alpha_bounds. HiGHS says: {result.message}",
     )
 
 
@@ -181,9 +182,8 @@ def class_alpha(models: ModelClass) -> float:
 
     def build() -> float:
         columns = models.tables.column[symbol_factors(models.layout)]
-        distinct = np.unique(models.tables.variants[np.unique(columns)], axis=1, return_index=True)[
-            1
-        ]
+        channels = models.tables.variants[np.unique(columns)]
+        _, distinct = np.unique(channels, axis=1, return_index=True)
         return min(
             revealing_alpha(model)
             if model.contexts <= MOST_EXACT_CONTEXTS
