@@ -3,6 +3,7 @@ from .errors import TooLargeError as TooLargeError
 from .families.bernoulli import bernoulli_family as bernoulli_family
 from .families.hard import hard_family as hard_family
 from .families.random import random_family as random_family
+from .figures.style import paper_figure as paper_figure
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
 from .inference.fitting import fit_model as fit_model
@@ -23,7 +24,6 @@ from .planning.plans import plan as plan
 from .planning.simulation import simulate_value as simulate_value
 from .rates.comparison import compare as compare
 from .rates.fit import fit_rates as fit_rates
-from .rates.style import paper_figure as paper_figure
 from .sweep.results import read_results as read_results
 from .sweep.session import run_sweep as run_sweep
 from .theory.bounds import hard_lower_bound as hard_lower_bound

@@ -15,7 +15,7 @@ FILES = sorted(PACKAGE.rglob("*.py"))
 HELPERS = "the files at the top"
 ORDER = [
     HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
-    "learners", "sweep", "rates", "commands", "cli", "__main__",
+    "learners", "sweep", "rates", "figures", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -42,7 +42,7 @@ def test_imports_point_one_way():
     assert [pair for pair in pairs if layer(pair[1]) > layer(pair[0])] == []
 
 
-@pytest.mark.parametrize("folder", ["sweep", "rates"])
+@pytest.mark.parametrize("folder", ["sweep", "rates", "figures"])
 def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
     parameters = {name for learner in LEARNERS.values() for name in learner.parameters.named}
     for file in (PACKAGE / folder).glob("*.py"):

@@ -85,7 +85,7 @@ def plot(
 def _draw(
     fits: list[Fit], data: Data, folder: Path, columns: int | None, question: Question | None = None
 ) -> None:
-    from ..rates.plots import MOST_PAGES, file_names, plot_fits
+    from ..figures.plots import MOST_PAGES, file_names, plot_fits
 
     figure, table = file_names(fits, question.wanted if question else {})
     report.save_fits(fits, data.labels, folder / table)

@@ -1,1 +1,1 @@
-"""From regret curves to exponents, bounds and figures."""
+"""From regret curves to exponents and comparisons."""

@@ -11,9 +11,9 @@ from helpers import cli, small_spec, write_spec
 
 import fastlmdp as fl
 from fastlmdp.commands import folders
+from fastlmdp.figures.style import PaperFigure
 from fastlmdp.rates.question import Question
 from fastlmdp.rates.sources import load
-from fastlmdp.rates.style import PaperFigure
 
 LABEL = r"=_a $\b{$ 50% & [red]"
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .fit import Fit
+from ..rates.fit import Fit
 from .looks import DASHES
 
 _MOST_CURVES = 8

@@ -24,9 +24,9 @@ from numpy.typing import ArrayLike
 from ..choices import MATHEMATICS
 from ..errors import whole_number
 from ..notes import note
+from ..rates.labels import literal
 from ..storage import replacing
 from .finish import label_decades, legible, mark_off_scale, uncover
-from .labels import literal
 from .looks import Looks, learner_in
 
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches

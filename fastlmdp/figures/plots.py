@@ -13,11 +13,11 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from ..choices import checked_rates
-from .data import METRICS, Data
+from ..rates.data import METRICS, Data
+from ..rates.fit import Fit
+from ..rates.labels import Namer, literal
 from .finish import power_of_ten
-from .fit import Fit
 from .guides import Line, place_guide
-from .labels import Namer, literal
 from .looks import Looks
 from .panels import Panel, panels_of
 from .style import PaperFigure, figure_on_grid
