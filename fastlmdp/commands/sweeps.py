@@ -10,11 +10,11 @@ from ..families import FAMILIES
 from ..learners import LEARNERS
 from ..notes import duration, say
 from ..sweep.grids import Grid
-from ..sweep.manifest import manifest_for
+from ..sweep.manifest import joining, manifest_for
 from ..sweep.results import episode_counts, stored_manifest, survey
 from ..sweep.runs import give_advice, label, learner_settings, missing_runs, require_memory
 from ..sweep.session import Session, checked_jobs, checked_shard
-from ..sweep.spec import joining, load_spec
+from ..sweep.spec import load_spec
 from ..sweep.spec_files import shipped_sweeps
 
 _LONG = 86_400  # seconds
@@ -103,7 +103,7 @@ def _describe(grid: Grid) -> str:
             else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
         )
 
-    whole = {name: [value] for name, value in grid.later_defaults.items()} | grid.axes
+    whole = grid.all_axes
     axes = (f"{name} = {shown(whole[name])}" for name in sorted(whole) if whole[name] != [None])
     return f"{grid.name}: {', '.join(axes)}"
 

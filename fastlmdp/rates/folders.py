@@ -11,6 +11,7 @@ from ..arrow import from_numbers, to_numbers
 from ..columns import checkpoint_columns, measure_column
 from ..errors import InputError, unknown
 from ..notes import note
+from ..sweep.later import stored_axes
 from ..sweep.parts import Manifest, run_starts
 from ..sweep.results import mixed_versions, read_manifest, stored_parts, sweeps_truth
 from ..traits import Traits
@@ -62,9 +63,9 @@ def from_folder(folder: Path, question: Question) -> Data:
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
     )
-    for defaults in manifest.get("later_defaults", {}).values():  # at these they have no column
-        for name in defaults.keys() & question.wanted.keys() - data.parameters.keys():
-            data.parameters[name] = constant(defaults[name], len(table))
+    for owner in stored_axes(manifest):  # `only` may name a parameter that has no column
+        for name in owner.all_axes.keys() & question.wanted.keys() - data.parameters.keys():
+            data.parameters[name] = constant(owner.all_axes[name][0], len(table))
     if own_runs:
         _join_own_runs(data, str(total))
     return data

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,33 +15,51 @@ from ..errors import InputError, unknown
 from ..formats.files import ModelFile
 from ..parameters import Count, Parameters, Positive, Text, typed
 from ..traits import Traits
+from .later import Axes, NamedAxes
 
 MOST_POINTS = 10**4
 
-Axes = dict[str, list[Any]]
 _SCALAR = bool | int | float | str
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A family or a learner, with the values of each of its parameters."""
+class Grid(NamedAxes):
+    """A table of a spec. A *grid point* has one value from each of its axes."""
 
-    name: str
-    axes: Axes
-    later_defaults: dict[str, Any] = field(default_factory=dict)  # see parameters.LATER
     traits: Traits = field(default_factory=Traits)
     defaults: dict[str, Any] = field(default_factory=dict)
     true_keys: dict[str, str] = field(default_factory=dict)  # the parameter of each true_ axis
-    renamed: dict[str, str] = field(default_factory=dict)  # of each axis that gave up its name
+    renamed: dict[str, str] = field(default_factory=dict)  # the parameter of each renamed axis
 
     @property
     def size(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
     def points(self, names: Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
+        """Every grid point, or every combination of the axes in `names`."""
         names = list(self.axes if names is None else names)
         for values in itertools.product(*(self.axes[name] for name in names)):
             yield dict(zip(names, values, strict=True))
+
+    def first_points(self, varied: Collection[str]) -> list[dict[str, Any]]:
+        """A few grid points to check: two values of each `varied` axis, and one of the others."""
+        few = {name: values[: 1 + (name in varied)] for name, values in self.axes.items()}
+        return list(Grid(self.name, few).points())
+
+    def with_axes_named(self, axis_of: Mapping[str, str]) -> "Grid":
+        """The same grid, in which each parameter of `axis_of` has the axis that it names."""
+
+        def renamed(table: dict[str, Any]) -> dict[str, Any]:
+            return {axis_of.get(name, name): value for name, value in table.items()}
+
+        tuned, prefix = self.traits.tuned, self.traits.prefix_axis
+        traits = replace(
+            self.traits,
+            tuned=[axis_of.get(name, name) for name in tuned],
+            prefix_axis=prefix and axis_of.get(prefix, prefix),
+        )
+        tables = renamed(self.axes), renamed(self.later_defaults), traits, renamed(self.defaults)
+        return Grid(self.name, *tables, renamed={axis: name for name, axis in axis_of.items()})
 
     def arguments(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A learner's settings, under the names of its parameters."""
@@ -53,7 +71,7 @@ class Grid:
         return {name: value for name, value in point.items() if name not in self.true_keys}
 
     def of_truth(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """Those for the class that the truth is taken from."""
+        """The family's arguments for the class that the truth is taken from."""
         changed = {key: point[axis] for axis, key in self.true_keys.items() if axis in point}
         return self.of_class(point) | changed
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 import platform
 import subprocess
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 from .. import __version__
 from ..columns import PER_DECADE, TOTAL, measure_column
 from ..errors import InputError
-from ..plugins import plugin_file
+from ..plugins import is_plugin, plugin_file
 from .grids import Grid
+from .later import Axes, stored_axes, without_unused_axes
 from .parts import Manifest
 from .results import FORMAT_VERSION, survey
 from .runs import count_runs, identity, label, missing_runs
@@ -24,6 +26,23 @@ _ADVICE = (
     "another --out"
 )
 _COLUMN_TYPES = {bool: "bool", int: "int64", float: "double", str: "string"}
+
+
+def joining(spec: Spec, stored: Manifest | None) -> Spec:
+    """`spec` for a folder: a parameter that a plug-in has gained since counts as a later one."""
+    if stored is None:
+        return spec
+
+    def with_gains(grid: Grid) -> Grid:
+        old = next((one for one in stored_axes(stored) if one.name == grid.name), None)
+        if not (old and is_plugin(grid.name)):
+            return grid
+        later = {name: value for name, value in grid.defaults.items() if name not in old.axes}
+        later |= old.later_defaults
+        return replace(grid, later_defaults={key: later[key] for key in later if key in grid.axes})
+
+    instance, *learners = without_unused_axes(list(map(with_gains, spec.grids)))
+    return replace(spec, instance=instance, learners=learners)
 
 
 def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
@@ -39,22 +58,16 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         **spec.views,
         "planning": spec.planning.identity(),
     }
-    later = {
-        grid.name: grid.later_defaults
-        for grid in [spec.instance, *spec.learners]
-        if grid.later_defaults
-    }
+    later = {grid.name: grid.later_defaults for grid in spec.grids if grid.later_defaults}
     if stored:
         if (old := stored["spec"].get("checkpoints", PER_DECADE)) != spec.checkpoints:
             raise InputError(  # no run id tells of this
                 f"checkpoints is {old} in the results folder, but {spec.checkpoints} here. "
                 + _ADVICE
             )
-        try:
-            require_extension(stored, {"spec": resolved, "later_defaults": later})
-        except InputError:
-            if not _has_every_stored_run(spec, folder, stored):
-                raise
+        conflict = next(_conflicts(stored, {"spec": resolved, "later_defaults": later}), None)
+        if conflict and not _has_every_stored_run(spec, folder, stored):
+            raise InputError(f"{conflict}. {_ADVICE}")
     parameters = _parameter_types(spec)
     total = measure_column(TOTAL, parameters) if isinstance(spec.episodes, list) else None
     logs = [name for grid in spec.learners for name in grid.traits.logs]
@@ -86,7 +99,7 @@ def _plain_axes(grid: Grid) -> dict[str, list[Any]]:
 
 def _parameter_types(spec: Spec) -> dict[str, str]:
     kinds: dict[str, set[type]] = {}
-    for grid in [spec.instance, *spec.learners]:
+    for grid in spec.grids:
         for name, values in grid.axes.items():
             kinds.setdefault(name, set()).update(
                 float if type(one) is int and abs(one) >= 2**63 else type(label(one))
@@ -116,7 +129,7 @@ def software_of(spec: Spec) -> dict[str, Any]:
 
 
 def _commit() -> str | None:
-    """Of the checkout that the package runs from, or that pip installed it from."""
+    """The git commit of the checkout that the package runs from, or was installed from."""
     checkout = Path(__file__).parents[2]
     try:
         if (checkout / ".git").exists():
@@ -141,85 +154,53 @@ def edited_plugins(manifest: Manifest) -> list[str]:
 
 
 def _has_every_stored_run(spec: Spec, folder: Path, stored: Manifest) -> bool:
-    """What has no finished run, such as a value whose runs all failed, may leave the spec."""
+    """Whether `spec` keeps all finished runs. If so it may drop a value whose runs all failed."""
     done, damaged = survey(folder, stored)
     missing = sum(int(lacking.sum()) for _, _, lacking in missing_runs(spec, (1, 1), done))
     return not damaged and count_runs(spec) - missing == len(done)
 
 
-def _with_defaults(spec: dict[str, Any], later: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """A later parameter that a spec does not list has its default."""
-
-    def whole(table: dict[str, Any], title: str) -> dict[str, Any]:
-        return {name: [value] for name, value in later.get(table[title], {}).items()} | table
-
-    learners = [whole(table, "name") for table in spec["learner"]]
-    return spec | {"instance": whole(spec["instance"], "family"), "learner": learners}
-
-
 def _covers(new: Any, old: Any) -> bool:
-    """Each is one value or a list, or "all" truths."""
+    """Whether `new` has every value of `old`. Each is one value, a list, or "all" truths."""
     own, needed = (set(one) if isinstance(one, list) else {one} for one in (new, old))
     return needed <= own or (new == "all" and old is not None)
 
 
 def is_extension(before: Manifest, after: Manifest) -> bool:
-    try:
-        require_extension(before, after)
-    except InputError:
-        return False
-    return True
+    return not any(_conflicts(before, after))
 
 
-def require_extension(before: Manifest, after: Manifest) -> None:
-    old, new = (
-        _with_defaults(one["spec"], after.get("later_defaults", {})) for one in (before, after)
+def _conflicts(before: Manifest, after: Manifest) -> Iterator[str]:
+    """The reasons why `after` lacks some runs of `before`. Only the first is meant to be read."""
+    old, new = ({"planning": {}} | one["spec"] for one in (before, after))
+    kept = {key: _covers(new[key], old[key]) for key in ("episodes", "seed", "truth")}
+    kept |= {"seeds": new["seeds"] >= old["seeds"], "planning": new["planning"] == old["planning"]}
+    for key in kept:
+        if not kept[key]:
+            yield f"{key} is {old[key]} in the results folder, but {new[key]} here"
+    (family, *learners), (new_family, *new_learners) = (
+        stored_axes(one, newest=after) for one in (before, after)
     )
-    for key in ("episodes", "seed", "truth", "seeds"):
-        if not (new[key] >= old[key] if key == "seeds" else _covers(new[key], old[key])):
-            raise InputError(
-                f"{key} is {old[key]} in the results folder, but {new[key]} here. {_ADVICE}"
-            )
-    if old.get("planning", {}) != new.get("planning", {}):
-        raise InputError(
-            f"planning is {old.get('planning', {})} in the results folder, but "
-            f"{new.get('planning', {})} here. {_ADVICE}"
-        )
-    if (family := old["instance"]["family"]) != new["instance"]["family"]:
-        raise InputError(f"instance.family is {family!r} in the results folder. {_ADVICE}")
-    _require_cover("instance", "family", old["instance"], [new["instance"]])
-    for table in old["learner"]:
-        alike = [one for one in new["learner"] if one["name"] == table["name"]]
-        if not alike:
-            raise InputError(
-                f"the results folder has the learner {table['name']!r}, and this spec lacks it. "
-                f"{_ADVICE}"
-            )
-        _require_cover(f"learner.{table['name']}", "name", table, alike)
+    if family.name != new_family.name:
+        yield f"instance.family is {family.name!r} in the results folder"
+    yield from _lost_points("instance", family.all_axes, [new_family.all_axes])
+    for learner in learners:
+        if alike := [one.all_axes for one in new_learners if one.name == learner.name]:
+            yield from _lost_points(f"learner.{learner.name}", learner.all_axes, alike)
+        else:
+            yield f"the results folder has the learner {learner.name!r}, and this spec lacks it"
 
 
-def _require_cover(
-    section: str, title: str, old: dict[str, Any], tables: list[dict[str, Any]]
-) -> None:
-    """Every point of the `old` grid must lie in one of the new ones."""
-    axes = {key: values for key, values in old.items() if key != title}
-    for key in set(tables[0]) ^ set(old):
-        raise InputError(
-            f"{section}.{key} is a parameter in only one of the folder and this spec. {_ADVICE}"
-        )
+def _lost_points(section: str, axes: Axes, tables: list[Axes]) -> Iterator[str]:
+    """A reason for each grid point of the stored `axes` that lies in none of the new `tables`."""
+    for key in set(tables[0]) ^ set(axes):
+        yield f"{section}.{key} is a parameter in only one of the folder and this spec"
     if any(all(value in table[key] for key in axes for value in axes[key]) for table in tables):
         return
     for point in Grid(section, axes).points():
-        gaps = min(
-            ([key for key in axes if point[key] not in table[key]] for table in tables), key=len
-        )
-        if gaps and isinstance(point[gaps[0]], dict | list):
-            raise InputError(
-                f"{section}.{gaps[0]}: the content differs from that in the results folder. "
-                f"{_ADVICE}"
-            )
-        if gaps:
-            raise InputError(
-                f"the results folder has {section}.{gaps[0]} = {point[gaps[0]]!r}, "
-                f"and this spec lacks it. {_ADVICE}"
-            )
+        gaps = ([key for key in axes if point[key] not in table[key]] for table in tables)
+        for key in min(gaps, key=len):
+            if isinstance(value := point[key], dict | list):
+                yield f"{section}.{key}: the content differs from that in the results folder"
+            else:
+                yield f"the results folder has {section}.{key} = {value!r}, and this spec lacks it"

@@ -6,7 +6,6 @@ of all its bytes. One from before there were digests is checked against the mani
 
 import hashlib
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ import pyarrow.parquet as pq
 from ..arrow import reader_of, to_numbers
 from ..columns import LABELS, MEASURES, RESERVED, checkpoint_columns
 from ..errors import InputError
+from .later import stored_axes
 
 Manifest = dict[str, Any]
 _MARK, _BLANK = b"fastlmdp-sha256:", b"0" * 64
@@ -86,38 +86,25 @@ def _check(table: pa.Table, rows: int, manifest: Manifest) -> None:
     ids, learners = (table[name].unique().to_pylist() for name in ("run_id", "learner"))
     if len(ids) != runs or not all(re.fullmatch("[0-9a-f]{16}", one) for one in ids):
         raise ValueError("its run ids are wrong")
-    later = manifest.get("later_defaults", {})
-    for owner in [spec["instance"]["family"], *learners]:
-        own = [axes for name, axes in _grids(manifest) if name == owner]
+    stored = stored_axes(manifest)
+    for owner in [stored[0].name, *learners]:
+        own = [one for one in stored if one.name == owner]
         if not own:
             raise ValueError(f"the manifest has no learner {owner!r}")
-        for name in own[0].keys() - later.get(owner, {}).keys():
-            if names.count(name) != 1 and any(axes.get(name) != [None] for axes in own):
+        for name in own[0].required:
+            if names.count(name) != 1 and any(one.axes.get(name) != [None] for one in own):
                 raise ValueError(f"no column {name}")
             if name in names and str(table[name].type) not in ("bool", "int64", "double", "string"):
                 raise ValueError(f"the column {name} has the type {table[name].type}")
 
 
-def _grids(manifest: Manifest) -> Iterator[tuple[str, dict[str, list[Any]]]]:
-    """The family and each learner's table, with the values of their parameters."""
-    spec = manifest["spec"]
-    for table, title in [(spec["instance"], "family"), *((one, "name") for one in spec["learner"])]:
-        yield table[title], {name: values for name, values in table.items() if name != title}
-
-
 def _with_hidden_measures(table: pa.Table, manifest: Manifest) -> pa.Table:
     """A measure's name gains an underscore once a new parameter has taken the plain one."""
-    names, later = table.column_names, manifest.get("later_defaults", {})
+    names, stored = table.column_names, stored_axes(manifest)
     for name in [*MEASURES, *manifest.get("logs", [])]:
         if name in manifest["parameters"] and name in names and f"{name}_" not in names:
-            owners = {
-                manifest["spec"]["instance"]["family"],
-                *table["learner"].unique().to_pylist(),
-            }
-            if not any(
-                owner in owners and name in axes.keys() - later.get(owner, {}).keys()
-                for owner, axes in _grids(manifest)
-            ):
+            owners = {stored[0].name, *table["learner"].unique().to_pylist()}
+            if not any(one.name in owners and name in one.required for one in stored):
                 names[names.index(name)] = f"{name}_"
     return table.rename_columns(names)
 
@@ -134,17 +121,17 @@ def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
     }
     if (total := manifest.get("total_column")) and total not in present:  # the sweep had one K
         columns[total] = pa.repeat(table["episode"][-1], len(table))
-    family, later = manifest["spec"]["instance"]["family"], manifest.get("later_defaults", {})
+    family = manifest["spec"]["instance"]["family"]
 
     def put(name: str, owner: str, where: pa.Array, value: Any) -> None:
         where = where if owner == family else pc.and_(where, pc.equal(table["learner"], owner))
         shown = pa.scalar(value).cast(columns[name].type)
         columns[name] = pc.if_else(where.fill_null(False), shown, columns[name])
 
-    for owner, axes in _grids(manifest):
-        for name, values in axes.items():
-            if name in later.get(owner, {}):  # runs from before it existed have its default
-                put(name, owner, columns[name].is_null(), later[owner][name])
+    for owner in stored_axes(manifest):
+        for name, values in owner.axes.items():
+            if name not in owner.required:  # runs from before it existed have its default
+                put(name, owner.name, columns[name].is_null(), owner.later_defaults[name])
             if columns[name].type != pa.string():
                 continue
             # A column that has become text spells its old numbers as new rows do.
@@ -152,5 +139,5 @@ def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
             for value in (one for one in values if isinstance(one, int | float)):
                 stored = pa.scalar(value if isinstance(value, bool) else float(value))
                 if (cast := stored.cast(pa.string()).as_py()) not in spellings:
-                    put(name, owner, pc.equal(columns[name], cast), str(value))
+                    put(name, owner.name, pc.equal(columns[name], cast), str(value))
     return pa.Table.from_arrays(list(columns.values()), schema=schema)

@@ -66,9 +66,9 @@ class Case:
             self.base_seed,
             self.truth,
             self.family.name,
-            _identifying(self.family, self.instance),
+            self.family.identifying(self.instance),
             self.learner.name,
-            _identifying(self.learner, self.settings),
+            self.learner.identifying(self.settings),
             *filter(None, [self.planning.identity()]),
         )
 
@@ -78,9 +78,8 @@ class Case:
 
     def run_ids(self, seeds: Longs) -> Words:
         """(seeds, prefixes)."""
-        key = self.stream_key
-        unnamed = self.learner.later_defaults.get(self.learner.traits.prefix_axis or "")
-        named = (None if value == unnamed else value for value in self.prefixes)
+        key, axis = self.stream_key, self.learner.traits.prefix_axis or ""
+        named = (self.learner.identifying({axis: value}).get(axis) for value in self.prefixes)
         bases = np.array([digest(key, value) % 2**64 for value in named], np.uint64)
         mixed = bases + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
         return mixed ^ (mixed >> np.uint64(31))
@@ -93,11 +92,6 @@ class Case:
             f"{name}={label(value)}" for name, value in values.items() if value is not None
         )
         return f"{self.learner.name}, seed={seed} ({shown})"
-
-
-def _identifying(owner: Grid, point: dict[str, Any]) -> dict[str, Any]:
-    later = owner.later_defaults.items()
-    return {name: value for name, value in point.items() if (name, value) not in later}
 
 
 def _variants(spec: Spec) -> list[tuple[Grid, dict[str, Any], tuple[Any, ...]]]:

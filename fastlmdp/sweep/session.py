@@ -14,13 +14,13 @@ from ..errors import RunsFailed, whole_number
 from ..learners import find_learner
 from ..notes import note, say
 from .cluster import Cluster
-from .manifest import edited_plugins, manifest_for, software_of, with_software
+from .manifest import edited_plugins, joining, manifest_for, software_of, with_software
 from .parts import Manifest
 from .progress import Progress
 from .results import IdSet, mixed_versions
 from .rows import table_of
 from .runs import Case, give_advice, missing_runs, require_memory
-from .spec import Spec, joining, load_spec
+from .spec import Spec, load_spec
 from .spec_files import SpecLike
 from .store import Store
 from .tasks import Outcome, Task, forget_instances

@@ -17,7 +17,7 @@ from ..parameters import Count, EpisodeCount, Seed, Text, typed
 from ..planning.settings import Planning
 from ..plugins import is_plugin, search_in
 from .grids import Grid, given_axes, grid_of, grid_values, require_keys
-from .parts import Manifest
+from .later import without_unused_axes
 from .spec_files import SpecLike, read_spec
 from .views import checked_fit, checked_plot, labels_for
 
@@ -41,17 +41,19 @@ class Spec:
     planning: Planning
     views: dict[str, dict[str, Any]]  # [fit], [labels] and [plot]
     folders: tuple[str, ...]  # where plug-ins are looked for
-    class_sizes: dict[
-        tuple[Any, ...], int
-    ]  # by the values of the axes that set it, if truth is "all"
+    class_sizes: dict[tuple[Any, ...], int]  # for truth = "all", by the values of `_sizing_axes`
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [self.instance, *self.learners]
 
     @property
     def plugins(self) -> list[str]:
-        return [grid.name for grid in [self.instance, *self.learners] if is_plugin(grid.name)]
+        return [grid.name for grid in self.grids if is_plugin(grid.name)]
 
     @property
     def totals(self) -> list[int]:
-        """Each K."""
+        """The number of episodes K, or each of them if the spec lists several."""
         return self.episodes if isinstance(self.episodes, list) else [self.episodes]
 
     def truths(self, instance: Mapping[str, Any]) -> Sequence[int | None]:
@@ -61,7 +63,7 @@ class Spec:
 
     @property
     def problems(self) -> int:
-        """The combinations of instance, truth and K."""
+        """The number of combinations of instance, truth and K."""
         if self.truth == "all":  # each set of sizes has equally many instances
             truths = sum(self.class_sizes.values()) * self.instance.size // len(self.class_sizes)
             return truths * len(self.totals)
@@ -102,8 +104,8 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     for grid in learners:
         _check_settings(grid)
         find_learner(grid.name).require_possible(grid.name, planning)
-    learners = [_giving_way(grid, [instance, *learners]) for grid in learners]
-    instance, *learners = _without_unused_later_axes([instance, *learners])
+    learners = [_with_free_names(grid, [instance, *learners]) for grid in learners]
+    instance, *learners = without_unused_axes([instance, *learners])
     _refuse_clashes(instance, learners)
     worst_over = [*family.worst_over, *["truth"] * isinstance(truth, list | str)]
     views = {
@@ -112,26 +114,6 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
         "plot": checked_plot(data.get("plot", {})),
     }
     return replace(spec, instance=instance, learners=learners, views=views)
-
-
-def joining(spec: Spec, stored: Manifest | None) -> Spec:
-    """For a folder's sake, a parameter that a plug-in has gained since counts as a later one."""
-    if stored is None:
-        return spec
-    tables = [stored["spec"]["instance"], *stored["spec"]["learner"]]
-
-    def with_gains(grid: Grid) -> Grid:
-        title = "family" if grid is spec.instance else "name"
-        old = [table for table in tables if table.get(title) == grid.name]
-        if not (old and is_plugin(grid.name)):
-            return grid
-        later = {name: value for name, value in grid.defaults.items() if name not in old[0]}
-        later |= stored.get("later_defaults", {}).get(grid.name, {})
-        return replace(grid, later_defaults={key: later[key] for key in later if key in grid.axes})
-
-    grids = list(map(with_gains, [spec.instance, *spec.learners]))
-    instance, *learners = _without_unused_later_axes(grids)
-    return replace(spec, instance=instance, learners=learners)
 
 
 def _one_or_more(key: str, value: Any, kind: Any) -> Any:
@@ -182,20 +164,8 @@ def _with_true_axes(
     return replace(instance, axes=instance.axes | true_axes, true_keys=keys)
 
 
-def _without_unused_later_axes(grids: list[Grid]) -> Iterator[Grid]:
-    """A later parameter that is left at its default has no axis, and so no column."""
-    for grid in grids:
-        alike = [other for other in grids if other.name == grid.name]
-        unused = [
-            name
-            for name, default in grid.later_defaults.items()
-            if all(other.axes.get(name, [default]) == [default] for other in alike)
-        ]
-        yield replace(grid, axes={key: grid.axes[key] for key in grid.axes if key not in unused})
-
-
-def _giving_way(learner: Grid, grids: list[Grid]) -> Grid:
-    """A learner's parameter that we named gets an underscore, where a user has taken its name.
+def _with_free_names(learner: Grid, grids: list[Grid]) -> Grid:
+    """Add underscores to the axis of a built-in parameter whose name a user's parameter has.
 
     Learners that spell a name alike share its column.
     """
@@ -210,23 +180,7 @@ def _giving_way(learner: Grid, grids: list[Grid]) -> Grid:
         axis_of[name] = name
         while is_taken(axis_of[name]):
             axis_of[name] += "_"
-
-    def renamed(table: dict[str, Any]) -> dict[str, Any]:
-        return {axis_of.get(name, name): value for name, value in table.items()}
-
-    tuned, prefix = learner.traits.tuned, learner.traits.prefix_axis
-    return replace(
-        learner,
-        axes=renamed(learner.axes),
-        defaults=renamed(learner.defaults),
-        later_defaults=renamed(learner.later_defaults),
-        traits=replace(
-            learner.traits,
-            tuned=[axis_of.get(name, name) for name in tuned],
-            prefix_axis=prefix and axis_of.get(prefix, prefix),
-        ),
-        renamed={axis: name for name, axis in axis_of.items() if axis != name},
-    )
+    return learner.with_axes_named(axis_of)
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
@@ -255,6 +209,7 @@ def _sizing(instance: Grid, point: Mapping[str, Any]) -> tuple[Any, ...]:
 
 
 def _sized_points(instance: Grid) -> Iterator[dict[str, Any]]:
+    """One grid point for each combination of the axes that set the size of the class."""
     first = {name: values[0] for name, values in instance.axes.items()}
     return (first | point for point in instance.points(_sizing_axes(instance)))
 
@@ -278,13 +233,10 @@ def _check_instances(family: Family, instance: Grid, truth: Truths) -> None:
 
 
 def _check_true_sizes(family: Family, instance: Grid) -> None:
-    """Two values of each true axis show whether the truth can have other sizes than the class."""
+    """Refuse a truth with other sizes than the class. Two values of each true axis are tried."""
     if not instance.true_keys:
         return
-    few = {
-        name: values[: 1 + (name in instance.true_keys)] for name, values in instance.axes.items()
-    }
-    points = list(Grid(instance.name, few).points())
+    points = instance.first_points(instance.true_keys)
     known = family.models(instance.name, instance.of_class(points[0])).layout
     for point in points:
         true = family.models(instance.name, instance.of_truth(point)).layout
@@ -292,8 +244,7 @@ def _check_true_sizes(family: Family, instance: Grid) -> None:
 
 
 def _check_settings(grid: Grid) -> None:
-    """Two values of each parameter show any clash between parameters."""
+    """Refuse settings that clash with each other. Two values of each parameter are tried."""
     if check := find_learner(grid.name).check:
-        few = Grid(grid.name, {name: values[:2] for name, values in grid.axes.items()})
-        for point in few.points():
+        for point in grid.first_points(grid.axes):
             check(**point)
