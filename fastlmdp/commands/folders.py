@@ -36,7 +36,7 @@ def status(folder: Path) -> None:
 def fit_and_draw(folder: Path) -> None:
     fits = fit_all(data := load(folder), Question())
     print(report.as_text(fits), flush=True)
-    _draw(fits, data, folder / "figures", None)
+    _draw(fits, data, folder / "figures", None, Question())
 
 
 def read_curves(
@@ -71,11 +71,9 @@ def compare(data: Data, question: Question, first: str, second: str, as_json: bo
 def plot(
     data: Data, question: Question, source: Path, columns: int | None, out: Path | None
 ) -> None:
-    beside = (
-        source.with_name(f"{source.stem}-figures")
-        if source.is_file()
-        else Path(data.name, "figures")
-    )
+    beside = Path(data.name, "figures")
+    if source.is_file():
+        beside = source.with_name(f"{source.stem}-figures")
     fits = fit_all(data, question)
     for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
         say(f"warning: {warning}")
@@ -83,11 +81,11 @@ def plot(
 
 
 def _draw(
-    fits: list[Fit], data: Data, folder: Path, columns: int | None, question: Question | None = None
+    fits: list[Fit], data: Data, folder: Path, columns: int | None, question: Question
 ) -> None:
     from ..figures.plots import MOST_PAGES, file_names, plot_fits
 
-    figure, table = file_names(fits, question.wanted if question else {})
+    figure, table = file_names(fits, question.wanted)
     report.save_fits(fits, data.labels, folder / table)
     stems = plot_fits(fits, data, folder / figure, columns)
     for stem in stems:

@@ -45,11 +45,8 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
     revealing = _revealing(model)
     if as_json:
         ranges = {f"{name}_bounds": ends for name, ends in bounds.items()}
-        print(
-            json.dumps(
-                values | revealing | sizes | {"discount": discount} | ranges | {"start": start}
-            )
-        )
+        settings = sizes | {"discount": discount}
+        print(json.dumps(values | revealing | settings | ranges | {"start": start}))
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
     print(f"{shown}, discount {discount:g}, {start}")

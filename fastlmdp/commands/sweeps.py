@@ -24,10 +24,8 @@ def run(
     given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
     dask: str | None, fail_fast: bool,
 ) -> None:  # fmt: skip
-    session, started = (
-        Session(load_spec(given, overrides), folder, shard, fail_fast),
-        clock.now(),
-    )
+    session = Session(load_spec(given, overrides), folder, shard, fail_fast)
+    started = clock.now()
     store = session.run(jobs, dask, show_progress=True, apart=True)
     done, total = len(store.done), store.manifest["runs"]
     say(
@@ -69,17 +67,13 @@ def dry_run(
     cost = forecast(spec, manifest, jobs)
     seconds = {name: runs * cost.seconds_per_run.get(name, math.nan) for name, runs in left.items()}
     timed = {name: one for name, one in seconds.items() if not math.isnan(one)}
-    total, roughly = (
-        sum(timed.values()) / jobs + cost.set_up_seconds,
-        "about" if timed == seconds else "at least",
-    )
+    total = sum(timed.values()) / jobs + cost.set_up_seconds
+    roughly = "about" if timed == seconds else "at least"
     print(f"time: {roughly} {duration(total)} on {jobs} cores")
     for name, runs in left.items():
-        own = (
-            f"{duration(timed[name])} on one core"
-            if name in timed
-            else "only their planning was timed"
-        )
+        own = "only their planning was timed"
+        if name in timed:
+            own = f"{duration(timed[name])} on one core"
         print(f"  {name}: {runs:,} runs, {own}")
     print(f"memory: {roughly} {cost.memory_bytes / 1e6:,.0f} MB")
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
@@ -97,11 +91,9 @@ def dry_run(
 def _describe(grid: Grid) -> str:
     def shown(values: list) -> str:
         texts = [str(label(value)) for value in values]
-        return (
-            " | ".join(texts)
-            if len(texts) <= 4
-            else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
-        )
+        if len(texts) <= 4:
+            return " | ".join(texts)
+        return f"{len(texts)} values from {texts[0]} to {texts[-1]}"
 
     whole = grid.all_axes
     axes = (f"{name} = {shown(whole[name])}" for name in sorted(whole) if whole[name] != [None])

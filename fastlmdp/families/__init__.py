@@ -20,12 +20,17 @@ from .random import random_family, random_family_size
 class Family:
     build: Callable[..., Any]
     size: Callable[..., int] | None = None  # checks the parameters without building a large class
-    sized_by: tuple[str, ...] = ()  # the parameters that `size` depends on
     worst_over: tuple[str, ...] = ()  # the default axes of a fit
 
     @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.build)
+
+    @cached_property
+    def sized_by(self) -> list[str]:
+        """The parameters that the number of models can depend on."""
+        own = Parameters(self.size or self.build)
+        return list((self.parameters if own.takes_any else own).named)
 
     def models(self, name: str, arguments: Mapping[str, Any]) -> ModelClass:
         models = self.build(**arguments)
@@ -41,30 +46,11 @@ class Family:
 
 
 FAMILIES = {
-    "hard": Family(
-        hard_family,
-        hard_family_size,
-        ("contexts", "explore_actions", "control_actions"),
-        ("epsilon",),
-    ),
-    "random": Family(
-        random_family,
-        random_family_size,
-        ("contexts", "states", "actions", "observations", "symbols", "models"),
-        ("spread",),
-    ),
-    "bernoulli": Family(
-        bernoulli_family,
-        bernoulli_family_size,
-        ("contexts", "states", "actions", "models"),
-        ("spread",),
-    ),
-    "files": Family(listed_files, listed_files_size, ("files", "horizon", "hide_rewards", "start")),
-    "csv-contexts": Family(
-        chosen_contexts,
-        chosen_contexts_size,
-        ("file", "horizon", "contexts", "models", "start", "hide_rewards"),
-    ),
+    "hard": Family(hard_family, hard_family_size, ("epsilon",)),
+    "random": Family(random_family, random_family_size, ("spread",)),
+    "bernoulli": Family(bernoulli_family, bernoulli_family_size, ("spread",)),
+    "files": Family(listed_files, listed_files_size),
+    "csv-contexts": Family(chosen_contexts, chosen_contexts_size),
 }
 
 

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from .style import PaperFigure, figure_on_grid
 MOST_PAGES = 10
 _ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
 _LONGEST_FILTER = 48  # characters of a file's name
+_CURVE_AND_BAND = ("curve", "curve_low", "curve_high")
 
 
 def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
@@ -88,23 +88,16 @@ class _Drawing:
         learners = [*data.learner_order, *map(str, data.learner.values)]
         self._looks = Looks([name for name in data.labels if name in learners], then=learners)
         self._drawn, self._plain = Namer(data.labels, literal), Namer(data.labels)
-        self._fits, self._notes, self._against = (
-            fits,
-            data.plot.get("notes", True),
-            fits[0]["against"],
-        )
+        self._fits, self._against = fits, fits[0]["against"]
+        self._notes = data.plot.get("notes", True)
         self._metrics = list(dict.fromkeys(fit["metric"] for fit in fits))
-        self._grid = data.parameters[self._against].values if self._against else []
-        self._grid = [
-            value
-            for value in self._grid
-            if any(value in fit["against_values"] for fit in fits if value is not None)
-        ]
+        drawn = {value for fit in fits for value in fit["against_values"] or ()} - {None}
+        values = data.parameters[self._against].values if self._against else []
+        self._grid = [value for value in values if value in drawn]
         self._numeric = self._against != "truth" and all(
             type(value) in (int, float) for value in self._grid
         )
-        self._variants: dict[tuple[str, str], int] = {}
-        self._count = Counter[str]()
+        self._variants: dict[str, dict[str, int]] = {}  # by learner, then by legend entry
 
     def draw(self, figure: PaperFigure, panels: Sequence[Panel]) -> None:
         windows = {tuple(fit["window"]) for fit in self._fits if fit["exponent"] is not None}
@@ -116,11 +109,7 @@ class _Drawing:
             self._draw_curves(figure, place, panel, alone=len(panels) == 1)
             if axes.get_xscale() == axes.get_yscale() == "log":
                 self._draw_guides(figure, place, panel.fits)
-        x = (
-            self._drawn.name(self._against)
-            if self._against
-            else self._drawn.name("episode", "episodes K")
-        )
+        x = self._drawn.name(self._against or "episode", self._against or "episodes K")
         if len(panels) == 1:
             figure.axes[0].set(xlabel=x + " (shaded: fit window)" * shaded, ylabel=self._y_label())
             return
@@ -170,19 +159,13 @@ class _Drawing:
             text, name = (
                 one.curve(fit["learner"], own, metric) for one in (self._drawn, self._plain)
             )
-            if (fit["learner"], text) not in self._variants:
-                self._variants[fit["learner"], text] = self._count[fit["learner"]]
-                self._count[fit["learner"]] += 1
-            style = self._looks.of(fit["learner"], self._variants[fit["learner"], text])
-            parts = [
-                fit["episodes"],
-                *(np.array(fit[key], float) for key in ("curve", "curve_low", "curve_high")),
-            ]
+            variants = self._variants.setdefault(fit["learner"], {})
+            style = self._looks.of(fit["learner"], variants.setdefault(text, len(variants)))
+            x = self._x_values(fit)
+            parts = [x, *(np.array(fit[key], float) for key in _CURVE_AND_BAND)]
             if self._against:
-                is_level = fit["against_values"] == [None]  # the learner lacks the parameter
-                x = self._grid if is_level else fit["against_values"]
                 parts[0] = x if self._numeric else [literal(str(one)) for one in x]
-                style |= {"marker": ""} if is_level else {}
+                style |= {"marker": ""} if fit["against_values"] == [None] else {}
             if figure.axes[place].get_yscale() == "linear":  # the band is symmetric on a log axis
                 with np.errstate(invalid="ignore", divide="ignore"):
                     margin = np.abs(parts[1] * np.log(parts[3] / parts[1]))
@@ -194,11 +177,6 @@ class _Drawing:
             figure._handles.setdefault(text + suffix, line)
             slopes += [(line, slope)] * bool(slope and not alone)
         if slopes:
-            tight: dict[str, Any] = {
-                "handlelength": 1.8,
-                "labelspacing": 0.15,
-                "borderaxespad": 0.1,
-            }
             figure.axes[place].legend(
                 *zip(*slopes, strict=True),
                 fontsize=6,
@@ -206,7 +184,9 @@ class _Drawing:
                 columnspacing=0.6,
                 loc="upper left",
                 ncols=_key_columns(len(panel.fits)),
-                **tight,
+                handlelength=1.8,
+                labelspacing=0.15,
+                borderaxespad=0.1,
             )
 
     def _slope_text(self, fit: Fit, alone: bool) -> str:
@@ -233,16 +213,14 @@ class _Drawing:
                 x, y = np.exp(lines[-1][0]), np.exp(np.mean(lines[-1][1:], axis=0))
                 figure.guide(place, rate, literal(name.replace("-", "−")), (x[0], x[1]), y[1])
 
+    def _x_values(self, fit: Fit) -> list[Any]:
+        """A learner that lacks the parameter on the x axis is a level line across all values."""
+        own = fit["against_values"] or fit["episodes"]
+        return self._grid if own == [None] else own
+
     def _log_line(self, fit: Fit) -> Line:
-        x = (
-            self._grid
-            if fit["against_values"] == [None]
-            else fit["against_values"] or fit["episodes"]
-        )
-        y, low, high = (
-            np.full(len(x), np.array(fit[key], float))
-            for key in ("curve", "curve_low", "curve_high")
-        )
+        x = self._x_values(fit)
+        y, low, high = (np.full(len(x), np.array(fit[key], float)) for key in _CURVE_AND_BAND)
         shown = y > 0
         # A very wide band would push the guide off the panel.
         low, high = np.fmax(np.fmin(low, y), y / 3), np.fmin(np.fmax(high, y), y * 3)

@@ -9,6 +9,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -42,15 +43,10 @@ _SETTINGS: Any = {
 }  # fmt: skip
 
 
-def csv_text(value: Any) -> Any:
+def _csv_text(value: Any) -> Any:
     """Text that a spreadsheet will not run as a formula."""
     risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if risky else value
-
-
-def write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
-    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(map(csv_text, row)) for row in [header, *rows]])
 
 
 class PaperFigure:
@@ -68,7 +64,7 @@ class PaperFigure:
         self._styles: dict[str, dict[str, Any]] = {}
         self._handles: dict[str, Line2D] = {}  # by their text, as Matplotlib reads it
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
-        self._rows: list[list[Any]] = []
+        self._rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -122,15 +118,14 @@ class PaperFigure:
         (width, height), lost = self.figure.get_size_inches(), 0
         for axes, lines in zip(self.axes, self._lines, strict=True):
             lost += mark_off_scale(axes, lines)
-        for axes, lines, letter in zip(
-            self.axes, self._lines, _letters(len(self.axes)), strict=True
-        ):
+        for axes, lines, letter in zip(self.axes, self._lines, cycle(string.ascii_lowercase)):
             uncover(axes, lines)
             box = axes.get_position()
             label_decades(axes.xaxis, int(box.width * width / _TICK_WIDTH))
             label_decades(axes.yaxis, int(box.height * height / _TICK_HEIGHT))
             title = axes.get_title()
-            if letter and not (axes.get_title("left") or re.match(r"\(?[a-z]\)", title)):
+            has_letter = axes.get_title("left") or re.match(r"\(?[a-z]\)", title)
+            if len(self.axes) > 1 and not has_letter:
                 axes.set_title("")
                 axes.set_title(f"({letter}) {title}", loc="left")
         if lost:
@@ -167,11 +162,11 @@ class PaperFigure:
             with replacing(Path(f"{stem}{suffix}")) as temporary:
                 figure.savefig(temporary, **options)  # type: ignore[arg-type]
             figure.set_layout_engine("none")  # laying out once is enough
-        write_csv(Path(f"{stem}.csv"), ["panel", "series", "x", "y", "low", "high"], self._rows)
-
-
-def _letters(panels: int) -> list[str]:
-    return [string.ascii_lowercase[i % 26] if panels > 1 else "" for i in range(panels)]
+        with (
+            replacing(Path(f"{stem}.csv")) as temporary,
+            temporary.open("w", newline="", encoding="utf-8") as file,
+        ):
+            csv.writer(file).writerows(map(_csv_text, row) for row in self._rows)
 
 
 def _drawn_length(label: str) -> int:

@@ -4,6 +4,7 @@ import io
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -71,29 +72,17 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     if missing := [key for key in needed if key not in arrays]:
         raise InputError(f"it lacks the array {', '.join(missing)}")
     horizon = whole_number("horizon", scalar("horizon", None) if horizon is None else horizon, 1)
-    prior, side, initial = (
-        normalised(name, arrays[key], over=(axis,))
-        for key, axis in zip(_COMMON, (0, 0, 1), strict=False)
-    )
-    reward = arrays["reward"]
+    parts: dict[str, Any] = {"reward": arrays["reward"], "horizon": horizon}
+    for key, axis in [("prior", 0), ("side", 0), ("initial", 1)]:
+        parts[key] = normalised(name, arrays[key], over=(axis,))
     if dense:
-        dynamics = normalised(name, arrays["dynamics"], over=(3, 4))
-        return LMDP(
-            prior=prior,
-            side=side,
-            initial=initial,
-            dynamics=dynamics,
-            reward=reward,
-            horizon=horizon,
-        )
+        return LMDP(dynamics=normalised(name, arrays["dynamics"], over=(3, 4)), **parts)
     sizes = numbers("dynamics_shape", arrays["dynamics_shape"], {"axes": 5})
     contexts, states, actions, observations, _ = (
         whole_number("dynamics_shape", size, 1) for size in sizes
     )
-    if initial.shape != (contexts, states) or sizes[4] != states:
-        raise InputError(
-            f"dynamics_shape {sizes.astype(int)} does not fit initial's {initial.shape}"
-        )
+    if (starts := parts["initial"].shape) != (contexts, states) or sizes[4] != states:
+        raise InputError(f"dynamics_shape {sizes.astype(int)} does not fit initial's {starts}")
     require_room("The model", contexts * states * actions, "Use a smaller model.")
     index = numbers("dynamics_index", arrays["dynamics_index"], {"entries": None, "axes": 5})
     chance = numbers("dynamics_value", arrays["dynamics_value"], {"entries": len(index)})
@@ -108,15 +97,10 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
         "the sum of dynamics", sums, ~explained_by_rounding(sums, errors), "it must be 1"
     )
     shape = (states, actions, observations, states)
-    outcomes = outcomes_from_entries(
-        shape,
-        contexts,
-        context,
-        tuple(where),
-        chance / rounding_divisors(name, sums, errors)[triple],
-    )
+    chance = chance / rounding_divisors(name, sums, errors)[triple]
+    outcomes = outcomes_from_entries(shape, contexts, context, tuple(where), chance)
     by_value = bool(scalar("rewards_by_value", False))
-    model = sparse_model(prior, side, initial, outcomes, reward, horizon, by_value)
+    model = sparse_model(outcomes=outcomes, by_value=by_value, **parts)
     if (np.diff(model.layout.payoffs) <= 0).any():
         raise InputError("with rewards_by_value, reward must be increasing")
     return model

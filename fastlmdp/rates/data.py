@@ -89,13 +89,9 @@ def constant(value: Any, rows: int) -> Coded:
 def joined(columns: Sequence[Coded]) -> Coded:
     """One after the other."""
     codes, values = coded_values([value for column in columns for value in column.values])
-    starts = np.cumsum([0, *(len(column.values) for column in columns)])
-    return Coded(
-        np.concatenate(
-            [codes[start + one.codes] for start, one in zip(starts, columns, strict=False)]
-        ),
-        values,
-    )
+    own = np.split(codes, np.cumsum([len(column.values) for column in columns[:-1]], dtype=int))
+    recoded = [new[column.codes] for new, column in zip(own, columns, strict=True)]
+    return Coded(np.concatenate(recoded), values)
 
 
 def ranks(numbers: np.ndarray) -> np.ndarray:

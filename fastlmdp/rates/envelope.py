@@ -56,27 +56,18 @@ class Envelope:
     def edges(self, checkpoints: np.ndarray) -> list[str]:
         """A warning for each end of a grid on which the curve lies at some of these checkpoints."""
         series, found = self.series, dict[tuple[str, str, float], list[float]]()
+        worst_cases = _worst_cases(self.means, series.holds_tuning)
         for t in checkpoints:
             for word, points, chosen, profile in [
                 ("worst", series.worst, self.worst[t], self.means[self.best[t], :, t]),
-                (
-                    "best",
-                    series.best,
-                    self.best[t],
-                    _worst_cases(self.means, series.holds_tuning)[:, t],
-                ),
+                ("best", series.best, self.best[t], worst_cases[:, t]),
             ]:
                 for name, value in _on_edge(points, chosen, profile):
                     found.setdefault((word, name, value), []).append(series.episodes[t])
-        if series.along is not None:
-            return [
-                f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
-                f"{len(checkpoints)} points: widen the grid"
-                for (word, name, value), marks in found.items()
-            ]
+        unit = "checkpoints, from K = {:.3g}" if series.along is None else "points"
         return [
             f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
-            f"{len(checkpoints)} checkpoints, from K = {marks[0]:.3g}: widen the grid"
+            f"{len(checkpoints)} {unit.format(marks[0])}: widen the grid"
             for (word, name, value), marks in found.items()
         ]
 

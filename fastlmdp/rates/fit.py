@@ -166,11 +166,9 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     elif np.isnan(curves.means[..., used]).any():
         doubts.append("some grid points have no finished run")
-    verdict, reason = (
-        ("inconclusive", "; ".join(doubts))
-        if doubts
-        else _verdict(fit["low"], fit["high"], asked.rates)
-    )
+    if doubts:
+        return fit | {"verdict": "inconclusive", "reason": "; ".join(doubts)}
+    verdict, reason = _verdict(fit["low"], fit["high"], asked.rates)
     return fit | {"verdict": verdict, "reason": reason}
 
 

@@ -114,10 +114,8 @@ def _join_own_runs(data: Data, total: str) -> None:
     def shortened(column: Coded) -> Coded:
         return Coded(column.codes[first], column.values)
 
-    data.episode, data.learner, data.seed = (
-        np.array(totals),
-        *map(shortened, [data.learner, data.seed]),
-    )
+    data.episode = np.array(totals)
+    data.learner, data.seed = shortened(data.learner), shortened(data.seed)
     data.parameters = {name: shortened(column) for name, column in data.parameters.items()}
     data.optimum_gaps = None if data.optimum_gaps is None else data.optimum_gaps[first]
     data.total = total

@@ -140,10 +140,8 @@ def _series(
     (best, best_point), (worst, worst_point) = (
         _points(data, rows, one) for one in (best_over, worst_over)
     )
-    shape, point = (
-        (len(best.places), len(worst.places)),
-        best_point * len(worst.places) + worst_point,
-    )
+    shape = len(best.places), len(worst.places)
+    point = best_point * len(worst.places) + worst_point
     seeds, seed = np.unique(data.seed.codes[rows], return_inverse=True)
     if len(seeds) * math.prod(shape) > _MOST_EMPTY + 4 * len(rows):
         seeds = np.unique(seed := _seeds_by_point(point, seed))
@@ -287,11 +285,8 @@ def _aligned(
     grid = grid[_thinned(grid)]
     if not all(np.isin(grid, episode[span]).all() for span in spans):
         notes.append("runs have different checkpoints, so some values are interpolated")
-    return (
-        grid,
-        runs[finished],
-        np.array([_interpolated(grid, episode[span], regret[span]) for span in spans]),
-    )
+    curves = [_interpolated(grid, episode[span], regret[span]) for span in spans]
+    return grid, runs[finished], np.array(curves)
 
 
 def _interpolated(grid: np.ndarray, episode: np.ndarray, regret: np.ndarray) -> np.ndarray:

@@ -34,10 +34,8 @@ def load(source: Source, options: Options | None = None, question: Question | No
     if metric == "blind_regret" and metric not in data.metrics:
         raise InputError(f"{data.name} has no column {metric}")
     if metric is not None:
-        data.metric, data.metrics = (
-            metric,
-            {metric: data.metrics.get(metric, data.metrics["regret"])},
-        )
+        data.metric = metric
+        data.metrics = {metric: data.metrics.get(metric, data.metrics["regret"])}
     return data
 
 

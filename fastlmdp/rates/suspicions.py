@@ -35,10 +35,8 @@ def largest_drop(run: np.ndarray, episode: np.ndarray, regret: np.ndarray) -> in
     large = np.flatnonzero((regret[rows] > 0) & (falls > _LARGE_DROP * regret[rows]))
     for i in large[np.argsort(-falls[large])][:20]:
         elsewhere = episode[rows] != episode[rows[i]]
-        other_falls, own = (
-            scaled[elsewhere & (falls > 0)],
-            scaled[elsewhere & (run[rows] == run[rows[i]])],
-        )
+        other_falls = scaled[elsewhere & (falls > 0)]
+        own = scaled[elsewhere & (run[rows] == run[rows[i]])]
         step = np.abs(own).sum() / max(np.count_nonzero(own), 1)
         if len(other_falls) < 4 or scaled[i] > _FAR_BEYOND * min(np.median(other_falls), step):
             return int(rows[i])

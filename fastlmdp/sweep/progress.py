@@ -1,8 +1,6 @@
 """Progress on stderr: a bar in a terminal, and occasional plain lines elsewhere."""
 
 import sys
-from types import TracebackType
-from typing import Self
 
 from ..notes import Patience, duration, say
 
@@ -28,15 +26,9 @@ class Progress:
                 speed_estimate_period=600,
             )
             self._task = self._bar.add_task("", total=total)
-
-    def __enter__(self) -> Self:
-        if self._bar:
             self._bar.start()
-        return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def close(self) -> None:
         if self._bar:
             self._bar.stop()
 

@@ -60,7 +60,10 @@ class Case:
 
     @cached_property
     def stream_key(self) -> int:
-        """It ignores the prefix axis, so that runs which differ only there begin alike."""
+        """The key of the case's random streams.
+
+        It ignores the prefix axis, so that runs which differ only there begin alike.
+        """
         return digest(
             self.episodes,
             self.base_seed,
@@ -77,7 +80,7 @@ class Case:
         return self.learner.arguments(self.settings)
 
     def run_ids(self, seeds: Longs) -> Words:
-        """(seeds, prefixes)."""
+        """The id of each run, with a row for each seed and a column for each prefix."""
         key, axis = self.stream_key, self.learner.traits.prefix_axis or ""
         named = (self.learner.identifying({axis: value}).get(axis) for value in self.prefixes)
         bases = np.array([digest(key, value) % 2**64 for value in named], np.uint64)
@@ -148,19 +151,9 @@ def cases(spec: Spec) -> Iterator[Case]:
     for i in range(size):
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
-        for truth, episodes, variant in itertools.product(
-            spec.truths(instance), spec.totals, variants
-        ):
-            yield Case(
-                episodes,
-                spec.checkpoints,
-                spec.seed,
-                truth,
-                spec.planning,
-                family,
-                instance,
-                *variant,
-            )
+        for truth, episodes in itertools.product(spec.truths(instance), spec.totals):
+            problem = episodes, spec.checkpoints, spec.seed, truth, spec.planning, family, instance
+            yield from (Case(*problem, *variant) for variant in variants)
 
 
 def count_runs(spec: Spec) -> int:

@@ -84,7 +84,7 @@ class Session:
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
     ) -> Store:
-        """With `apart`, learners in Python get a process even for one job."""
+        """Do the missing runs. With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
         self._shows_progress = show_progress
         if not dask:  # a cluster's memory is not ours
@@ -99,7 +99,7 @@ class Session:
                 try:
                     with (
                         closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
-                        Progress(missing, show_progress) as bar,
+                        closing(Progress(missing, show_progress)) as bar,
                     ):
                         self._work(workers, bar)
                 finally:
@@ -124,19 +124,15 @@ class Session:
             case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
         )
 
-    def _blocks(self, workers: Workers) -> Iterator[Task]:
-        """Blocks of seeds, sized by how long the learner has been taking."""
+    def _seed_ranges(self, workers: Workers) -> Iterator[Task]:
+        """A task for each range of seeds, sized by how long the learner has been taking."""
         for case, seeds, lacking in self._missing(self._suspects):
-            low = 0
+            low, most = 0, _MOST_TASK_RUNS / len(case.prefixes)
             while low < len(seeds):
-                fitting = _TASK_SECONDS / self._seconds_per_seed.get(
-                    case.learner.name, _TASK_SECONDS
-                )
-                most = min(
-                    fitting, _MOST_TASK_RUNS / len(case.prefixes), -(-len(seeds) // workers.jobs)
-                )
-                block = slice(low, low := low + max(int(most), 1))
-                yield self._task(case, seeds[block], lacking[block])
+                pace = self._seconds_per_seed.get(case.learner.name, _TASK_SECONDS)
+                size = min(_TASK_SECONDS / pace, most, -(-len(seeds) // workers.jobs))
+                own = slice(low, low := low + max(int(size), 1))
+                yield self._task(case, seeds[own], lacking[own])
 
     def _single_runs(self) -> Iterator[Task]:
         for case, seeds, lacking in self._missing():
@@ -145,12 +141,15 @@ class Session:
                 yield self._task(case, seeds[row : row + 1], only)
 
     def _work(self, workers: Workers, bar: Progress) -> None:
-        """Suspects come last and one to a process, so that a second death shows the culprit."""
+        """Do all missing runs.
+
+        Those that were under way when a worker died come last, each alone in its process, so that
+        a second death shows which run is the cause.
+        """
         while next(self._missing(), None) and not (self._fail_fast and self._failures):
             alone = next(self._missing(self._suspects), None) is None
-            self._hand_out(
-                workers, self._single_runs() if alone else self._blocks(workers), alone, bar
-            )
+            tasks = self._single_runs() if alone else self._seed_ranges(workers)
+            self._hand_out(workers, tasks, alone, bar)
 
     def _hand_out(
         self, workers: Workers, tasks: Iterator[Task], alone: bool, bar: Progress
