@@ -12,7 +12,7 @@ MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
 
 
 def checked_rates(key: str, rates: Any) -> dict[str, float]:
-    """By their names, from texts such as "-1/2" or from numbers."""
+    """Each rate as a number, under its name. A rate may be a text such as "-1/2" or a number."""
     values = {}
     for rate in rates if isinstance(rates, list | tuple) else [rates]:
         try:

@@ -1,4 +1,4 @@
-"""`solve`."""
+"""The command `solve`: the best values of a model file, and its α."""
 
 import json
 from pathlib import Path
@@ -34,7 +34,7 @@ def load(
 
 
 def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
-    """`start` says where its start distribution came from."""
+    """Print a model's sizes, values and α. `start` says where its start distribution came from."""
     discount, bounds = planning.discount, _bounds(model, planning)
     values = {name: ends and ends[0] for name, ends in bounds.items()}
     values["clairvoyant"] = clairvoyant_value(model, discount)

@@ -1,6 +1,6 @@
 """The paper's hard family (section 5.2 and Appendix C; docs/method.md has our reading).
 
-With d = M/4: contexts 0..d-1 are the learning group, d..2d-1 the reference group, and the other
+With d = M/4: contexts 0..d-1 are the learning contexts, d..2d-1 the reference ones, and the other
 M/2 are observable. States: start, terminal, the hard chain, the reference chain. Actions: explore,
 exploit, control. Symbols: shared, private, ι_hard. The observation is the reward, 0 or 1.
 """

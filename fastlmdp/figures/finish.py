@@ -20,7 +20,7 @@ _TOUCHING = 0.006  # of the panel's height
 
 
 def legible(text: str) -> str:
-    """With code points in place of the characters that the font would draw as boxes."""
+    """The text, with code points in place of characters that the font would draw as boxes."""
     if text.isascii():
         return text
     fonts = [

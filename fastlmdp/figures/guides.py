@@ -1,4 +1,4 @@
-"""Where a guide can lie without touching a curve, a band or another guide."""
+"""Placing a guide, a line of known slope, where it touches no curve, band or other guide."""
 
 import numpy as np
 

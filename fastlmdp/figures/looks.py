@@ -28,7 +28,7 @@ COLOURS, DASHES = len(_COLOURS), len(_DASHES)
 
 
 class Looks:
-    """First come, first served, but a built-in learner takes its own look if that is free."""
+    """Hands out colours and markers in order. A built-in learner gets its own if that is free."""
 
     def __init__(self, in_order: Iterable[str] = (), then: Iterable[str] = ()) -> None:
         self._places = {name: place for place, name in enumerate(in_order)}

@@ -16,7 +16,7 @@ class Panel(NamedTuple):
 
 
 def panels_of(fits: Sequence[Fit]) -> list[Panel]:
-    """The parameters that most learners have set the panels apart first."""
+    """Split the fits until no panel is crowded, first by the parameters that most learners have."""
     pairs = dict.fromkeys((name, fit["learner"]) for fit in fits for name in fit["parameters"])
     panels = [Panel({}, list(fits))]
     for name, _ in Counter(name for name, _ in pairs).most_common():
@@ -41,7 +41,7 @@ def _is_crowded(panel: Panel) -> bool:
 
 
 def _split(panel: Panel, name: str) -> list[Panel]:
-    """A learner that lacks the parameter is in every part."""
+    """A panel for each value of a parameter. A learner that lacks it is drawn in all of them."""
     by_value: dict[Any, list[Fit]] = {}
     lacking = [fit for fit in panel.fits if name not in fit["parameters"]]
     for fit in panel.fits:

@@ -28,7 +28,7 @@ _CURVE_AND_BAND = ("curve", "curve_low", "curve_high")
 
 
 def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
-    """Of the figure and of the table."""
+    """The names, without suffixes, of the figure and of the table of fits."""
     metric, against, kept = fits[0]["metric"], fits[0]["against"], _filter_name(only)
     if against is None and any(fit["metric"] == "regret" for fit in fits):
         return f"rates{kept}", f"fits{kept}"
@@ -38,7 +38,7 @@ def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str,
 
 
 def _filter_name(only: Mapping[str, list[Any]]) -> str:
-    """The hash keeps apart filters that read alike once they are made safe and short."""
+    """The part of a file's name that shows `only`. A hash keeps apart filters that read alike."""
     if not only:
         return ""
     pairs = sorted({f"{key}={value}" for key, values in only.items() for value in values})
@@ -47,7 +47,7 @@ def _filter_name(only: Mapping[str, list[Any]]) -> str:
 
 
 def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) -> list[Path]:
-    """Gives the stem of each figure that it took."""
+    """Draw the fits on as many figures as they need, and give each figure's path without suffix."""
     panels = panels_of(fits)
     columns = columns or data.plot.get("columns") or (2 if len(panels) > 2 else 1)
     room, stems = _ACROSS[columns] * _MOST_ROWS, list[Path]()

@@ -170,6 +170,7 @@ class PaperFigure:
 
 
 def _drawn_length(label: str) -> int:
+    """About how many characters wide a label is, once its mathematics is drawn."""
     return len(MATHEMATICS.sub(lambda found: re.sub(r"\\[a-z]+|(\W|_)", _width, found[0]), label))
 
 
@@ -178,7 +179,7 @@ def _width(found: re.Match[str]) -> str:
 
 
 def _wrapped(label: str, width: int) -> str:
-    """Mathematics is never broken."""
+    """The label on up to four lines of `width` characters. Mathematics is never broken."""
     whole = MATHEMATICS.sub(lambda found: found[0].replace(" ", "\0"), label)
     plain = not MATHEMATICS.search(label)
     lines = textwrap.wrap(
@@ -212,7 +213,7 @@ def paper_figure(
 def figure_on_grid(
     stem: str | os.PathLike[str], columns: int, panels: int, height: float, grid: dict[str, Any]
 ) -> Iterator[PaperFigure]:
-    """`grid` holds the keywords of Matplotlib's `subplots`."""
+    """`paper_figure` on any grid, which is given as the keywords of Matplotlib's `subplots`."""
     with mpl.rc_context(_SETTINGS):
         figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, grid)
         yield figure

@@ -56,7 +56,7 @@ class MultiModel:
         return (self.state_ids == state_id).astype(float)
 
     def model(self, start: Floats, horizon: int) -> LMDP:
-        """With a uniform prior, no side information, and each distinct reward an observation.
+        """The LMDP, with a uniform prior, no hint, and an observation for each distinct reward.
 
         `start` is one distribution, or one for each context.
         """
@@ -118,7 +118,7 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
 
 
 def _completed(name: str, rows: MultiModel) -> MultiModel:
-    """With rows for terminal states, and for actions that a state does not offer."""
+    """The rows, plus those of terminal states and of actions that a state does not offer."""
     listed: Any = np.zeros(rows.shape, np.bool_)
     possible = rows.chance > 0
     listed[rows.context[possible], rows.state[possible], rows.action[possible]] = True
@@ -161,7 +161,7 @@ def _plain_name(path: Path) -> str:
 
 
 def initial_files(model: Path) -> list[Path]:
-    """Those beside a model's file, packed or not."""
+    """The files of start distributions beside a model's file, compressed or not."""
     return [one for one in _csv_files(model.parent) if _plain_name(one) == INITIAL_FILE]
 
 
@@ -193,7 +193,7 @@ def write_multi_model(model: LMDP, path: Path) -> None:
 
 
 def _write_initial(model: LMDP, path: Path) -> None:
-    """Unless the model's file at `path` starts rightly as it is."""
+    """Write initial.csv beside `path`, unless the model would load with the right start anyway."""
     contexts, states, starts = np.arange(model.contexts), np.arange(model.states), model.initial
     if present := initial_files(path):
         beside = only_initial(present)

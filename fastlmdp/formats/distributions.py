@@ -17,7 +17,7 @@ _NPY = b"\x93NUMPY"
 
 
 def parse_initial(name: str, data: bytes, context_ids: Longs, state_ids: Longs) -> Floats:
-    """A row for each context. Without the column idoutcome they all start alike."""
+    """The start distribution of each context. Without the column idoutcome all start alike."""
     table = read_table(name, data, ("idstate", "probability"), optional=("idoutcome",))
     if "idoutcome" not in table.columns:
         return np.tile(_distribution(table, "idstate", state_ids, "state"), (len(context_ids), 1))
@@ -41,7 +41,7 @@ def parse_initial(name: str, data: bytes, context_ids: Longs, state_ids: Longs) 
 
 
 def _distribution(table: TextTable, id_column: str, ids: Longs, kind: str) -> Floats:
-    """From the columns `id_column` and probability. An id that is not listed gets 0."""
+    """A distribution from the columns `id_column` and probability. An unlisted id gets 0."""
     chance, given = table.numbers("probability", id_column)
     chances = np.bincount(_places(table, id_column, given, ids, kind), chance, len(ids))
     table.refuse("probability", chance < 0, "probabilities cannot be negative")

@@ -55,7 +55,7 @@ class ModelFile:
 
     @property
     def rows(self) -> MultiModel:
-        """Of a CSV file."""
+        """The parsed rows, for a CSV file."""
         try:
             return parse_multi_model(self.name, self.data)
         except InputError as error:

@@ -30,12 +30,12 @@ def printing_errors(chances: np.ndarray) -> Floats:
 
 
 def explained_by_rounding(sums: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """`errors` are the sums of `printing_errors`."""
+    """Whether each sum is as close to 1 as its total of `printing_errors` allows."""
     return np.abs(sums - 1) <= np.clip(errors * (1 - 1e-6), _ALWAYS, _NEVER)
 
 
 def rounding_divisors(name: str, sums: np.ndarray, errors: np.ndarray) -> Floats:
-    """What to divide each distribution by. One that is wrong stays so, for its check to name."""
+    """What to divide each distribution by. A wrong one gets 1, so that a later check refuses it."""
     sums = np.where(explained_by_rounding(sums, errors), sums, 1.0)
     if (worst := np.abs(sums - 1).max()) > _ALWAYS:
         note(f"{name}: sums miss 1 by up to {worst:.2g}, as rounding explains, and are normalised")
@@ -43,7 +43,10 @@ def rounding_divisors(name: str, sums: np.ndarray, errors: np.ndarray) -> Floats
 
 
 def normalised(name: str, chances: np.ndarray, over: tuple[int, ...]) -> np.ndarray:
-    """Distributions along the axes `over`. What is not such an array is left for its check."""
+    """`chances`, rescaled along the axes `over` where rounding explains their sums.
+
+    Any other array is returned as it is, for a later check to refuse.
+    """
     usable = chances.dtype.kind == "f" and chances.ndim > max(over) and chances.size
     if not (usable and ((chances >= 0) & (chances <= 2)).all()):
         return chances

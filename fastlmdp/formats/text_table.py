@@ -18,7 +18,7 @@ from ..storage import decode
 _SEPARATORS = ";\t,| "
 _HEADER_WITHIN = 100  # rows
 _SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")
-_GROUPED = {
+_WITH_THOUSANDS = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ",."
 }
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -60,7 +60,7 @@ class TextTable:
         return arrays
 
     def numeric_share(self, column: str) -> float:
-        """Of the column's distinct values. An id such as 12e345 only looks like a number."""
+        """The share of a column's distinct values that are numbers. An id such as 12e345 is not."""
         fields = {
             _SPACES.sub("", one) for one in set(self.columns[column]) if one.lower() not in _MISSING
         }
@@ -68,9 +68,9 @@ class TextTable:
         return numbers / len(fields) if fields else 1.0
 
     def without_summaries(self, counting: Collection[str | None]) -> tuple["TextTable", list[str]]:
-        """Without rows such as "Total", and a note on them.
+        """The table without rows such as "Total", and a note on them.
 
-        Outside the `counting` columns, a word with more rows than a few is a label like any other.
+        Outside the `counting` columns, a word such as "mean" in three or more rows is a label.
         """
         summary = np.zeros(len(self.lines), np.bool_)
         for key, texts in self.columns.items():
@@ -109,15 +109,15 @@ class TextTable:
         return "," if doubtful else "."
 
     def _parse(self, column: str, mark: str) -> NDArray[np.float64]:
-        grouping, values = ",.".replace(mark, ""), np.empty(len(self.lines))
+        thousands, values = ",.".replace(mark, ""), np.empty(len(self.lines))
         for row, field in enumerate(self.columns[column]):
             field = _SPACES.sub("", field.replace("\u2212", "-"))
-            if grouping in field and not _GROUPED[grouping].fullmatch(field):
+            if thousands in field and not _WITH_THOUSANDS[thousands].fullmatch(field):
                 raise self._error(column, row, f"other numbers use {mark!r} as the decimal mark")
             try:
                 missing = field.lower() in _MISSING
                 values[row] = (
-                    np.nan if missing else float(field.replace(grouping, "").replace(mark, "."))
+                    np.nan if missing else float(field.replace(thousands, "").replace(mark, "."))
                 )
             except ValueError:
                 raise self._error(column, row, "it must be a number") from None
@@ -144,8 +144,8 @@ def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> T
         for place, (_, header) in enumerate(
             itertools.islice(_rows(name, text, separator), _HEADER_WITHIN)
         ):
-            if (points := score(_keys(header))) > best[0]:
-                best = points, place, separator
+            if (merit := score(_keys(header))) > best[0]:
+                best = merit, place, separator
         if best[0] == math.inf:
             break
     if not best[0]:
@@ -161,7 +161,10 @@ def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> T
 
 
 def _holds_data(fields: list[str]) -> bool:
-    """A data frame may number its columns: from 0, or in any way beside an empty corner."""
+    """Whether a would-be header is a row of numbers.
+
+    A data frame's column numbers are a header: they count from 0, or follow an empty corner.
+    """
     counts = fields == [str(place) for place in range(len(fields))]
     numbers = all(_NUMBER.fullmatch(one) or one.lower() in _MISSING for one in fields)
     return numbers and bool(fields[0]) and not counts
@@ -195,7 +198,7 @@ def read_table(
 
 
 def column_keys(names: Sequence[str]) -> list[str]:
-    """Letters such as t and T stay apart where both occur."""
+    """The key of each name. Single letters such as t and T keep their case where both occur."""
     both = {name for name in names if len(name) == 1 and name.isupper() and name.lower() in names}
     return [name if name in both else column_key(name) for name in names]
 
@@ -205,7 +208,7 @@ def _keys(header: list[str]) -> list[str]:
 
 
 def _without_row_names(rows: list[Row], width: int, separator: str) -> list[Row]:
-    """R writes a name before each row, and none above them.
+    """Drop the row names that R writes, which have no column in the header.
 
     Between commas, one field too many is more likely a decimal comma, so it stays an error.
     """

@@ -66,6 +66,7 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
 
 
 def _shared(series: Series, other: Series) -> Series:
+    """`series`, cut to the seeds and checkpoints that `other` has too."""
     seeds, marks = np.isin(series.seeds, other.seeds), np.isin(series.episodes, other.episodes)
     if not (seeds.any() and marks.any()):
         lacking = "checkpoint" if seeds.any() else "seed"
@@ -113,7 +114,7 @@ def _rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
 
 
 def _overtakings(lower: np.ndarray) -> list[bool]:
-    """Where one is clearly ahead, after the other was the last to be."""
+    """Marks each checkpoint at which the clear lead passes from one learner to the other."""
     clear, found = np.flatnonzero(lower), np.zeros(len(lower), np.bool_)
     found[clear[1:]] = np.diff(lower[clear]) != 0
     return found.tolist()

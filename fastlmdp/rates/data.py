@@ -16,7 +16,7 @@ METRICS = ("regret", "blind_regret")
 
 
 class Coded(NamedTuple):
-    """A column of few distinct values."""
+    """A column of few distinct values. Row i holds values[codes[i]]."""
 
     codes: np.ndarray
     values: list[Any]  # sorted, with None last
@@ -51,7 +51,7 @@ class Data:
 
 
 def coded_values(values: Sequence[Any]) -> Coded:
-    """Of plain values. Numbers come before texts."""
+    """Python values as a coded column. Numbers are sorted before texts."""
     ordered = sorted(
         set(values), key=lambda one: (one is None, isinstance(one, str), 0 if one is None else one)
     )
@@ -60,7 +60,7 @@ def coded_values(values: Sequence[Any]) -> Coded:
 
 
 def coded(column: pa.Array | pa.ChunkedArray) -> Coded:
-    """Of any Arrow type. What is neither a number nor a text becomes a text."""
+    """An Arrow column of any type, coded. What is neither a number nor a text becomes a text."""
     column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -87,7 +87,7 @@ def constant(value: Any, rows: int) -> Coded:
 
 
 def joined(columns: Sequence[Coded]) -> Coded:
-    """One after the other."""
+    """The columns end to end, with common codes."""
     codes, values = coded_values([value for column in columns for value in column.values])
     own = np.split(codes, np.cumsum([len(column.values) for column in columns[:-1]], dtype=int))
     recoded = [new[column.codes] for new, column in zip(own, columns, strict=True)]
@@ -95,7 +95,7 @@ def joined(columns: Sequence[Coded]) -> Coded:
 
 
 def ranks(numbers: np.ndarray) -> np.ndarray:
-    """Codes for numbers, in their order."""
+    """The rank of each number among the distinct ones."""
     return np.unique(numbers, return_inverse=True)[1]
 
 

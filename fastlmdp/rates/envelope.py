@@ -10,15 +10,17 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..errors import InputError
-from .series import Points, Series
+from .series import GridPoints, Series
 
 _RESAMPLES = 1000
 _NUMBERS_AT_ONCE = 4_000_000
-_FLAT = 1e-4  # an edge point this close to its neighbour (relative) hides nothing beyond it
+_FLAT = 1e-4  # relative; if the edge of a grid is this flat, widening it would gain nothing
 
 
 @dataclass
 class Envelope:
+    """The curve min over tunings of max over instances of the mean, with its bootstrap."""
+
     series: Series
     seeds: int  # the fewest at any grid point: points need not share their seeds
     means: np.ndarray  # (best, worst, episodes), of the seeds that choose
@@ -72,7 +74,8 @@ class Envelope:
         ]
 
 
-def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str, float]]:
+def _on_edge(points: GridPoints, chosen: int, profile: np.ndarray) -> list[tuple[str, float]]:
+    """The parameters, with their values, in which the `chosen` grid point lies on an edge."""
     point, found = points.places[chosen], []
     for axis, (name, values) in enumerate(points.axes.items()):
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
@@ -88,6 +91,7 @@ def _on_edge(points: Points, chosen: int, profile: np.ndarray) -> list[tuple[str
 
 
 def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """The mean over seeds for each row of `weights`, leaving out missing runs."""
     sums, counts = (
         (weights @ one.reshape(len(one), -1)).reshape(len(weights), *one.shape[1:])
         for one in (values, present)
@@ -106,7 +110,7 @@ def _worst_cases(means: np.ndarray, holds_tuning: bool) -> np.ndarray:
 
 
 def _choice(means: np.ndarray, holds_tuning: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The best and the worst point, (samples, positions), from means with samples in front."""
+    """The best tuning and its worst instance, each as (resamples, positions)."""
     best = np.nan_to_num(_worst_cases(means, holds_tuning), nan=np.inf).argmin(axis=1)
     at_best = np.take_along_axis(means, best[:, None, None], axis=1)[:, 0]
     return best, np.nan_to_num(at_best, nan=-np.inf).argmax(axis=1)
@@ -117,14 +121,17 @@ def _at(means: np.ndarray, best: np.ndarray, worst: np.ndarray) -> np.ndarray:
 
 
 def _known(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values with zeros for NaN, and where they are present: once for a run, if it is whole."""
+    """The values with zeros for NaN, and a mask of those that are present.
+
+    If no run has gaps, the mask has one entry for each run, which saves memory.
+    """
     present = ~np.isnan(values)
     whole = (present == present[..., :1]).all()
     return np.where(present, values, 0.0), present[..., :1] if whole else present
 
 
 def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
-    """Two series with the same seeds get the same resamples of them."""
+    """The envelope of a series. Two series with the same seeds get the same resamples of them."""
     if tune_seeds >= len(series.values):
         raise InputError(
             f"tune_seeds = {tune_seeds} leaves none of {series.learner}'s {len(series.values)} "

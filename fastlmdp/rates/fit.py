@@ -17,7 +17,7 @@ from .sources import Source, load
 from .suspicions import is_flat
 
 TOLERANCE = 0.03
-_MOST_SHIFT = 0.01  # of an exponent, by what is unknown of the optimum
+_MOST_SHIFT = 0.01  # by which the uncertainty of the optimum may move an exponent
 _LEAST_DECADES, _AMPLE_DECADES = 2, 3
 _SLACK = 1e-3  # decades, for checkpoints that were rounded
 _NUMBERS = (
@@ -59,7 +59,7 @@ def fit_rates(
 
 
 def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
-    """Arrow has no room for a dict with other keys in each row, so `dicts` go through JSON."""
+    """The rows as a table. The columns in `dicts` become JSON, since their keys vary by row."""
     return pa.Table.from_pylist(
         [row | {key: json.dumps(row[key], default=str) for key in dicts} for row in rows]
     )
@@ -71,7 +71,7 @@ def fit_all(data: Data, question: Question) -> list[Fit]:
 
 
 def require_slopes(fits: list[Fit]) -> list[Fit]:
-    """Without the learners that lack the parameter of `against`, which must hold numbers."""
+    """The fits without learners that lack the parameter `against`. Refuses one that is no number."""
     for fit in fits:
         if (
             any(isinstance(value, str | bool) for value in fit["against_values"] or ())
@@ -110,7 +110,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         places = np.array([one if type(one) in (int, float) else np.nan for one in series.along])
         shown = places[places > 0] if (places > 0).any() else np.ones(1)
         window = asked.window or (shown.min(), shown.max())
-    elif data.total:  # there are few, and the user chose them
+    elif data.total:  # the values of K are few and the user chose them, so all are fitted
         window = asked.window or (places[0], places[-1])
     (low, high), powers = np.log10(window), _logs(places) / math.log(10)
     inside = (powers >= low - _SLACK) & (powers <= high + _SLACK)
@@ -145,13 +145,13 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     if (places <= 0).any() and asked.against != "truth":
         fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
-    doubts, points = [], "values" if asked.against else "checkpoints"
+    doubts, unit = [], "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):
         doubts.append(
-            f"{metric} is zero or negative at {lost} of {inside.sum()} {points} in the window"
+            f"{metric} is zero or negative at {lost} of {inside.sum()} {unit} in the window"
         )
     if len(used) < 3:
-        doubts.append(f"a fit needs 3 {points} in the window, and there are {len(used)}")
+        doubts.append(f"a fit needs 3 {unit} in the window, and there are {len(used)}")
     else:
         doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit)
     if edges:

@@ -41,9 +41,9 @@ def from_folder(folder: Path, question: Question) -> Data:
         starts = np.arange(len(part)) if own_runs else run_starts(part)
         labels.append(part.select(["learner", "seed", gap, *parameters]).take(from_numbers(starts)))
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
-        for name, blocks in metrics.items():
+        for name, chunks in metrics.items():
             numbers = to_numbers(part[name].cast(pa.float64(), safe=False))
-            blocks.append(numbers.reshape(len(starts), -1).copy())
+            chunks.append(numbers.reshape(len(starts), -1).copy())
     if not labels:
         raise InputError(f"{folder} has no finished runs yet")
     table = pa.concat_tables(labels)
@@ -81,7 +81,7 @@ def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> lis
 
 
 def _parameters(manifest: Manifest, question: Question) -> list[Any]:
-    """The swept ones, and those that `only` names."""
+    """The parameters to read: the swept ones, and those that `only` names."""
     tables = [manifest["spec"]["instance"], *manifest["spec"]["learner"]]
     return ["truth"] * (sweeps_truth(manifest) or "truth" in question.wanted) + [
         name

@@ -22,7 +22,7 @@ _SINGLE = 2.0**-24  # relative: the rounding of single precision
 
 @dataclass(frozen=True)
 class Question:
-    """None stands for the spec's [fit], or else the default."""
+    """A field that is None is taken from the spec's [fit], or else has its default."""
 
     worst_over: Names = None
     best_over: Names = None
@@ -64,7 +64,7 @@ class Question:
         return named + [key for key in self.wanted if key not in ("learner", "seed", "metric")]
 
     def settled(self, data: Data) -> Self:
-        """Checked, and with nothing left to the spec."""
+        """The question checked against the data, with [fit] and the defaults filled in."""
         worst, best = (self._over(data, key) for key in ("worst_over", "best_over"))
         if self.worst_over is None:
             worst = [name for name in worst if name not in best]
@@ -95,7 +95,7 @@ class Question:
 
 
 def is_among(value: Any, wanted: Sequence[Any]) -> bool:
-    """Exactly. Each of `wanted` may be a value, or its text."""
+    """Whether `value` equals one of `wanted` exactly. Those may be values or their texts."""
 
     def matches(one: Any) -> bool:
         if isinstance(value, bool):
@@ -117,7 +117,10 @@ def _printed(value: float) -> float:
 
 
 def _near(wanted: Any, known: Sequence[Any]) -> list[float]:
-    """The values that `wanted` may be short for. One that prints in full needs no shortening."""
+    """The `known` floats that `wanted` may be a rounding of.
+
+    A value that six digits print in full matches only to within single precision.
+    """
     try:
         number, floats = float(wanted), [one for one in known if isinstance(one, float)]
     except (TypeError, ValueError, OverflowError):
@@ -130,7 +133,7 @@ def _near(wanted: Any, known: Sequence[Any]) -> list[float]:
 
 
 def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
-    """A learner that lacks a parameter keeps its rows."""
+    """A mask of the rows that `only` keeps. A learner that lacks a parameter keeps its rows."""
     columns = {"learner": data.learner, "seed": data.seed, **data.parameters}
     kept = np.ones(len(data.seed.codes), np.bool_)
     for key, values in wanted.items():

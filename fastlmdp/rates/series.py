@@ -1,4 +1,4 @@
-"""Curves grouped for a fit: a series for each learner, metric and value of other parameters."""
+"""Curves arranged for a fit: a series for each learner, metric and value of other parameters."""
 
 import itertools
 import math
@@ -14,13 +14,13 @@ from .data import METRICS, Data, combined
 from .question import Question, kept_rows
 from .suspicions import Drop, largest_drop
 
-_MOST_EMPTY = 200_000  # places for runs that do not exist
+_MOST_EMPTY = 200_000  # entries that `Series.values` may hold for runs that do not exist
 _NEARLY = 0.8  # of the median length: a run this long counts as finished
 _MOST_PER_DECADE = 20  # denser curves are thinned, or a fit would weigh only their end
 
 
-class Points(NamedTuple):
-    """The combinations of some parameters that occur. They need not fill a grid."""
+class GridPoints(NamedTuple):
+    """The combinations of some parameters that occur in the data. They need not fill a grid."""
 
     axes: dict[str, list[Any]]  # each parameter's values
     places: np.ndarray  # (points, parameters): indices into those
@@ -28,11 +28,13 @@ class Points(NamedTuple):
 
 @dataclass
 class Series:
+    """All runs behind one fitted curve, by seed, tuning (`best`) and instance (`worst`)."""
+
     learner: str
     metric: str
     fixed: dict[str, Any]  # the swept parameters that this series has one value of
-    best: Points
-    worst: Points
+    best: GridPoints
+    worst: GridPoints
     episodes: np.ndarray  # at each position along the curve
     values: np.ndarray  # (seeds, best, worst, positions); NaN for a run that is not there
     seeds: np.ndarray  # their codes in the data
@@ -40,10 +42,11 @@ class Series:
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
     optimum_gap: float = 0.0  # the largest of its runs
     along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
-    holds_tuning: bool = False  # a learner cannot know where along the curve it is
+    holds_tuning: bool = False  # one tuning serves the whole curve, as `along` is a worst case
 
 
-def _groups(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
+def _partition(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
+    """`rows`, split into one array for each combination of these columns."""
     if not codes:
         return [rows]
     key = combined(*(column[rows] for column in codes))
@@ -52,14 +55,14 @@ def _groups(rows: np.ndarray, *codes: np.ndarray) -> list[np.ndarray]:
 
 
 def split(data: Data, question: Question) -> list[Series]:
-    """`question` is settled."""
+    """The series that `question` asks for. It must come from `Question.settled`."""
     usable, against = kept_rows(data, question.wanted), question.against
     worst_over, best_over = question.worst_over or (), question.best_over or ()
     known = np.isfinite(data.metrics[data.metric or "regret"])
     known = known.any(axis=1) if data.is_sweep else known & (data.episode > 0)
     notes = _notes_on_nulls(data, usable, known)
     found = []
-    for rows in _groups(np.flatnonzero(usable & known), data.learner.codes):
+    for rows in _partition(np.flatnonzero(usable & known), data.learner.codes):
         learner = str(data.learner.values[data.learner.codes[rows[0]]])
         swept = [
             name
@@ -69,13 +72,13 @@ def split(data: Data, question: Question) -> list[Series]:
         apart = [name for name in swept if name not in (*worst_over, *best_over)]
         worst = [name for name in swept if name in worst_over]
         best = [name for name in swept if name in best_over and name not in worst]
-        for group in _groups(rows, *(data.parameters[name].codes for name in apart)):
+        for own in _partition(rows, *(data.parameters[name].codes for name in apart)):
             fixed = {
-                name: data.parameters[name].values[data.parameters[name].codes[group[0]]]
+                name: data.parameters[name].values[data.parameters[name].codes[own[0]]]
                 for name in apart
             }
             for metric in [data.metric] if data.metric else _metrics(data, learner, rows):
-                found.append(_series(data, group, learner, metric, fixed, best, worst, against))
+                found.append(_series(data, own, learner, metric, fixed, best, worst, against))
                 found[-1].notes += notes
                 found[-1].holds_tuning = against in worst_over
     ends = {one.episodes[0] for one in found if np.ptp(one.episodes) == 0}
@@ -108,7 +111,10 @@ def _notes_on_nulls(data: Data, usable: np.ndarray, known: np.ndarray) -> list[s
 
 
 def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
-    """`blind_regret` says something only of a learner that never beats the best blind policy."""
+    """The metrics to fit by default.
+
+    `blind_regret` is among them only for a learner that never beats the best blind policy.
+    """
     blind = data.metrics.get("blind_regret")
     traits = data.traits.get(learner) or traits_by_name(learner)
     # A blind learner can beat a blind plan that is only within a tolerance of the best.
@@ -120,8 +126,8 @@ def _metrics(data: Data, learner: str, rows: np.ndarray) -> list[str]:
     return ["regret"] if same and not traits.blind else ["blind_regret", "regret"]
 
 
-def _points(data: Data, rows: np.ndarray, names: list[str]) -> tuple[Points, np.ndarray]:
-    """The points of these parameters, and the point of each row."""
+def _grid_points(data: Data, rows: np.ndarray, names: list[str]) -> tuple[GridPoints, np.ndarray]:
+    """The grid points of these parameters, and the index of the grid point of each row."""
     codes = [data.parameters[name].codes[rows] for name in names]
     point = combined(np.zeros(len(rows), np.int32), *codes)
     example = np.zeros(point.max() + 1, np.int64)
@@ -130,7 +136,7 @@ def _points(data: Data, rows: np.ndarray, names: list[str]) -> tuple[Points, np.
     for i, (name, column) in enumerate(zip(names, codes, strict=True)):
         present, places[:, i] = np.unique(column[example], return_inverse=True)
         axes[name] = [data.parameters[name].values[code] for code in present]
-    return Points(axes, places), point
+    return GridPoints(axes, places), point
 
 
 def _series(
@@ -138,7 +144,7 @@ def _series(
     best_over: list[str], worst_over: list[str], against: str | None,
 ) -> Series:  # fmt: skip
     (best, best_point), (worst, worst_point) = (
-        _points(data, rows, one) for one in (best_over, worst_over)
+        _grid_points(data, rows, one) for one in (best_over, worst_over)
     )
     shape = len(best.places), len(worst.places)
     point = best_point * len(worst.places) + worst_point
@@ -179,15 +185,21 @@ def _ends(
     data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
     against: str,
 ) -> tuple[np.ndarray, np.ndarray, list[Any]]:  # fmt: skip
-    """For each value of `against`: a K, each place's curve there, and the value."""
+    """The final values of the runs, for a curve along the parameter `against`.
+
+    Gives the K at each of its values, an array (size, values) of the metric there, and the values.
+    """
     codes, known = data.parameters[against]
-    groups = _groups(np.arange(len(rows)), codes[rows])
-    along = [known[codes[rows[own[0]]]] for own in groups]
+    by_value = _partition(np.arange(len(rows)), codes[rows])
+    along = [known[codes[rows[own[0]]]] for own in by_value]
 
     def up_to(last: float) -> tuple[np.ndarray, np.ndarray, list[str]]:
         said = list[str]()
-        episodes, values = np.empty(len(groups), data.episode.dtype), np.empty((size, len(groups)))
-        for i, own in enumerate(groups):
+        episodes, values = (
+            np.empty(len(by_value), data.episode.dtype),
+            np.empty((size, len(by_value))),
+        )
+        for i, own in enumerate(by_value):
             marks, curves, _ = _curves(data, rows[own], metric, place[own], size, said, last)
             episodes[i], values[:, i] = marks[-1], curves[:, -1]
         return episodes, values, said
@@ -215,7 +227,10 @@ def _curves(
     data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
     last: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray, Drop | None]:  # fmt: skip
-    """The checkpoints up to K = `last`, each of `size` places' curve there, and any drop."""
+    """The checkpoints up to K = `last`, an array (size, checkpoints) of curves, and any drop.
+
+    `place` says in which row of that array each of `rows` belongs.
+    """
     drop = None
     if data.is_sweep:
         episodes, runs, curves = data.episode, place, data.metrics[metric][rows]
@@ -237,7 +252,7 @@ def _curves(
 
 
 def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """Number each point's seeds from 0, for points that hardly share any."""
+    """Renumber each grid point's seeds from 0, for data in which grid points share few seeds."""
     point = combined(point)
     run, first = combined(point, seed), np.full(point.max() + 1, len(point))
     np.minimum.at(first, point, run)
@@ -296,5 +311,6 @@ def _interpolated(grid: np.ndarray, episode: np.ndarray, regret: np.ndarray) -> 
 
 
 def _thinned(episodes: np.ndarray) -> np.ndarray:
+    """The indices of the checkpoints to keep, evenly spaced on a log axis."""
     steps = np.floor(np.log10(episodes[-1] / episodes) * _MOST_PER_DECADE + 1e-9)
     return np.flatnonzero(np.append(np.diff(steps) != 0, True))

@@ -40,7 +40,7 @@ def load(source: Source, options: Options | None = None, question: Question | No
 
 
 def _paths(source: Source) -> list[Path]:
-    """Empty for a table."""
+    """The paths that `source` lists, or none if it is a table."""
     listed: Any = source if isinstance(source, list | tuple) else [source]
     are_paths = all(isinstance(one, str | os.PathLike) for one in listed)
     return [Path(one) for one in listed] if are_paths else []

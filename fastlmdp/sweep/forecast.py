@@ -27,22 +27,24 @@ from .session import needs_processes
 from .spec import Spec
 from .tasks import Outcome, cause_of, instance_of, start_run
 
-_TRIAL_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # looks at the memory
-_PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a trial may spend on its plans
+_PROBE_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory
+_PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a probe may spend on its plans
 _MOST_CASES = 100_000
 _FIT_BYTES, _FIT_BYTES_PER_ROW = 200e6, 45  # of the closing fit, from `make bench-scale`
-_TRIALS = 3  # for each learner and pace
+_PROBES = 3  # for each learner and pace
 
 
 @dataclass(frozen=True)
 class Forecast:
-    seconds_per_run: dict[str, float]  # by learner; NaN if a trial did not get past planning
+    seconds_per_run: dict[str, float]  # by learner; NaN if a probe did not get past planning
     set_up_seconds: float  # building all instances and their plans
     memory_bytes: float
     bytes_per_run: float
 
 
-class _Trial(NamedTuple):
+class _Probe(NamedTuple):
+    """What was measured by playing one case for a moment."""
+
     set_up: float
     seconds_per_run: float
     memory: int  # the most bytes that the process was seen to hold
@@ -54,7 +56,7 @@ class _TimeUp(BaseException):
 
 
 class _Clock(event.TimingListener):
-    """It stands still while kernels are compiled or loaded, which a sweep does only once."""
+    """A clock that stops while kernels are compiled or loaded, which a sweep does only once."""
 
     def now(self) -> float:
         return clock.now() - (self.duration if self.done else 0.0)
@@ -64,31 +66,31 @@ _CLOCK = _Clock()
 
 
 def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
-    groups: dict[tuple[str, str], list[Case]] = {}
+    alike: dict[tuple[str, str], list[Case]] = {}
     paced_by = {grid.name: find_learner(grid.name).paced_by for grid in spec.learners}
     for case in itertools.islice(cases(spec), _MOST_CASES):
         pace = [case.arguments.get(name) for name in paced_by[case.learner.name]]
-        groups.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
-    trials: dict[str, list[_Trial]] = {}
-    for (name, _), group in groups.items():
-        for case in group[:: -(-len(group) // _TRIALS)]:
+        alike.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
+    probes: dict[str, list[_Probe]] = {}
+    for (name, _), own_cases in alike.items():
+        for case in own_cases[:: -(-len(own_cases) // _PROBES)]:
             try:
                 with event.install_listener("numba:compiler_lock", _CLOCK):
-                    trials.setdefault(name, []).append(_try(case))
+                    probes.setdefault(name, []).append(_try(case))
             except (Exception, SystemExit) as error:
                 run = case.describe(0, list(case.prefixes))
                 raise InputError(f"a trial of {run} failed: {cause_of(error)}") from error
-    peak = max(one.memory for own in trials.values() for one in own)
+    peak = max(one.memory for own in probes.values() for one in own)
     kept = kept_bytes(spec) * min(jobs, manifest["runs"])
     rows = manifest["runs"] * fmean(len(checkpoints(k, spec.checkpoints)) for k in spec.totals)
     return Forecast(
-        {name: fmean(one.seconds_per_run for one in own) for name, own in trials.items()},
-        spec.instance.size * sum(fmean(one.set_up for one in own) for own in trials.values()),
+        {name: fmean(one.seconds_per_run for one in own) for name, own in probes.items()},
+        spec.instance.size * sum(fmean(one.set_up for one in own) for own in probes.values()),
         max(
             peak * (jobs + 1 if needs_processes(spec) else 1) + kept,
             peak + _FIT_BYTES + _FIT_BYTES_PER_ROW * rows,
         ),
-        _bytes_per_run([one.outcome for own in trials.values() for one in own], manifest),
+        _bytes_per_run([one.outcome for own in probes.values() for one in own], manifest),
     )
 
 
@@ -111,13 +113,13 @@ class _Stopwatch:
             self._first_round = now
         exact = self._case.planning.tolerance is None
         patience = _PLANNING_SECONDS if exact else _BOUNDED_PLANNING_SECONDS
-        if now > self._first_round + _TRIAL_SECONDS or (
+        if now > self._first_round + _PROBE_SECONDS or (
             not run.account and now > self.started + patience
         ):
             raise _TimeUp
 
     def play(self) -> tuple[float, list[np.ndarray]]:
-        """The time after planning, and the measures. If time runs out, a forecast and none."""
+        """The seconds after planning, and the measures. If cut short, an estimate and no measures."""
         case, learner = self._case, find_learner(self._case.learner.name)
         try:
             with watched(self.look):
@@ -131,7 +133,7 @@ class _Stopwatch:
         return _CLOCK.now() - self.opened, measures
 
 
-def _try(case: Case) -> _Trial:
+def _try(case: Case) -> _Probe:
     started, runs = _CLOCK.now(), len(case.prefixes)
     models = instance_of(case, "forecast")
     watch = _Stopwatch(case, start_run(case, "forecast", 0)[0])
@@ -140,7 +142,7 @@ def _try(case: Case) -> _Trial:
         set_up = _planning_seconds(models, case.planning)
     else:
         set_up = watch.opened - started
-        if measures and seconds < _TRIAL_SECONDS:  # again, with its policies' true values at hand
+        if measures and seconds < _PROBE_SECONDS:  # again, with its policies' true values at hand
             seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
     if not measures:  # stand-ins that compress as badly as real regret does
         marks = checkpoints(case.episodes, case.checkpoints)
@@ -149,7 +151,7 @@ def _try(case: Case) -> _Trial:
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
-    return _Trial(set_up, seconds / runs, watch.memory, outcome)
+    return _Probe(set_up, seconds / runs, watch.memory, outcome)
 
 
 def _planning_seconds(models: ModelClass, planning: Planning) -> float:

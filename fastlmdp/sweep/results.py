@@ -72,7 +72,7 @@ def id_texts(ids: np.ndarray) -> list[str]:
 
 
 class IdSet:
-    """Run ids, at 8 bytes each."""
+    """A set of run ids, kept as a sorted array so that each takes 8 bytes."""
 
     def __init__(self) -> None:
         self._sorted = np.zeros(0, np.uint64)
@@ -149,7 +149,7 @@ def without_runs(table: pa.Table, known: IdSet) -> pa.Table:
 
 
 def stored_manifest(folder: Path) -> Manifest | None:
-    """None for a folder that holds no results yet."""
+    """A folder's manifest, or None if it holds no results yet."""
     if (folder / MANIFEST).exists():
         return read_manifest(folder)
     if part_paths(folder):

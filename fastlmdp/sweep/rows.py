@@ -24,7 +24,7 @@ def table_of(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
 
 
 def _table(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
-    """Of runs with the same checkpoints and logs."""
+    """The rows of outcomes whose runs have the same checkpoints and logs."""
     schema = schema_of(manifest)
     values: dict[str, list[Any]] = {
         name: [] for name in schema.names[: schema.names.index("episode")]
@@ -49,6 +49,7 @@ def _table(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
 
 
 def _shown(value: Any, name: str, manifest: Manifest) -> Any:
+    """A parameter's value as its column holds it."""
     if label(value) is not value:  # a file keeps its first name, wherever it has moved
         return manifest["file_names"][json.dumps(identity(value))]
     return (

@@ -89,7 +89,10 @@ class Store:
             self.manifest = self._take_in_new_parts()
 
     def _take_in_new_parts(self) -> Manifest:
-        """Gives the manifest as it stands, which another command may have extended."""
+        """Add the runs of unseen parts to `done`, setting damaged parts aside and dropping repeats.
+
+        Gives the stored manifest, which another command may have extended.
+        """
         manifest = read_manifest(self.folder)
         for path in part_paths(self.folder):
             if path.name in self._known:

@@ -1,4 +1,4 @@
-"""A task is a block of one case's seeds. It is plain data, so that any worker can do it."""
+"""A task is a range of one case's seeds. It is plain data, so that any worker can do it."""
 
 import sysconfig
 import threading
@@ -25,7 +25,7 @@ from ..notes import Patience, duration, say
 from ..plugins import search_in
 from .runs import Case, digest
 
-_LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its block
+_LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its seed range
 _LONG_RUN = 15.0  # seconds
 _instances, _patience = Cache(4), Patience(_LONG_RUN)
 
@@ -73,7 +73,7 @@ def forget_instances() -> None:
 
 
 def start_run(case: Case, sweep: str, seed: int) -> tuple[Run, int]:
-    """With the truth's index in the class that it is taken from."""
+    """A run that is ready to play, and its truth's index in the class that it is taken from."""
     models = source = instance_of(case, sweep)
     if case.family.true_keys:
         source = _built(case, sweep, case.family.of_truth(case.instance))
@@ -90,7 +90,7 @@ def start_run(case: Case, sweep: str, seed: int) -> tuple[Run, int]:
 
 
 def _show_progress(case: Case, run: Run, seed: int, seconds: float) -> None:
-    """One long run speaks for all of a process, and ever more rarely."""
+    """Report on a long run. All runs of a process share one timer, so reports stay rare."""
     if run.account and seconds > _LONG_RUN and _patience.is_up():
         say(
             f"{case.learner.name}, seed {seed}: at episode {run.drawn:.3g} of "
@@ -136,7 +136,7 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
 
 
 def cause_of(error: BaseException) -> str:
-    """With the line of the plug-in that led to it, if one did."""
+    """An error as one line of text, with the plug-in's file and line if one led to it."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (
         str(Path(__file__).parents[1]),

@@ -16,7 +16,7 @@ from .grids import Grid, require_keys
 def checked_fit(
     table: Any, worst_over: list[str], instance: Grid, learners: list[Grid], seeds: int
 ) -> dict[str, Any]:
-    """`worst_over` is the default, which names truth if that is swept."""
+    """The checked [fit] table. `worst_over` is its default, which names truth if that is swept."""
     require_keys(table, "fit.", [], ["worst_over", "best_over", "window", "tune_seeds", "rates"])
     known = {name for grid in [instance, *learners] for name in grid.axes}
     known |= {"truth"} & set(worst_over)

@@ -37,11 +37,11 @@ class Workers:
     most_at_once = float("inf")
 
     def places(self, alone: bool) -> list[Any]:
-        """With `alone`, no two of them share a process."""
+        """The places that exist now. With `alone`, no two of them share a process."""
         raise NotImplementedError
 
     def submit(self, task: Task, place: Any) -> Any:
-        """Gives a future."""
+        """Start a task at a place, and give its future."""
         raise NotImplementedError
 
     def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
@@ -93,7 +93,7 @@ class Threads(Workers):
 
 
 class Processes(Workers):
-    """Each has a pool of its own, so that one death costs one task, and shows which."""
+    """Worker processes. Each has its own pool, so a crash loses one task and shows which."""
 
     def __init__(self, jobs: int) -> None:
         self.jobs, self._pools = jobs, dict[int, ProcessPoolExecutor]()

@@ -39,7 +39,7 @@ def revealing_alpha(model: LMDP | ArrayLike) -> float:
 
 
 def exact_alpha(side: Floats, seconds: float) -> float:
-    """The search for the signs may take so many `seconds`."""
+    """α of a side matrix. Raises TooLargeError if the search for the signs takes over `seconds`."""
     low, high, _ = _quick_bounds(side)
     if high - low <= 1e-12 * high:
         return high
@@ -104,10 +104,10 @@ def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
 
 
 class _Polytope:
-    """Variables: y, then a bound on each |side · x|.
+    """The set ‖side · x‖₁ ≤ 1, Σx = 0, in the variables y and a bound on each |side · x|.
 
-    y is x in the singular basis of `side`, stretched so that the polytope is round. In x itself
-    it is a needle when the channel is weak, and the solver loses its way.
+    y is x in the singular basis of `side`, scaled so that the polytope is round. In x itself it is
+    long and thin when the channel is weak, and the solver fails on it.
     """
 
     def __init__(self, side: Floats) -> None:
@@ -120,12 +120,16 @@ class _Polytope:
         self.high = np.r_[np.zeros(2 * self.symbols), 1]
 
     def farthest(self, direction: Floats) -> Floats:
+        """The x in the polytope that maximises direction · x."""
         cost = np.r_[-direction @ self.to_x, np.zeros(self.symbols)]
         inside = LinearConstraint(self.rows, -np.inf, self.high)
         return self.to_x @ _solve(cost, inside, Bounds(-np.inf, np.inf))[: self.contexts - 1]
 
     def best_signs(self, seconds: float) -> Floats:
-        """More variables: the positive part of x, and a bit that allows it."""
+        """The signs of the x with the largest ‖x‖₁, by a mixed-integer program.
+
+        Its further variables are the positive part of x, and a bit that lets each be above 0.
+        """
         contexts, unit = self.contexts, np.eye(self.contexts)
         reach = np.array([self.farthest(axis) @ axis for axis in unit]) * (1 + 1e-6)
         x, gates = np.c_[self.to_x, np.zeros((contexts, self.symbols))], np.diag(reach)
@@ -142,7 +146,7 @@ class _Polytope:
 
 @contextmanager
 def _without_stdout() -> Iterator[None]:
-    """HiGHS's integer solver prints debugging lines that no option turns off."""
+    """Silence stdout, where HiGHS's integer solver prints lines that no option turns off."""
     with _STDOUT_LOCK, open(os.devnull, "w") as nowhere:
         sys.stdout.flush()
         kept = os.dup(1)

@@ -45,14 +45,14 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
 def _label_by_names(sheets: list[Sheet], names: list[str], options: Options) -> None:
     """A name such as ucb-seed3 gives the learner and the seed that the file itself lacks."""
     named = [role for role, key in options.columns.items() if key == FILE]
-    grouped = 1 < len({_LAST_NUMBER.sub("", name) for name in names}) < len(names)
+    share_stems = 1 < len({_LAST_NUMBER.sub("", name) for name in names}) < len(names)
     for sheet, name in zip(sheets, names, strict=True):
         rows, own = len(sheet.episode), sheet.labels.get("seed")
         stem, seed = stem_and_seed(name, names, None if named else "--column seed=file")
         sheet.others.setdefault(FILE, constant(stem, rows))
         sheet.labels |= {role: constant(name, rows) for role in named}
         if seed is None and "seed" in named:
-            stem = _LAST_NUMBER.sub("", name) if grouped else ""
+            stem = _LAST_NUMBER.sub("", name) if share_stems else ""
         learner = re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.e-]*", "", stem).strip(SEPARATORS)
         for role, label in [("seed", seed), ("learner", learner or "learner")]:
             if role not in sheet.labels and label is not None:

@@ -72,7 +72,7 @@ class Options:
 
 
 def named_like(role: str, keys: Collection[str], patterns: slice = slice(None)) -> list[str]:
-    """The columns that match the role's first pattern that any does."""
+    """The columns that match a role's likeliest pattern, among the patterns that match any."""
     for pattern in _OTHER_NAMES[role][patterns]:
         if found := [key for key in keys if re.fullmatch(pattern, re.sub(r"[\W_]", "", key))]:
             return found
@@ -80,7 +80,10 @@ def named_like(role: str, keys: Collection[str], patterns: slice = slice(None)) 
 
 
 def stem_and_seed(name: str, names: Sequence[str], flag: str | None) -> tuple[str, int | None]:
-    """The stem is the rest of the name. With a `flag` to offer, a doubtful seed is refused."""
+    """Split a name such as ucb-seed3 into its stem and its seed, which is None if it has none.
+
+    A name with two possible seeds is refused if there is a `flag` that would settle it.
+    """
     found = list(SEED_WITH_NUMBER.finditer(name))
     found = [one for one in found if one[1].lower() == "seed"] or found
     found = [one for one in found if not all(one[0] in other for other in names)] or found

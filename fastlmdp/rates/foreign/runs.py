@@ -19,20 +19,21 @@ _LAST_RESORT = {*RESERVED, *MEASURES, FILE} - {"bonus"}
 
 
 def _count(*codes: np.ndarray) -> int:
+    """The number of distinct rows of these columns."""
     return int(combined(*codes).max()) + 1
 
 
-def _fewest_runs(groups: np.ndarray, moment: np.ndarray) -> int:
-    """A group has at least as many runs as it has rows at any one episode."""
-    pair, most = combined(groups, moment), np.zeros(groups.max() + 1, np.int64)
-    np.maximum.at(most, groups, np.bincount(pair)[pair])
+def _fewest_runs(subsets: np.ndarray, moment: np.ndarray) -> int:
+    """A lower bound on the number of runs: each subset has at least its rows at one episode."""
+    pair, most = combined(subsets, moment), np.zeros(subsets.max() + 1, np.int64)
+    np.maximum.at(most, subsets, np.bincount(pair)[pair])
     return int(most.sum())
 
 
 def marks_whole_runs(column: np.ndarray, known: Sequence[np.ndarray], episode: np.ndarray) -> bool:
-    """Whether splitting the `known` groups by this column cuts no run in two."""
-    groups, moment = combined(np.zeros(len(column), np.int32), *known), ranks(episode)
-    return _fewest_runs(combined(groups, column), moment) == _fewest_runs(groups, moment)
+    """Whether `column` is constant along each run, given the `known` columns that label runs."""
+    subsets, moment = combined(np.zeros(len(column), np.int32), *known), ranks(episode)
+    return _fewest_runs(combined(subsets, column), moment) == _fewest_runs(subsets, moment)
 
 
 def find_parameters(
@@ -71,13 +72,14 @@ def find_parameters(
 
 
 def _follows(column: Coded, moment: np.ndarray) -> bool:
-    """Whether it is the episode in other units."""
+    """Whether a column is only the episode in other units."""
     return 1 < _count(moment) == _count(column.codes) == _count(moment, column.codes)
 
 
 def _only_names_runs(
     key: str, column: Coded, learner: Coded, seed: Coded, others: list[np.ndarray]
 ) -> bool:
+    """Whether a column is a record of each run, such as an id or a time, and not a setting."""
     runs = _count(learner.codes, seed.codes, *others)
     if _count(learner.codes, seed.codes, *others, column.codes) > runs:
         return False  # runs of one seed differ in nothing else

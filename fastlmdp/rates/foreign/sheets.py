@@ -23,7 +23,7 @@ _ADVICE = "Save it as CSV or Parquet, with the columns episode, regret and seed"
 
 @dataclass
 class Sheet:
-    """Every column has an entry for each row."""
+    """One table of curves in long form: every column has an entry for each row."""
 
     episode: np.ndarray
     metrics: dict[str, np.ndarray]
@@ -86,7 +86,7 @@ def _from_text(table: TextTable, options: Options) -> Sheet:
 
 
 def _labels(texts: list[str], numbers: np.ndarray | None, is_seed: bool, is_name: bool) -> Coded:
-    """Whole numbers are read exactly, since an id may be too long for a float."""
+    """Texts as a coded column. Whole numbers stay exact, as an id may be too long for a float."""
     codes, values = coded_values(texts)
     if not is_name and all(re.fullmatch(r"[+-]?\d{1,40}(\.0+)?", text) for text in values):
         whole = coded_values([int(text.partition(".")[0]) for text in values])
@@ -179,7 +179,10 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], options:
 
 
 def _flat_curves(wide: Sheet, steady: list[str], options: Options) -> list[str]:
-    """Per-episode regret may be constant. A column that is needed to tell runs apart is not it."""
+    """The constant columns that are curves, since the regret of one episode may be constant.
+
+    A column that is needed to tell runs apart is not among them.
+    """
     named = [key for key in steady if key in options.axes or re.fullmatch(SETTING, key)]
     known = [*wide.labels.values(), *(wide.others[key] for key in named)]
     runs = combined(np.zeros(len(wide.episode), np.int32), *(column.codes for column in known))
