@@ -92,9 +92,7 @@ class Explorer:
     def __init__(self, model: fl.LMDP, ridge: float) -> None:
         self.layout, self.graph, self.features = layout, graph, features = belief_graph(model)
         nodes, width = features.vectors.shape
-        self.grams = np.tile(
-            ridge * np.eye(width), (features.site.max() + 1, layout.actions, 1, 1)
-        )
+        self.grams = np.tile(ridge * np.eye(width), (features.site.max() + 1, layout.actions, 1, 1))
         self.members = np.split(features.members, features.first_member[1:-1])
         self.moves = np.zeros((nodes, layout.actions, nodes))
         for node in range(layout.states, nodes):

@@ -1,5 +1,7 @@
 """The docs' examples run, in an empty folder, and their links and names are right."""
 
+import doctest
+import inspect
 import os
 import re
 import subprocess
@@ -72,3 +74,32 @@ def test_every_public_name_and_parameter_is_documented():
     for entry in [*FAMILIES.values(), *LEARNERS.values()]:
         for name in entry.parameters.named:
             assert f"`{name}`" in spec
+
+
+def section(docstring, title):
+    """The text under a NumPy-style heading, or "" if there is none."""
+    found = re.search(rf"(?ms)^{title}\n-+\n(.*?)(?=^[\w ]+\n-+$|\Z)", docstring)
+    return found[1] if found else ""
+
+
+@pytest.mark.parametrize("name", fl.__all__)
+def test_a_public_docstring_has_parameters_returns_and_an_example(name):
+    public = getattr(fl, name)
+    docstring = inspect.getdoc(public)
+    assert ">>> import fastlmdp as fl" in section(docstring, "Examples")
+    if inspect.isclass(public) and issubclass(public, Exception):
+        return
+    titles = re.findall(r"(?m)^\S[^:\n]*", section(docstring, "Parameters"))
+    described = set(re.findall(r"\w+", " ".join(titles)))
+    assert described and described >= set(inspect.signature(public).parameters)
+    assert inspect.isclass(public) or section(docstring, "Returns")
+
+
+@pytest.mark.parametrize("name", fl.__all__)
+def test_the_examples_of_a_public_name_and_its_methods_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public, runner, report = getattr(fl, name), doctest.DocTestRunner(verbose=False), []
+    # Empty globals, so that each example imports what it uses.
+    for examples in doctest.DocTestFinder().find(public, name, globs={}):
+        runner.run(examples, out=report.append)
+    assert runner.tries and not runner.failures, "".join(report)

@@ -23,10 +23,37 @@ def bernoulli_family(
     spread: Probability = 1.0,
     instance_seed: Seed = 0,
 ) -> ModelClass:
-    """Models with a uniform prior and start, and a symbol for each context of this `strength`.
+    """Random models with dense transitions and visible rewards of 0 or 1, for long horizons.
 
-    Transitions are uniform on the simplex, and mean rewards uniform from 0 to 1. Each model mixes
-    a common draw with a share `spread` of its own.
+    The prior and the start are uniform, and there is a symbol for each context. Transitions are
+    uniform on the simplex, and mean rewards uniform from 0 to 1.
+
+    Parameters
+    ----------
+    contexts, states, actions : int
+        The sizes M, S and A.
+    horizon : int
+        The number of actions in an episode, H.
+    models : int
+        The number of models in the class.
+    strength : float
+        The chance that the symbol names the context. Otherwise it is uniform.
+    spread : float
+        From 0 to 1: the share of a model's own draw, which is mixed with one common to all.
+    instance_seed : int
+        The seed of the draws.
+
+    Returns
+    -------
+    ModelClass
+        The models.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> models = fl.bernoulli_family(contexts=2, states=3, models=4)
+    >>> len(models), models[0].symbols, models[0].horizon
+    (4, 2, 30)
     """
     bernoulli_family_size(contexts, states, actions, models)
     rng, pairs = np.random.default_rng(instance_seed), (contexts, states, actions)

@@ -36,10 +36,35 @@ def hard_family(
     alpha: Probability = 0.5,
     symbol_copies: Copies = 1,
 ) -> ModelClass:
-    """θ0, then one instance for each (explore action, sequence of control actions), in that order.
+    """The family behind the paper's lower bound (section 5.2 and Appendix C).
 
-    `alpha` is the strength of the shared symbols, not Assumption 2's α. `symbol_copies` splits each
-    symbol into equal parts, which changes |I| and no value.
+    Parameters
+    ----------
+    contexts : int
+        M, a multiple of 4 from 8 to 128. The horizon is M/4 + 1.
+    explore_actions : int
+        The number of first actions that explore. One of them is right in each hard instance.
+    control_actions : int
+        The number of actions at each later step, of which one is right. At least 2.
+    epsilon : float
+        The chance that the right explore action leads to the other chain of states.
+    alpha : float
+        The strength of the shared symbols, from 0 to 1. It is not Assumption 2's α.
+    symbol_copies : int
+        Splits each symbol into this many equal parts, which changes I and no value.
+
+    Returns
+    -------
+    ModelClass
+        The reference model θ0, then a hard instance for each explore action and sequence of M/4
+        control actions, in that order.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> models = fl.hard_family(contexts=8, explore_actions=2, control_actions=2)
+    >>> len(models), models[0].horizon
+    (9, 3)
     """
     size = hard_family_size(contexts, explore_actions, control_actions)
     shape = HardShape(contexts, explore_actions, control_actions, epsilon, alpha, symbol_copies)

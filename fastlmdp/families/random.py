@@ -25,10 +25,37 @@ def random_family(
     spread: Probability = 1.0,
     instance_seed: Seed = 0,
 ) -> ModelClass:
-    """Models that share a uniform prior, start distributions and a side channel of this `strength`.
+    """Random models that share a uniform prior, start distributions and a side channel.
 
-    Each one's dynamics mix a common draw with a share `spread` of its own, both uniform on the
-    simplex. Rewards are spaced evenly from 0 to 1.
+    The dynamics are uniform on the simplex. The observations pay rewards that are spaced evenly
+    from 0 to 1.
+
+    Parameters
+    ----------
+    contexts, states, actions, observations, symbols : int
+        The sizes M, S, A, O and I.
+    horizon : int
+        The number of actions in an episode, H.
+    models : int
+        The number of models in the class.
+    strength : float
+        The chance that the symbol names the context. Otherwise it is uniform.
+    spread : float
+        From 0 to 1: the share of a model's own draw, which is mixed with one common to all.
+    instance_seed : int
+        The seed of the draws.
+
+    Returns
+    -------
+    ModelClass
+        The models.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> models = fl.random_family(contexts=2, symbols=2, models=5, strength=0.5)
+    >>> len(models), models[0].side.tolist()
+    (5, [[0.75, 0.25], [0.25, 0.75]])
     """
     random_family_size(contexts, states, actions, observations, symbols, models)
     rng = np.random.default_rng(instance_seed)

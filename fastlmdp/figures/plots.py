@@ -162,7 +162,7 @@ class _Drawing:
             variants = self._variants.setdefault(fit["learner"], {})
             style = self._looks.of(fit["learner"], variants.setdefault(text, len(variants)))
             x = self._x_values(fit)
-            parts = [x, *(np.array(fit[key], float) for key in _CURVE_AND_BAND)]
+            parts: list[Any] = [x, *(np.array(fit[key], float) for key in _CURVE_AND_BAND)]
             if self._against:
                 parts[0] = x if self._numeric else [literal(str(one)) for one in x]
                 style |= {"marker": ""} if fit["against_values"] == [None] else {}

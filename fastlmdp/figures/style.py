@@ -198,9 +198,35 @@ def paper_figure(
     height: float = 2.3,
     stacked: bool = False,
 ) -> Iterator[PaperFigure]:
-    """Give a figure one or two text columns wide, then write STEM.pdf, STEM.png and STEM.csv.
+    """Draw log-log panels in a paper's style, and save them when the `with` statement ends.
 
-    Panels stand side by side. If `stacked`, they share the x axis, the others beneath the first.
+    Parameters
+    ----------
+    stem : str or path
+        The figure goes to STEM.pdf and STEM.png, and the drawn numbers to STEM.csv.
+    columns : int
+        The width in text columns: 1 is 3.25 inches, and 2 is 6.75.
+    panels : int
+        The number of panels, which stand side by side.
+    height : float
+        In inches, without the legend.
+    stacked : bool
+        If true, the other panels lie beneath the first and share its x axis.
+
+    Returns
+    -------
+    context manager
+        It gives a figure with the methods `curve` and `guide`, and Matplotlib's `axes`.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> with fl.paper_figure("regret") as figure:
+    ...     figure.curve(0, "mine", [1, 100, 10_000], [2, 20, 200])
+    ...     figure.guide(0, slope=1 / 2, text="1/2", x=(100, 10_000), y=100)
+    >>> from pathlib import Path
+    >>> sorted(path.name for path in Path().glob("regret.*"))
+    ['regret.csv', 'regret.pdf', 'regret.png']
     """
     grid: dict[str, Any] = {"ncols": panels}
     if stacked:

@@ -103,10 +103,37 @@ def load_model(
     side: FilePath | ArrayLike | None = None,
     prior: FilePath | ArrayLike | None = None,
 ) -> LMDP:
-    """Read an .npz file or a multi-model CSV file. Each keyword overrides what the file says.
+    """Read a model from a file. Each keyword overrides what the file says.
 
-    `start` is a state's id in the file. `side` is an (I, M) matrix, or a CSV or .npy file of one.
-    `prior` is an (M,) array, or a CSV file with the columns idoutcome and probability.
+    Parameters
+    ----------
+    path : str or path
+        An .npz file, or a multi-model CSV file with the columns idstatefrom, idaction, idstateto,
+        idoutcome (the context), probability and reward.
+    horizon : int, optional
+        The number of actions in an episode. A CSV file needs it.
+    hide_rewards : bool
+        If true, the agent sees only states.
+    start : int, optional
+        The id of the state in which every episode starts. By default a CSV model starts as the
+        initial.csv beside it says, or else uniformly.
+    side : array (I, M), str or path, optional
+        P(symbol | context), or a CSV or .npy file of it.
+    prior : array (M,), str or path, optional
+        The chance of each context, or a CSV file with the columns idoutcome and probability.
+
+    Returns
+    -------
+    LMDP
+        The model.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> fl.save_model(fl.random_family(contexts=2)[0], "model.npz")
+    >>> model = fl.load_model("model.npz", horizon=10, prior=[0.25, 0.75])
+    >>> model.horizon, model.prior.tolist()
+    (10, [0.25, 0.75])
     """
     file = ModelFile.read(path)
     model = file.model(horizon, hide_rewards, start)
@@ -128,7 +155,28 @@ def load_model(
 
 
 def save_model(model: LMDP, path: FilePath) -> None:
-    """Write an .npz file, which holds any model, or a multi-model CSV file, by the suffix."""
+    """Write a model to a file that `load_model` reads.
+
+    Parameters
+    ----------
+    model : LMDP
+        The model to save.
+    path : str or path
+        A file that ends in .npz, which holds any model, or in .csv. A CSV file holds no horizon,
+        and needs a uniform prior, no side information and no observations but rewards.
+
+    Returns
+    -------
+    None
+        The file is written, and its folder is made if need be.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> fl.save_model(fl.random_family(states=4)[0], "models/first.npz")
+    >>> fl.load_model("models/first.npz").states
+    4
+    """
     require_model(model)
     writers, path = {".npz": write_npz, ".csv": write_multi_model}, Path(path)
     if path.suffix.lower() not in writers:

@@ -57,7 +57,7 @@ class BoundedPlanner:
         layouts.require_room(
             "The first beliefs", len(hints) * layout.states * vectors.shape[1], "Use fewer symbols."
         )
-        starts = vectors[PRIOR] * vectors[layouts.start_factors(layout)]
+        starts = vectors[PRIOR] * vectors[layouts.start_factors(layout)]  # 1
         weights = (hints[:, None] * starts).reshape(-1, vectors.shape[1])
         states = np.tile(np.arange(layout.states, dtype=np.int32), len(hints))
         self._all_initial, possible = Beliefs(states, weights), weights.any(axis=1)

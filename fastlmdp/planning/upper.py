@@ -35,8 +35,8 @@ class Sawtooth(NamedTuple):
     """The belief points of each site, in a linked list of tiles."""
 
     counts: Records
-    latest: Ints  # (sites,): the tile that begins each chain
-    earlier: Ints  # (tiles,): the next in the chain
+    latest: Ints  # (sites,): the first tile of each list
+    earlier: Ints  # (tiles,): the next tile in its list
     tiles: Floats  # (tiles, M + A, TILE): 1 / p, then the change in each choice's bound
     contexts: int
 
@@ -136,7 +136,7 @@ def _back_up(
     _upper(bounds, sawtooth, trial, t, state, trial.beliefs, t)
     for choice in range(choices):
         trial.choices[2, choice] = trial.choices[0, choice] + trial.choices[1, choice]
-        trial.chances[choice] = 0.0  # marks those that have been looked into
+        trial.chances[choice] = 0.0  # becomes 1 once the choice is expanded
     while True:
         best = 0
         for choice in range(1, choices):

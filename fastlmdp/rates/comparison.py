@@ -29,9 +29,48 @@ def compare(
     best_over: Names = None,
     tune_seeds: int | None = None,
 ) -> pa.Table:
-    """The first learner's curve minus the second's, with a 95% interval at each checkpoint.
+    """Compare two learners' curves seed by seed, with a 95% interval at each checkpoint.
 
-    The curves are those that `fit_rates` takes. Other swept parameters get rows of their own.
+    The curves are those that `fit_rates` takes.
+
+    Parameters
+    ----------
+    source : str, path, list of paths or table
+        A results folder, files of curves, or a table or data frame with the columns episode,
+        regret, seed and learner.
+    first, second : str
+        The names of the two learners.
+    metric : str
+        The numeric column to compare.
+    only : dict, optional
+        Keep only some runs, as in {"learner": "mine", "c": [1, 2]}.
+    worst_over : str or list of str, optional
+        Take the worst mean over these parameters at each K.
+    best_over : str or list of str, optional
+        Then take the best over these.
+    tune_seeds : int, optional
+        This many seeds choose the worst and the best, and the others score that choice.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row for each checkpoint and value of the other swept parameters. It has the difference
+        first - second with low and high, the ratio first / second with ratio_low and ratio_high,
+        and in ahead the learner that is clearly lower, if one is.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> import pyarrow as pa
+    >>> rows = [
+    ...     {"learner": name, "seed": seed, "episode": k, "regret": scale * k**0.5 + seed}
+    ...     for name, scale in [("mine", 1), ("theirs", 3)]
+    ...     for seed in range(3)
+    ...     for k in (1, 10, 100)
+    ... ]
+    >>> last = fl.compare(pa.Table.from_pylist(rows), "mine", "theirs").to_pylist()[-1]
+    >>> round(last["difference"], 3), last["ahead"]
+    (-20.0, 'mine')
     """
     question = Question(worst_over, best_over, metric=metric, only=only, tune_seeds=tune_seeds)
     pairs = compare_all(load(source, question=question), question, first, second)

@@ -47,11 +47,51 @@ def fit_rates(
     tune_seeds: int | None = None,
     rates: Sequence[str | float] | None = None,
 ) -> pa.Table:
-    """A row for each learner, metric and value of the other swept parameters.
+    """Fit the exponent p of regret ≈ c · K^p, with a 95% interval and a verdict.
 
-    `source` is a results folder, a file of curves, a list of such files, or a table. Keywords
-    override [fit]. `metric` is any numeric column. With `against`, the slope is that of its last
-    value against this parameter. `only` keeps some runs, as in {"learner": "mine", "c": [1, 2]}.
+    A keyword that is None is taken from the [fit] table of a results folder, if it is there.
+
+    Parameters
+    ----------
+    source : str, path, list of paths or table
+        A results folder, files of curves, or a table or data frame with the columns episode,
+        regret, seed and learner.
+    worst_over : str or list of str, optional
+        Take the worst mean over these parameters at each K.
+    best_over : str or list of str, optional
+        Then take the best over these.
+    window : (float, float), optional
+        The range of K to fit over. By default the upper half of the range of log K, widened to
+        three decades if the data allow.
+    metric : str, optional
+        Any numeric column, in place of regret.
+    against : str, optional
+        Fit the final value against this parameter, in place of K.
+    only : dict, optional
+        Keep only some runs, as in {"learner": "mine", "c": [1, 2]}.
+    tune_seeds : int, optional
+        This many seeds choose the worst and the best, and the others score that choice.
+    rates : list of str or float, optional
+        The exponents that a verdict may name. By default "1/2" and "2/3", or none with `against`.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row for each learner, metric and value of the other swept parameters. Among its columns
+        are exponent, low, high, verdict, reason and warnings.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> import pyarrow as pa
+    >>> rows = [
+    ...     {"seed": seed, "episode": 10**j, "regret": (1 + seed) * 10 ** (j / 2)}
+    ...     for seed in range(3)
+    ...     for j in range(9)
+    ... ]
+    >>> (fit,) = fl.fit_rates(pa.Table.from_pylist(rows)).to_pylist()
+    >>> round(fit["exponent"], 3), fit["verdict"]
+    (0.5, '1/2')
     """
     question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
     data = load(source, question=question)
@@ -71,7 +111,7 @@ def fit_all(data: Data, question: Question) -> list[Fit]:
 
 
 def require_slopes(fits: list[Fit]) -> list[Fit]:
-    """The fits without learners that lack the parameter `against`. Refuses one that is no number."""
+    """The fits whose learner has the parameter `against`. Refuses one that is not numeric."""
     for fit in fits:
         if (
             any(isinstance(value, str | bool) for value in fit["against_values"] or ())

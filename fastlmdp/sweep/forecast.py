@@ -119,7 +119,7 @@ class _Stopwatch:
             raise _TimeUp
 
     def play(self) -> tuple[float, list[np.ndarray]]:
-        """The seconds after planning, and the measures. If cut short, an estimate and no measures."""
+        """The seconds after planning, and the measures. If cut short, an estimate and none."""
         case, learner = self._case, find_learner(self._case.learner.name)
         try:
             with watched(self.look):

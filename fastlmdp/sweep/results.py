@@ -115,7 +115,32 @@ def stored_parts(folder: Path, manifest: Manifest) -> Iterator[pa.Table]:
 
 
 def read_results(out: str | os.PathLike[str]) -> pa.Table:
-    """One row for each run and checkpoint, sorted by learner, parameters, seed and episode."""
+    """Read all rows of a results folder.
+
+    Parameters
+    ----------
+    out : str or path
+        A folder that `run_sweep` or `fastlmdp run` has written.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row for each run and checkpoint, sorted by learner, parameters, seed and episode. It has a
+        column for each parameter, and measures such as the cumulative regret.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> spec = {
+    ...     "episodes": 100,
+    ...     "seeds": 2,
+    ...     "instance": {"family": "random", "models": 4},
+    ...     "learner": [{"name": "greedy"}],
+    ... }
+    >>> rows = fl.read_results(fl.run_sweep(spec, "results", jobs=1, progress=False))
+    >>> rows.select(["seed", "episode"]).to_pylist()[-1]
+    {'seed': 1, 'episode': 100}
+    """
     manifest = read_manifest(Path(out))
     schema = schema_of(manifest)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}

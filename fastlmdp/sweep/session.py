@@ -42,9 +42,49 @@ def run_sweep(
     fail_fast: bool = False,
     progress: bool = True,
 ) -> Path:
-    """Do the runs of `spec` (a path, a shipped sweep's name or a dict) that `out` lacks.
+    """Do the runs of a spec that a results folder lacks.
 
-    If some fail, the others are finished and saved, and then a RuntimeError is raised.
+    Finished runs are saved as they arrive, so the same call resumes a sweep that was interrupted.
+
+    Parameters
+    ----------
+    spec : str, path or dict
+        A TOML file, the name of a shipped sweep, or a dict with the same keys.
+    out : str or path
+        The results folder. It is made if need be.
+    jobs : int, optional
+        The number of cores to use. By default all.
+    shard : (int, int)
+        (i, n) does only the i-th of n shares of the runs, counted from 1.
+    dask : str, optional
+        The address of a Dask scheduler to run on.
+    fail_fast : bool
+        Whether to stop at the first failed run.
+    progress : bool
+        Whether to show progress on stderr.
+
+    Returns
+    -------
+    pathlib.Path
+        The folder, for `read_results`, `fit_rates` and `compare`.
+
+    Raises
+    ------
+    RuntimeError
+        If some runs failed. Unless `fail_fast` is set, the others are finished first.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> spec = {
+    ...     "episodes": 100,
+    ...     "seeds": 2,
+    ...     "instance": {"family": "random", "models": 4},
+    ...     "learner": [{"name": "greedy"}],
+    ... }
+    >>> folder = fl.run_sweep(spec, "results", jobs=1, progress=False)
+    >>> (folder / "manifest.json").exists()
+    True
     """
     Session(load_spec(spec), Path(out), shard, fail_fast).run(jobs, dask, progress)
     return Path(out)

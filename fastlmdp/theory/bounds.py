@@ -24,7 +24,36 @@ def hard_lower_bound(
     alpha: Probability,
     episodes: _ManyEpisodes,
 ) -> float:
-    """R*: any algorithm has at least this regret on θ0, or on average over the hard instances."""
+    """A lower bound R* on regret in `hard_family`, with its constants.
+
+    Any algorithm has at least this regret on θ0, or on average over the hard instances.
+
+    Parameters
+    ----------
+    contexts : int
+        M, a multiple of 4 from 8 to 56.
+    explore_actions : int
+        The number of first actions that explore. One of them is right in each hard instance.
+    control_actions : int
+        The number of actions at each later step, of which one is right. At least 2.
+    epsilon : float
+        The chance that the right explore action leads to the other chain of states.
+    alpha : float
+        The strength of the shared symbols, from 0 to 1. It is not Assumption 2's α.
+    episodes : float
+        The number of episodes, K.
+
+    Returns
+    -------
+    float
+        R*, in total reward over the K episodes.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> round(fl.hard_lower_bound(16, 2, 2, epsilon=0.01, alpha=0.5, episodes=10**6), 1)
+    172.9
+    """
     instances = explore_actions * control_actions ** (contexts // 4)
     wrong, divergences = _pattern_divergences(contexts, epsilon, alpha)
     averaged = divergences @ (float(control_actions - 1) ** wrong / instances)
@@ -96,10 +125,35 @@ def theorem_bounds(
     accuracy: Positive = 1.0,
     delta: FailureChance = 0.05,
 ) -> dict[str, float]:
-    """The theorems' expressions, with hidden constants set to 1. `alpha` is Assumption 2's.
+    """The paper's upper bounds, with their hidden constants set to 1.
 
-    "blind_regret" is Theorem 4.1, "episodes" is Theorem 4.4 for an `accuracy`-optimal policy, and
-    "regret" is the K^(2/3) bound that follows from it.
+    Parameters
+    ----------
+    contexts, states, actions, horizon : int
+        The sizes M, S, A and H.
+    models : int
+        The number of models in the class.
+    alpha : float
+        Assumption 2's α, as `revealing_alpha` gives it.
+    episodes : float
+        The number of episodes, K.
+    accuracy : float
+        By how much the policy of Theorem 4.4 may fall short of the best.
+    delta : float
+        The chance with which the guarantee may fail.
+
+    Returns
+    -------
+    dict
+        "blind_regret" is the bound of Theorem 4.1. "episodes" is the number that Theorem 4.4 needs,
+        and "regret" is the K^(2/3) bound that follows from it.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> bounds = fl.theorem_bounds(2, 3, 2, 3, models=16, alpha=0.5, episodes=10**6)
+    >>> print(f"{bounds['blind_regret']:.2e}")
+    1.11e+06
     """
     pairs, log_class, log_k = states * actions, math.log(models / delta), math.log(episodes)
     size = contexts**8 * horizon**4 * pairs / alpha**6

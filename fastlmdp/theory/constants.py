@@ -17,7 +17,35 @@ def paper_constants(
     episodes: EpisodeCount,
     delta: FailureChance = 0.05,
 ) -> dict[str, float]:
-    """Algorithm 2's printed `stop` (ε_pe) and `ridge` (λ0). `alpha` is Assumption 2's."""
+    """The constants that the paper prints for Algorithm 2.
+
+    Parameters
+    ----------
+    contexts, horizon : int
+        The sizes M and H.
+    models : int
+        The number of models in the class.
+    alpha : float
+        Assumption 2's α, as `revealing_alpha` gives it.
+    accuracy : float
+        By how much the final policy may fall short of the best.
+    episodes : int
+        The number of episodes, K.
+    delta : float
+        The chance with which the guarantee may fail.
+
+    Returns
+    -------
+    dict
+        "stop" is ε_pe, the bonus at which exploration ends, and "ridge" is λ0.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> constants = fl.paper_constants(2, 3, models=16, alpha=0.5, accuracy=0.1, episodes=10**6)
+    >>> print(f"{constants['stop']:.2e} {constants['ridge']:.0f}")
+    1.96e-06 2820
+    """
     beta = math.log(episodes * models / delta)
     ridge = beta * contexts**2 * horizon**2 / alpha**2
     scale = 10 * horizon * contexts**2 * math.sqrt(ridge * contexts**2 / alpha**2 + beta)

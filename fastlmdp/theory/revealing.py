@@ -34,7 +34,32 @@ _OUT_OF_TIME = 1  # a status of milp
 
 
 def revealing_alpha(model: LMDP | ArrayLike) -> float:
-    """The exact α of a model, or of an (I, M) side matrix."""
+    """Assumption 2's α, exactly: how well the symbol tells beliefs about the context apart.
+
+    α is the least ‖side · x‖₁ over x with Σx = 0 and ‖x‖₁ = 1. Finding it can take minutes.
+
+    Parameters
+    ----------
+    model : LMDP or array (I, M)
+        A model, or its side matrix P(symbol | context).
+
+    Returns
+    -------
+    float
+        From 0, if two beliefs give the symbols the same chances, to 1, if the symbol reveals the
+        context.
+
+    Raises
+    ------
+    TooLargeError
+        Past 20 contexts, unless simple bounds already meet. Use `revealing_alpha_bounds`.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> round(fl.revealing_alpha([[0.8, 0.2], [0.2, 0.8]]), 6)
+    0.6
+    """
     return exact_alpha(_side_of(model), math.inf)
 
 
@@ -55,7 +80,25 @@ def exact_alpha(side: Floats, seconds: float) -> float:
 
 
 def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
-    """(low, high) around α, for any number of contexts."""
+    """Bounds on Assumption 2's α, for any number of contexts. See `revealing_alpha`.
+
+    Parameters
+    ----------
+    model : LMDP or array (I, M)
+        A model, or its side matrix P(symbol | context).
+
+    Returns
+    -------
+    low, high : float
+        α lies between them.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> low, high = fl.revealing_alpha_bounds(fl.random_family(contexts=30, symbols=30)[0])
+    >>> round(low, 6), round(high, 6)
+    (0.5, 0.5)
+    """
     side = _side_of(model)
     low, high, least = _quick_bounds(side)
     if high - low > 1e-12 * high:
