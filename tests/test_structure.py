@@ -16,7 +16,7 @@ FILES = sorted(PACKAGE.rglob("*.py"))
 HELPERS = "the files at the top"
 ORDER = [
     HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
-    "engine", "learners", "sweep", "rates", "commands", "cli", "__main__",
+    "engine", "learners", "sweep", "rates", "figures", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -43,11 +43,12 @@ def test_imports_point_one_way():
     assert [pair for pair in pairs if layer(pair[1]) > layer(pair[0])] == []
 
 
-@pytest.mark.parametrize("folder", ["sweep", "rates"])
+@pytest.mark.parametrize("folder", ["sweep", "rates", "figures"])
 def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
     parameters = {name for learner in LEARNERS.values() for name in learner.parameters.named}
     for file in (PACKAGE / folder).glob("*.py"):
-        assert not re.search("|".join(LEARNERS), file.read_text("utf-8")), file
+        without_examples = re.sub(r"(?m)^ *(>>>|\.\.\.) .*", "", file.read_text("utf-8"))
+        assert not re.search("|".join(LEARNERS), without_examples), file
         words = {
             getattr(node, field)
             for node in ast.walk(tree(file))
@@ -67,7 +68,7 @@ def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
 
 
 def test_no_learners_file_can_reach_the_truth():
-    """It would have to import it, read a private name of the run, or look inside a compiled world."""
+    """It would have to import it, read the run's private names, or look inside a world."""
     for file in set((PACKAGE / "learners").glob("*.py")) - {PACKAGE / "learners/learn.py"}:
         assert PACKAGE / "engine/truth" not in imported(file, ast.walk(tree(file))), file
         for node in ast.walk(tree(file)):

@@ -1,10 +1,10 @@
-"""`solve`."""
+"""The command `solve`: the best values of a model file, and its α."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, TooLargeError
+from ..errors import InputError, PastNodeBudget, TooLargeError
 from ..families.channels import noisy_label
 from ..formats.files import ModelFile, load_model
 from ..model.edits import with_parts
@@ -13,7 +13,7 @@ from ..notes import note
 from ..parameters import Probability, typed
 from ..planning.exact import clairvoyant_value
 from ..planning.plans import plan_under
-from ..planning.settings import Planning
+from ..planning.settings import Planning, budget_advice
 
 _ALPHA_SECONDS = 10
 
@@ -34,7 +34,7 @@ def load(
 
 
 def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
-    """`start` says where its start distribution came from."""
+    """Print a model's sizes, values and α. `start` says where its start distribution came from."""
     discount, bounds = planning.discount, _bounds(model, planning)
     values = {name: ends and ends[0] for name, ends in bounds.items()}
     values["clairvoyant"] = clairvoyant_value(model, discount)
@@ -45,11 +45,8 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
     revealing = _revealing(model)
     if as_json:
         ranges = {f"{name}_bounds": ends for name, ends in bounds.items()}
-        print(
-            json.dumps(
-                values | revealing | sizes | {"discount": discount} | ranges | {"start": start}
-            )
-        )
+        settings = sizes | {"discount": discount}
+        print(json.dumps(values | revealing | settings | ranges | {"start": start}))
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
     print(f"{shown}, discount {discount:g}, {start}")
@@ -73,9 +70,10 @@ def _bounds(model: LMDP, planning: Planning) -> dict[str, Any]:
         informed = plan_under(model, True, planning) if model.symbols > 1 else blind
         # An informed agent may ignore the symbol, which matters where neither plan is exact.
         bounds["informed"] = max(informed.value, blind.value), max(informed.upper, blind.value)
+    except PastNodeBudget as error:
+        note(f"{error.cause}. {budget_advice('--node-budget', '--tolerance 0.01')}")
     except TooLargeError as error:
-        advice = str(error).replace("node_budget", "--node-budget").partition("pass tolerance")
-        note(advice[0] + "pass --tolerance 0.01." * bool(advice[1]))
+        note(str(error))
     return bounds
 
 
@@ -96,6 +94,6 @@ def _revealing(model: LMDP) -> dict[str, Any]:
     try:
         alpha = exact_alpha(model.side, _ALPHA_SECONDS)
     except TooLargeError as error:
-        note(f"{str(error).partition('. ')[0]}, so its bounds are given")
+        note(f"{error.cause}, so its bounds are given")
         return {"alpha": None, "alpha_bounds": revealing_alpha_bounds(model)}
     return {"alpha": alpha, "alpha_bounds": (alpha, alpha)}

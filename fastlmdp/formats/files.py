@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, whole_number
+from ..errors import InputError, errors_in, whole_number
 from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
@@ -55,7 +55,7 @@ class ModelFile:
 
     @property
     def rows(self) -> MultiModel:
-        """Of a CSV file."""
+        """The parsed rows, for a CSV file."""
         try:
             return parse_multi_model(self.name, self.data)
         except InputError as error:
@@ -75,9 +75,8 @@ class ModelFile:
         else:
             model = parse_npz(self.name, self.data, horizon)
             if start is not None:
-                chosen = np.arange(model.states) == whole_number(
-                    "start", start, 0, model.states - 1
-                )
+                chosen = np.zeros(model.states)
+                chosen[whole_number("start", start, 0, model.states - 1)] = 1.0
                 model = with_parts(model, initial=np.tile(chosen, (model.contexts, 1)))
         return with_hidden_rewards(model) if hide_rewards else model
 
@@ -104,10 +103,37 @@ def load_model(
     side: FilePath | ArrayLike | None = None,
     prior: FilePath | ArrayLike | None = None,
 ) -> LMDP:
-    """Read an .npz file or a multi-model CSV file. Each keyword overrides what the file says.
+    """Read a model from a file. Each keyword overrides what the file says.
 
-    `start` is a state's id in the file. `side` is an (I, M) matrix, or a CSV or .npy file of one.
-    `prior` is an (M,) array, or a CSV file with the columns idoutcome and probability.
+    Parameters
+    ----------
+    path : str or path
+        An .npz file, or a multi-model CSV file with the columns idstatefrom, idaction, idstateto,
+        idoutcome (the context), probability and reward.
+    horizon : int, optional
+        The number of actions in an episode. A CSV file needs it.
+    hide_rewards : bool
+        If true, the agent sees only states.
+    start : int, optional
+        The id of the state in which every episode starts. By default a CSV model starts as the
+        initial.csv beside it says, or else uniformly.
+    side : array (I, M), str or path, optional
+        P(symbol | context), or a CSV or .npy file of it.
+    prior : array (M,), str or path, optional
+        The chance of each context, or a CSV file with the columns idoutcome and probability.
+
+    Returns
+    -------
+    LMDP
+        The model.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> fl.save_model(fl.random_family(contexts=2)[0], "model.npz")
+    >>> model = fl.load_model("model.npz", horizon=10, prior=[0.25, 0.75])
+    >>> model.horizon, model.prior.tolist()
+    (10, [0.25, 0.75])
     """
     file = ModelFile.read(path)
     model = file.model(horizon, hide_rewards, start)
@@ -119,16 +145,38 @@ def load_model(
     if not isinstance(side, str | os.PathLike):
         return model if side is None else with_parts(model, side=side)
     try:
-        return with_parts(model, side=read_side(Path(side), model.contexts))
+        matrix = read_side(Path(side), model.contexts)
+        with errors_in(str(side)):
+            return with_parts(model, side=matrix)
     except InputError as error:
         raise InputError(
-            f"{'' if str(side) in str(error) else f'{side}: '}{error}. A side matrix has a row "
-            "for each symbol and a column for each context"
+            f"{error}. A side matrix has a row for each symbol and a column for each context"
         ) from None
 
 
 def save_model(model: LMDP, path: FilePath) -> None:
-    """Write an .npz file, which holds any model, or a multi-model CSV file, by the suffix."""
+    """Write a model to a file that `load_model` reads.
+
+    Parameters
+    ----------
+    model : LMDP
+        The model to save.
+    path : str or path
+        A file that ends in .npz, which holds any model, or in .csv. A CSV file holds no horizon,
+        and needs a uniform prior, no side information and no observations but rewards.
+
+    Returns
+    -------
+    None
+        The file is written, and its folder is made if need be.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> fl.save_model(fl.random_family(states=4)[0], "models/first.npz")
+    >>> fl.load_model("models/first.npz").states
+    4
+    """
     require_model(model)
     writers, path = {".npz": write_npz, ".csv": write_multi_model}, Path(path)
     if path.suffix.lower() not in writers:

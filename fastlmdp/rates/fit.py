@@ -17,7 +17,7 @@ from .sources import Source, load
 from .suspicions import is_flat
 
 TOLERANCE = 0.03
-_MOST_SHIFT = 0.01  # of an exponent, by what is unknown of the optimum
+_MOST_SHIFT = 0.01  # by which the uncertainty of the optimum may move an exponent
 _LEAST_DECADES, _AMPLE_DECADES = 2, 3
 _SLACK = 1e-3  # decades, for checkpoints that were rounded
 _NUMBERS = (
@@ -47,11 +47,51 @@ def fit_rates(
     tune_seeds: int | None = None,
     rates: Sequence[str | float] | None = None,
 ) -> pa.Table:
-    """A row for each learner, metric and value of the other swept parameters.
+    """Fit the exponent p of regret ≈ c · K^p, with a 95% interval and a verdict.
 
-    `source` is a results folder, a file of curves, a list of such files, or a table. Keywords
-    override [fit]. `metric` is any numeric column. With `against`, the slope is that of its last
-    value against this parameter. `only` keeps some runs, as in {"learner": "mine", "c": [1, 2]}.
+    A keyword that is None is taken from the [fit] table of a results folder, if it is there.
+
+    Parameters
+    ----------
+    source : str, path, list of paths or table
+        A results folder, files of curves, or a table or data frame with the columns episode,
+        regret, seed and learner.
+    worst_over : str or list of str, optional
+        Take the worst mean over these parameters at each K.
+    best_over : str or list of str, optional
+        Then take the best over these.
+    window : (float, float), optional
+        The range of K to fit over. By default the upper half of the range of log K, widened to
+        three decades if the data allow.
+    metric : str, optional
+        Any numeric column, in place of regret.
+    against : str, optional
+        Fit the final value against this parameter, in place of K.
+    only : dict, optional
+        Keep only some runs, as in {"learner": "mine", "c": [1, 2]}.
+    tune_seeds : int, optional
+        This many seeds choose the worst and the best, and the others score that choice.
+    rates : list of str or float, optional
+        The exponents that a verdict may name. By default "1/2" and "2/3", or none with `against`.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row for each learner, metric and value of the other swept parameters. Among its columns
+        are exponent, low, high, verdict, reason and warnings.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> import pyarrow as pa
+    >>> rows = [
+    ...     {"seed": seed, "episode": 10**j, "regret": (1 + seed) * 10 ** (j / 2)}
+    ...     for seed in range(3)
+    ...     for j in range(9)
+    ... ]
+    >>> (fit,) = fl.fit_rates(pa.Table.from_pylist(rows)).to_pylist()
+    >>> round(fit["exponent"], 3), fit["verdict"]
+    (0.5, '1/2')
     """
     question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
     data = load(source, question=question)
@@ -59,7 +99,7 @@ def fit_rates(
 
 
 def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
-    """Arrow has no room for a dict with other keys in each row, so `dicts` go through JSON."""
+    """The rows as a table. The columns in `dicts` become JSON, since their keys vary by row."""
     return pa.Table.from_pylist(
         [row | {key: json.dumps(row[key], default=str) for key in dicts} for row in rows]
     )
@@ -71,7 +111,7 @@ def fit_all(data: Data, question: Question) -> list[Fit]:
 
 
 def require_slopes(fits: list[Fit]) -> list[Fit]:
-    """Without the learners that lack the parameter of `against`, which must hold numbers."""
+    """The fits whose learner has the parameter `against`. Refuses one that is not numeric."""
     for fit in fits:
         if (
             any(isinstance(value, str | bool) for value in fit["against_values"] or ())
@@ -110,7 +150,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         places = np.array([one if type(one) in (int, float) else np.nan for one in series.along])
         shown = places[places > 0] if (places > 0).any() else np.ones(1)
         window = asked.window or (shown.min(), shown.max())
-    elif data.total:  # there are few, and the user chose them
+    elif data.total:  # the values of K are few and the user chose them, so all are fitted
         window = asked.window or (places[0], places[-1])
     (low, high), powers = np.log10(window), _logs(places) / math.log(10)
     inside = (powers >= low - _SLACK) & (powers <= high + _SLACK)
@@ -145,13 +185,13 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     if (places <= 0).any() and asked.against != "truth":
         fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
-    doubts, points = [], "values" if asked.against else "checkpoints"
+    doubts, unit = [], "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):
         doubts.append(
-            f"{metric} is zero or negative at {lost} of {inside.sum()} {points} in the window"
+            f"{metric} is zero or negative at {lost} of {inside.sum()} {unit} in the window"
         )
     if len(used) < 3:
-        doubts.append(f"a fit needs 3 {points} in the window, and there are {len(used)}")
+        doubts.append(f"a fit needs 3 {unit} in the window, and there are {len(used)}")
     else:
         doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit)
     if edges:
@@ -166,11 +206,9 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     elif np.isnan(curves.means[..., used]).any():
         doubts.append("some grid points have no finished run")
-    verdict, reason = (
-        ("inconclusive", "; ".join(doubts))
-        if doubts
-        else _verdict(fit["low"], fit["high"], asked.rates)
-    )
+    if doubts:
+        return fit | {"verdict": "inconclusive", "reason": "; ".join(doubts)}
+    verdict, reason = _verdict(fit["low"], fit["high"], asked.rates)
     return fit | {"verdict": verdict, "reason": reason}
 
 

@@ -11,6 +11,7 @@ from ..arrow import from_numbers, to_numbers
 from ..columns import checkpoint_columns, measure_column
 from ..errors import InputError, unknown
 from ..notes import note
+from ..sweep.later import stored_axes
 from ..sweep.parts import Manifest, run_starts
 from ..sweep.results import mixed_versions, read_manifest, stored_parts, sweeps_truth
 from ..traits import Traits
@@ -40,9 +41,9 @@ def from_folder(folder: Path, question: Question) -> Data:
         starts = np.arange(len(part)) if own_runs else run_starts(part)
         labels.append(part.select(["learner", "seed", gap, *parameters]).take(from_numbers(starts)))
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
-        for name, blocks in metrics.items():
+        for name, chunks in metrics.items():
             numbers = to_numbers(part[name].cast(pa.float64(), safe=False))
-            blocks.append(numbers.reshape(len(starts), -1).copy())
+            chunks.append(numbers.reshape(len(starts), -1).copy())
     if not labels:
         raise InputError(f"{folder} has no finished runs yet")
     table = pa.concat_tables(labels)
@@ -62,9 +63,9 @@ def from_folder(folder: Path, question: Question) -> Data:
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
     )
-    for defaults in manifest.get("later_defaults", {}).values():  # at these they have no column
-        for name in defaults.keys() & question.wanted.keys() - data.parameters.keys():
-            data.parameters[name] = constant(defaults[name], len(table))
+    for owner in stored_axes(manifest):  # `only` may name a parameter that has no column
+        for name in owner.all_axes.keys() & question.wanted.keys() - data.parameters.keys():
+            data.parameters[name] = constant(owner.all_axes[name][0], len(table))
     if own_runs:
         _join_own_runs(data, str(total))
     return data
@@ -80,7 +81,7 @@ def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> lis
 
 
 def _parameters(manifest: Manifest, question: Question) -> list[Any]:
-    """The swept ones, and those that `only` names."""
+    """The parameters to read: the swept ones, and those that `only` names."""
     tables = [manifest["spec"]["instance"], *manifest["spec"]["learner"]]
     return ["truth"] * (sweeps_truth(manifest) or "truth" in question.wanted) + [
         name
@@ -113,10 +114,8 @@ def _join_own_runs(data: Data, total: str) -> None:
     def shortened(column: Coded) -> Coded:
         return Coded(column.codes[first], column.values)
 
-    data.episode, data.learner, data.seed = (
-        np.array(totals),
-        *map(shortened, [data.learner, data.seed]),
-    )
+    data.episode = np.array(totals)
+    data.learner, data.seed = shortened(data.learner), shortened(data.seed)
     data.parameters = {name: shortened(column) for name, column in data.parameters.items()}
     data.optimum_gaps = None if data.optimum_gaps is None else data.optimum_gaps[first]
     data.total = total

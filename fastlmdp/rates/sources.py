@@ -34,15 +34,13 @@ def load(source: Source, options: Options | None = None, question: Question | No
     if metric == "blind_regret" and metric not in data.metrics:
         raise InputError(f"{data.name} has no column {metric}")
     if metric is not None:
-        data.metric, data.metrics = (
-            metric,
-            {metric: data.metrics.get(metric, data.metrics["regret"])},
-        )
+        data.metric = metric
+        data.metrics = {metric: data.metrics.get(metric, data.metrics["regret"])}
     return data
 
 
 def _paths(source: Source) -> list[Path]:
-    """Empty for a table."""
+    """The paths that `source` lists, or none if it is a table."""
     listed: Any = source if isinstance(source, list | tuple) else [source]
     are_paths = all(isinstance(one, str | os.PathLike) for one in listed)
     return [Path(one) for one in listed] if are_paths else []

@@ -60,15 +60,18 @@ class Case:
 
     @cached_property
     def stream_key(self) -> int:
-        """It ignores the prefix axis, so that runs which differ only there begin alike."""
+        """The key of the case's random streams.
+
+        It ignores the prefix axis, so that runs which differ only there begin alike.
+        """
         return digest(
             self.episodes,
             self.base_seed,
             self.truth,
             self.family.name,
-            _identifying(self.family, self.instance),
+            self.family.identifying(self.instance),
             self.learner.name,
-            _identifying(self.learner, self.settings),
+            self.learner.identifying(self.settings),
             *filter(None, [self.planning.identity()]),
         )
 
@@ -77,10 +80,9 @@ class Case:
         return self.learner.arguments(self.settings)
 
     def run_ids(self, seeds: Longs) -> Words:
-        """(seeds, prefixes)."""
-        key = self.stream_key
-        unnamed = self.learner.later_defaults.get(self.learner.traits.prefix_axis or "")
-        named = (None if value == unnamed else value for value in self.prefixes)
+        """The id of each run, with a row for each seed and a column for each prefix."""
+        key, axis = self.stream_key, self.learner.traits.prefix_axis or ""
+        named = (self.learner.identifying({axis: value}).get(axis) for value in self.prefixes)
         bases = np.array([digest(key, value) % 2**64 for value in named], np.uint64)
         mixed = bases + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
         return mixed ^ (mixed >> np.uint64(31))
@@ -93,11 +95,6 @@ class Case:
             f"{name}={label(value)}" for name, value in values.items() if value is not None
         )
         return f"{self.learner.name}, seed={seed} ({shown})"
-
-
-def _identifying(owner: Grid, point: dict[str, Any]) -> dict[str, Any]:
-    later = owner.later_defaults.items()
-    return {name: value for name, value in point.items() if (name, value) not in later}
 
 
 def _variants(spec: Spec) -> list[tuple[Grid, dict[str, Any], tuple[Any, ...]]]:
@@ -154,19 +151,9 @@ def cases(spec: Spec) -> Iterator[Case]:
     for i in range(size):
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
-        for truth, episodes, variant in itertools.product(
-            spec.truths(instance), spec.totals, variants
-        ):
-            yield Case(
-                episodes,
-                spec.checkpoints,
-                spec.seed,
-                truth,
-                spec.planning,
-                family,
-                instance,
-                *variant,
-            )
+        for truth, episodes in itertools.product(spec.truths(instance), spec.totals):
+            problem = episodes, spec.checkpoints, spec.seed, truth, spec.planning, family, instance
+            yield from (Case(*problem, *variant) for variant in variants)
 
 
 def count_runs(spec: Spec) -> int:

@@ -14,13 +14,13 @@ from ..errors import RunsFailed, whole_number
 from ..learners import find_learner
 from ..notes import note, say
 from .cluster import Cluster
-from .manifest import edited_plugins, manifest_for, software_of, with_software
+from .manifest import edited_plugins, joining, manifest_for, software_of, with_software
 from .parts import Manifest
 from .progress import Progress
 from .results import IdSet, mixed_versions
 from .rows import table_of
 from .runs import Case, give_advice, missing_runs, require_memory
-from .spec import Spec, joining, load_spec
+from .spec import Spec, load_spec
 from .spec_files import SpecLike
 from .store import Store
 from .tasks import Outcome, Task, forget_instances
@@ -42,9 +42,49 @@ def run_sweep(
     fail_fast: bool = False,
     progress: bool = True,
 ) -> Path:
-    """Do the runs of `spec` (a path, a shipped sweep's name or a dict) that `out` lacks.
+    """Do the runs of a spec that a results folder lacks.
 
-    If some fail, the others are finished and saved, and then a RuntimeError is raised.
+    Finished runs are saved as they arrive, so the same call resumes a sweep that was interrupted.
+
+    Parameters
+    ----------
+    spec : str, path or dict
+        A TOML file, the name of a shipped sweep, or a dict with the same keys.
+    out : str or path
+        The results folder. It is made if need be.
+    jobs : int, optional
+        The number of cores to use. By default all.
+    shard : (int, int)
+        (i, n) does only the i-th of n shares of the runs, counted from 1.
+    dask : str, optional
+        The address of a Dask scheduler to run on.
+    fail_fast : bool
+        Whether to stop at the first failed run.
+    progress : bool
+        Whether to show progress on stderr.
+
+    Returns
+    -------
+    pathlib.Path
+        The folder, for `read_results`, `fit_rates` and `compare`.
+
+    Raises
+    ------
+    RuntimeError
+        If some runs failed. Unless `fail_fast` is set, the others are finished first.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> spec = {
+    ...     "episodes": 100,
+    ...     "seeds": 2,
+    ...     "instance": {"family": "random", "models": 4},
+    ...     "learner": [{"name": "greedy"}],
+    ... }
+    >>> folder = fl.run_sweep(spec, "results", jobs=1, progress=False)
+    >>> (folder / "manifest.json").exists()
+    True
     """
     Session(load_spec(spec), Path(out), shard, fail_fast).run(jobs, dask, progress)
     return Path(out)
@@ -84,7 +124,7 @@ class Session:
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
     ) -> Store:
-        """With `apart`, learners in Python get a process even for one job."""
+        """Do the missing runs. With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
         self._shows_progress = show_progress
         if not dask:  # a cluster's memory is not ours
@@ -99,7 +139,7 @@ class Session:
                 try:
                     with (
                         closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
-                        Progress(missing, show_progress) as bar,
+                        closing(Progress(missing, show_progress)) as bar,
                     ):
                         self._work(workers, bar)
                 finally:
@@ -124,19 +164,15 @@ class Session:
             case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
         )
 
-    def _blocks(self, workers: Workers) -> Iterator[Task]:
-        """Blocks of seeds, sized by how long the learner has been taking."""
+    def _seed_ranges(self, workers: Workers) -> Iterator[Task]:
+        """A task for each range of seeds, sized by how long the learner has been taking."""
         for case, seeds, lacking in self._missing(self._suspects):
-            low = 0
+            low, most = 0, _MOST_TASK_RUNS / len(case.prefixes)
             while low < len(seeds):
-                fitting = _TASK_SECONDS / self._seconds_per_seed.get(
-                    case.learner.name, _TASK_SECONDS
-                )
-                most = min(
-                    fitting, _MOST_TASK_RUNS / len(case.prefixes), -(-len(seeds) // workers.jobs)
-                )
-                block = slice(low, low := low + max(int(most), 1))
-                yield self._task(case, seeds[block], lacking[block])
+                pace = self._seconds_per_seed.get(case.learner.name, _TASK_SECONDS)
+                size = min(_TASK_SECONDS / pace, most, -(-len(seeds) // workers.jobs))
+                own = slice(low, low := low + max(int(size), 1))
+                yield self._task(case, seeds[own], lacking[own])
 
     def _single_runs(self) -> Iterator[Task]:
         for case, seeds, lacking in self._missing():
@@ -145,12 +181,15 @@ class Session:
                 yield self._task(case, seeds[row : row + 1], only)
 
     def _work(self, workers: Workers, bar: Progress) -> None:
-        """Suspects come last and one to a process, so that a second death shows the culprit."""
+        """Do all missing runs.
+
+        Those that were under way when a worker died come last, each alone in its process, so that
+        a second death shows which run is the cause.
+        """
         while next(self._missing(), None) and not (self._fail_fast and self._failures):
             alone = next(self._missing(self._suspects), None) is None
-            self._hand_out(
-                workers, self._single_runs() if alone else self._blocks(workers), alone, bar
-            )
+            tasks = self._single_runs() if alone else self._seed_ranges(workers)
+            self._hand_out(workers, tasks, alone, bar)
 
     def _hand_out(
         self, workers: Workers, tasks: Iterator[Task], alone: bool, bar: Progress

@@ -16,7 +16,7 @@ from .grids import Grid, require_keys
 def checked_fit(
     table: Any, worst_over: list[str], instance: Grid, learners: list[Grid], seeds: int
 ) -> dict[str, Any]:
-    """`worst_over` is the default, which names truth if that is swept."""
+    """The checked [fit] table. `worst_over` is its default, which names truth if that is swept."""
     require_keys(table, "fit.", [], ["worst_over", "best_over", "window", "tune_seeds", "rates"])
     known = {name for grid in [instance, *learners] for name in grid.axes}
     known |= {"truth"} & set(worst_over)
@@ -55,7 +55,7 @@ def checked_plot(table: Any) -> dict[str, Any]:
 
 
 def labels_for(table: Any, instance: Grid, learners: list[Grid]) -> dict[str, str]:
-    axes = [name for grid in [instance, *learners] for name in [*grid.axes, *grid.later_defaults]]
+    axes = [name for grid in [instance, *learners] for name in grid.all_axes]
     columns = checkpoint_columns(axes, [name for grid in learners for name in grid.traits.logs])
     return checked_labels(
         table, {*(grid.name for grid in learners), *axes, *columns, "truth", TOTAL}

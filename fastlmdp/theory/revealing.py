@@ -34,12 +34,37 @@ _OUT_OF_TIME = 1  # a status of milp
 
 
 def revealing_alpha(model: LMDP | ArrayLike) -> float:
-    """The exact α of a model, or of an (I, M) side matrix."""
+    """Assumption 2's α, exactly: how well the symbol tells beliefs about the context apart.
+
+    α is the least ‖side · x‖₁ over x with Σx = 0 and ‖x‖₁ = 1. Finding it can take minutes.
+
+    Parameters
+    ----------
+    model : LMDP or array (I, M)
+        A model, or its side matrix P(symbol | context).
+
+    Returns
+    -------
+    float
+        From 0, if two beliefs give the symbols the same chances, to 1, if the symbol reveals the
+        context.
+
+    Raises
+    ------
+    TooLargeError
+        Past 20 contexts, unless simple bounds already meet. Use `revealing_alpha_bounds`.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> round(fl.revealing_alpha([[0.8, 0.2], [0.2, 0.8]]), 6)
+    0.6
+    """
     return exact_alpha(_side_of(model), math.inf)
 
 
 def exact_alpha(side: Floats, seconds: float) -> float:
-    """The search for the signs may take so many `seconds`."""
+    """α of a side matrix. Raises TooLargeError if the search for the signs takes over `seconds`."""
     low, high, _ = _quick_bounds(side)
     if high - low <= 1e-12 * high:
         return high
@@ -47,14 +72,33 @@ def exact_alpha(side: Floats, seconds: float) -> float:
     if contexts > MOST_EXACT_CONTEXTS:
         raise TooLargeError(
             f"the exact alpha is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
-            f"{contexts}. Use revealing_alpha_bounds."
+            f"{contexts}",
+            "Use revealing_alpha_bounds.",
         )
     polytope = _Polytope(side)
     return min(high, _ratio(side, polytope.farthest(polytope.best_signs(seconds))))
 
 
 def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
-    """(low, high) around α, for any number of contexts."""
+    """Bounds on Assumption 2's α, for any number of contexts. See `revealing_alpha`.
+
+    Parameters
+    ----------
+    model : LMDP or array (I, M)
+        A model, or its side matrix P(symbol | context).
+
+    Returns
+    -------
+    low, high : float
+        α lies between them.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> low, high = fl.revealing_alpha_bounds(fl.random_family(contexts=30, symbols=30)[0])
+    >>> round(low, 6), round(high, 6)
+    (0.5, 0.5)
+    """
     side = _side_of(model)
     low, high, least = _quick_bounds(side)
     if high - low > 1e-12 * high:
@@ -103,10 +147,10 @@ def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
 
 
 class _Polytope:
-    """Variables: y, then a bound on each |side · x|.
+    """The set ‖side · x‖₁ ≤ 1, Σx = 0, in the variables y and a bound on each |side · x|.
 
-    y is x in the singular basis of `side`, stretched so that the polytope is round. In x itself
-    it is a needle when the channel is weak, and the solver loses its way.
+    y is x in the singular basis of `side`, scaled so that the polytope is round. In x itself it is
+    long and thin when the channel is weak, and the solver fails on it.
     """
 
     def __init__(self, side: Floats) -> None:
@@ -119,12 +163,16 @@ class _Polytope:
         self.high = np.r_[np.zeros(2 * self.symbols), 1]
 
     def farthest(self, direction: Floats) -> Floats:
+        """The x in the polytope that maximises direction · x."""
         cost = np.r_[-direction @ self.to_x, np.zeros(self.symbols)]
         inside = LinearConstraint(self.rows, -np.inf, self.high)
         return self.to_x @ _solve(cost, inside, Bounds(-np.inf, np.inf))[: self.contexts - 1]
 
     def best_signs(self, seconds: float) -> Floats:
-        """More variables: the positive part of x, and a bit that allows it."""
+        """The signs of the x with the largest ‖x‖₁, by a mixed-integer program.
+
+        Its further variables are the positive part of x, and a bit that lets each be above 0.
+        """
         contexts, unit = self.contexts, np.eye(self.contexts)
         reach = np.array([self.farthest(axis) @ axis for axis in unit]) * (1 + 1e-6)
         x, gates = np.c_[self.to_x, np.zeros((contexts, self.symbols))], np.diag(reach)
@@ -141,7 +189,7 @@ class _Polytope:
 
 @contextmanager
 def _without_stdout() -> Iterator[None]:
-    """HiGHS's integer solver prints debugging lines that no option turns off."""
+    """Silence stdout, where HiGHS's integer solver prints lines that no option turns off."""
     with _STDOUT_LOCK, open(os.devnull, "w") as nowhere:
         sys.stdout.flush()
         kept = os.dup(1)
@@ -171,8 +219,8 @@ def _solve(
         if result.status == _OUT_OF_TIME:
             raise TooLargeError(f"the exact alpha was not found in {seconds:g} seconds")
     raise TooLargeError(
-        f"the side matrix is too near to singular for the exact alpha. Use revealing_alpha_bounds. "
-        f"HiGHS says: {result.message}"
+        "the side matrix is too near to singular for the exact alpha",
+        f"Use revealing_alpha_bounds. HiGHS says: {result.message}",
     )
 
 
@@ -181,9 +229,8 @@ def class_alpha(models: ModelClass) -> float:
 
     def build() -> float:
         columns = models.tables.column[symbol_factors(models.layout)]
-        distinct = np.unique(models.tables.variants[np.unique(columns)], axis=1, return_index=True)[
-            1
-        ]
+        channels = models.tables.variants[np.unique(columns)]
+        _, distinct = np.unique(channels, axis=1, return_index=True)
         return min(
             revealing_alpha(model)
             if model.contexts <= MOST_EXACT_CONTEXTS

@@ -9,6 +9,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,9 @@ from numpy.typing import ArrayLike
 from ..choices import MATHEMATICS
 from ..errors import whole_number
 from ..notes import note
+from ..rates.labels import literal
 from ..storage import replacing
 from .finish import label_decades, legible, mark_off_scale, uncover
-from .labels import literal
 from .looks import Looks, learner_in
 
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches
@@ -42,15 +43,10 @@ _SETTINGS: Any = {
 }  # fmt: skip
 
 
-def csv_text(value: Any) -> Any:
+def _csv_text(value: Any) -> Any:
     """Text that a spreadsheet will not run as a formula."""
     risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if risky else value
-
-
-def write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
-    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(map(csv_text, row)) for row in [header, *rows]])
 
 
 class PaperFigure:
@@ -68,7 +64,7 @@ class PaperFigure:
         self._styles: dict[str, dict[str, Any]] = {}
         self._handles: dict[str, Line2D] = {}  # by their text, as Matplotlib reads it
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
-        self._rows: list[list[Any]] = []
+        self._rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -122,15 +118,14 @@ class PaperFigure:
         (width, height), lost = self.figure.get_size_inches(), 0
         for axes, lines in zip(self.axes, self._lines, strict=True):
             lost += mark_off_scale(axes, lines)
-        for axes, lines, letter in zip(
-            self.axes, self._lines, _letters(len(self.axes)), strict=True
-        ):
+        for axes, lines, letter in zip(self.axes, self._lines, cycle(string.ascii_lowercase)):
             uncover(axes, lines)
             box = axes.get_position()
             label_decades(axes.xaxis, int(box.width * width / _TICK_WIDTH))
             label_decades(axes.yaxis, int(box.height * height / _TICK_HEIGHT))
             title = axes.get_title()
-            if letter and not (axes.get_title("left") or re.match(r"\(?[a-z]\)", title)):
+            has_letter = axes.get_title("left") or re.match(r"\(?[a-z]\)", title)
+            if len(self.axes) > 1 and not has_letter:
                 axes.set_title("")
                 axes.set_title(f"({letter}) {title}", loc="left")
         if lost:
@@ -167,14 +162,15 @@ class PaperFigure:
             with replacing(Path(f"{stem}{suffix}")) as temporary:
                 figure.savefig(temporary, **options)  # type: ignore[arg-type]
             figure.set_layout_engine("none")  # laying out once is enough
-        write_csv(Path(f"{stem}.csv"), ["panel", "series", "x", "y", "low", "high"], self._rows)
-
-
-def _letters(panels: int) -> list[str]:
-    return [string.ascii_lowercase[i % 26] if panels > 1 else "" for i in range(panels)]
+        with (
+            replacing(Path(f"{stem}.csv")) as temporary,
+            temporary.open("w", newline="", encoding="utf-8") as file,
+        ):
+            csv.writer(file).writerows(map(_csv_text, row) for row in self._rows)
 
 
 def _drawn_length(label: str) -> int:
+    """About how many characters wide a label is, once its mathematics is drawn."""
     return len(MATHEMATICS.sub(lambda found: re.sub(r"\\[a-z]+|(\W|_)", _width, found[0]), label))
 
 
@@ -183,7 +179,7 @@ def _width(found: re.Match[str]) -> str:
 
 
 def _wrapped(label: str, width: int) -> str:
-    """Mathematics is never broken."""
+    """The label on up to four lines of `width` characters. Mathematics is never broken."""
     whole = MATHEMATICS.sub(lambda found: found[0].replace(" ", "\0"), label)
     plain = not MATHEMATICS.search(label)
     lines = textwrap.wrap(
@@ -202,9 +198,35 @@ def paper_figure(
     height: float = 2.3,
     stacked: bool = False,
 ) -> Iterator[PaperFigure]:
-    """Give a figure one or two text columns wide, then write STEM.pdf, STEM.png and STEM.csv.
+    """Draw log-log panels in a paper's style, and save them when the `with` statement ends.
 
-    Panels stand side by side. If `stacked`, they share the x axis, the others beneath the first.
+    Parameters
+    ----------
+    stem : str or path
+        The figure goes to STEM.pdf and STEM.png, and the drawn numbers to STEM.csv.
+    columns : int
+        The width in text columns: 1 is 3.25 inches, and 2 is 6.75.
+    panels : int
+        The number of panels, which stand side by side.
+    height : float
+        In inches, without the legend.
+    stacked : bool
+        If true, the other panels lie beneath the first and share its x axis.
+
+    Returns
+    -------
+    context manager
+        It gives a figure with the methods `curve` and `guide`, and Matplotlib's `axes`.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> with fl.paper_figure("regret") as figure:
+    ...     figure.curve(0, "mine", [1, 100, 10_000], [2, 20, 200])
+    ...     figure.guide(0, slope=1 / 2, text="1/2", x=(100, 10_000), y=100)
+    >>> from pathlib import Path
+    >>> sorted(path.name for path in Path().glob("regret.*"))
+    ['regret.csv', 'regret.pdf', 'regret.png']
     """
     grid: dict[str, Any] = {"ncols": panels}
     if stacked:
@@ -217,7 +239,7 @@ def paper_figure(
 def figure_on_grid(
     stem: str | os.PathLike[str], columns: int, panels: int, height: float, grid: dict[str, Any]
 ) -> Iterator[PaperFigure]:
-    """`grid` holds the keywords of Matplotlib's `subplots`."""
+    """`paper_figure` on any grid, which is given as the keywords of Matplotlib's `subplots`."""
     with mpl.rc_context(_SETTINGS):
         figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, grid)
         yield figure
