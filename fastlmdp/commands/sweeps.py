@@ -24,7 +24,7 @@ def run(
     given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
     dask: str | None, fail_fast: bool,
 ) -> None:  # fmt: skip
-    session = Session(load_spec(given, overrides), folder, shard, fail_fast)
+    session = Session(spec := load_spec(given, overrides), folder, shard, fail_fast)
     started = clock.now()
     store = session.run(jobs, dask, show_progress=True, apart=True)
     done, total = len(store.done), store.manifest["runs"]
@@ -34,13 +34,14 @@ def run(
     )
     if done < total:
         say("The fit waits for the other shards or commands.")
-        return
-    from .folders import fit_and_draw
+    else:
+        from .folders import fit_and_draw
 
-    try:
-        fit_and_draw(folder)
-    except InputError as error:
-        say(f"No fit is possible: {error}")
+        try:
+            fit_and_draw(folder)
+        except InputError as error:
+            say(f"No fit is possible: {error}")
+    give_advice(spec)
 
 
 def dry_run(
@@ -67,15 +68,17 @@ def dry_run(
     cost = forecast(spec, manifest, jobs)
     seconds = {name: runs * cost.seconds_per_run.get(name, math.nan) for name, runs in left.items()}
     timed = {name: one for name, one in seconds.items() if not math.isnan(one)}
-    total = sum(timed.values()) / jobs + cost.set_up_seconds
-    roughly = "about" if timed == seconds else "at least"
+    total = sum(timed.values()) / min(jobs, left.total()) + cost.set_up_seconds
+    roughly = "about" if timed == seconds and not cost.is_floor else "at least"
     print(f"time: {roughly} {duration(total)} on {jobs} cores")
     for name, runs in left.items():
         own = "only their planning was timed"
         if name in timed:
             own = f"{duration(timed[name])} on one core"
         print(f"  {name}: {runs:,} runs, {own}")
-    print(f"memory: {roughly} {cost.memory_bytes / 1e6:,.0f} MB")
+    print(
+        f"memory: {'about' if timed == seconds else 'at least'} {cost.memory_bytes / 1e6:,.0f} MB"
+    )
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
     if total > _LONG and spec.planning.tolerance is not None:
         print("warning: where episodes hardly ever repeat, each is drawn, whatever the batch.")

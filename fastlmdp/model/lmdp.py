@@ -49,8 +49,8 @@ def outcomes_from_entries(
 class LMDP:
     """One immutable latent MDP, stored sparsely.
 
-    M, I, S, A and O count its contexts, symbols, states, actions and observations. It gives its arrays
-    back as attributes, along with `contexts`, `symbols`, `states`, `actions` and `observations`.
+    M, I, S, A and O count its contexts, symbols, states, actions and observations. It has its
+    arrays as attributes, and `contexts`, `symbols`, `states`, `actions`, `observations`.
 
     Parameters
     ----------

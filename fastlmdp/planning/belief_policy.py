@@ -1,6 +1,5 @@
 """Policies that keep a belief over contexts, and act greedily on it."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,13 @@ from ..model.cursors import Numbers
 from ..model.lmdp import LMDP, require_model
 from ..model.policy import Policy
 from ..parameters import Probability, typed
+from .exact import clairvoyant_action_values
 
 
 def belief_policy(
     model: LMDP, informed: bool = True, values: ArrayLike | None = None, discount: float = 1.0
 ) -> "BeliefPolicy":
-    """The policy that keeps a belief over contexts, and plays the action of highest belief · values.
+    """The policy that keeps a belief over contexts, and plays the highest belief · values.
 
     Parameters
     ----------
@@ -56,21 +56,6 @@ def belief_policy(
         padding = [(0, 0)] * 3 + [(0, model.vectors.shape[1] - model.contexts)]
         table = np.pad(numbers("values", values, shape), padding)
     return BeliefPolicy(model, typed("informed", informed, bool), table)
-
-
-def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
-    """(H, S, A, width): the best value after each action, for an agent that is told the context."""
-    layout, steps = model.layout, layouts.step_factors(model.layout)
-    shape = (layout.states, layout.actions, model.vectors.shape[1])
-    layouts.require_room(
-        "The table of action values", math.prod(shape) * layout.horizon, "Reduce the horizon."
-    )
-    values, rewards = np.zeros((layout.horizon + 1, *shape)), model.vectors[steps.stop :]
-    for t in range(layout.horizon - 1, -1, -1):
-        later = model.vectors[steps] * values[t + 1].max(axis=1)[layout.target[steps]]
-        ahead = np.add.reduceat(later, layout.first[FIRST_STEP_CELL:-1] - steps.start)
-        values[t] = (rewards + discount * ahead).reshape(shape)
-    return values[:-1]
 
 
 class BeliefPolicy(Policy):

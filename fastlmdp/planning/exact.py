@@ -38,6 +38,14 @@ def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
     )
 
 
+def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
+    """(H, S, A, width): the best value after each action, for an agent that is told the context."""
+    bounds = clairvoyant_bounds(model.layout, model.vectors, discount)
+    tile, lane = np.divmod(bounds.choice_of, LANES)
+    by_action = bounds.q[:, np.arange(model.states)[:, None], tile, :, lane]
+    return np.ascontiguousarray(np.moveaxis(by_action, 2, 0))
+
+
 def clairvoyant_bounds(layout: Layout, vectors: Floats, discount: float) -> search.Bounds:
     """QMDP's values: those of an agent that is told the context."""
     bounds = _new_bounds(layout, vectors.shape[1], discount)

@@ -50,13 +50,13 @@ def plan(
     node_budget : float
         The limit on the work. Exact planning is refused past it.
     tolerance : float, optional
-        Stop once (upper - value) / |upper| is this small, which reaches long horizons. If the budget
-        runs out first, a note says so, and the bounds still hold.
+        Stop once (upper - value) / |upper| is this small, which reaches long horizons. If the
+        budget runs out first, a note says so, and the bounds still hold.
 
     Returns
     -------
     Plan
-        With its `policy`, that policy's exact `value`, and `upper`, which no policy's value exceeds.
+        With its `policy`, that policy's exact `value`, and `upper`, which no value exceeds.
 
     Examples
     --------

@@ -59,6 +59,7 @@ class Bounds(NamedTuple):
 
     actions: Ints  # (S, A)
     choices: Ints  # (S,)
+    choice_of: Ints  # (S, A): the choice that has each action's effect
     values: Floats  # (H + 1, S, width)
     q: Floats  # (H, S, tiles, width, LANES): choices on the last axis
     discount: float
@@ -91,6 +92,7 @@ def new_bounds(layout: Layout, width: int, discount: float) -> Bounds:
     return Bounds(
         np.zeros((states, layout.actions), np.int32),
         np.zeros(states, np.int32),
+        np.zeros((states, layout.actions), np.int32),
         np.zeros((horizon + 1, states, width)),
         np.zeros((horizon, states, padded(layout.actions) // LANES, width, LANES)),
         discount,
@@ -148,6 +150,7 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
                 layout, vectors, cell, step_cell(layout, state, bounds.actions[state, k])
             ):
                 k += 1
+            bounds.choice_of[state, action] = k
             if k == choices:
                 bounds.actions[state, k] = action
                 choices += 1

@@ -13,7 +13,7 @@ from ..model.lmdp import LMDP, require_model
 from ..model.playing import played
 from ..model.policy import PolicyLike, as_policy
 from ..parameters import Probability, typed
-from .belief_policy import clairvoyant_action_values
+from .exact import clairvoyant_action_values
 
 _MOST_EPISODES = 10**10
 

@@ -27,28 +27,30 @@ from .session import needs_processes
 from .spec import Spec
 from .tasks import Outcome, cause_of, instance_of, start_run
 
-_PROBE_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory
-_PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a probe may spend on its plans
+_TIMED_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory
+_PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a timed run may spend on its plans
 _MOST_CASES = 100_000
 _FIT_BYTES, _FIT_BYTES_PER_ROW = 200e6, 45  # of the closing fit, from `make bench-scale`
-_PROBES = 3  # for each learner and pace
+_TIMED_CASES = 3  # for each learner and pace
 
 
 @dataclass(frozen=True)
 class Forecast:
-    seconds_per_run: dict[str, float]  # by learner; NaN if a probe did not get past planning
+    seconds_per_run: dict[str, float]  # by learner; NaN if a timed run did not get past planning
     set_up_seconds: float  # building all instances and their plans
     memory_bytes: float
     bytes_per_run: float
+    is_floor: bool  # only the rounds of some learner were timed, and not its many episodes
 
 
-class _Probe(NamedTuple):
+class _Timing(NamedTuple):
     """What was measured by playing one case for a moment."""
 
     set_up: float
     seconds_per_run: float
     memory: int  # the most bytes that the process was seen to hold
     outcome: Outcome
+    is_floor: bool
 
 
 class _TimeUp(BaseException):
@@ -71,26 +73,27 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
     for case in itertools.islice(cases(spec), _MOST_CASES):
         pace = [case.arguments.get(name) for name in paced_by[case.learner.name]]
         alike.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
-    probes: dict[str, list[_Probe]] = {}
+    timings: dict[str, list[_Timing]] = {}
     for (name, _), own_cases in alike.items():
-        for case in own_cases[:: -(-len(own_cases) // _PROBES)]:
+        for case in own_cases[:: -(-len(own_cases) // _TIMED_CASES)]:
             try:
                 with event.install_listener("numba:compiler_lock", _CLOCK):
-                    probes.setdefault(name, []).append(_try(case))
+                    timings.setdefault(name, []).append(_try(case))
             except (Exception, SystemExit) as error:
                 run = case.describe(0, list(case.prefixes))
                 raise InputError(f"a trial of {run} failed: {cause_of(error)}") from error
-    peak = max(one.memory for own in probes.values() for one in own)
+    peak = max(one.memory for own in timings.values() for one in own)
     kept = kept_bytes(spec) * min(jobs, manifest["runs"])
     rows = manifest["runs"] * fmean(len(checkpoints(k, spec.checkpoints)) for k in spec.totals)
     return Forecast(
-        {name: fmean(one.seconds_per_run for one in own) for name, own in probes.items()},
-        spec.instance.size * sum(fmean(one.set_up for one in own) for own in probes.values()),
+        {name: fmean(one.seconds_per_run for one in own) for name, own in timings.items()},
+        spec.instance.size * sum(fmean(one.set_up for one in own) for own in timings.values()),
         max(
             peak * (jobs + 1 if needs_processes(spec) else 1) + kept,
             peak + _FIT_BYTES + _FIT_BYTES_PER_ROW * rows,
         ),
-        _bytes_per_run([one.outcome for own in probes.values() for one in own], manifest),
+        _bytes_per_run([one.outcome for own in timings.values() for one in own], manifest),
+        any(one.is_floor for own in timings.values() for one in own),
     )
 
 
@@ -113,7 +116,7 @@ class _Stopwatch:
             self._first_round = now
         exact = self._case.planning.tolerance is None
         patience = _PLANNING_SECONDS if exact else _BOUNDED_PLANNING_SECONDS
-        if now > self._first_round + _PROBE_SECONDS or (
+        if now > self._first_round + _TIMED_SECONDS or (
             not run.account and now > self.started + patience
         ):
             raise _TimeUp
@@ -133,16 +136,17 @@ class _Stopwatch:
         return _CLOCK.now() - self.opened, measures
 
 
-def _try(case: Case) -> _Probe:
+def _try(case: Case) -> _Timing:
     started, runs = _CLOCK.now(), len(case.prefixes)
     models = instance_of(case, "forecast")
-    watch = _Stopwatch(case, start_run(case, "forecast", 0)[0])
+    watch = _Stopwatch(case, run := start_run(case, "forecast", 0)[0])
     seconds, measures = watch.play()
+    is_floor = not measures and find_learner(case.learner.name).hides_its_cost(run)
     if math.isnan(watch.opened):  # it is still planning
         set_up = _planning_seconds(models, case.planning)
     else:
         set_up = watch.opened - started
-        if measures and seconds < _PROBE_SECONDS:  # again, with its policies' true values at hand
+        if measures and seconds < _TIMED_SECONDS:  # again, with its policies' true values at hand
             seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
     if not measures:  # stand-ins that compress as badly as real regret does
         marks = checkpoints(case.episodes, case.checkpoints)
@@ -151,7 +155,7 @@ def _try(case: Case) -> _Probe:
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
-    return _Probe(set_up, seconds / runs, watch.memory, outcome)
+    return _Timing(set_up, seconds / runs, watch.memory, outcome, is_floor)
 
 
 def _planning_seconds(models: ModelClass, planning: Planning) -> float:

@@ -86,7 +86,9 @@ def run_sweep(
     >>> (folder / "manifest.json").exists()
     True
     """
-    Session(load_spec(spec), Path(out), shard, fail_fast).run(jobs, dask, progress)
+    checked = load_spec(spec)
+    Session(checked, Path(out), shard, fail_fast).run(jobs, dask, progress)
+    give_advice(checked)
     return Path(out)
 
 
@@ -134,7 +136,6 @@ class Session:
             self._store = store
             for name in edited_plugins(with_software(store.manifest, software)):
                 say(f"warning: {name} has been edited since some runs in {self._folder} were done")
-            give_advice(self._spec)
             if missing := sum(int(lacking.sum()) for _, _, lacking in self._missing()):
                 try:
                     with (

@@ -9,6 +9,8 @@ from pydantic import Field
 from scipy.optimize import bisect
 
 from ..families.hard import LUCK, Contexts, HardShape
+from ..kernels.formulas import kl_term
+from ..kernels.jit import Floats, kernel
 from ..parameters import Count, FailureChance, Positive, Probability, Real, Whole, checked
 
 _EXPLORING_COST = 7 / 16  # Δ: the regret on θ0 of exploring, given a shared symbol
@@ -105,12 +107,17 @@ def _pattern_divergences(
     return d - right.sum(axis=1), np.minimum(divergences, 1e100)
 
 
-def _kl_terms(p: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """p (x - log(1 + x)) with x = change / p, which tends to `change` as p tends to 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        x = np.maximum(change / p, -1)
-        terms = p * np.where(np.abs(x) < 1e-5, x * x * (1 / 2 - x / 3), x - np.log1p(x))
-    return np.where(p > 0, terms, change)
+def _kl_terms(p: Floats, change: Floats) -> Floats:
+    """The terms of KL(p ‖ p + change)."""
+    p, terms = np.broadcast_to(p, change.shape).flatten(), change.flatten()
+    _fill_kl_terms(p, terms)
+    return terms.reshape(change.shape)
+
+
+@kernel
+def _fill_kl_terms(p: Floats, changes: Floats) -> None:
+    for i in range(len(p)):
+        changes[i] = kl_term(p[i], max(p[i] + changes[i], 0.0), -changes[i])
 
 
 @checked
