@@ -13,6 +13,7 @@ import numpy as np
 from ..columns import MEASURES, PER_DECADE, measure_index
 from ..kernels.formulas import compiled_gap
 from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
+from .truth import Truth
 
 REGRET, BLIND_REGRET = measure_index("regret"), measure_index("blind_regret")
 CONFIDENCE_SIZE, TRUTH_IN_SET = measure_index("confidence_size"), measure_index("truth_in_set")
@@ -46,15 +47,12 @@ def checkpoints(episodes: int, per_decade: int = PER_DECADE) -> Longs:
     return np.append(marks[marks < episodes], episodes)
 
 
-def new_account(
-    marks: Longs, best: float, best_blind: float, optimum_gap: float, logs: int
-) -> Account:
-    """`optimum_gap` is NaN where planning is exact. A plug-in's `logs` follow the measures."""
+def new_account(marks: Longs, truth: Truth, logs: int) -> Account:
+    """A plug-in's `logs` follow the measures."""
     latest = np.full(len(MEASURES) + logs, np.nan)
-    latest[REGRET] = latest[BLIND_REGRET] = 0.0
-    latest[OPTIMUM_GAP] = optimum_gap
-    measures, least_gap = np.tile(latest, (len(marks), 1)), -math.inf if optimum_gap > 0 else 0.0
-    return Account(np.zeros(1, _COUNTS), latest, marks, measures, best, best_blind, least_gap)
+    latest[[REGRET, BLIND_REGRET, OPTIMUM_GAP]] = 0.0, 0.0, truth.optimum_gap
+    values = truth.best, truth.best_blind, -math.inf if truth.optimum_gap > 0 else 0.0
+    return Account(np.zeros(1, _COUNTS), latest, marks, np.tile(latest, (len(marks), 1)), *values)
 
 
 def forked(account: Account) -> Account:

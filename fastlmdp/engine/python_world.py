@@ -30,13 +30,9 @@ _STEPS_AT_ONCE = 1 << 20
 
 class PythonWorld:
     def __init__(
-        self,
-        run: Run,
-        recommend: Callable[[], Any] | None = None,
-        logs: Sequence[Callable[[], float]] = (),
-        hindsight: bool = False,
-        blind: bool = False,
-    ) -> None:
+        self, run: Run, recommend: Callable[[], Any] | None = None,
+        logs: Sequence[Callable[[], float]] = (), hindsight: bool = False, blind: bool = False,
+    ) -> None:  # fmt: skip
         """`recommend` and `logs` are called at checkpoints. `hindsight` gives episodes contexts."""
         self._recommend, self._logs = recommend, logs
         self._hindsight, self._blind = hindsight, blind

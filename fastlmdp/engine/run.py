@@ -27,7 +27,8 @@ class Run:
         self._truth, self.models, self.planning = truth, truth.models, truth.planning
         self.contexts = truth.model.contexts  # M, which the paper's learners know
         self.order = order  # the seed's order of the models, which breaks ties
-        self.episodes, self.rng, self._per_decade = episodes, rng, per_decade
+        self.episodes, self.rng = episodes, rng
+        self.checkpoints = checkpoints(episodes, per_decade)
         self.account: Account | None = None  # until the shared plans are ready
         self.undrawn: Callable[[], int] = lambda: 0  # of the episodes that have been charged
 
@@ -63,8 +64,7 @@ class Run:
                 f"with rewards of {largest:.3g}, the regret of {self.episodes:,} episodes can "
                 "overflow. Scale the rewards down"
             )
-        marks = checkpoints(self.episodes, self._per_decade)
-        self.account = new_account(marks, truth.best, truth.best_blind, truth.optimum_gap, logs)
+        self.account = new_account(self.checkpoints, truth, logs)
         breathe()  # a forecast times the run from here
         return self.account
 

@@ -11,7 +11,7 @@ loop keeps all that it remembers in arrays.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,8 @@ from ..kernels.jit import (
     Records,
     Words,
     apart,
+    for_python,
     inline,
-    kernel,
     learner_loop,
     scalars,
     thin,
@@ -101,11 +101,17 @@ def new_world(
     )  # fmt: skip
 
 
-def world_of_plans(run: Run, informed: bool) -> tuple[World, Ints]:
-    """Its menu holds the models' best policies. Gives the number there of each model's, too."""
-    plans = run.plans(informed)
+def play_plans(run: Run, loop: Any, knowledge: Knowledge, informed: bool, batch: float) -> Floats:
+    """The measures of a run of `loop`, in a world whose menu holds the models' best policies.
+
+    The loop also gets the number there of each model's plan, and its episodes so far.
+    """
+    plans, played = run.plans(informed), np.zeros(len(run.models), np.int64)
     values = run._truth.plan_values(informed, len(plans.roots))
-    return new_world(run, Menu(plans.automaton, plans.roots, is_fixed=True), values), plans.best
+    world = new_world(run, Menu(plans.automaton, plans.roots, is_fixed=True), values)
+    for _ in until_done(world):
+        loop(world, knowledge, plans.best, batch, played)
+    return measures(run, world, informed)
 
 
 def with_policy(world: World, policy: PolicyGraph) -> World:
@@ -166,11 +172,6 @@ def episodes_left(world: World) -> int:
 
 
 @thin
-def next_checkpoint(world: World) -> int:
-    return world.account.checkpoints[world.account.counts[0].charged]
-
-
-@thin
 def diagnose(world: World, measure: int, value: float) -> None:
     """Set a diagnostic, for the checkpoints from now on."""
     world.account.latest[measure] = value
@@ -225,7 +226,9 @@ def next_round(world: World, knowledge: Knowledge) -> bool:
     return episodes_left(world) > 0
 
 
-def play_and_learn(world: World, knowledge: Knowledge, length: float, estimate: float) -> None:
+def play_and_learn(
+    world: World, knowledge: Knowledge, length: float, estimate: float = math.nan
+) -> None:
     """A whole round of a menu of one, for a learner whose loop is Python."""
     world.account.latest[ESTIMATE] = estimate
     for _ in until_done(world):
@@ -335,6 +338,4 @@ def _describe(latest: Floats, evidence: Evidence, beta: float, truth: int) -> No
     latest[_LIKELIEST] = first_within(evidence, 0.0)
 
 
-@kernel
-def _describe_from_python(latest: Floats, evidence: Evidence, beta: float, truth: int) -> None:
-    _describe(latest, evidence, beta, truth)
+_describe_from_python = for_python(_describe)

@@ -90,11 +90,8 @@ def take_offer(kinds: Kinds, walk: Walk) -> None:
 @inline
 def list_path(kinds: Kinds, walk: Walk, cache: RatioCache, entry: int) -> None:
     """Add the walk's trajectory, whose ratios are at `entry`, to the kind that has those ratios."""
-    state, chance, fingerprint = (
-        kinds.state[0],
-        walk.state[0].chance,
-        cache.entries[entry].fingerprint,
-    )
+    state, chance = kinds.state[0], walk.state[0].chance
+    fingerprint = cache.entries[entry].fingerprint
     subtree = kinds.subtrees[state.listed]
     state.paths += 1
     if state.paths > _MOST_PATHS or subtree.end - subtree.start > _HEAD_START + state.paths // 2:

@@ -108,24 +108,17 @@ def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
 
 @inline
 def _fill_logs(
-    tables: ClassTables,
-    index: ClassIndex,
-    cache: RatioCache,
-    length: int,
-    columns: int,
+    tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int, columns: int,
     groups: int,
-) -> int:
+) -> int:  # fmt: skip
     """Fill cache.logs, relative to the majority's value. Gives how many are not 0."""
     logs, count = cache.logs, groups + len(index.loners) if groups else tables.variants.shape[1]
     unit, common, lead = 0.0, 0.0, 0.0
     for i in range(count):
         own, model, weight = tables, i, 1.0
         if i < groups:
-            own, model, rest = (
-                ClassTables(tables.pool, tables.base, tables.column, cache.group),
-                0,
-                i,
-            )
+            own = ClassTables(tables.pool, tables.base, tables.column, cache.group)
+            model, rest = 0, i
             for column in cache.columns[:columns]:
                 mask, rest = _mask_of(index, column, rest)
                 cache.group[column, 0], weight = index.variants[mask], weight * index.shares[mask]
@@ -167,14 +160,9 @@ def _find_members(index: ClassIndex, cache: RatioCache, columns: int, group: int
 
 @inline
 def _write_entry(
-    index: ClassIndex,
-    cache: RatioCache,
-    start: int,
-    room: int,
-    columns: int,
-    groups: int,
+    index: ClassIndex, cache: RatioCache, start: int, room: int, columns: int, groups: int,
     count: int,
-) -> int:
+) -> int:  # fmt: skip
     """Store cache.logs from `start` on, model by model, and give where they end.
 
     Gives -1 if there are over `room` of them. With negative `room`, zeros are stored too.

@@ -66,6 +66,11 @@ def kernel(function: Function, **options: Any) -> Function:
     return compiled
 
 
+def for_python(helper: Function) -> Function:
+    """The `kernel` of a function that is otherwise compiled only into its callers."""
+    return kernel(helper.py_func)  # type: ignore[attr-defined]
+
+
 def learner_loop(function: Function) -> Function:
     """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
     if _IS_PLAIN:

@@ -29,7 +29,7 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ..engine.account import BONUS, ESTIMATE, Account, episodes_played
 from ..engine.learner import SET_AND_ESTIMATE, Learner, Settings
@@ -94,19 +94,12 @@ def explore(
     return _OUT_OF_EPISODES
 
 
-class Explorer(Protocol):
-    def explore(self, stop: float) -> int:
-        """Go on with `explore`, and give why it ended."""
+def explore_then_commit(explorer: Any, stops: Sequence[float]) -> list[Floats]:
+    """The measures for each of `stops`. A lower one explores on from where a higher one stopped.
 
-    def adopt_theta(self) -> None:
-        """Line 4: take a new θ^k, and build its Λ from all of D."""
-
-    def measures(self, commits: bool) -> Floats:
-        """Of the run, which plays the plan of line 11 from here on if it `commits`."""
-
-
-def explore_then_commit(explorer: Explorer, stops: Sequence[float]) -> list[Floats]:
-    """The measures for each of `stops`. A lower one explores on from where a higher one stopped."""
+    The `explorer` goes on with `explore` and says why it ended, adopts a new θ^k with its Λ, and
+    gives the run's measures, with or without a commitment from there on.
+    """
     found = {}
     for stop in sorted(set(stops), reverse=True):
         while (ending := explorer.explore(stop)) == _NEEDS_THETA:

@@ -8,21 +8,10 @@
 With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k.
 """
 
-import numpy as np
-
 from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.run import Run
-from ..engine.world import (
-    World,
-    diagnose,
-    hold_length,
-    measures,
-    next_round,
-    play,
-    until_done,
-    world_of_plans,
-)
+from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans
 from ..inference.knowledge import Knowledge, likeliest, no_knowledge
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
 from ..parameters import FailureChance, NonNegative
@@ -40,13 +29,7 @@ def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, playe
 
 def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:
     knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    (world, plan_of), played = (
-        world_of_plans(run, informed=True),
-        np.zeros(len(run.models), np.int64),
-    )
-    for _ in until_done(world):
-        _loop(world, knowledge, plan_of, batch, played)
-    return measures(run, world)
+    return play_plans(run, _loop, knowledge, True, batch)
 
 
 GREEDY = Learner(greedy, Traits(diagnostics=SET_AND_ESTIMATE))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..engine.account import checkpoints
 from ..engine.run import Run, tie_order
 from ..engine.table import runs_table
 from ..engine.truth import draw_truth, member_truth, outside_truth
@@ -91,4 +90,4 @@ def learn(
         for name, value in kind.parameters.without_later_defaults(settings).items()
         if isinstance(value, plain)
     }
-    return runs_table(labels, checkpoints(count), measures[None], kind.traits.logs)
+    return runs_table(labels, run.checkpoints, measures[None], kind.traits.logs)

@@ -22,16 +22,7 @@ import numpy as np
 from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.run import Run
-from ..engine.world import (
-    World,
-    diagnose,
-    hold_length,
-    measures,
-    next_round,
-    play,
-    until_done,
-    world_of_plans,
-)
+from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans
 from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
 from ..kernels.formulas import TIE
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
@@ -51,10 +42,7 @@ def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, playe
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     order = _most_valuable_first(run.plans(informed).values, run.order)
     knowledge = no_knowledge(run.models, order, run.episodes, delta)  # line 1
-    (world, plan_of), played = world_of_plans(run, informed), np.zeros(len(run.models), np.int64)
-    for _ in until_done(world):
-        _loop(world, knowledge, plan_of, batch, played)
-    return measures(run, world, informed)
+    return play_plans(run, _loop, knowledge, informed, batch)
 
 
 def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:

@@ -9,22 +9,10 @@ With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts 
 Line 3 then divides each chance by that length, so a model's share of episodes stays its posterior.
 """
 
-import numpy as np
-
 from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.run import Run
-from ..engine.world import (
-    World,
-    diagnose,
-    hold_length,
-    measures,
-    next_round,
-    play,
-    random_words,
-    until_done,
-    world_of_plans,
-)
+from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans, random_words
 from ..inference.evidence import draw_from_posterior
 from ..inference.knowledge import Knowledge, no_knowledge
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
@@ -45,10 +33,7 @@ def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, playe
 
 def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    (world, plan_of), played = world_of_plans(run, informed), np.zeros(len(run.models), np.int64)
-    for _ in until_done(world):
-        _loop(world, knowledge, plan_of, batch, played)
-    return measures(run, world, informed)
+    return play_plans(run, _loop, knowledge, informed, batch)
 
 
 def posterior_blind(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:

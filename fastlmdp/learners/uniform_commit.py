@@ -9,30 +9,14 @@ effect.
 """
 
 from ..engine.learner import SET_AND_ESTIMATE, Learner
-from ..engine.menu import ONLY_POLICY, menu_of_one
+from ..engine.menu import menu_of_one
 from ..engine.run import Run
-from ..engine.world import (
-    World,
-    committed,
-    episode,
-    measures,
-    new_world,
-    next_checkpoint,
-    next_round,
-    play,
-    until_done,
-)
-from ..inference.knowledge import Knowledge, no_knowledge
-from ..kernels.jit import Floats, learner_loop
+from ..engine.world import committed, measures, new_world, play_and_learn
+from ..inference.knowledge import no_knowledge
+from ..kernels.jit import Floats
 from ..model.graphs import uniform_policy
 from ..parameters import EpisodeCount, FailureChance, NonNegative
 from ..traits import Traits
-
-
-@learner_loop
-def _loop(world: World, knowledge: Knowledge, explore: int) -> None:
-    while next_round(world, knowledge) and episode(world) < explore:  # line 2
-        play(world, ONLY_POLICY, float(min(next_checkpoint(world), explore) - episode(world)))
 
 
 def uniform_commit(
@@ -40,8 +24,9 @@ def uniform_commit(
 ) -> Floats:
     knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
     world = new_world(run, menu_of_one(uniform_policy(run.models.layout)))
-    for _ in until_done(world):
-        _loop(world, knowledge, explore)
+    for end in run.checkpoints.clip(max=explore):  # line 2
+        if end > run.played:
+            play_and_learn(world, knowledge, end - run.played)
     if explore > run.episodes:
         return measures(run, world)
     return committed(run, world, knowledge)  # line 3

@@ -28,10 +28,8 @@ class Block(NamedTuple):
 
 
 def new_block(layout: Layout, policy: Automaton, root: int) -> Block:
-    words, moves = (
-        np.empty((5, _BLOCK), np.uint64),
-        np.empty((len(policy.tape) + 1, _COLUMNS), np.int32),
-    )
+    words = np.empty((5, _BLOCK), np.uint64)
+    moves = np.empty((len(policy.tape) + 1, _COLUMNS), np.int32)
     _write_moves(layout, policy, root, moves)
     numbers = np.empty((layout.horizon + 3, _BLOCK), np.int32)
     return Block(words[:4], words[4], numbers[0], numbers[1:], moves)
@@ -83,29 +81,17 @@ def _draw_actions(policy: Automaton, actions: int, block: Block, before: Ints, a
     for i in range(_BLOCK):
         move = at(before, i)
         if at(block.moves, _COLUMNS * move + _NEXT_SIZE) == 0:
-            row, draw = (
-                at(block.moves, _COLUMNS * move + _NEXT_FACTOR),
-                as_fraction(at(block.draws, i)),
-            )
-            move = at(block.moves, _COLUMNS * move + _NEXT_MOVE) + action_at(
-                policy.mix, row, actions, draw
-            )
+            row = at(block.moves, _COLUMNS * move + _NEXT_FACTOR)
+            action = action_at(policy.mix, row, actions, as_fraction(at(block.draws, i)))
+            move = at(block.moves, _COLUMNS * move + _NEXT_MOVE) + action
         put(after, i, np.int32(move))
 
 
 @kernel
 def sample_episodes(
-    layout: Layout,
-    sampler: Sampler,
-    policy: Automaton,
-    mixes: bool,
-    rng: Words,
-    block: Block,
-    side: Ints,
-    states: Ints,
-    actions: Ints,
-    observations: Ints,
-) -> None:
+    layout: Layout, sampler: Sampler, policy: Automaton, mixes: bool, rng: Words, block: Block,
+    side: Ints, states: Ints, actions: Ints, observations: Ints,
+) -> None:  # fmt: skip
     """Fill the four episode arrays. `mixes` says whether the policy has any random node."""
     (generators, draws, rows, taken, moves), horizon = block, layout.horizon
     slots, top = sampler.slots, len(moves) - 1

@@ -314,11 +314,8 @@ def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episo
         return episodes_of(model, paths)
     # One block: the allocator reuses it, but would return several smaller ones to the system.
     block = np.empty((3 * horizon + 2, count), np.int32)
-    states, (actions, observations) = (
-        block[1 : horizon + 2],
-        block[horizon + 2 :].reshape(2, count, horizon),
-    )
-    arrays = [block[0], states.reshape(count, horizon + 1), actions, observations]
+    side, *steps = np.split(block, [1, horizon + 2, 2 * horizon + 2])
+    arrays = [side[0], *(rows.reshape(count, len(rows)) for rows in steps)]
     chunk = _STEPS_PER_CALL // horizon
     moves, automaton = new_block(model.layout, *policy), policy.automaton
     mixes = bool((automaton.mix % 1).any())
@@ -369,12 +366,6 @@ def episodes_of(
 ) -> Episodes:
     layout, steps = model.layout, paths[:, 2:]
     actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
-    return _marked(
-        layout.payoffs,
-        paths[:, 0] - FIRST_SYMBOL,
-        layout.target[paths[:, 1:]],
-        actions,
-        layout.observation[steps],
-        counts,
-        contexts,
-    )
+    side, states = paths[:, 0] - FIRST_SYMBOL, layout.target[paths[:, 1:]]
+    seen = layout.observation[steps]
+    return _marked(layout.payoffs, side, states, actions, seen, counts, contexts)

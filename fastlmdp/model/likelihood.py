@@ -185,18 +185,9 @@ def _add_logs(
 
 @kernel
 def _add_log_likelihoods(
-    tables: ClassTables,
-    paths: Ints,
-    counts: Longs,
-    used: Ints,
-    offsets: Ints,
-    tile: Floats,
-    chances: Floats,
-    lanes: Floats,
-    low: int,
-    high: int,
-    out: Floats,
-) -> None:
+    tables: ClassTables, paths: Ints, counts: Longs, used: Ints, offsets: Ints, tile: Floats,
+    chances: Floats, lanes: Floats, low: int, high: int, out: Floats,
+) -> None:  # fmt: skip
     """Add to out[low:high], eight models at a time.
 
     `tile` is (pairs of contexts, used, 2, WIDE), and `offsets` is `paths` as places in one pair.
@@ -234,10 +225,8 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     models = as_class(models)
     layout, tables, width = models.layout, models.tables, models.tables.pool.shape[1]
     paths, counts = paths_of(episodes, layout), episodes.counts
-    numbers, used = (
-        np.full(2 * len(layout.target), -1, np.int32),
-        np.empty((2 * len(layout.target), 2), np.int32),
-    )
+    numbers = np.full(2 * len(layout.target), -1, np.int32)
+    used = np.empty((len(numbers), 2), np.int32)
     offsets = np.empty((len(paths), layout.horizon + 1), np.int32)
     used = used[: _number_rows(paths, numbers, used, offsets)]
     tile = aligned(width // 2, len(used), 2, WIDE)

@@ -139,14 +139,8 @@ class LMDP:
         sizes["A"] = moves.shape[2]
         seen = distributions("observation", observation, sizes | {"O": None}, over=(3,))
         dynamics = seen[..., :, None] * moves[..., None, :]
-        return cls(
-            prior=prior,
-            side=side,
-            initial=initial,
-            dynamics=dynamics,
-            reward=reward,
-            horizon=horizon,
-        )
+        start = {"prior": prior, "side": side, "initial": initial}
+        return cls(**start, dynamics=dynamics, reward=reward, horizon=horizon)
 
     def _store(
         self,

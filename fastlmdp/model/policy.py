@@ -16,18 +16,19 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, SYMBOL_CELL, Layout
+from . import graphs
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
-from .cursors import FunctionCursor, GraphCursor, MarkovCursor, Numbers, PolicyFunction, ask
-from .graphs import (
-    MOST_HISTORIES,
-    Cursor,
-    PolicyGraph,
-    markov_graph,
-    rewritten,
-    under_symbols,
-    unrolled,
+from .cursors import (
+    FunctionCursor,
+    GraphCursor,
+    History,
+    MarkovCursor,
+    Numbers,
+    PolicyFunction,
+    ask,
 )
+from .graphs import MOST_HISTORIES, Cursor, PolicyGraph
 
 
 class Policy:
@@ -80,18 +81,16 @@ class Policy:
             last = getattr(layout, size, math.inf) - 1
             return tuple(whole_number(name, value, 0, last) for value in values)
 
-        return self._action(
+        history = (
             checked("symbol", [symbol], "symbols")[0] if self.informed else 0,
             checked("a state", states, "states"),
-            None if actions is None else checked("an action", actions, "actions"),
+            checked("an action", () if actions is None else actions, "actions"),
             checked("an observation", observations, "observations"),
-            rng,
         )
+        return self._action(history, rng)
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
-        rng: Generator | None,
-    ) -> int:  # fmt: skip
+    def _action(self, history: History, rng: Generator | None) -> int:
+        """From a checked `History`, whose actions are empty if they were not given."""
         raise NotImplementedError
 
     def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
@@ -103,16 +102,15 @@ class Policy:
 
     def graph(self, layout: Layout, vectors: Floats, most: int = MOST_HISTORIES) -> PolicyGraph:
         """A stepwise policy is asked about the histories that `vectors` allow, up to `most`."""
-        graphs = []
+        written = []
         for symbol, part in enumerate(self.parts(layout)):
             if part.is_stepwise:
-                graphs.append(
-                    unrolled(partial(part.start, layout), layout, vectors > 0, symbol, most)
-                )
-                most -= graphs[-1].root - layout.states
+                start = partial(part.start, layout)
+                written.append(graphs.unrolled(start, layout, vectors > 0, symbol, most))
+                most -= written[-1].root - layout.states
             else:
-                graphs.append(part.graph(layout, vectors))
-        return under_symbols(graphs)
+                written.append(part.graph(layout, vectors))
+        return graphs.under_symbols(written)
 
 
 PolicyLike: TypeAlias = Policy | PolicyFunction | ArrayLike
@@ -147,10 +145,8 @@ class GraphPolicy(Policy):
     def __repr__(self) -> str:
         return f"Policy({'informed' if self.informed else 'blind'}, horizon={self._layout.horizon})"
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
-        rng: Generator | None,
-    ) -> int:  # fmt: skip
+    def _action(self, history: History, rng: Generator | None) -> int:
+        symbol, states, actions, observations = history
         layout, ((first, tape, _), node) = self._layout, self._graph
         node = tape[first[node] + 1 + symbol] if self.informed else node
         node = tape[first[node] + 1 + states[0]]
@@ -171,7 +167,7 @@ class GraphPolicy(Policy):
         known, graph = self._latest
         if not layouts.same_layout(known, layout):
             layouts.require_same_sizes("the policy", self._layout, "the model", layout)
-            graph = rewritten(self._graph, self._layout, layout)
+            graph = graphs.rewritten(self._graph, self._layout, layout)
             self._latest = (layout, graph)
         return graph
 
@@ -199,12 +195,9 @@ class MarkovPolicy(Policy):
         table = self._checked(layout.horizon, layout.states, layout.actions)
         return table if table.ndim == 3 else 1.0 * (table[..., None] == np.arange(layout.actions))
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
-        rng: Generator | None,
-    ) -> int:  # fmt: skip
-        table = self._checked(None, None, None)
-        step = whole_number("the step", len(observations), 0, len(table) - 1)
+    def _action(self, history: History, rng: Generator | None) -> int:
+        table, states = self._checked(None, None, None), history[1]
+        step = whole_number("the step", len(states) - 1, 0, len(table) - 1)
         entry = table[step, whole_number("a state", states[-1], 0, table.shape[1] - 1)]
         if table.ndim == 2 or entry.max() == 1:
             return int(entry if table.ndim == 2 else entry.argmax())
@@ -216,21 +209,18 @@ class MarkovPolicy(Policy):
         return MarkovCursor(self.chances(layout), layout, states, rng)
 
     def graph(self, layout: Layout, vectors: Any = None, most: int = 0) -> PolicyGraph:
-        return markov_graph(self.chances(layout), layout)
+        return graphs.markov_graph(self.chances(layout), layout)
 
 
 class FunctionPolicy(Policy):
     def __init__(self, function: PolicyFunction) -> None:
         self._function = function
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
-        rng: Generator | None,
-    ) -> int:  # fmt: skip
-        played = actions or ()
+    def _action(self, history: History, rng: Generator | None) -> int:
+        symbol, states, played, observations = history
         for t in range(len(played), len(states)):
-            history = symbol, states[: t + 1], played, observations[:t]
-            played = (*played, ask(self._function, history, math.inf))
+            so_far = symbol, states[: t + 1], played, observations[:t]
+            played = (*played, ask(self._function, so_far, math.inf))
         return played[-1]
 
     def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
@@ -247,12 +237,10 @@ class BySymbol(Policy):
         self._policies = [distinct[id(one)] for one in policies]
         self.is_stepwise = any(one.is_stepwise for one in self._policies)
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers,
-        rng: Generator | None,
-    ) -> int:  # fmt: skip
+    def _action(self, history: History, rng: Generator | None) -> int:
+        symbol, states, actions, observations = history
         part = self._policies[whole_number("symbol", symbol, 0, len(self._policies) - 1)]
-        return part.action(symbol, states, observations, actions=actions, rng=rng)
+        return part.action(symbol, states, observations, actions=actions or None, rng=rng)
 
     def parts(self, layout: Layout) -> list[Policy]:
         if len(self._policies) != layout.symbols:

@@ -7,13 +7,7 @@ import numpy as np
 from ..kernels.jit import Floats, Ints, Longs, Words, inline, kernel
 from ..kernels.random import random_word, uniform
 from ..kernels.simd import LANES, at, count_up_to, high_product, load, put, splat
-from ..kernels.tables import (
-    FIRST_SYMBOL,
-    PRIOR,
-    SYMBOL_CELL,
-    Automaton,
-    Layout,
-)
+from ..kernels.tables import FIRST_SYMBOL, PRIOR, SYMBOL_CELL, Automaton, Layout
 
 
 class Sampler(NamedTuple):

@@ -195,14 +195,8 @@ def next_trajectory(
         scale(walk.beliefs, level + 1, walk.beliefs, level + 1, 1.0 / mass)
         if not last and (state.wants_histories or not ends_evidence):
             record = policy.first[policy.tape[frame.record + 1 + slot]]
-            _push(
-                walk,
-                record,
-                policy.tape[record],
-                position,
-                count,
-                ends_evidence or frame.past_evidence,
-            )
+            is_past = ends_evidence or frame.past_evidence
+            _push(walk, record, policy.tape[record], position, count, is_past)
         if ends_evidence:  # the policy is blind, so the symbol is still to be drawn
             scale(walk.beliefs, state.depth, walk.beliefs, level + 1, 1.0)
             _push(walk, 0, SYMBOL_CELL, 0, count, True)
@@ -215,16 +209,9 @@ def next_trajectory(
 
 @kernel
 def sample_counts(
-    walk: Walk,
-    layout: Layout,
-    sampler: Sampler,
-    policy: Automaton,
-    root: int,
-    count: int,
-    rng: Words,
-    paths: Ints,
-    counts: Longs,
-) -> int:
+    walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, root: int, count: int,
+    rng: Words, paths: Ints, counts: Longs,
+) -> int:  # fmt: skip
     """Begin a walk, or go on with it if `count` is 0. Gives the number of rows filled."""
     if count:
         begin_walk(walk, sampler, policy, root, count)

@@ -10,7 +10,7 @@ from ..kernels.simd import dot, multiply, scale
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, Layout
 from ..model import layout as layouts
 from ..model.checks import numbers
-from ..model.cursors import Numbers
+from ..model.cursors import History
 from ..model.lmdp import LMDP, require_model
 from ..model.policy import Policy
 from ..parameters import Probability, typed
@@ -65,9 +65,8 @@ class BeliefPolicy(Policy):
         self.informed, self._model, self._values = informed, model, values
         self._layout = model.layout
 
-    def _action(
-        self, symbol: int, states: Numbers, actions: Numbers | None, observations: Numbers, rng: Any
-    ) -> int:
+    def _action(self, history: History, rng: Any) -> int:
+        symbol, states, actions, observations = history
         layout, visited = self._model.layout, np.array(states, np.int32)[:, None]
         cursor = self.start(layout, np.array([symbol]), visited[0])
         for t, observation in enumerate(observations):

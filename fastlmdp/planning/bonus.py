@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
+from ..kernels.jit import Floats, Ints, Records, for_python, inline, kernel, scalars
 from ..kernels.simd import (
     WIDE,
     aligned,
@@ -102,13 +102,9 @@ def note_history(
 
 @kernel
 def note_histories(
-    layout: Layout,
-    graph: Graph,
-    features: Features,
-    bonuses: Bonuses,
-    histories: Ints,
+    layout: Layout, graph: Graph, features: Features, bonuses: Bonuses, histories: Ints,
     counts: Floats,
-) -> None:
+) -> None:  # fmt: skip
     for i in range(len(histories)):
         note_history(layout, graph, features, bonuses, histories[i], counts[i])
 
@@ -234,9 +230,7 @@ def expected_squares(layout: Layout, graph: Graph, features: Features, bonuses: 
     return _expected_value(layout, graph, squares, graph.records[top, 0])
 
 
-@kernel
-def best_bonus(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
-    return replan(layout, graph, features, bonuses)
+best_bonus, _squares = for_python(replan), for_python(expected_squares)
 
 
 def bonuses_after(beliefs: BeliefGraph, ridge: float, histories: Ints, counts: Floats) -> Bonuses:
@@ -306,8 +300,3 @@ class BonusPlanner:
         automaton = Automaton(self._bonuses.chosen.copy(), graph.tape, NO_MIX)
         policy = GraphPolicy(layout, PolicyGraph(automaton, layout.states))
         return policy, bonus, _squares(layout, graph, features, self._bonuses)
-
-
-@kernel
-def _squares(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
-    return expected_squares(layout, graph, features, bonuses)

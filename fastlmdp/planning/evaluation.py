@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, inline, kernel
+from ..kernels.jit import Floats, Ints, for_python, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import (
     FIRST_STEP_CELL,
@@ -42,13 +42,9 @@ def new_frontier(policy: Automaton, width: int) -> Frontier:
 
 @inline
 def policy_value(
-    layout: Layout,
-    vectors: Floats,
-    policy: Automaton,
-    root: int,
-    frontier: Frontier,
+    layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier,
     discount: float,
-) -> float:
+) -> float:  # fmt: skip
     place, nodes, weights = frontier
     width, half = vectors.shape[1], len(place)
     nodes[0] = root
@@ -92,16 +88,7 @@ def policy_value(
     return value
 
 
-@kernel
-def evaluate_policy(
-    layout: Layout,
-    vectors: Floats,
-    policy: Automaton,
-    root: int,
-    frontier: Frontier,
-    discount: float,
-) -> float:
-    return policy_value(layout, vectors, policy, root, frontier, discount)
+evaluate_policy = for_python(policy_value)
 
 
 def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:

@@ -286,14 +286,9 @@ def begin_search(memo: Memo, search: Search) -> None:
 
 @kernel
 def solve_beliefs(
-    layout: Layout,
-    vectors: Floats,
-    bounds: Bounds,
-    memo: Memo,
-    search: Search,
-    informed: bool,
+    layout: Layout, vectors: Floats, bounds: Bounds, memo: Memo, search: Search, informed: bool,
     node_limit: int,
-) -> int:
+) -> int:  # fmt: skip
     """Run or resume the search. Gives DONE, PAUSED past `node_limit`, or NEEDS_ROOM.
 
     After DONE, `memo` has the best action of each belief that the best policy meets before its last

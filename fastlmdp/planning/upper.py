@@ -215,14 +215,9 @@ def _drawn(chances: Floats, count: int, rng: Words) -> int:
 
 @inline
 def _arrive(
-    sawtooth: Sawtooth,
-    trial: Trial,
-    points: BeliefPoints,
-    t: int,
-    state: int,
-    weights: Floats,
+    sawtooth: Sawtooth, trial: Trial, points: BeliefPoints, t: int, state: int, weights: Floats,
     row: int,
-) -> None:
+) -> None:  # fmt: skip
     """Normalise weights[row] as the trial's belief at step t, and add it to `points`."""
     mass, place = 0.0, sawtooth.counts[0].sampled % len(points.times)
     for m in range(weights.shape[1]):

@@ -43,15 +43,9 @@ def new_drafts(layout: Layout, width: int) -> Drafts:
 
 @kernel
 def write_plan(
-    layout: Layout,
-    vectors: Floats,
-    bounds: Bounds,
-    memo: Memo,
-    search: Search,
-    drafts: Drafts,
-    informed: bool,
-    nodes: KeyTable,
-) -> tuple[int, int]:
+    layout: Layout, vectors: Floats, bounds: Bounds, memo: Memo, search: Search, drafts: Drafts,
+    informed: bool, nodes: KeyTable,
+) -> tuple[int, int]:  # fmt: skip
     """Add a finished search's policy to `nodes`, which stores equal subtrees once.
 
     Gives a status and the root. After NEEDS_ROOM, call it again with a larger table.

@@ -149,8 +149,7 @@ def _try(case: Case) -> _Timing:
         if measures and seconds < _TIMED_SECONDS:  # again, with its policies' true values at hand
             seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
     if not measures:  # stand-ins that compress as badly as real regret does
-        marks = checkpoints(case.episodes, case.checkpoints)
-        shape = (runs, len(marks), len(MEASURES) + len(case.learner.traits.logs))
+        shape = (runs, len(run.checkpoints), len(MEASURES) + len(case.learner.traits.logs))
         measures = list(
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )

@@ -40,16 +40,9 @@ def new_pair(layout: Layout, vectors: Floats, other_vectors: Floats) -> Pair:
 
 @kernel
 def _walk_tree(
-    layout: Layout,
-    pair: Pair,
-    policy: Automaton,
-    root: int,
-    symbol: int,
-    weight: float,
-    other_weight: float,
-    maximise: bool,
-    node_limit: int,
-) -> tuple[float, float, int]:
+    layout: Layout, pair: Pair, policy: Automaton, root: int, symbol: int, weight: float,
+    other_weight: float, maximise: bool, node_limit: int,
+) -> tuple[float, float, int]:  # fmt: skip
     """Σ kl_term and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
 
     p and q are scaled by the two weights. With `maximise`, the action that gives the largest
