@@ -13,13 +13,11 @@ def dense(model):
     arrays = {name: getattr(model, name) for name in ("prior", "side", "initial", "dynamics")}
     reward = model.reward
     mean = reward if reward.ndim == 3 else np.einsum("msaot,o->msa", arrays["dynamics"], reward)
-    return SimpleNamespace(**arrays, mean_reward=mean, horizon=model.horizon)
+    outcomes = list(np.ndindex(arrays["dynamics"].shape[3:]))
+    return SimpleNamespace(**arrays, mean_reward=mean, horizon=model.horizon, outcomes=outcomes)
 
 
-def outcomes(m):
-    return list(np.ndindex(m.dynamics.shape[3:]))
-
-
+@functools.lru_cache(maxsize=64)
 def best_value(model, informed, discount=1.0):
     m = dense(model)
 
@@ -29,7 +27,7 @@ def best_value(model, informed, discount=1.0):
         return max(
             weights @ m.mean_reward[:, state, a]
             + discount
-            * sum(value(weights * m.dynamics[:, state, a, o, s], s, t + 1) for o, s in outcomes(m))
+            * sum(value(weights * m.dynamics[:, state, a, o, s], s, t + 1) for o, s in m.outcomes)
             for a in range(model.actions)
         )
 
@@ -58,7 +56,7 @@ def trajectories(model, policy):
             found[symbol, states, actions, observations] = weights
             return
         chances = action_chances(policy, model.actions, symbol, states, observations)
-        for a, (o, s) in itertools.product(range(model.actions), outcomes(m)):
+        for a, (o, s) in itertools.product(np.flatnonzero(chances).tolist(), m.outcomes):
             step = chances[a] * m.dynamics[:, states[-1], a, o, s]
             grow(weights * step, symbol, (*states, s), (*actions, a), (*observations, o))
 
@@ -86,8 +84,10 @@ def rows(episodes):
     return list(zip(keys, episodes.counts.tolist(), strict=True))
 
 
-def log_weights(m, key, informed=True):
+@functools.lru_cache(maxsize=1 << 14)  # a twin meets the same episodes in every round
+def log_weights(model, key, informed=True):
     """(H + 1, M): log P(the episode so far, context)."""
+    m = dense(model)
     symbol, states, actions, observations = key
     steps = zip(states[:-1], actions, observations, states[1:], strict=True)
     with np.errstate(divide="ignore"):
@@ -101,15 +101,15 @@ def normalised(logs):
 
 
 def beliefs(model, episodes, informed):
-    m = dense(model)
     return np.array(
-        [list(map(normalised, log_weights(m, key, informed))) for key, _ in rows(episodes)]
+        [list(map(normalised, log_weights(model, key, informed))) for key, _ in rows(episodes)]
     )
 
 
 def log_likelihood(model, episodes):
-    m = dense(model)
-    return sum(n * np.logaddexp.reduce(log_weights(m, key)[-1]) for key, n in rows(episodes) if n)
+    return sum(
+        n * np.logaddexp.reduce(log_weights(model, key)[-1]) for key, n in rows(episodes) if n
+    )
 
 
 def bonus_plan(model, played, ridge):
@@ -122,7 +122,7 @@ def bonus_plan(model, played, ridge):
     shape = (m.horizon, model.states, model.actions)
     grams = {place: ridge * np.eye(model.symbols) for place in np.ndindex(shape)}
     for key, count in played:
-        for t, logs in enumerate(log_weights(m, key, informed=False)[:-1]):
+        for t, logs in enumerate(log_weights(model, key, informed=False)[:-1]):
             feature = m.side @ normalised(logs)
             grams[t, key[1][t], key[2][t]] += count * np.outer(feature, feature)
     inverses = {place: np.linalg.inv(gram) for place, gram in grams.items()}
@@ -135,7 +135,7 @@ def bonus_plan(model, played, ridge):
         for a in range(model.actions):
             sums = weights.sum() * (feature @ inverses[t, state, a] @ feature) ** np.array([0.5, 1])
             actions = {(states, observations): a}
-            for o, s in outcomes(m):
+            for o, s in m.outcomes:
                 after = weights * m.dynamics[:, state, a, o, s]
                 later = best(after, (*states, s), (*observations, o))
                 sums, actions = sums + later[0], actions | later[1]
@@ -171,7 +171,7 @@ def largest_total_variation(model, other):
                 distance(
                     p * m.dynamics[:, state, a, o, s], q * n.dynamics[:, state, a, o, s], s, t + 1
                 )
-                for o, s in outcomes(m)
+                for o, s in m.outcomes
             )
             for a in range(model.actions)
         )
@@ -203,7 +203,7 @@ def em_step(model, episodes):
     starts, side, steps = (np.ones(one.shape) for one in (m.initial, m.side, m.dynamics))
     for key, count in rows(episodes):
         symbol, states, actions, observations = key
-        share = count * normalised(log_weights(m, key)[-1])
+        share = count * normalised(log_weights(model, key)[-1])
         starts[:, states[0]] += share
         side[symbol] += share
         for step in zip(states[:-1], actions, observations, states[1:], strict=True):

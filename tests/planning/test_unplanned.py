@@ -16,11 +16,11 @@ def test_the_share_is_that_of_the_impossible_histories_or_a_little_less(seed, ho
         own, other = (
             random_model([seed, i], contexts=contexts, zeros=0.4, horizon=horizon) for i in (0, 1)
         )
-        policy, dense = fl.plan(own, informed=True).policy, naive.dense(own)
+        policy = fl.plan(own, informed=True).policy
         impossible = sum(
             chance
             for key, chance in naive.law(other, policy).items()
-            if np.isneginf(naive.log_weights(dense, key)[-2]).all()
+            if np.isneginf(naive.log_weights(own, key)[-2]).all()
         )
         share = unplanned_share(other, policy)
         assert share <= impossible + 1e-12 and (contexts > 1 or share == pytest.approx(impossible))
