@@ -25,47 +25,34 @@ def source(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "source", ignore=unwanted)
 
 
-@pytest.mark.parametrize("route", ["wheel from sdist", "git"])
-def test_an_installed_copy_runs_smoke(tmp_path, source, route):
-    if route == "git":
-        call("git", "init", cwd=source)
-        call("git", "add", ".", cwd=source)
-        call(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@invalid",
-            "commit",
-            "-m",
-            "Test",
-            cwd=source,
-        )
-        target = f"git+{source.as_uri()}"
-    else:
-        call(sys.executable, "-m", "build", "--no-isolation", source)
-        target = next((source / "dist").glob("*.whl"))
-    site = tmp_path / "site"
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        "--target",
-        site,
-        target,
-    )
+def install(target, site):
+    """Gives the content of each file of the package, and of its command."""
+    options = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile"]
+    call(sys.executable, "-m", "pip", "install", *options, "--target", site, target)
+    return contents(site, "fastlmdp/**/*") | contents(site, "bin/*")
+
+
+def contents(folder, pattern):
+    files = (path for path in folder.glob(pattern) if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_a_wheel_and_git_install_the_same_whole_copy_and_it_runs_smoke(tmp_path, source):
+    author = ["-c", "user.name=test", "-c", "user.email=test@invalid"]
+    for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "Test"]):
+        call("git", *arguments, cwd=source)
+    from_git, site = install(f"git+{source.as_uri()}", tmp_path / "from-git"), tmp_path / "site"
+    call(sys.executable, "-m", "build", "--no-isolation", source)  # the wheel is from the sdist
+    # An installed copy compiles from nothing. These two are equal, so only one has to run.
+    assert install(next((source / "dist").glob("*.whl")), site) == from_git
+    assert contents(source, "fastlmdp/**/*").items() <= from_git.items()
     # -S leaves out the editable install; the dependencies come from this environment.
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
     assert "verdict" in call(
         sys.executable, "-S", site / "bin/fastlmdp", "run", "smoke", cwd=tmp_path, env=env
     )
     assert (tmp_path / "results/smoke/figures/rates.pdf").exists()
-    if route != "git":
-        check_types(tmp_path, site)
+    check_types(tmp_path, site)
 
 
 def check_types(folder, site):
