@@ -6,7 +6,7 @@ import naive
 import numba
 import numpy as np
 import pytest
-from helpers import SURPRISE, mixed_policy, p_value, random_model
+from helpers import SURPRISE, arrays, mixed_policy, p_value, random_model
 
 import fastlmdp as fl
 from fastlmdp.inference.class_index import indexed
@@ -45,11 +45,21 @@ def step(walk, layout, sampler, policy, root, count, rng):
     return next_trajectory(walk, layout, sampler, policy, rng)
 
 
+def crossed(models=130):
+    """Each (s, a) has one of two laws, so most episodes split the class into too many groups."""
+    rng = np.random.default_rng(0)
+    one, other = (arrays(rng, states=4, horizon=10) for _ in range(2))
+    choices = rng.random((models, 1, 4, 2, 1, 1)) < 0.5
+    laws = np.where(choices, one["dynamics"], other["dynamics"])
+    return fl.ModelClass(fl.LMDP(**one | {"dynamics": law}) for law in laws)
+
+
 CLASSES = {
     "small hard": lambda: fl.hard_family(8, 2, 2, 0.3, 0.5),
     "large hard": lambda: fl.hard_family(12, 2, 7, 0.3, 0.5),
     "huge hard": lambda: fl.hard_family(8, 2, 100, 0.3, 0.5),
     "large dense": lambda: fl.random_family(models=300, spread=0.1),
+    "large crossed": crossed,
     "with zeros": lambda: fl.ModelClass(random_model(i, zeros=0.05) for i in range(140)),
     "long": lambda: fl.random_family(models=5, horizon=600, spread=0.05),
 }

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlmdp as fl
+from fastlmdp.kernels.keys import belief_key_length, key_table
 from fastlmdp.model.episodes import paths_of
-from fastlmdp.planning.belief_graph import belief_graph
+from fastlmdp.planning.belief_graph import _fill_graph, belief_graph
 from fastlmdp.planning.bonus import best_bonus, bonuses_after, note_histories
 
 
@@ -45,3 +46,19 @@ def test_too_many_beliefs_are_refused():
     model = random_model(0, horizon=30)
     with pytest.raises(fl.TooLargeError, match="Reduce the horizon"):
         fl.bonus_value(model, fl.sample(model, mixed_policy(model), 1, seed=0), ridge=1.0)
+
+
+def test_a_graph_is_refused_a_tape_that_is_one_entry_too_short():
+    """Kernels do not check bounds, so the entry would be written past the array's end."""
+    model, room = random_model(0, horizon=2), 256
+    whole, width = belief_graph(model).graph, model.vectors.shape[1]
+
+    def filled(length):
+        arrays = [np.zeros((room, *one.shape[1:]), one.dtype) for one in whole]
+        arrays[1:3] = (one[:length] for one in arrays[1:3])  # the tape, and its chances
+        beliefs, key = np.zeros((room + 1, width)), np.empty(belief_key_length(width), np.int32)
+        table = key_table(room, room * len(key))
+        return _fill_graph(model.layout, model.vectors, type(whole)(*arrays), beliefs, table, key)
+
+    assert filled(len(whole.tape)) == (len(whole.times), len(whole.tape))
+    assert filled(len(whole.tape) - 1) == (0, 0)
