@@ -3,14 +3,18 @@ RESULTS ?= results
 FIGURES ?= docs/figures
 BIN := .venv/bin
 RUN = $(BIN)/fastlmdp run
+PYTEST = $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: rates test lint figures bench bench-scale
+.PHONY: rates test check lint figures bench bench-scale
 
 rates: .venv/has-base  ## the main experiment
 	$(RUN) rates --out $(RESULTS)/rates
 
 test: .venv/has-dev
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+	$(PYTEST)
+
+check: .venv/has-dev  ## the quick tests, for use between commits
+	$(PYTEST) -m "not slow"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
