@@ -8,7 +8,7 @@ from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.simd import padded
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton
 from fastlmdp.model.episodes import draw_by_context, draw_counts
-from fastlmdp.model.policy import Bound
+from fastlmdp.model.graphs import PolicyGraph
 
 
 def branch(model, policy, symbol):
@@ -72,7 +72,7 @@ def as_tree(layout, mixtures, informed):
     roots = [draw(START_CELL, one, symbol, (), ()) for symbol, one in enumerate(mixtures)]
     root = node(SYMBOL_CELL, roots) if informed else roots[0]
     rows = np.array(mix or np.ones((1, layout.actions + padded(layout.actions))))
-    return Bound(Automaton(np.array(first, np.int32), np.array(tape, np.int32), rows), root)
+    return PolicyGraph(Automaton(np.array(first, np.int32), np.array(tape, np.int32), rows), root)
 
 
 class World:

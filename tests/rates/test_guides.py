@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import fastlmdp as fl
 from fastlmdp.commands import folders
-from fastlmdp.rates.guides import place_guide
+from fastlmdp.figures.guides import place_guide
 from fastlmdp.rates.question import Question
 from fastlmdp.rates.sources import load
 
