@@ -1,4 +1,4 @@
-"""Two small problems whose gap can shrink. Each is a class of a few models, one for each truth."""
+"""Small problems whose gap can shrink. Each is a class of a few models, one for each truth."""
 
 import numpy as np
 
@@ -31,3 +31,27 @@ def ward(gap: float = 0.1) -> list[fl.LMDP]:
     ]
     suited = (np.roll(np.eye(3), shift, axis=1) for shift in range(3))
     return [_model([0.6, 0.3, 0.1], side, 0.5 + gap * (2 * one - 1)) for one in suited]
+
+
+def six_arms(gap: float = 0.2) -> list[fl.LMDP]:
+    """One of four arms is best in the first context. An arm that is never tried can look bad.
+
+    The fifth arm suits the second context. The sixth pays nothing, and there hints at the best arm.
+    """
+    models = []
+    for best in np.eye(4):
+        chances = np.zeros((2, 6, 6))  # by context, action and outcome
+        chances[:, :5, 1] = [[*0.5 + gap * best, 0.3], [0.5, 0.5, 0.5, 0.5, 0.9]]
+        chances[:, :5, 0] = 1 - chances[:, :5, 1]
+        chances[:, 5, 2:] = [[0.25] * 4, 0.15 + 0.4 * best]
+        models.append(
+            fl.LMDP(
+                prior=[0.5, 0.5],
+                side=[[0.9, 0.1], [0.1, 0.9]],
+                initial=[[1], [1]],
+                dynamics=chances[:, None, :, :, None],
+                reward=np.eye(6)[1],
+                horizon=2,
+            )
+        )
+    return models

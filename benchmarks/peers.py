@@ -37,7 +37,7 @@ import fastlmdp as fl
 from fastlmdp.inference.blank import Blank
 from fastlmdp.inference.em import em_step
 from fastlmdp.kernels.simd import aligned
-from fastlmdp.model.episodes import paths_of
+from fastlmdp.model.paths import paths_of
 from fastlmdp.planning.rank_one import update
 
 FEW, ROUNDS, _SLOW = 256, 9, 1.0  # the last in seconds

@@ -7,11 +7,12 @@ from .families.random import random_family as random_family
 from .figures.style import paper_figure as paper_figure
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
+from .formats.logs import read_episodes as read_episodes
 from .inference.fitting import fit_model as fit_model
 from .learners.learn import learn as learn
+from .model.drawing import sample as sample
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes
-from .model.episodes import sample as sample
 from .model.filtering import beliefs as beliefs
 from .model.likelihood import log_likelihood as log_likelihood
 from .model.lmdp import LMDP as LMDP

@@ -1,7 +1,7 @@
-"""The checks on a fit's settings, which come from a spec, from flags or from keywords."""
+"""Users' labels and rates: their order, and the checks on those from a spec, flags or keywords."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -9,6 +9,13 @@ from .errors import InputError, unknown
 from .parameters import Text, typed
 
 MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """The distinct labels: numbers, then texts, then None."""
+    return sorted(
+        set(labels), key=lambda one: (one is None, isinstance(one, str), 0 if one is None else one)
+    )
 
 
 def checked_rates(key: str, rates: Any) -> dict[str, float]:

@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastlmdp.notes import note
+
 # Seeded, and untimed: an example may be the one that compiles a kernel.
 settings.register_profile(
     "seeded",
@@ -41,6 +43,11 @@ SLOW = (
     "test_without_probes_it_is_posterior_sampling",
     "test_on_the_reference_model_regret_all_but_stops",
 )
+
+
+@pytest.fixture(autouse=True)
+def _notes_are_said_again():
+    note.cache_clear()
 
 
 def is_among(item, parts):

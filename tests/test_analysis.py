@@ -36,6 +36,8 @@ SWEEPS = {
     "random": ("random", "instance.spread=1", "episodes=100"),
     "own-runs": (ROOT / "analysis/own-runs.toml", EPSILONS, "episodes=[1e4, 1e6, 1e8]"),
     "clinic": (ROOT / "analysis/clinic.toml", *CLINIC, "learner.em-explore-commit.stop=1"),
+    "clinic-forced": (ROOT / "analysis/clinic-forced.toml", *CLINIC),
+    "six-arms": (ROOT / "analysis/six-arms.toml", "episodes=100", "learner.batch=1"),
     "ward": (ROOT / "analysis/ward.toml", *CLINIC),
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }

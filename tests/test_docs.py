@@ -42,6 +42,7 @@ def run_examples(page, folder):
         "docs/api.md",
         "docs/cli.md",
         "docs/spec.md",
+        "docs/logs.md",
         "docs/long-horizons.md",
         "docs/referee.md",
     ],

@@ -7,7 +7,7 @@ import pytest
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.simd import padded
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton
-from fastlmdp.model.episodes import draw_by_context, draw_counts
+from fastlmdp.model.drawing import draw_by_context, draw_counts
 from fastlmdp.model.graphs import PolicyGraph
 
 

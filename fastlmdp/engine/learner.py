@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import InputError
-from ..inference.fitting import bytes_to_keep, require_memory_for
+from ..inference.refitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Floats
 from ..parameters import Parameters
 from ..planning.settings import Planning

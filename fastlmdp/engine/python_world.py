@@ -12,7 +12,8 @@ import numpy as np
 from ..columns import MEASURES
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..model.episodes import Episodes, draw_by_context, draw_counts, draw_each, episodes_of
+from ..model.drawing import draw_by_context, draw_counts, draw_each, episodes_of
+from ..model.episodes import Episodes
 from ..model.graphs import PolicyGraph, TooManyHistories
 from ..model.layout import MOST_NUMBERS
 from ..model.playing import played

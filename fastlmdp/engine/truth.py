@@ -9,8 +9,8 @@ import numpy as np
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats
 from ..model import layout as layouts
+from ..model.drawing import sample
 from ..model.edits import with_common_payoffs
-from ..model.episodes import sample
 from ..model.likelihood import log_likelihood
 from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass

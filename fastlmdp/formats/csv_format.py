@@ -71,7 +71,12 @@ class MultiModel:
         )
         prior, side = np.full(contexts, 1 / contexts), np.ones((1, contexts))
         initial = np.broadcast_to(start, (contexts, states)).copy()
-        return sparse_model(prior, side, initial, outcomes, rewards, horizon, by_value=True)
+        names = {
+            "state": self.state_ids.tolist(),
+            "action": self.action_ids.tolist(),
+            "symbol": [0],
+        }
+        return sparse_model(prior, side, initial, outcomes, rewards, horizon, True, names)
 
 
 def _whole(table: TextTable, column: str, values: Floats) -> Longs:

@@ -1,6 +1,7 @@
 """The versioned .npz model file. docs/model-files.md describes it."""
 
 import io
+import json
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError, errors_in, whole_number
 from ..model.checks import numbers, refuse_entries
+from ..model.labels import ROLES, Names
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
 from ..storage import replacing
@@ -23,6 +25,11 @@ _SPARSE = ("dynamics_shape", "dynamics_index", "dynamics_value")
 def write_npz(model: LMDP, path: Path) -> None:
     shape, indices, chances = outcomes_in(model)
     context, row = np.nonzero(chances.T)
+    arrays: dict[str, Any] = {name: getattr(model, name) for name in _COMMON}
+    if model._labels.names:
+        arrays["names"] = json.dumps(model.names)
+    if model._avoided is not None:
+        arrays["avoided"] = model._avoided
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(
             file,
@@ -32,7 +39,7 @@ def write_npz(model: LMDP, path: Path) -> None:
             dynamics_index=np.column_stack([context, *np.unravel_index(indices[row], shape)]),
             dynamics_value=chances[row, context],
             rewards_by_value=len(model.layout.payoffs) > 0,
-            **{name: getattr(model, name) for name in _COMMON},
+            **arrays,
         )
 
 
@@ -100,7 +107,25 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     chance = chance / rounding_divisors(name, sums, errors)[triple]
     outcomes = outcomes_from_entries(shape, contexts, context, tuple(where), chance)
     by_value = bool(scalar("rewards_by_value", False))
+    if "names" in arrays:
+        parts["names"] = _names(
+            str(arrays["names"]), [states, actions, len(np.atleast_1d(parts["side"]))]
+        )
+    if "avoided" in arrays:
+        parts["avoided"] = numbers("avoided", arrays["avoided"], {"S": states, "A": actions}) != 0
     model = sparse_model(outcomes=outcomes, by_value=by_value, **parts)
     if (np.diff(model.layout.payoffs) <= 0).any():
         raise InputError("with rewards_by_value, reward must be increasing")
     return model
+
+
+def _names(text: str, sizes: list[int]) -> Names:
+    try:
+        names = {role: list(json.loads(text)[role]) for role in ROLES}
+        lists = names.values()
+        if [len(own) for own in lists] == [len(set(own)) for own in lists] == sizes:
+            return names
+    except (ValueError, KeyError, TypeError):
+        pass
+    wanted = dict(zip(ROLES, sizes, strict=True))
+    raise InputError(f"names must be JSON with so many distinct labels: {wanted}")

@@ -24,7 +24,7 @@ _WITH_THOUSANDS = {
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
 _HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
 
 INDEX = "_index"  # the key of a first column without a name
@@ -62,7 +62,7 @@ class TextTable:
     def numeric_share(self, column: str) -> float:
         """The share of a column's distinct values that are numbers. An id such as 12e345 is not."""
         fields = {
-            _SPACES.sub("", one) for one in set(self.columns[column]) if one.lower() not in _MISSING
+            _SPACES.sub("", one) for one in set(self.columns[column]) if one.lower() not in MISSING
         }
         numbers = sum(bool(_NUMBER.fullmatch(one)) and not _HUGE.search(one) for one in fields)
         return numbers / len(fields) if fields else 1.0
@@ -115,7 +115,7 @@ class TextTable:
             if thousands in field and not _WITH_THOUSANDS[thousands].fullmatch(field):
                 raise self._error(column, row, f"other numbers use {mark!r} as the decimal mark")
             try:
-                missing = field.lower() in _MISSING
+                missing = field.lower() in MISSING
                 values[row] = (
                     np.nan if missing else float(field.replace(thousands, "").replace(mark, "."))
                 )
@@ -166,7 +166,7 @@ def _holds_data(fields: list[str]) -> bool:
     A data frame's column numbers are a header: they count from 0, or follow an empty corner.
     """
     counts = fields == [str(place) for place in range(len(fields))]
-    numbers = all(_NUMBER.fullmatch(one) or one.lower() in _MISSING for one in fields)
+    numbers = all(_NUMBER.fullmatch(one) or one.lower() in MISSING for one in fields)
     return numbers and bool(fields[0]) and not counts
 
 

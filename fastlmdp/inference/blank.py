@@ -8,10 +8,18 @@ from ..errors import InputError
 from ..kernels.jit import Floats
 from ..kernels.simd import WIDE
 from ..model import layout as layouts
-from ..model.checks import refuse_entries
-from ..model.episodes import Episodes, paths_of
+from ..model.episodes import Episodes
 from ..model.lmdp import LMDP, Outcomes, sparse_model
+from ..model.paths import paths_of
 from .em import Problem, normalised
+
+
+def require_learnable_rewards(like: LMDP, contexts: int, sees_contexts: bool) -> None:
+    if like.reward.ndim > 1 and not (sees_contexts and contexts == like.contexts):
+        raise InputError(
+            "with hidden rewards, episodes cannot say which context pays what. Make the "
+            f"rewards visible, or give each episode's context, of the model's {like.contexts}"
+        )
 
 
 class Blank:
@@ -19,11 +27,7 @@ class Blank:
 
     def __init__(self, like: LMDP, contexts: int | None, sees_contexts: bool) -> None:
         self.contexts, self.reward = contexts or like.contexts, like.reward
-        if self.reward.ndim > 1 and not (sees_contexts and self.contexts == like.contexts):
-            raise InputError(
-                "with hidden rewards, episodes cannot say which context pays what. Make the "
-                f"rewards visible, or give each episode's context, of the model's {like.contexts}"
-            )
+        require_learnable_rewards(like, self.contexts, sees_contexts)
         self._shape = (like.states, like.actions, like.observations, like.states)
         width = -(-self.contexts // WIDE) * WIDE
         size = 8 * math.prod(self._shape) * width
@@ -35,12 +39,8 @@ class Blank:
 
     def problem(self, episodes: Episodes) -> Problem:
         """With a pseudo-count of 1."""
-        paths = paths_of(episodes, self.layout)
-        if not paths.all():
-            raise InputError(
-                f"the episodes have rewards other than the model's, which are {self.reward}"
-            )
-        return Problem(self.layout, self.contexts, paths, episodes.counts.astype(float), self.ones)
+        paths, weights = paths_of(episodes, self.layout), episodes.counts.astype(float)
+        return Problem(self.layout, self.contexts, paths, episodes.lengths, weights, self.ones)
 
     def random_guess(self, rng: np.random.Generator) -> Floats:
         return normalised(self.layout, self.contexts, rng.exponential(size=self.ones.shape))
@@ -48,8 +48,6 @@ class Blank:
     def counts_by_context(self, episodes: Episodes) -> Floats:
         """How often each factor came in each context, for episodes that carry theirs."""
         problem, contexts = self.problem(episodes), np.asarray(episodes.contexts)
-        outside = (contexts < 0) | (contexts >= self.contexts)
-        refuse_entries("contexts", contexts, outside, f"there are {self.contexts} contexts")
         places = problem.paths.astype(np.int64) * self.ones.shape[1] + contexts[:, None]
         weights = np.repeat(problem.weights, places.shape[1])
         counts = np.bincount(places.ravel(), weights, self.ones.size)

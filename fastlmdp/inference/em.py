@@ -21,15 +21,17 @@ from ..kernels.simd import WIDE, aligned, at, load_wide, scale, splat_wide, stor
 from ..kernels.tables import FIRST_SYMBOL, PRIOR, START_CELL, Layout
 
 _SETTLED = 0.01  # about twice the nats that one more step would gain
-_LEAST_LOG = -46.0  # no probability is below 1e-20, so seven of them cannot underflow
+LEAST_LOG = -46.0  # no probability is below 1e-20, so seven of them cannot underflow
 _SEGMENT, _SMALL = 7, 1e-150
 _CAP_FACTOR = 4
+_NOT_WANTED = np.empty(0)
 
 
 class Problem(NamedTuple):
     layout: Layout
     contexts: int
     paths: Ints
+    lengths: Ints  # of the paths, in steps
     weights: Floats  # of the paths
     pseudo_counts: Floats  # shaped like θ
 
@@ -50,9 +52,21 @@ def em_step(problem: Problem, theta: Floats) -> Step:
     breathe()
     counts, live = aligned(*theta.shape), np.s_[FIRST_SYMBOL:, : problem.contexts]
     counts[:] = problem.pseudo_counts
-    likelihood = _expect(problem.paths, problem.weights, theta, counts, aligned(1, theta.shape[1]))
+    likelihood = _expected_counts(problem, theta, counts, _NOT_WANTED)
     objective = likelihood + float((problem.pseudo_counts[live] * np.log(theta[live])).sum())
     return Step(objective, counts, normalised(problem.layout, problem.contexts, counts))
+
+
+def row_likelihoods(problem: Problem, theta: Floats) -> Floats:
+    """The log-likelihood of one episode of each path."""
+    each = np.zeros(len(problem.paths))
+    _expected_counts(problem, theta, np.zeros(theta.shape), each)
+    return each
+
+
+def _expected_counts(problem: Problem, theta: Floats, counts: Floats, each: Floats) -> float:
+    work = aligned(1, theta.shape[1])
+    return _expect(problem.paths, problem.lengths, problem.weights, theta, counts, each, work)
 
 
 def normalised(layout: Layout, contexts: int, weights: Floats) -> Floats:
@@ -77,7 +91,7 @@ def climb(problem: Problem, theta: Floats, most_steps: float) -> Fit:
         weights = first.counts[live]
         ratio = (weights * slope**2).sum() / max((weights * bend**2).sum(), 1e-300)
         length, leap = min(max(math.sqrt(ratio), 1.0), cap), np.zeros(theta.shape)
-        leap[live] = np.exp((logs[0] + 2 * length * slope + length**2 * bend).clip(_LEAST_LOG, 0))
+        leap[live] = np.exp((logs[0] + 2 * length * slope + length**2 * bend).clip(LEAST_LOG, 0))
         landed = em_step(problem, normalised(problem.layout, problem.contexts, leap))
         if landed.objective >= second.objective:
             theta, cap = landed.theta, cap * _CAP_FACTOR if length == cap else cap
@@ -87,28 +101,35 @@ def climb(problem: Problem, theta: Floats, most_steps: float) -> Fit:
 
 
 @kernel
-def _expect(paths: Ints, weights: Floats, theta: Floats, counts: Floats, work: Floats) -> float:
-    """Line 1: add to `counts`. Gives the log-likelihood."""
-    width, length, likelihood = theta.shape[1], paths.shape[1], 0.0
+def _expect(
+    paths: Ints, lengths: Ints, weights: Floats, theta: Floats, counts: Floats, each: Floats,
+    work: Floats,
+) -> float:  # fmt: skip
+    """Line 1: add to `counts`. Gives the log-likelihood, and each path's in `each`, if any."""
+    width, likelihood = theta.shape[1], 0.0
     for i in range(len(paths)):
         scale(work, 0, theta, PRIOR, 1.0)
-        mass = 1.0
-        for low in range(i * length, (i + 1) * length, _SEGMENT):
+        mass, before, begin = 1.0, 0.0, i * paths.shape[1]
+        end = begin + at(lengths, i) + 2
+        for low in range(begin, end, _SEGMENT):
             if mass < _SMALL:
                 scale(work, 0, work, 0, 1.0 / mass)
-                likelihood += weights[i] * math.log(mass)
+                before += math.log(mass)
             sums = splat_wide(0.0)
             for m in range(0, width, WIDE):
                 product = load_wide(work, m)
-                for place in range(low, min(low + _SEGMENT, (i + 1) * length)):
+                for place in range(low, min(low + _SEGMENT, end)):
                     product = product * load_wide(theta, at(paths, place) * width + m)
                 store(work, m, product)
                 sums = sums + product
             mass = total(sums)
-        likelihood += weights[i] * math.log(mass)
+        own = before + math.log(mass)
+        likelihood += weights[i] * own
+        if len(each):
+            each[i] = own
         for m in range(0, width, WIDE):
             share = load_wide(work, m) * splat_wide(1.0 / mass) * splat_wide(weights[i])
-            for place in range(i * length, (i + 1) * length):
+            for place in range(begin, end):
                 offset = at(paths, place) * width + m
                 store(counts, offset, load_wide(counts, offset) + share)
     return likelihood
@@ -129,4 +150,4 @@ def _normalise(layout: Layout, contexts: int, weights: Floats, theta: Floats) ->
                 whole += weights[factor, m]
             whole = starts if cell == START_CELL else whole
             for factor in range(layout.first[cell], layout.first[cell + 1]):
-                theta[factor, m] = max(weights[factor, m] / whole, math.exp(_LEAST_LOG))
+                theta[factor, m] = max(weights[factor, m] / whole, math.exp(LEAST_LOG))

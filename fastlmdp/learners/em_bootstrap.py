@@ -7,17 +7,21 @@
            pseudo-counts from Exp(1), and fit θ to those, starting from line 3's model
     5      play the best informed policy of θ for 1 + ⌊γ n⌋ episodes, and add them to D
 
-Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 widens the draws. At 1,
-a few runs in a hundred stay with a wrong policy for good.
+Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 widens the draws. Even
+so, a run can stay with a wrong policy for good, unless it is `forced` to play at random, as in
+em_greedy.py.
 """
+
+from typing import Annotated
 
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.fitting import Fitted
+from ..inference.refitting import Fitted
 from ..kernels.jit import Floats
-from ..parameters import Count, NonNegative, Positive
+from ..parameters import LATER, Count, NonNegative, Positive
 from ..traits import Traits
+from .em_greedy import Forcing
 
 
 def em_bootstrap(
@@ -25,13 +29,15 @@ def em_bootstrap(
     batch: NonNegative = 0.25,
     fitted_contexts: Count | None = None,
     temperature: Positive = 4.0,
+    forced: Annotated[NonNegative, LATER] = 0.0,
 ) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
     world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    rounds = Forcing(run, world, forced)
     while run.played < run.episodes:  # line 2
         knowledge.refit()  # line 3
         theta = knowledge.resampled(temperature)  # line 4
-        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 5
+        for episodes in rounds.play(theta, 1 + batch * run.played):  # line 5
             knowledge.add(episodes)
     return world.measures
 

@@ -14,7 +14,7 @@ from ..engine.account import BONUS
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.fitting import Fitted
+from ..inference.refitting import Fitted
 from ..kernels.jit import Floats
 from ..parameters import Count, NonNegative, Positive
 from ..planning.bonus import BonusPlanner

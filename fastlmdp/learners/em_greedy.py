@@ -1,28 +1,60 @@
-"""Greedy play on a model that is fitted by EM. It needs no list, and never explores on purpose.
+"""Greedy play on a model that is fitted by EM. It needs no list, and explores only if `forced`.
 
     1  D = ∅
     2  until K episodes are played:
     3      θ = the model that EM fits to D
     4      play the best informed policy of θ for 1 + ⌊γ n⌋ episodes, and add them to D
 
-Here γ is `batch`, and n counts the episodes so far.
+Here γ is `batch`, and n counts the episodes so far. A round begins with as much uniformly random
+play as makes that ⌊`forced` · √(A n)⌋ of the first n episodes, by its end.
 """
+
+import math
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
 
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.fitting import Fitted
+from ..inference.refitting import Fitted
 from ..kernels.jit import Floats
-from ..parameters import Count, NonNegative
+from ..model.episodes import Episodes
+from ..model.lmdp import LMDP
+from ..parameters import LATER, Count, NonNegative
 from ..traits import Traits
 
 
-def em_greedy(run: Run, batch: NonNegative = 0.25, fitted_contexts: Count | None = None) -> Floats:
+class Forcing:
+    """Rounds of a model's plan, with their share of random play."""
+
+    def __init__(self, run: Run, world: PythonWorld, forced: float) -> None:
+        self._run, self._world, self._forced, self._random = run, world, forced, 0
+
+    def play(self, theta: LMDP, length: float) -> Iterator[Episodes]:
+        run, shape = self._run, (theta.horizon, theta.states, theta.actions)
+        count = int(min(length, run.episodes - run.played))
+        due = self._forced * math.sqrt(theta.actions * (run.played + count))
+        if random := int(min(due - self._random, count)):
+            self._random += random
+            yield from self._world.play(np.full(shape, 1 / theta.actions), random)
+        if count > random:
+            yield from self._world.play(run.plan_for(theta), count - random)
+
+
+def em_greedy(
+    run: Run,
+    batch: NonNegative = 0.25,
+    fitted_contexts: Count | None = None,
+    forced: Annotated[NonNegative, LATER] = 0.0,
+) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
     world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    rounds = Forcing(run, world, forced)
     while run.played < run.episodes:  # line 2
         theta = knowledge.refit()  # line 3
-        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 4
+        for episodes in rounds.play(theta, 1 + batch * run.played):  # line 4
             knowledge.add(episodes)
     return world.measures
 

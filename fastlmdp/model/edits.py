@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.jit import Floats, Longs
+from .checks import as_array
 from .lmdp import LMDP, Outcomes, mean_rewards, outcomes_in, sparse_model
 from .payoffs import common_payoffs
 
@@ -15,7 +16,11 @@ def with_parts(model: LMDP, **parts: Any) -> LMDP:
     own: dict[str, Any] = {
         name: getattr(model, name) for name in ("prior", "side", "initial", "reward")
     }
-    own["outcomes"] = outcomes_in(model)
+    own |= {"outcomes": outcomes_in(model), "names": model._labels.names, "avoided": model._avoided}
+    if own["names"] and as_array("side", parts.get("side", own["side"])).shape[:1] != (
+        model.symbols,
+    ):
+        own["names"] = own["names"] | {"symbol": []}  # the new symbols go by their numbers
     return sparse_model(
         **own | parts, horizon=model.horizon, by_value=len(model.layout.payoffs) > 0
     )

@@ -18,9 +18,10 @@ from ..kernels.simd import (
     total,
 )
 from ..kernels.tables import CERTAIN, PRIOR
-from .episodes import Episodes, paths_of
+from .episodes import Episodes
 from .layout import require_room
 from .lmdp import LMDP, require_model
+from .paths import matched_to, paths_of
 
 _SMALLEST_SAFE = -290  # log10 of the least product that keeps all its digits
 
@@ -38,7 +39,8 @@ def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
     Returns
     -------
     (n, H + 1, M) array
-        It is all zeros from the step at which an episode is impossible.
+        It is all zeros from the step at which an episode is impossible. Past the end of a cut
+        episode it stays as it was.
 
     Examples
     --------
@@ -49,17 +51,17 @@ def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
     array([0., 1.])
     """
     require_model(model)
-    paths = paths_of(episodes, model.layout)
-    shape = (len(paths), model.horizon + 1, model.vectors.shape[1])
+    paths = paths_of(matched_to(model, episodes), model.layout)
+    shape = (len(paths), paths.shape[1] - 1, model.vectors.shape[1])
     require_room("The beliefs", np.prod(shape, dtype=float), "Pass fewer episodes at a time.")
     out, factors = aligned(*shape), model.vectors[: len(model.layout.target)]
     least = np.min(factors, where=factors > 0, initial=1.0)
-    if (model.horizon + 3) * np.log10(least) > _SMALLEST_SAFE:
+    if (paths.shape[1] + 1) * np.log10(least) > _SMALLEST_SAFE:
         _filter_beliefs(factors, paths, bool(informed), out)
     else:
         with np.errstate(divide="ignore"):
             _filter_log_beliefs(np.log(factors), paths, bool(informed), out)
-    return np.ascontiguousarray(out[..., : model.contexts])
+    return np.ascontiguousarray(out[:, : episodes.states.shape[1], : model.contexts])
 
 
 @kernel

@@ -23,9 +23,11 @@ from ..kernels.simd import (
     transposed,
 )
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables, pool_row
-from .episodes import Episodes, paths_of
+from .episodes import Episodes
+from .layout import require_room
 from .lmdp import LMDP
-from .model_class import as_class
+from .model_class import ModelClass, as_class
+from .paths import matched_to, paths_of, require_episodes
 
 TINY = 1e-150  # the product of two numbers above this does not underflow
 _EPISODES_AT_ONCE = 4096
@@ -201,17 +203,20 @@ def _add_log_likelihoods(
             _add_logs(tables, paths[part], counts[part], chances, lanes, model, out)
 
 
-def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
+def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes, each: bool = False) -> Floats:
     """The log-likelihood of episodes under each model, without the policy's factor (eq. 6).
 
     Parameters
     ----------
     models : LMDP or sequence of LMDP
     episodes : Episodes
+        A log is matched to each model by its names.
+    each : bool
+        Give that of one episode of each row, in place of their sum.
 
     Returns
     -------
-    (models,) array
+    (models,) array, or (models, rows) with `each`
         Σ counts · log P(ι, τ), which is -inf if some episode is impossible.
 
     Examples
@@ -222,12 +227,45 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes) -> Floats:
     >>> int(fl.log_likelihood(models, episodes).argmax())
     3
     """
-    models = as_class(models)
+    require_episodes(episodes)
+    if episodes._labels.is_log and not isinstance(models, LMDP | ModelClass):
+        parts = [ModelClass([one]) for one in models] or [ModelClass([])]  # their sizes may differ
+    elif episodes._labels.names is None:
+        return _log_likelihood(as_class(models), episodes, each)
+    else:
+        whole = as_class(models)
+        parts = [whole] if whole.is_labelled_alike else [ModelClass([one]) for one in whole]
+    return np.concatenate(
+        [_log_likelihood(one, matched_to(one[0], episodes), each) for one in parts]
+    )
+
+
+@kernel
+def _fill_each(tables: ClassTables, paths: Ints, model: int, out: Floats) -> None:
+    for i in range(len(paths)):
+        chance = path_probability(tables, paths[i], paths.shape[1], model)
+        if chance > TINY:
+            out[i] = math.log(chance)
+        else:
+            out[i] = careful_log_probability(tables, paths[i], paths.shape[1], model)
+
+
+def _log_likelihood(models: ModelClass, episodes: Episodes, each: bool) -> Floats:
     layout, tables, width = models.layout, models.tables, models.tables.pool.shape[1]
     paths, counts = paths_of(episodes, layout), episodes.counts
+    if each:
+        require_room("The likelihoods", len(models) * len(paths), "Pass fewer episodes at a time.")
+        table = np.empty((len(models), len(paths)))
+        for model, row in enumerate(table):
+            breathe()
+            _fill_each(tables, paths, model, row)
+        return table
+    if episodes._lengths is not None:  # a tile pairs a start with its first step, which these lack
+        stepless = episodes.lengths == 0
+        paths[stepless, 1:3] = paths[stepless, 2:0:-1]
     numbers = np.full(2 * len(layout.target), -1, np.int32)
     used = np.empty((len(numbers), 2), np.int32)
-    offsets = np.empty((len(paths), layout.horizon + 1), np.int32)
+    offsets = np.empty((len(paths), paths.shape[1] - 1), np.int32)
     used = used[: _number_rows(paths, numbers, used, offsets)]
     tile = aligned(width // 2, len(used), 2, WIDE)
     out, lanes = np.zeros(len(models)), np.empty(2 * WIDE)

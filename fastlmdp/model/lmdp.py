@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole_number
-from ..kernels.jit import Floats, Longs
+from ..kernels.jit import Flags, Floats, Longs
 from ..kernels.simd import padded
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, PRIOR, Layout
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
+from .labels import ROLES, Labels, Names
 from .payoffs import NO_PAYOFFS
 from .sampling import Sampler, sampler_of
 
 MOST_STEPS = 100_000
 _MOST_RETURN = 1e307  # of an episode, so that differences of values are finite too
+_HANDICAP = 1e-11  # of the largest return: far above a tie in planning, and too little to matter
 
 
 class Outcomes(NamedTuple):
@@ -78,7 +80,8 @@ class LMDP:
     layout: Layout
     vectors: Floats
     _contexts: int
-    _observed_reward: Floats | None
+    _labels: Labels
+    _avoided: Flags | None  # (S, A): actions that copy another one, and must lose to it
 
     def __init__(
         self,
@@ -151,6 +154,8 @@ class LMDP:
         reward: ArrayLike,
         horizon: int,
         by_value: bool = False,
+        names: Names | None = None,
+        avoided: Flags | None = None,
     ) -> None:
         contexts, (states, actions, observations, _) = len(prior), outcomes.shape
         horizon = whole_number("horizon", horizon, 1, MOST_STEPS)
@@ -174,11 +179,20 @@ class LMDP:
             means = np.add.reduceat(paid, layout.first[FIRST_STEP_CELL:-1] - steps.start)
         else:
             means = rewards.reshape(contexts, -1).T
+        if avoided is not None:
+            handicap = _HANDICAP * horizon * (np.abs(rewards).max() or 1)
+            means = means - handicap * avoided.reshape(-1, 1)
         vectors = np.zeros((steps.stop + states * actions, padded(contexts)))
         vectors[CERTAIN] = 1.0
         vectors[PRIOR:, :contexts] = np.concatenate([prior[None], side, initial.T, chances, means])
         self.layout, self.vectors, self._contexts = layout, vectors + 0.0, contexts
-        self._observed_reward = rewards if rewards.ndim == 1 else None
+        if names:
+            names = {
+                role: names[role] or list(range(getattr(layout, size)))
+                for role, (_, size) in ROLES.items()
+            }
+        self._labels = Labels(payoffs, rewards if rewards.ndim == 1 else None, names)
+        self._avoided = avoided if rewards.ndim == 1 else None  # hidden rewards hold the handicap
 
     def _rows(self, rows: slice) -> Floats:
         return self.vectors[rows, : self._contexts].copy()
@@ -221,7 +235,16 @@ class LMDP:
 
     @property
     def reward(self) -> Floats:
-        return mean_rewards(self) if self._observed_reward is None else self._observed_reward.copy()
+        return mean_rewards(self) if self._labels.reward is None else self._labels.reward.copy()
+
+    @property
+    def names(self) -> Names:
+        """What each "state", "action" and "symbol" is called in its log or file."""
+        given = self._labels.names or {}
+        return {
+            role: list(given.get(role) or range(getattr(self, size)))
+            for role, (_, size) in ROLES.items()
+        }
 
     @property
     def dynamics(self) -> Floats:
@@ -277,13 +300,17 @@ def sparse_model(
     reward: ArrayLike,
     horizon: int,
     by_value: bool = False,
+    names: Names | None = None,
+    avoided: Flags | None = None,
 ) -> LMDP:
     """A model from sparse dynamics, which the caller has checked.
 
     With `by_value`, `reward` is sorted, and its observations are known by it (see payoffs.py).
     """
     model = LMDP.__new__(LMDP)
-    model._store(*check_start(prior, side, initial), outcomes, reward, horizon, by_value)
+    model._store(
+        *check_start(prior, side, initial), outcomes, reward, horizon, by_value, names, avoided
+    )
     return model
 
 
@@ -291,5 +318,6 @@ def with_tables(model: LMDP, layout: Layout, vectors: Floats) -> LMDP:
     """A model with the contexts and reward alphabet of `model`, from finished tables."""
     other = LMDP.__new__(LMDP)
     other.layout, other.vectors = layout, vectors
-    other._contexts, other._observed_reward = model._contexts, model._observed_reward
+    other._contexts, other._avoided = model._contexts, model._avoided
+    other._labels = model._labels._replace(payoffs=layout.payoffs)
     return other

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -88,6 +89,15 @@ class ModelClass(Sequence[LMDP]):
 
     def __repr__(self) -> str:
         return f"ModelClass({len(self):,} models like {self._members[0]!r})"
+
+    @cached_property
+    def is_labelled_alike(self) -> bool:
+        """Whether all its models have the same names, and the same reward for each observation."""
+        first = self._members[0]._labels
+        return all(
+            own.names == first.names and np.array_equal(own.reward, first.reward)  # type: ignore[arg-type]
+            for own in (model._labels for model in self._members)
+        )
 
     def vectors_of(self, index: int) -> Floats:
         pool, base, column, variants = self.tables

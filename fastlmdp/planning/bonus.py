@@ -24,10 +24,19 @@ from ..kernels.simd import (
     splat_wide,
     store,
 )
-from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, START_CELL, Automaton, Layout, step_cell
-from ..model.episodes import Episodes, paths_of
+from ..kernels.tables import (
+    CERTAIN,
+    FIRST_STEP_CELL,
+    IMPOSSIBLE,
+    START_CELL,
+    Automaton,
+    Layout,
+    step_cell,
+)
+from ..model.episodes import Episodes
 from ..model.graphs import NO_MIX, PolicyGraph
 from ..model.lmdp import LMDP, require_model
+from ..model.paths import matched_to, paths_of
 from ..model.policy import GraphPolicy, Policy
 from ..parameters import Positive, typed
 from .belief_graph import BeliefGraph, Features, Graph, belief_graph
@@ -266,20 +275,21 @@ def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
     """
     require_model(model)
     ridge = typed("ridge", ridge, Positive)
-    histories = _histories(episodes, model.layout)
+    histories = _histories(matched_to(model, episodes), model.layout)
     graph = belief_graph(model)
     return best_bonus(*graph, bonuses_after(graph, ridge, histories, episodes.counts.astype(float)))
 
 
 def _histories(episodes: Episodes, layout: Layout) -> Ints:
     """An outcome that the layout lacks ends a history, but the action before it was played."""
-    histories = np.ascontiguousarray(paths_of(episodes, layout)[:, 1:])
-    steps = histories[:, 1:]
+    histories, horizon = paths_of(episodes, layout)[:, 1:], episodes.actions.shape[1]
+    steps = histories[:, 1 : 1 + horizon]
     lacking = np.cumsum(steps == IMPOSSIBLE, axis=1) > 0
     cells = FIRST_STEP_CELL + episodes.states[:, :-1] * layout.actions + episodes.actions
     steps[lacking] = layout.first[cells[lacking]]
     steps[:, 1:][lacking[:, :-1]] = IMPOSSIBLE
-    return histories
+    histories[histories == CERTAIN] = IMPOSSIBLE  # so does a cut
+    return np.pad(histories, [(0, 0), (0, max(layout.horizon - horizon, 0))]).copy()
 
 
 class BonusPlanner:

@@ -1,25 +1,15 @@
 """Regret curves as plain columns."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ..arrow import to_numbers
+from ..formats.columns import Coded, coded_values
 from ..traits import Traits
 
 METRICS = ("regret", "blind_regret")
-
-
-class Coded(NamedTuple):
-    """A column of few distinct values. Row i holds values[codes[i]]."""
-
-    codes: np.ndarray
-    values: list[Any]  # sorted, with None last
 
 
 @dataclass
@@ -48,42 +38,6 @@ class Data:
     @property
     def is_sweep(self) -> bool:
         return next(iter(self.metrics.values())).ndim == 2
-
-
-def coded_values(values: Sequence[Any]) -> Coded:
-    """Python values as a coded column. Numbers are sorted before texts."""
-    ordered = sorted(
-        set(values), key=lambda one: (one is None, isinstance(one, str), 0 if one is None else one)
-    )
-    place = {value: i for i, value in enumerate(ordered)}
-    return Coded(np.array([place[value] for value in values], np.int32), ordered)
-
-
-def coded(column: pa.Array | pa.ChunkedArray) -> Coded:
-    """An Arrow column of any type, coded. What is neither a number nor a text becomes a text."""
-    column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_null(column.type):
-        return constant(None, len(column))
-    if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
-        column = column.cast(pa.string())
-    try:
-        encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-    except pa.ArrowNotImplementedError:
-        return coded_values(list(map(_plain, column.to_pylist())))
-    codes, values = coded_values(list(map(_plain, encoded.dictionary.to_pylist())))
-    return Coded(codes[to_numbers(encoded.indices)], values)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float | Decimal | np.floating):
-        return None if math.isnan(value) else float(value) if math.isfinite(value) else str(value)
-    return value if isinstance(value, int | str | None) else str(value)
-
-
-def constant(value: Any, rows: int) -> Coded:
-    return Coded(np.zeros(rows, np.int32), [value])
 
 
 def joined(columns: Sequence[Coded]) -> Coded:

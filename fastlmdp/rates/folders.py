@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from ..arrow import from_numbers, to_numbers
 from ..columns import checkpoint_columns, measure_column
 from ..errors import InputError, unknown
+from ..formats.columns import Coded, coded, coded_values, constant
 from ..notes import note
 from ..sweep.later import stored_axes
 from ..sweep.parts import Manifest, run_starts
 from ..sweep.results import mixed_versions, read_manifest, stored_parts, sweeps_truth
 from ..traits import Traits
-from .data import METRICS, Coded, Data, coded, coded_values, combined, constant
+from .data import METRICS, Data, combined
 from .question import Question, is_among, require_present
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..choices import checked_rates
 from ..errors import InputError, unknown, whole_number
+from ..formats.columns import Coded
 from ..parameters import Text, checked_window, name_list, typed
-from .data import Coded, Data
+from .data import Data
 
 Names = str | Sequence[str] | None
 Only = Mapping[str, Any] | Sequence[str] | str | None

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..families import find_family
 from ..formats.files import ModelFile
-from ..inference.fitting import bytes_to_keep, require_memory_for
+from ..inference.refitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Longs, Words
 from ..learners import Learner, find_learner
 from ..notes import note

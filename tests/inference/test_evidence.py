@@ -20,7 +20,7 @@ from fastlmdp.inference.evidence import (
 from fastlmdp.inference.ratios import find_ratios, new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN
-from fastlmdp.model.episodes import paths_of
+from fastlmdp.model.paths import paths_of
 from fastlmdp.model.policy import as_policy
 from fastlmdp.model.walk import begin_walk, new_walk, next_trajectory
 

@@ -22,7 +22,7 @@ from fastlmdp.inference.knowledge import no_knowledge
 from fastlmdp.inference.ratios import new_ratio_cache
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR
-from fastlmdp.model.episodes import paths_of
+from fastlmdp.model.paths import paths_of
 from fastlmdp.model.policy import as_policy
 from fastlmdp.planning.settings import EXACT
 

@@ -18,7 +18,7 @@ from fastlmdp.inference.shares import Pace, Tradeoffs, choose_shares
 from fastlmdp.kernels.random import stream
 from fastlmdp.learners import directed
 from fastlmdp.learners.directed import base_policy, priced, probes_of, with_probes
-from fastlmdp.model.episodes import draw_counts
+from fastlmdp.model.drawing import draw_counts
 from fastlmdp.model.graphs import PolicyGraph
 from fastlmdp.model.policy import GraphPolicy
 from fastlmdp.planning.branches import class_branches

@@ -4,6 +4,7 @@ The two share random numbers, and EM's climb and the planner, which have twins o
 """
 
 import copy
+import functools
 import math
 
 import naive
@@ -15,6 +16,8 @@ from whole_runs import Blind, World
 import fastlmdp as fl
 from fastlmdp.inference.blank import Blank
 from fastlmdp.inference.em import climb
+from fastlmdp.model.drawing import draw_counts
+from fastlmdp.model.policy import as_policy
 
 TRUTHS = {
     "dense": random_model(0, contexts=2, horizon=2),
@@ -27,10 +30,12 @@ def best_policy(model):
     return fl.plan(model, informed=True).policy
 
 
-def play(world, knowledge, policy, length, informed=True, hindsight=False, **diagnostics):
-    def known():
-        return {"policy_gap": world.gap(best_policy(knowledge.estimate()))}
+def gap_of(world, knowledge):
+    return {"policy_gap": world.gap(best_policy(knowledge.estimate()))}
 
+
+def play(world, knowledge, policy, length, informed=True, hindsight=False, **diagnostics):
+    known = functools.partial(gap_of, world, knowledge)
     count = world.charge(naive.policy_value(world.truth, policy), length, **diagnostics)
     world.report(known, world.played - 1)
     mixtures = [[(1.0, policy)]] * (world.truth.symbols if informed else 1)
@@ -45,6 +50,7 @@ class Fits:
         self.blank, self.rng = Blank(world.truth, contexts, sees_contexts=False), world.generator
         self.data = fl.sample(world.truth, best_policy(world.truth), 0)
         self.theta, self.restarted_at = self.blank.random_guess(self.rng), 0
+        self.random_episodes = 0
 
     def add(self, episodes):
         self.data = fl.Episodes.join([self.data, episodes])
@@ -69,14 +75,30 @@ class Fits:
         return spare.fit()
 
 
-def em_greedy(world, batch=0.25, fitted_contexts=None):
+def play_forced(world, fits, theta, batch, forced):
+    """A round that begins with the random play that is due by its end."""
+    count = min(1 + math.floor(batch * world.played), world.episodes - world.played)
+    due = math.floor(forced * math.sqrt(theta.actions * (world.played + count)))
+    random = min(due - fits.random_episodes, count)
+    if random > 0:
+        fits.random_episodes += random
+        uniform = np.full((theta.horizon, theta.states, theta.actions), 1 / theta.actions)
+        world.charge(naive.policy_value(world.truth, uniform), random)
+        world.report(lambda: gap_of(world, fits), world.played - 1)
+        graph = as_policy(uniform).graph(world.truth.layout, world.truth.vectors)
+        fits.add(draw_counts(world.truth, graph, random, world.rng))
+        world.report(lambda: gap_of(world, fits), world.played)
+    if count > random:
+        play(world, fits, best_policy(theta), count - random)
+
+
+def em_greedy(world, batch=0.25, fitted_contexts=None, forced=0):
     fits = Fits(world, fitted_contexts)  # line 1
     while world.played < world.episodes:  # line 2
-        theta = fits.fit()  # line 3
-        play(world, fits, best_policy(theta), 1 + math.floor(batch * world.played))  # line 4
+        play_forced(world, fits, fits.fit(), batch, forced)  # lines 3 and 4
 
 
-def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0):
+def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0, forced=0):
     fits = Fits(world, fitted_contexts)  # line 1
     while world.played < world.episodes:  # line 2
         fits.fit()  # line 3
@@ -84,7 +106,7 @@ def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0):
         pseudo_counts = fits.rng.exponential(size=fits.theta.shape)
         drawn = fits.blank.problem(fits.data)._replace(weights=weights, pseudo_counts=pseudo_counts)
         theta = fits.blank.model(climb(drawn, fits.theta, 40).theta)
-        play(world, fits, best_policy(theta), 1 + math.floor(batch * world.played))  # line 5
+        play_forced(world, fits, theta, batch, forced)  # line 5
 
 
 def em_explore_commit(world, fitted_contexts=None, stop=0.1, ridge=1e-3, nats=4.0, batch=0.25):
@@ -152,7 +174,9 @@ def hindsight_ucrl(world, batch=0.25):
         (em_greedy, "dense", 10**6, {}),
         (em_greedy, "dense", 40, {"batch": 0}),
         (em_greedy, "zeros", 10**5, {"batch": 1, "fitted_contexts": 2}),
+        (em_greedy, "dense", 40, {"batch": 0, "forced": 1}),
         (em_bootstrap, "dense", 10**6, {}),
+        (em_bootstrap, "dense", 10**5, {"forced": 2.5}),
         (em_bootstrap, "dense", 40, {"batch": 0, "temperature": 0.5}),
         (em_bootstrap, "zeros", 10**5, {"batch": 1, "fitted_contexts": 2, "temperature": 9}),
         (em_explore_commit, "dense", 10**6, {}),

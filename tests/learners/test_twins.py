@@ -14,7 +14,7 @@ from fastlmdp.engine.account import checkpoints
 from fastlmdp.engine.run import tie_order
 from fastlmdp.kernels.random import stream, uniform
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, Automaton
-from fastlmdp.model.episodes import draw_counts
+from fastlmdp.model.drawing import draw_counts
 from fastlmdp.model.graphs import NO_MIX, PolicyGraph
 from fastlmdp.model.policy import as_policy
 

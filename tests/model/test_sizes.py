@@ -10,7 +10,7 @@ from helpers import mixed_policy, random_model, write_spec
 
 import fastlmdp as fl
 from fastlmdp.commands import sweeps
-from fastlmdp.model import episodes
+from fastlmdp.model import drawing
 from fastlmdp.model.pilot import distinct_at_least, pilot_log_chances
 from fastlmdp.model.policy import as_policy
 
@@ -45,8 +45,8 @@ def test_memory_grows_like_the_contexts(use):
 
 
 def test_too_many_distinct_episodes_are_refused_after_the_first_rows(monkeypatch):
-    calls, walk = [], episodes.sample_counts
-    monkeypatch.setattr(episodes, "sample_counts", lambda *all: calls.append(1) or walk(*all))
+    calls, walk = [], drawing.sample_counts
+    monkeypatch.setattr(drawing, "sample_counts", lambda *all: calls.append(1) or walk(*all))
     still = fl.LMDP(  # only its policy is random
         prior=[1], side=[[1]], initial=[[1]], dynamics=np.ones((1, 1, 9, 1, 1)), reward=[0],
         horizon=30,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fastlmdp as fl
 from fastlmdp.kernels.keys import belief_key_length, key_table
-from fastlmdp.model.episodes import paths_of
+from fastlmdp.model.paths import paths_of
 from fastlmdp.planning.belief_graph import _fill_graph, belief_graph
 from fastlmdp.planning.bonus import best_bonus, bonuses_after, note_histories
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ...arrow import reader_of, to_numbers
+from ...arrow import to_numbers
 from ...errors import InputError
+from ...formats.columns import Coded, arrow_table, coded, coded_values, constant
 from ...formats.signatures import explained
 from ...formats.text_table import SUMMARY, NoHeader, TextTable, column_keys, find_table
 from ...storage import read_bytes
-from ..data import METRICS, Coded, coded, coded_values, combined, constant
+from ..data import METRICS, combined
 from .names import BESIDE_CURVES, FILE, SEED_WITH_NUMBER, SETTING, Options, find_roles, named_like
 from .runs import marks_whole_runs
 
@@ -36,13 +36,8 @@ class Sheet:
 
 def read_sheet(path: Path, options: Options) -> Sheet:
     name, data = str(path), read_bytes(path)
-    try:
-        if data.startswith(b"PAR1") or path.suffix.lower() == ".parquet":
-            return from_table(name, pq.ParquetFile(reader_of(data)).read(), options)
-        if data.startswith(b"ARROW1"):
-            return from_table(name, pa.ipc.open_file(reader_of(data)).read_all(), options)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} is not a readable Parquet or Arrow file ({error})") from None
+    if (stored := arrow_table(path, data)) is not None:
+        return from_table(name, stored, options)
     try:
         table = find_table(name, data, lambda keys: _header_score(keys, options))
         return _from_text(table, options)

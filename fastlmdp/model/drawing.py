@@ -1,0 +1,157 @@
+"""Drawing episodes from a model: one by one, or as counts of the distinct ones."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from ..errors import whole_number
+from ..interrupt import breathe
+from ..kernels.jit import Ints, Longs, Words
+from ..kernels.random import stream
+from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL
+from ..parameters import MOST_EPISODES
+from .blocks import new_block, sample_episodes
+from .episodes import Episodes, labelled
+from .graphs import MOST_HISTORIES, PolicyGraph, TooManyHistories
+from .layout import MOST_NUMBERS, factor_cells, require_room
+from .lmdp import LMDP, require_model
+from .pilot import distinct_at_least, pilot_log_chances
+from .playing import played
+from .policy import PolicyLike, as_policy
+from .sampling import Sampler, draw_paths, given_context
+from .walk import new_walk, sample_counts
+
+_STEPS_PER_CALL = 1 << 22
+_FIRST_ROWS = 1024
+
+
+def sample(
+    model: LMDP,
+    policy: PolicyLike,
+    episodes: float,
+    *,
+    seed: int | np.random.Generator | None = None,
+    batched: bool = False,
+    contexts: bool = False,
+) -> Episodes:
+    """Draw episodes of a policy from a model.
+
+    Parameters
+    ----------
+    model : LMDP
+    policy
+        A plan's `.policy`, an (H, S) or (H, S, A) array, a function, or any other kind.
+    episodes : int
+        How many, up to 1e14 if `batched`.
+    seed : int or numpy.random.Generator, optional
+    batched : bool
+        Equal episodes may share a row, so that only distinct ones cost time.
+    contexts : bool
+        The episodes carry their contexts, and rows of different contexts stay apart.
+
+    Returns
+    -------
+    Episodes
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> model = fl.random_family()[0]
+    >>> policy = fl.plan(model, informed=True).policy
+    >>> int(fl.sample(model, policy, 10**12, seed=0, batched=True).counts.sum())
+    1000000000000
+    """
+    require_model(model)
+    count = whole_number("episodes", episodes, 0, MOST_EPISODES)
+    if isinstance(seed, np.random.Generator):
+        seed = int(seed.integers(2**63))
+    rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
+    policy, draw = as_policy(policy), draw_counts if batched and count else draw_each
+    if (batched and count) or not (contexts or policy.is_stepwise):
+        with suppress(TooManyHistories):  # listing them must not take longer than playing does
+            most = min(count * model.horizon, MOST_HISTORIES)
+            graph = policy.graph(model.layout, model.vectors, most)
+            return (draw_by_context if contexts else draw)(model, graph, count, rng)
+    advice = "Draw fewer episodes. Only a policy with few histories can be batched."
+    require_room("The sample", 4 * count * (model.horizon + 2), advice)
+    none = np.empty(0, np.int32), np.empty((0, model.horizon + 2), np.int32)
+    drawn, paths = map(np.concatenate, zip(none, *played(model, policy, count, rng), strict=True))
+    return episodes_of(model, paths, contexts=drawn if contexts else None)
+
+
+def draw_by_context(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
+    """As `draw_counts`, with contexts."""
+    generator = np.random.default_rng([*rng, 2])
+    counts = generator.multinomial(count, model.prior)
+    rng[:] = generator.integers(2**64, size=len(rng), dtype=np.uint64)  # so no two calls are alike
+    drawn = np.flatnonzero(counts).astype(np.int32)
+    samplers = ((given_context(model.sampler, m), int(counts[m])) for m in drawn.tolist())
+    paths, repeats, owners = _counted_paths(model, samplers, policy, count, rng)
+    return Episodes.join([episodes_of(model, paths, repeats, drawn[owners])])
+
+
+def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
+    horizon = model.horizon
+    require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
+    if count * horizon < len(policy.automaton.tape):  # writing out its moves would not pay
+        paths = np.empty((count, horizon + 2), np.int32)
+        draw_paths(model.layout, model.sampler, *policy, rng, paths)
+        return episodes_of(model, paths)
+    # One block: the allocator reuses it, but would return several smaller ones to the system.
+    block = np.empty((3 * horizon + 2, count), np.int32)
+    side, *steps = np.split(block, [1, horizon + 2, 2 * horizon + 2])
+    arrays = [side[0], *(rows.reshape(count, len(rows)) for rows in steps)]
+    chunk = _STEPS_PER_CALL // horizon
+    moves, automaton = new_block(model.layout, *policy), policy.automaton
+    mixes = bool((automaton.mix % 1).any())
+    for low in range(0, count, chunk):
+        parts = (array[low : low + chunk] for array in arrays)
+        sample_episodes(model.layout, model.sampler, automaton, mixes, rng, moves, *parts)
+    return labelled(model._labels, *arrays)
+
+
+def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
+    paths, repeats, _ = _counted_paths(model, [(model.sampler, count)], policy, count, rng)
+    return episodes_of(model, paths, repeats)
+
+
+def _counted_paths(
+    model: LMDP,
+    samplers: Iterable[tuple[Sampler, int]],
+    policy: PolicyGraph,
+    total: int,
+    rng: Words,
+) -> tuple[Ints, Longs, Longs]:
+    """So many episodes from each sampler: the distinct paths, their counts and their samplers."""
+    layout, length, rows, blocks = model.layout, model.horizon + 2, 0, []
+    advice = "Draw fewer episodes, or reduce the horizon."
+    is_doubtful = 4 * total * length > MOST_NUMBERS
+    for owner, (sampler, count) in enumerate(samplers):
+        walk, room = new_walk(layout, sampler), min(count + 1, _FIRST_ROWS)
+        while True:
+            paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
+            filled = sample_counts(walk, layout, sampler, *policy, count, rng, paths, counts)
+            blocks.append((paths[:filled].copy(), counts[:filled].copy(), np.full(filled, owner)))
+            rows += filled
+            expected = float(rows)
+            if is_doubtful and rows >= _FIRST_ROWS:  # so that too many are refused at once
+                chances, is_doubtful = np.exp(pilot_log_chances(model, policy)), False
+                expected = distinct_at_least(chances, total)
+            require_room("The distinct episodes", 4 * expected * length, advice)
+            if filled < room:
+                break
+            count, room = 0, min(2 * room, _STEPS_PER_CALL // length)
+            breathe()
+    paths, counts, owners = map(np.concatenate, zip(*blocks, strict=True))
+    return paths, counts, owners
+
+
+def episodes_of(
+    model: LMDP, paths: Ints, counts: Longs | None = None, contexts: Ints | None = None
+) -> Episodes:
+    layout, steps = model.layout, paths[:, 2:]
+    actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
+    side, states = paths[:, 0] - FIRST_SYMBOL, layout.target[paths[:, 1:]]
+    seen = layout.observation[steps]
+    return labelled(model._labels, side, states, actions, seen, counts, contexts)

@@ -1,0 +1,159 @@
+"""Episodes in a model's terms: matched to its names and rewards, and as paths of factors."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..kernels.jit import Ints, inline, kernel
+from ..kernels.simd import at
+from ..kernels.tables import CERTAIN, FIRST_SYMBOL, IMPOSSIBLE, START_CELL, Layout, step_cell
+from .checks import refuse_entries
+from .episodes import Episodes, renumbered
+from .labels import ROLES, listing
+from .lmdp import LMDP
+from .payoffs import differ, matched
+
+_NO_LENGTHS = np.empty(0, np.int32)
+
+
+def require_episodes(episodes: object) -> None:
+    if not isinstance(episodes, Episodes):
+        raise InputError(f"episodes must be an Episodes, not a {type(episodes).__name__}")
+
+
+def matched_to(model: LMDP, episodes: Episodes) -> Episodes:
+    """Named episodes, with the numbers that `model` has for their labels.
+
+    Sampled episodes keep their numbers if the model lacks one of their names. A log is refused.
+    """
+    require_episodes(episodes)
+    own, numbers = episodes._labels, dict[str, np.ndarray]()
+    if not own.is_log and (
+        None in (own.names, model._labels.names) or own.names == model._labels.names
+    ):
+        return episodes
+    for role, (field, _) in ROLES.items():
+        labels, known = episodes.names[role], model.names[role]
+        place = {name: number for number, name in enumerate(known)}
+        if labels == [None] and len(known) > 1:
+            raise InputError(f"the log has no {role}, but the model has {listing(known)}")
+        numbers[field] = np.array(
+            [place.get(name, -1 if labels != [None] else 0) for name in labels]
+        )
+        if unknown := _unmatched(episodes, field, numbers[field], labels):
+            if not own.is_log:
+                return episodes
+            raise InputError(f"the model has no {role} {listing(unknown)}. It has {listing(known)}")
+    if not own.is_log:
+        return renumbered(episodes, numbers, own._replace(names=model._labels.names))
+    numbers["observations"] = _observations(model, episodes)
+    return renumbered(episodes, numbers, model._labels)
+
+
+def _unmatched(episodes: Episodes, field: str, numbers: np.ndarray, labels: list) -> list:
+    """The labels that have no number, and that some episode uses."""
+    if numbers.min() >= 0:
+        return []
+    inside = episodes._inside(field, episodes.actions.shape[1])
+    inside[episodes.counts == 0] = False
+    used = np.unique(getattr(episodes, field)[inside])
+    unknown = [labels[number] for number in used[numbers[used] < 0]]
+    numbers.clip(0, out=numbers)
+    return unknown
+
+
+def _observations(model: LMDP, log: Episodes) -> np.ndarray:
+    """The model's observation for each of a log's rewards."""
+    paid, known = log._labels.payoffs, model._labels.reward
+    if model.observations == 1 and (known is None or not len(paid)):
+        return np.zeros(max(len(paid), 1), int)
+    if not len(paid):
+        raise InputError(
+            f"the log has no reward, but the model has {model.observations} observations"
+        )
+    if known is None or len(set(known)) < len(known):
+        raise InputError("a log's rewards cannot say which of the model's observations came")
+    numbers = matched(paid, known)
+    if unknown := _unmatched(log, "observations", numbers, paid.tolist()):
+        raise InputError(
+            f"the model has no reward {listing(unknown)}. It has {listing(known.tolist())}"
+        )
+    return numbers
+
+
+def paths_of(episodes: Episodes, layout: Layout) -> Ints:
+    """Check the episodes against a model's sizes, and give each as its factors.
+
+    The steps that a cut episode lacks are CERTAIN, so they change no probability.
+    """
+    require_episodes(episodes)
+    horizon, lengths = episodes.actions.shape[1], episodes._lengths
+    payoffs = episodes._labels.payoffs
+    if horizon != layout.horizon and lengths is None:
+        raise InputError(
+            f"the episodes have {horizon} steps, but the model has horizon = {layout.horizon}. If "
+            "that is meant, give them lengths="
+        )
+    refuse_entries("counts", episodes.counts, episodes.counts < 0, "counts cannot be negative")
+    paths = np.empty((len(episodes), max(horizon, 1) + 2), np.int32)
+    sizes = {"side": "symbols"} | {name: name for name in ("states", "actions", "observations")}
+    arrays, unknown = [getattr(episodes, name) for name in sizes], None
+    if differ(payoffs, layout.payoffs):
+        seen = matched(payoffs, layout.payoffs)[episodes.observations]
+        arrays[-1] = np.maximum(seen, 0).astype(np.int32)
+        unknown = (seen < 0) & episodes._inside("observations", horizon)
+    if not _encode_paths(layout, *arrays, _NO_LENGTHS if lengths is None else lengths, paths):  # type: ignore[call-arg]
+        for (name, size), array in zip(sizes.items(), arrays, strict=True):
+            limit = getattr(layout, size)
+            refuse_entries(
+                name, array, (array < 0) | (array >= limit), f"the model has {limit} {size}"
+            )
+    if unknown is not None:
+        paths[:, 2 : 2 + horizon][unknown] = IMPOSSIBLE
+    return paths
+
+
+@inline
+def _find_factor(layout: Layout, cell: int, observation: int, target: int) -> int:
+    low, high = at(layout.first, cell), at(layout.first, cell + 1)
+    wanted = observation * layout.states + target
+    if high - low == layout.observations * layout.states:
+        return low + wanted
+    while low < high:
+        middle = (low + high) >> 1
+        found = at(layout.observation, middle) * layout.states + at(layout.target, middle)
+        if found == wanted:
+            return middle
+        if found < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return IMPOSSIBLE
+
+
+@kernel
+def _encode_paths(
+    layout: Layout, side: Ints, states: Ints, actions: Ints, observations: Ints, lengths: Ints,
+    paths: Ints,
+) -> bool:  # fmt: skip
+    """Fill `paths`. Gives False at the first value out of range."""
+    for i in range(len(side)):
+        state = states[i, 0]
+        if not (0 <= side[i] < layout.symbols and 0 <= state < layout.states):
+            return False
+        paths[i, 0] = FIRST_SYMBOL + side[i]
+        paths[i, 1] = layout.first[START_CELL] + state
+        steps = lengths[i] if len(lengths) else actions.shape[1]
+        for position in range(steps + 2, paths.shape[1]):
+            paths[i, position] = CERTAIN
+        for t in range(steps):
+            action, observation, target = actions[i, t], observations[i, t], states[i, t + 1]
+            if not (
+                0 <= action < layout.actions
+                and 0 <= observation < layout.observations
+                and 0 <= target < layout.states
+            ):
+                return False
+            cell = step_cell(layout, state, action)
+            paths[i, t + 2] = _find_factor(layout, cell, observation, target)
+            state = target
+    return True
