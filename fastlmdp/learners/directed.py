@@ -70,6 +70,7 @@ def directed(
         candidates = np.append(posterior.leader, drawn)  # line 5
         probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
         tradeoffs = priced(pricer, branches, posterior, candidates, probes)  # line 7
+        # Line 8 needs to know how much information line 9 will wait for.
         wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
         pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
         chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
@@ -145,7 +146,10 @@ def with_probes(base: list[Mixture], probes: Ints, chosen: Ints, shares: Floats)
 
 
 class _Stall:
-    """Counts the rounds that gather their `nats` since the odds against the leader halved."""
+    """Notices that the odds against the leader have stopped halving. From then on it lasts.
+
+    Only paced rounds count: those that were held until they had taught what was wanted.
+    """
 
     def __init__(self, models: int, nats: float) -> None:
         # With two models, one of them true, the chance to get this far is about 1e-6. In a large
