@@ -1,4 +1,5 @@
-from .engine.declared import declare as declare
+from .engine.adapter.declared import declare as declare
+from .engine.adapter.knowledge import Knowledge as Knowledge
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
 from .families.bernoulli import bernoulli_family as bernoulli_family

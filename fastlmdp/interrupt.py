@@ -27,8 +27,11 @@ def breathe() -> None:
         watcher()
 
 
-def aside(call: Callable[[], Value]) -> Value:
-    """Make a call that cannot hear Ctrl-C on another thread, which is left behind at a stop."""
+def aside(call: Callable[[], Value], halt: Callable[[], None] | None = None) -> Value:
+    """Make a call that cannot hear Ctrl-C on another thread, which is left behind at a stop.
+
+    If there is a way to `halt` the call, it gets a moment to end first.
+    """
     future: Future[Value] = Future()
 
     def work() -> None:
@@ -37,7 +40,12 @@ def aside(call: Callable[[], Value]) -> Value:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([future], timeout=0.1).done:
-        breathe()
+    try:
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([future], timeout=0.1).done:
+            breathe()
+    finally:
+        if halt and not future.done():
+            halt()
+            wait([future], timeout=0.5)
     return future.result()

@@ -75,9 +75,16 @@ def checked_window(key: str, window: Any) -> tuple[float, float]:
 
 
 class Parameters:
-    """The keyword parameters of a function or class, without those that the engine `supplies`."""
+    """The keyword parameters of a function or class, without those that the engine `supplies`.
 
-    def __init__(self, function: Callable[..., Any], supplies: tuple[str, ...] = ()) -> None:
+    Those that it `may_supply` need no value.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], supplies: tuple[str, ...] = (),
+        may_supply: tuple[str, ...] = (),
+    ) -> None:  # fmt: skip
+        self._may_supply = may_supply
         listed = inspect.signature(function).parameters.values()
         self.takes_any = any(one.kind is one.VAR_KEYWORD for one in listed)
         self.named = {
@@ -132,9 +139,9 @@ class Parameters:
         """The values of the parameters that are not `given`."""
         missing = [one for one in self.named.values() if one.name not in given]
         for one in missing:
-            if one.default is one.empty:
+            if one.default is one.empty and one.name not in self._may_supply:
                 raise InputError(f"{prefix}{one.name} is missing")
-        return {one.name: one.default for one in missing}
+        return {one.name: one.default for one in missing if one.default is not one.empty}
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value: checked if it is `given`, and else its default."""

@@ -26,7 +26,7 @@ from .run import Run
 
 _MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
 _POLICIES_KEPT = 256
-_STEPS_AT_ONCE = 1 << 20
+STEPS_AT_ONCE = 1 << 20
 
 
 class PythonWorld:
@@ -42,6 +42,11 @@ class PythonWorld:
         self._last_score: float | None = None  # until a policy has had to be scored
         self._recent: dict[int, tuple[Any, float]] = {}  # policies by id, with their last scores
         self._variance, self._round_end = 0.0, 0
+        self.before_asking: Callable[[], None] = lambda: None
+
+    @property
+    def asks_learner(self) -> bool:
+        return bool(self._recommend or self._logs)
 
     @property
     def measures(self) -> Floats:
@@ -72,14 +77,20 @@ class PythonWorld:
         yield from (
             self._scored(given, count) if graph is None else self._exact(policy, graph, count)
         )
-        if self._ask_learner(end):
-            charge_and_report(self._account, 0.0, 0, end)
+        self.report(end)
+
+    def report(self, through: int) -> None:
+        """Give the learner's logs to the checkpoints that are charged, up to that episode."""
+        if self._ask_learner(through):
+            charge_and_report(self._account, 0.0, 0, through)
 
     def _ask_learner(self, through: int) -> bool:
         """For its logs and its recommendation, if a checkpoint up to that episode needs them."""
         account, truth = self._account, self._truth
-        if account.checkpoints[account.counts["reported"][0]] > through:
+        reported = account.counts["reported"][0]
+        if reported == len(account.checkpoints) or account.checkpoints[reported] > through:
             return False
+        self.before_asking()
         account.latest[len(MEASURES) :] = [log() for log in self._logs]
         try:
             value = truth.value_of(as_policy(self._recommend())) if self._recommend else math.nan
@@ -95,7 +106,7 @@ class PythonWorld:
             value = value_of(model, graph, planning.discount)
         if isinstance(policy, GraphPolicy):  # the other kinds may change between rounds
             self._values[policy] = value
-        portion = max(_STEPS_AT_ONCE // model.horizon, 1)
+        portion = max(STEPS_AT_ONCE // model.horizon, 1)
         most = MOST_NUMBERS // (4 * model.horizon + 8) if planning.tolerance is None else portion
         if count <= most or self._truth.typical_episodes <= most:
             charge_and_report(self._account, value, count, self._round_end - 1)

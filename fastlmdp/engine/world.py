@@ -11,6 +11,7 @@ loop keeps all that it remembers in arrays.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ from ..kernels.jit import (
 from ..kernels.tables import Layout
 from ..model.graphs import PolicyGraph
 from ..model.sampling import Sampler
-from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory
+from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory, undrawn
 from ..planning.evaluation import Frontier, new_frontier, policy_value
 from .account import (
     CONFIDENCE_SIZE,
@@ -83,21 +84,22 @@ class World(NamedTuple):
 
 
 def new_world(
-    run: Run, menu: Menu, values: Floats | None = None, wants_histories: bool = False
-) -> World:
+    run: Run, menu: Menu, values: Floats | None = None, wants_histories: bool = False,
+    account: Account | None = None,
+) -> World:  # fmt: skip
     layout, truth = run.models.layout, run._truth
     sampler, planning = truth.model.sampler, run.planning
     walk = new_walk(layout, sampler, indexed(run.models).silent, wants_histories)
     state, kinds = walk.state[0], new_kinds(layout.horizon, _SUBTREES + len(run.models))
     if planning.tolerance is not None:  # counting gains nothing until episodes repeat
         state["most_singles"] = max(state["most_singles"], truth.typical_episodes)
-    run.undrawn = lambda: int(state["singles"] + walk.frames["left"][: state["depth"]].sum())
     state["offers_leaves"], state["offers_roots"] = True, menu.is_fixed
+    run.undrawn = partial(undrawn, walk)
     values = np.full(len(menu.roots), np.nan) if values is None else values
     return World(
         np.zeros(1, _STATE), layout, menu, values,
         new_frontier(menu.policies, sampler.vectors.shape[1]), sampler, truth.index, walk, kinds,
-        run.rng, run.open_account(), planning.discount,
+        run.rng, account or run.open_account(), planning.discount,
     )  # fmt: skip
 
 
@@ -143,6 +145,13 @@ def committed(run: Run, world: World, knowledge: Knowledge) -> Floats:
     return measures(run, world._replace(account=account))
 
 
+def contradiction(episodes: int) -> InputError:
+    return InputError(
+        f"every model in the class is impossible after {episodes:,} episodes: each gives "
+        "probability 0 to some episode, so the truth is not in the class"
+    )
+
+
 def until_done(world: World) -> Iterator[None]:
     """Yields once for the caller to enter its compiled loop, and again after each pause."""
     state = world.state[0]
@@ -151,11 +160,7 @@ def until_done(world: World) -> Iterator[None]:
         state["work"], state["paused"] = 0, False
         yield
         if state["contradicted"]:
-            raise InputError(
-                "every model in the class is impossible after "
-                f"{episodes_played(world.account):,} episodes: each gives probability 0 to some "
-                "episode, so the truth is not in the class"
-            )
+            raise contradiction(episodes_played(world.account))
         if not state["paused"]:
             return
 
@@ -255,9 +260,9 @@ def next_history(world: World, knowledge: Knowledge) -> int:
     # The checkpoints inside a round show what was known when it began.
     _report(world, knowledge, episode(world) - 1)
     while True:
-        count = _draw(world)
+        count = draw(world)
         if count and walked.is_evidence:
-            _observe(world, knowledge, count)
+            add_evidence(world, knowledge, count)
         if count == 0 or (walked.wants_histories and walked.is_history):
             return count
 
@@ -269,7 +274,7 @@ def history(world: World) -> Ints:
 
 
 @thin
-def _draw(world: World) -> int:
+def draw(world: World) -> int:
     """Put the next trajectory in world.walk.path, and give its count.
 
     While the walk lists a subtree for kinds.py, the trajectory is only listed, and not drawn.
@@ -294,8 +299,8 @@ def _draw(world: World) -> int:
 
 
 @thin
-def _observe(world: World, knowledge: Knowledge, count: int) -> None:
-    """Add the evidence of the trajectory that `_draw` gave, or else list it."""
+def add_evidence(world: World, knowledge: Knowledge, count: int) -> None:
+    """Add the evidence of the trajectory that `draw` gave, or else list it."""
     cache, latest = knowledge.cache, world.kinds.state[0]
     entry, work = latest.entry, _WORK_PER_DRAW
     if not still_holds(cache, entry, latest.era):

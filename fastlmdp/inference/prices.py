@@ -73,7 +73,7 @@ class Pricer:
         breathe()
         layout, tables, groups = self._layout, self._tables, self._groups
         used = np.zeros(len(tables.variants), np.bool_)
-        _mark_columns(layout, tables, self._automaton, root, self._seen, self._queue, used)
+        mark_columns(layout, tables, self._automaton, root, self._seen, self._queue, used)
         groups.models[0], groups.weights[0] = posterior.leader, posterior.lead
         count = _group(
             tables.variants, self._variant_counts, used, posterior.others, posterior.weights,
@@ -99,7 +99,7 @@ class Pricer:
 
 
 @kernel
-def _mark_columns(
+def mark_columns(
     layout: Layout, tables: ClassTables, policy: Automaton, root: int,
     seen: Flags, queue: Ints, used: Flags,
 ) -> None:  # fmt: skip
@@ -112,9 +112,12 @@ def _mark_columns(
         cell, done = policy.tape[record], done + 1
         if cell >= FIRST_STEP_CELL:
             used[tables.column[reward_row(layout, cell)]] = True
-        for factor in range(layout.first[cell], layout.first[cell + 1]):
-            used[tables.column[factor]] = True
-            child = policy.tape[record + 1 + factor - layout.first[cell]]
+        for slot in range(
+            layout.first[cell + 1] - layout.first[cell] if cell >= 0 else layout.actions
+        ):
+            if cell >= 0:
+                used[tables.column[layout.first[cell] + slot]] = True
+            child = policy.tape[record + 1 + slot]
             if not seen[child]:
                 queue[end], seen[child], end = child, True, end + 1
     for i in range(end):

@@ -71,6 +71,15 @@ def for_python(helper: Function) -> Function:
     return kernel(helper.py_func)  # type: ignore[attr-defined]
 
 
+def without_type_checks(compiled: Function) -> Function:
+    """A kernel that has been called, for more calls with the same types of arguments.
+
+    Working out the types of a world takes several times as long as a short round does.
+    """
+    versions = list(compiled.overloads.values())  # type: ignore[attr-defined]
+    return versions[0].entry_point if len(versions) == 1 else compiled
+
+
 def learner_loop(function: Function) -> Function:
     """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
     if _IS_PLAIN:

@@ -1,7 +1,7 @@
 """The learners. A new one is a file like omle.py, and a line in `LEARNERS`."""
 
+from ..engine.adapter.plugin import plugin_learner
 from ..engine.learner import Learner
-from ..engine.plugin import plugin_learner
 from ..errors import unknown
 from ..plugins import is_plugin
 from . import (

@@ -8,7 +8,7 @@ from ..kernels.jit import Floats
 
 _ROUNDING = {np.dtype(np.float32): 1e-6}
 ROUNDING = 1e-9  # a distribution may miss 1 by this much
-_EXACT = 1e-14  # closer sums are left alone, so that checking twice changes nothing
+EXACT = 1e-14  # closer sums are left alone, so that checking twice changes nothing
 
 
 def as_array(name: str, value: ArrayLike) -> np.ndarray:
@@ -62,7 +62,7 @@ def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -
 
 def divisors(sums: np.ndarray) -> Floats:
     """What to divide distributions with these nearly right sums by."""
-    return np.where(np.abs(sums - 1) > _EXACT, sums, 1.0)
+    return np.where(np.abs(sums - 1) > EXACT, sums, 1.0)
 
 
 def distributions(

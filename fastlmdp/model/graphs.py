@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..errors import TooLargeError
-from ..kernels.jit import Floats, Ints, kernel
+from ..kernels.jit import Floats, Ints, inline, kernel
 from ..kernels.simd import padded
 from ..kernels.tables import (
     FIRST_STEP_CELL,
@@ -20,6 +20,7 @@ from ..kernels.tables import (
     write_default_record,
 )
 from . import layout as layouts
+from .checks import EXACT, ROUNDING
 
 NO_MIX = np.zeros((0, 1))
 MOST_HISTORIES = 1_000_000
@@ -198,3 +199,36 @@ def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
             end += length
     policy.first[-1] = end
     write_default_record(layout, START_CELL, tape, end)
+
+
+@inline
+def relink(layout: Layout, policy: Automaton, table: Floats) -> bool:
+    """Make a Markov graph, or one for each symbol in turn, play another table.
+
+    A row of `table` has an action, or the chance of each. Gives False at a row that is neither.
+    """
+    pairs, actions = layout.horizon * layout.states, layout.actions
+    nodes = pairs * (1 + actions) + 1
+    for part in range(len(table) // pairs):
+        for pair in range(pairs):
+            row, node = part * pairs + pair, part * nodes + pair
+            choices = part * nodes + pairs + pair * actions
+            if table.shape[1] == 1:
+                if not (0 <= table[row, 0] < actions and table[row, 0] == np.floor(table[row, 0])):
+                    return False
+                policy.first[node] = policy.first[choices + int(table[row, 0])]
+                continue
+            whole = 0.0
+            for action in range(actions):
+                whole += table[row, action] if table[row, action] >= 0.0 else np.nan
+            if not abs(whole - 1.0) <= ROUNDING:
+                return False
+            divisor, so_far = whole if abs(whole - 1.0) > EXACT else 1.0, 0.0
+            policy.first[node] = policy.first[choices] - 1 - actions  # the record that draws
+            for action in range(actions):
+                so_far += table[row, action]
+                policy.mix[row, action] = table[row, action] / divisor
+                policy.mix[row, actions + action] = so_far / whole
+                if policy.mix[row, action] == 1.0:
+                    policy.first[node] = policy.first[choices + action]
+    return True

@@ -72,6 +72,12 @@ def new_walk(
     )
 
 
+def undrawn(walk: Walk) -> int:
+    """The episodes that the walk has yet to give."""
+    state = walk.state[0]
+    return int(state["singles"] + walk.frames["left"][: state["depth"]].sum())
+
+
 @inline
 def begin_walk(walk: Walk, sampler: Sampler, policy: Automaton, root: int, count: int) -> None:
     state = walk.state[0]

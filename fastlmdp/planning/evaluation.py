@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Ints, for_python, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import (
     FIRST_STEP_CELL,
+    FIRST_SYMBOL,
     PRIOR,
     SYMBOL_CELL,
     Automaton,
@@ -19,7 +21,7 @@ from ..kernels.tables import (
     step_cell,
 )
 from ..model.graphs import PolicyGraph
-from ..model.lmdp import LMDP, require_model
+from ..model.lmdp import LMDP, require_model, with_tables
 from ..model.policy import GraphPolicy, MarkovPolicy, Policy, PolicyLike, as_policy
 from ..parameters import Probability, typed
 from .unplanned import note_unplanned_episodes
@@ -91,7 +93,9 @@ def policy_value(
 evaluate_policy = for_python(policy_value)
 
 
-def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float:
+def evaluate(
+    model: LMDP, policy: PolicyLike, *, discount: float = 1.0, symbol: int | None = None
+) -> float:
     """The exact expected return of a policy.
 
     Parameters
@@ -102,6 +106,8 @@ def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float
         from another model of the same sizes.
     discount : float
         Of the reward at each later step.
+    symbol : int, optional
+        Condition on the episode beginning with this symbol.
 
     Returns
     -------
@@ -115,11 +121,23 @@ def evaluate(model: LMDP, policy: PolicyLike, *, discount: float = 1.0) -> float
     0.53125
     """
     require_model(model)
-    policy = as_policy(policy)
+    policy, model = as_policy(policy), model if symbol is None else given_symbol(model, symbol)
     value = exact_value(model, policy, typed("discount", discount, Probability))
     if isinstance(policy, GraphPolicy):
         note_unplanned_episodes(model, policy)
     return value
+
+
+def given_symbol(model: LMDP, symbol: int) -> LMDP:
+    """The model whose episodes are those of `model` that begin with this symbol."""
+    factor = FIRST_SYMBOL + whole_number("symbol", symbol, 0, model.symbols - 1)
+    vectors = model.vectors.copy()
+    joint = vectors[PRIOR] * vectors[factor]
+    if not joint.any():
+        raise InputError(f"symbol {symbol} has probability 0 in the model")
+    vectors[FIRST_SYMBOL : FIRST_SYMBOL + model.symbols] = 0.0
+    vectors[PRIOR], vectors[factor, : model.contexts] = joint / joint.sum(), 1.0
+    return with_tables(model, model.layout, vectors)
 
 
 def exact_value(model: LMDP, policy: Policy, discount: float) -> float:

@@ -144,5 +144,7 @@ def cause_of(error: BaseException) -> str:
     users = [frame for frame in frames if not frame.filename.startswith(libraries)]
     if isinstance(error, InputError) and not users:
         return str(error)
+    if not users and hasattr(error, "__notes__"):  # compiled code leaves no frames
+        return f"{type(error).__name__}: {error} ({error.__notes__[-1]})"
     frame = (users or frames)[-1]
     return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

@@ -39,7 +39,7 @@ def new_pair(layout: Layout, vectors: Floats, other_vectors: Floats) -> Pair:
 
 
 @kernel
-def _walk_tree(
+def walk_pair(
     layout: Layout, pair: Pair, policy: Automaton, root: int, symbol: int, weight: float,
     other_weight: float, maximise: bool, node_limit: int,
 ) -> tuple[float, float, int]:  # fmt: skip
@@ -175,7 +175,7 @@ def _divergences(
         symbols, weights = range(symbol, symbol + 1), [1 / chance for chance in chances]
     terms, left = [], _MOST_NODES
     for given in symbols:
-        *term, nodes = _walk_tree(
+        *term, nodes = walk_pair(
             layout, pair, *graph, given, weights[0], weights[1], policy is None, left
         )
         terms.append(term)

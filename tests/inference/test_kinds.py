@@ -14,7 +14,7 @@ from fastlmdp.engine import world as worlds
 from fastlmdp.engine.menu import menu_of_one
 from fastlmdp.engine.run import Run
 from fastlmdp.engine.truth import member_truth
-from fastlmdp.engine.world import _draw, _observe, play
+from fastlmdp.engine.world import add_evidence, draw, play
 from fastlmdp.families.hard import HardShape
 from fastlmdp.inference import class_index
 from fastlmdp.inference.kinds import new_kinds
@@ -37,12 +37,12 @@ def rounds(world, knowledge, count, times):
         play(world, 0, count)
         world.state[0].work = 0
         while True:
-            found = _draw(world)
+            found = draw(world)
             if found == 0:
                 break
             if not world.walk.state[0].listing:
                 drawn.append((world.walk.path.copy(), found))
-            _observe(world, knowledge, found)
+            add_evidence(world, knowledge, found)
     return drawn
 
 

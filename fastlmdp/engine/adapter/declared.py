@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ..columns import LABELS, MEASURES, TOTAL
-from ..errors import InputError, unknown
-from ..parameters import Parameters, Switch, name_list, typed
-from ..traits import Traits, traits_by_name
+from ...columns import LABELS, MEASURES, TOTAL
+from ...errors import InputError, unknown
+from ...parameters import Parameters, Switch, name_list, typed
+from ...traits import Traits, traits_by_name
 
 _DECLARED = "_fastlmdp_declared"
 Class = TypeVar("Class", bound=type)
@@ -20,6 +20,7 @@ class Declared:
     hindsight: bool = False
     logs: Sequence[str] = ()
     recommends: bool = False
+    compiled: bool = False
 
     def traits(self, name: str, own: Parameters) -> Traits:
         by_name = traits_by_name(name, None if own.takes_any else own.named)
@@ -39,6 +40,7 @@ def declare(
     tuned: str | Sequence[str] | None = None,
     logs: str | Sequence[str] = (),
     recommends: bool = False,
+    compiled: bool = False,
 ) -> Callable[[Class], Class]:
     """A decorator by which a plug-in learner says more about itself.
 
@@ -54,6 +56,8 @@ def declare(
         Attributes that become result columns.
     recommends : bool
         It has a method recommend(), whose policy gives `policy_gap`.
+    compiled : bool
+        Numba compiles its `propose` and `observe`. The rows are those that it gives in Python.
 
     Returns
     -------
@@ -81,6 +85,7 @@ def declare(
         typed("hindsight", hindsight, Switch),
         name_list("logs", logs),
         typed("recommends", recommends, Switch),
+        typed("compiled", compiled, Switch),
     )
     for name in declared.logs:
         if name.lower() in (*LABELS, "episode", *MEASURES, TOTAL):

@@ -1,0 +1,1 @@
+"""The adapter, which runs a user's learner. plugin.py is the way in."""

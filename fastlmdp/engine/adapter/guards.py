@@ -1,0 +1,117 @@
+"""The compiler of users' code: Numba's own, with checks on what it would get wrong in silence."""
+
+import linecache
+import re
+from types import CodeType
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import ir
+from numba.core.compiler import Compiler, DefaultPassBuilder
+from numba.core.compiler_machinery import AnalysisPass, register_pass
+from numba.core.typed_passes import NopythonTypeInference
+
+from ...errors import InputError
+from .structs import Struct
+
+DROP_IT = "drop compiled=True to run it in Python"
+# NumPy names whose indices Numba does not always check, so that they could write anywhere.
+_UNCHECKED = {"flat", "take", "take_along_axis", "put", "at", "as_strided"}
+_WIDENING = (types.Boolean, types.Integer, types.Float, types.Complex)
+
+
+def checked_jit(function: Any) -> Any:
+    """Nothing is cached on disk, since an edit to what the function uses would go unnoticed."""
+    return numba.njit(**OPTIONS)(function)
+
+
+class CannotCompile(InputError):
+    """Its message has the place in the user's code."""
+
+
+def refusal(code: CodeType, line: int | None, cause: str) -> CannotCompile:
+    line = line or code.co_firstlineno
+    text = linecache.getline(code.co_filename, line).strip()
+    return CannotCompile(
+        f"cannot compile {code.co_name} ({code.co_filename}, line {line}: `{text}`): {cause}. "
+        f"Change that, or {DROP_IT}"
+    )
+
+
+def _in_words(kind: Any) -> str:
+    if isinstance(kind, types.Array):
+        order = {"C": "", "F": " in Fortran order", "A": " with gaps"}[kind.layout]
+        return f"a {'read-only ' * (not kind.mutable)}{kind.ndim}-d array of {kind.dtype}{order}"
+    return str(types.unliteral(kind))
+
+
+def _keeps(field: Any, value: Any, typing: Any) -> bool:
+    """Whether an attribute of one type holds a value of another without loss."""
+    ranks = [
+        next((rank for rank, kind in enumerate(_WIDENING) if isinstance(one, kind)), None)
+        for one in (field, value)
+    ]
+    if ranks[0] is not None and ranks[1] is not None:
+        return ranks[1] <= ranks[0]
+    if isinstance(field, types.BaseTuple) and isinstance(value, types.BaseTuple):
+        pairs = zip(field, value, strict=False)
+        return len(field) == len(value) and all(_keeps(*pair, typing) for pair in pairs)
+    return not isinstance(value, types.Optional) and bool(typing.can_convert(value, field))
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class _Guard(AnalysisPass):
+    _name = "fastlmdp_guard"
+
+    def __init__(self) -> None:
+        AnalysisPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        code, type_of = state.func_id.code, state.typemap
+        for block in state.func_ir.blocks.values():
+            for read in block.find_exprs("getattr"):
+                if read.attr in _UNCHECKED and not isinstance(type_of[read.value.name], Struct):
+                    cause = f"Numba does not check the indices of `{read.attr}`, so use brackets"
+                    raise refusal(code, read.loc.line, cause)
+            for write in block.find_insts(ir.SetAttr):
+                if not isinstance(owner := type_of[write.target.name], Struct):
+                    continue
+                field, value = owner.field_dict[write.attr], type_of[write.value.name]
+                if not _keeps(field, value, state.typingctx):
+                    cause = (
+                        f"the attribute {write.attr} changes its type, from {_in_words(field)} in "
+                        f"__init__ to {_in_words(value)}"
+                    )
+                    raise refusal(code, write.loc.line, cause)
+        return False
+
+
+class _CheckingCompiler(Compiler):
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_Guard, NopythonTypeInference)
+        passes.finalize()
+        return [passes]
+
+    def compile_extra(self, function: Any) -> Any:
+        """Numba wraps only its own errors, so that of the innermost function comes out as it is."""
+        try:
+            return super().compile_extra(function)
+        except CannotCompile:
+            raise
+        except Exception as error:
+            code, place = function.__code__, getattr(error, "loc", None)
+            line = place.line if place and place.filename == code.co_filename else None
+            raise refusal(code, line, _cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    """The first paragraph of one of Numba's messages, without its colours and its preamble."""
+    text = re.sub(r"\x1b\[\d+m|Failed in \w+ mode pipeline.*\n", "", str(error))
+    text = re.split(r"\n\s*\n(?! *>>>)|During:", text.strip())[0]
+    text = re.sub(r"Function\(<[^>]*?(\S+)(?: at \w+)?>\)", r"\1", text).replace(">>>", "")
+    return " ".join(text.split()).rstrip(".")
+
+
+OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": _CheckingCompiler}

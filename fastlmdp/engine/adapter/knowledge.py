@@ -1,0 +1,252 @@
+"""The knowledge that a plug-in may ask for: what the built-in learners have, by public names."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...cache import Cache
+from ...errors import whole_number
+from ...inference.evidence import add_ratios, first_within, settle
+from ...inference.knowledge import Knowledge as Likelihoods
+from ...inference.knowledge import no_knowledge
+from ...inference.menu_tables import divergence_table, value_table
+from ...inference.ratios import find_ratios
+from ...interrupt import breathe
+from ...kernels.formulas import gap
+from ...kernels.jit import Floats, Ints, Longs, kernel
+from ...kernels.tables import Automaton
+from ...model.episodes import Episodes
+from ...model.graphs import PolicyGraph, TooManyHistories, joined
+from ...model.layout import MOST_NUMBERS
+from ...model.lmdp import LMDP
+from ...model.model_class import ModelClass, as_class
+from ...model.paths import paths_of
+from ...model.policy import GraphPolicy, Policy, PolicyLike, as_policy
+from ...parameters import Switch, typed
+from ...planning.plans import class_plans, member_plan
+from ...planning.settings import Planning
+from ..run import Run
+from ..world import contradiction
+
+LEADER, EPISODE = 0, 1  # places in a view's `numbers`
+_SCORES_PER_CALL = 1 << 24
+
+
+class KnowledgeView(NamedTuple):
+    """A `Knowledge` as compiled code sees it. compiling.py gives it `leader` and `episode`."""
+
+    log_likelihood: Floats
+    values: Floats
+    played: Longs
+    numbers: Longs
+
+
+class Knowledge:
+    """What a plug-in learner knows of its class. It shows nothing of the truth.
+
+    A learner gets one by naming the parameter `knowledge`, and the engine keeps it up to date. Its
+    *menu* numbers the policies that `propose` can choose: number i below len(models) is model i's
+    plan. Make one yourself to try a learner outside a run.
+
+    Parameters
+    ----------
+    models : sequence of LMDP
+    blind : bool
+        Whether the plans are blind.
+    planning : dict, optional
+        Like a spec's [planning].
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> knowledge = fl.Knowledge(fl.random_family(models=4))
+    >>> knowledge.add([[0, 0, 0]] * 3)
+    4
+    >>> knowledge.gaps().shape, knowledge.divergences().shape
+    ((4, 5), (4, 4, 5))
+    """
+
+    def __init__(
+        self, models: Iterable[LMDP], blind: bool = False, planning: Mapping[str, Any] | None = None
+    ) -> None:
+        models, settings = as_class(models), Planning.checked(planning or {})
+        order = np.arange(len(models), dtype=np.int32)
+        self._begin(models, not typed("blind", blind, Switch), settings, order)
+
+    def _begin(self, models: ModelClass, informed: bool, planning: Planning, order: Ints) -> None:
+        self._models, self._informed, self._planning = models, informed, planning
+        self._plans = class_plans(models, informed, planning)
+        self._likelihoods = no_likelihoods(models, order)
+        self._added: list[tuple[Policy, PolicyGraph | None]] = []
+        self._played, self._numbers = (
+            np.zeros(len(models), np.int64),
+            np.array([order[0], 0], np.int64),
+        )
+        scores = self._likelihoods.evidence.scores[: len(models)]
+        arrays = scores, self._plans.values, self._played, self._numbers
+        self._view = KnowledgeView(*map(_read_only, arrays))
+
+    def __repr__(self) -> str:
+        return (
+            f"Knowledge({len(self._models):,} models, {len(self.played):,} policies, "
+            f"after {self.episode:,} episodes)"
+        )
+
+    @property
+    def log_likelihood(self) -> Floats:
+        """(models,): of the episodes so far, up to one constant. The array changes as they come."""
+        return self._view.log_likelihood
+
+    @property
+    def leader(self) -> int:
+        """The likeliest model. Ties go by an order that is drawn for each seed."""
+        return int(self._numbers[LEADER])
+
+    @property
+    def episode(self) -> int:
+        """How many episodes have been played."""
+        return int(self._numbers[EPISODE])
+
+    @property
+    def values(self) -> Floats:
+        """(models,): the value of each model's plan in that model."""
+        return self._view.values
+
+    @property
+    def played(self) -> Longs:
+        """(menu,): the episodes so far of each number."""
+        return self._view.played
+
+    def add(self, policy: PolicyLike) -> int:
+        """Put a policy on the menu.
+
+        Parameters
+        ----------
+        policy
+            Of any kind. An array is copied.
+
+        Returns
+        -------
+        int
+            Its number.
+        """
+        number, graph, policy = len(self.played), None, as_policy(policy)
+        with suppress(TooManyHistories):  # a learner in Python can still play it
+            graph = self._graph_of(policy)
+        self._added.append((policy, graph))
+        if number == len(self._played):
+            self._played = np.append(self._played, np.zeros_like(self._played))
+        self._view = self._view._replace(played=_read_only(self._played[: number + 1]))
+        return number
+
+    def gaps(self, symbol: int | None = None) -> Floats:
+        """What each policy loses in each model, in one episode, against that model's plan.
+
+        Parameters
+        ----------
+        symbol : int, optional
+            Condition on it. A model that never shows it has gaps of 0.
+
+        Returns
+        -------
+        (models, menu) array
+        """
+        values = self._table(value_table, symbol, self._planning.discount)
+        return gap(values.diagonal()[:, None], values)
+
+    def divergences(self, symbol: int | None = None) -> Floats:
+        """KL(i ‖ j) of one episode of each policy, in nats.
+
+        Parameters
+        ----------
+        symbol : int, optional
+            Condition on it. A model i that never shows it has divergences of 0.
+
+        Returns
+        -------
+        (models, models, menu) array
+        """
+        return self._table(divergence_table, symbol)
+
+    def _table(self, build: Any, symbol: int | None, *more: float) -> Floats:
+        """The plans' part is kept on the class, for as many symbols as fit."""
+        models, plans = self._models, self._plans
+        if symbol is not None:
+            symbol = whole_number("symbol", symbol, 0, models.layout.symbols - 1)
+        kept = models.derived.get(
+            (build, self._informed, self._planning),
+            lambda: Cache(max(MOST_NUMBERS // len(models) ** (3 - len(more)), 1)),
+        )
+        roots = plans.roots[plans.best]
+        table = kept.get(
+            symbol, lambda: _read_only(build(models, plans.automaton, roots, symbol, *more))
+        )
+        if not self._added:
+            return table
+        return np.concatenate([table, build(models, *joined(self._graphs()), symbol, *more)], -1)
+
+    def _added_as(self, number: int) -> tuple[Policy | None, PolicyGraph | None]:
+        """Neither, for a plan."""
+        return (
+            self._added[number - len(self._models)] if number >= len(self._models) else (None, None)
+        )
+
+    def _policy(self, number: Any) -> Policy:
+        number = whole_number("the number from recommend()", number, 0, len(self.played) - 1)
+        policy, graph = self._added_as(number)
+        if policy is None:
+            return member_plan(self._models, number, self._informed, self._planning).policy
+        return GraphPolicy(self._models.layout, graph) if graph else policy
+
+    def _graph_of(self, policy: Policy) -> PolicyGraph:
+        layout = self._models.layout
+        return policy.graph(layout, np.ones((len(layout.target), 1)))
+
+    def _graphs(self) -> list[PolicyGraph]:
+        """Of the added policies. One that has too many histories is refused here."""
+        return [graph or self._graph_of(policy) for policy, graph in self._added]
+
+    def _menu(self) -> tuple[Automaton, Ints, Ints]:
+        """All policies in one automaton: it, their roots, and each number's place among those."""
+        automaton, roots, place_of, _ = self._plans
+        automaton, added = joined([PolicyGraph(automaton, 0), *self._graphs()])
+        places = len(roots) + np.arange(len(self._added), dtype=np.int32)
+        return automaton, np.append(roots, added[1:]), np.append(place_of, places)
+
+    def _learn(self, episodes: Episodes) -> None:
+        """From episodes that were drawn in Python."""
+        paths, size = paths_of(episodes, self._models.layout), _SCORES_PER_CALL // len(self._models)
+        self._numbers[EPISODE] += episodes.counts.sum()
+        for low in range(0, len(paths), size):
+            breathe()
+            rows = slice(low, low + size)
+            self._numbers[LEADER] = _add(self._likelihoods, paths[rows], episodes.counts[rows])
+            if self.leader < 0:
+                raise contradiction(self.episode)
+
+
+def knowledge_for(run: Run, informed: bool) -> Knowledge:
+    knowledge = Knowledge.__new__(Knowledge)
+    knowledge._begin(run.models, informed, run.planning, run.order)
+    return knowledge
+
+
+def no_likelihoods(models: ModelClass, order: Ints) -> Likelihoods:
+    return no_knowledge(models, order, episodes=1, delta=1.0)  # its confidence set goes unused
+
+
+def _read_only(array: np.ndarray) -> Any:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _add(likelihoods: Likelihoods, paths: Ints, counts: Longs) -> int:
+    """Gives the likeliest model, or -1 if every model is impossible."""
+    tables, index, cache, evidence, _ = likelihoods
+    for row in range(len(paths)):
+        add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[row])[0], counts[row])
+    return first_within(evidence, 0.0) if settle(evidence) else -1

@@ -1,0 +1,187 @@
+"""The one compiled loop of all plug-ins. It knows a learner only by a `Link`.
+
+A compiled learner's methods are called through their addresses, so this loop is compiled once and
+holds no user's code. A learner in Python has no addresses: where a method would be called, the loop
+returns, and is entered again afterwards. It also returns for a checkpoint that needs the learner's
+logs, and for a proposal that it refuses.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from ...inference.knowledge import Knowledge, likeliest
+from ...kernels.jit import Floats, Ints, Longs, Records, Words, inline, learner_loop, scalars, thin
+from ...kernels.tables import FIRST_SYMBOL, Layout
+from ...model.graphs import relink
+from ...model.hindsight import split_by_context
+from ..account import is_due, report
+from ..world import (
+    World,
+    add_evidence,
+    draw,
+    end_round,
+    episode,
+    episodes_left,
+    hold_length,
+    note_work,
+    play,
+)
+from .knowledge import EPISODE, LEADER
+
+_WORK_PER_STEP = 20
+PROPOSE, OBSERVE = 1, 2
+STATE = scalars(
+    number=np.int64, count=np.float64, has_count=np.bool_,  # the latest proposal
+    is_waiting=np.bool_,  # it has not been played yet
+    table_changed=np.bool_, is_refused=np.bool_,
+    rows=np.int64,  # of episodes that the learner has yet to observe
+    inside=np.int64,  # PROPOSE or OBSERVE while that method runs, to name it in an error
+    is_halted=np.bool_,  # set by another thread
+    learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 for a learner in Python
+)  # fmt: skip
+
+
+class Rows(NamedTuple):
+    """Room for the arrays of `Episodes`. It has no rows if the learner does not observe."""
+
+    side: Ints
+    states: Ints
+    actions: Ints
+    observations: Ints
+    counts: Longs
+    contexts: Ints
+
+
+class Hindsight(NamedTuple):
+    contexts: int  # 0 if the learner is not told them
+    weights: Floats
+    rng: Words
+
+
+class Link(NamedTuple):
+    state: Records
+    batch: float
+    has_knowledge: bool
+    is_watched: bool  # it has logs, or recommends
+    place_of: Ints  # each number's policy on the world's menu
+    shared_plans: int  # so many of those never change, so their episodes may be drawn by kinds
+    played: Longs
+    numbers: Longs  # the knowledge's leader and episode
+    table: Floats  # the proposed actions or their chances, a row for each (symbol,) step and state
+    rows: Rows
+    action_of: Ints  # (factors,)
+    hindsight: Hindsight
+
+
+@learner_loop
+def play_rounds(world: World, knowledge: Knowledge, link: Link) -> None:
+    state = link.state[0]
+    while not state.is_halted:
+        if not world.state[0].drawing:
+            if not (_has_proposal(world, link) and _is_playable(world, link)):
+                return
+            _begin_round(world, link)
+            if _waits_for_logs(world, link, episode(world) - 1):
+                return
+        while True:
+            count = draw(world)
+            if count == 0:
+                break
+            if link.has_knowledge:
+                add_evidence(world, knowledge, count)
+            if len(link.rows.counts):
+                _write_rows(world.layout, world.sampler.vectors, world.walk.path, count, link)
+                is_full = state.rows + link.hindsight.contexts >= len(link.rows.counts)
+                if is_full and not _is_observed(link):
+                    return
+            note_work(world, _WORK_PER_STEP * len(world.walk.path))
+        if not end_round(world, knowledge):
+            return
+        link.numbers[LEADER], link.numbers[EPISODE] = likeliest(knowledge), episode(world)
+        if (state.rows and not _is_observed(link)) or _waits_for_logs(world, link, episode(world)):
+            return
+
+
+@thin
+def _has_proposal(world: World, link: Link) -> bool:
+    state = link.state[0]
+    if state.propose and episodes_left(world):
+        state.inside = PROPOSE
+        _call(state.propose, state.learner)
+        state.inside, state.is_waiting = 0, not state.is_halted
+    return state.is_waiting
+
+
+@thin
+def _is_playable(world: World, link: Link) -> bool:
+    state = link.state[0]
+    is_whole = 1 <= state.count < math.inf and state.count == np.floor(state.count)
+    if not 0 <= state.number < len(link.place_of) or (state.has_count and not is_whole):
+        state.is_refused = True
+    elif state.table_changed and not state.is_refused:
+        state.is_refused = not relink(world.layout, world.menu.policies, link.table)
+        state.table_changed, world.values[0] = False, math.nan
+    return not state.is_refused
+
+
+@thin
+def _begin_round(world: World, link: Link) -> None:
+    """A table stands as number 0, so it is held by the count of all episodes."""
+    state = link.state[0]
+    policy, played = link.place_of[state.number], link.played[state.number]
+    world.walk.state[0].offers_roots, state.is_waiting = policy < link.shared_plans, False
+    length = state.count if state.has_count else hold_length(link.batch, played)
+    link.played[state.number] += play(world, policy, length)
+
+
+@thin
+def _waits_for_logs(world: World, link: Link, through: int) -> bool:
+    if not link.is_watched:
+        report(world.account, through)
+    return is_due(world.account, through)
+
+
+@thin
+def _is_observed(link: Link) -> bool:
+    """Hand the rows to a compiled learner. Gives False if the loop must return instead."""
+    state = link.state[0]
+    if state.observe:
+        state.inside = OBSERVE
+        _call(state.observe, state.learner)
+        state.inside = state.rows = 0
+    return state.rows == 0 and not state.is_halted
+
+
+@inline
+def _write_rows(layout: Layout, vectors: Floats, path: Ints, count: int, link: Link) -> None:
+    rows, (contexts, weights, rng), low = link.rows, link.hindsight, link.state[0].rows
+    rows.counts[low], high = count, low + 1
+    if contexts:
+        high = split_by_context(vectors, path, count, weights, rng, rows.contexts, rows.counts, low)
+    for row in range(low, high):
+        rows.side[row], rows.states[row, 0] = path[0] - FIRST_SYMBOL, layout.target[path[1]]
+        for t in range(layout.horizon):
+            factor = path[2 + t]
+            rows.actions[row, t] = link.action_of[factor]
+            rows.observations[row, t] = layout.observation[factor]
+            rows.states[row, t + 1] = layout.target[factor]
+    link.state[0].rows = high
+
+
+@intrinsic
+def _call(typing: Any, function: Any, argument: Any) -> Any:
+    """Call the Numba function at an address. Unlike with a `cfunc`, its exceptions come through."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention, signature = context.call_conv, (types.none, (types.int64,))
+        pointer = builder.inttoptr(values[0], convention.get_function_type(*signature).as_pointer())
+        status, _ = convention.call_function(builder, pointer, *signature, values[1:])
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), emit

@@ -1,0 +1,172 @@
+"""A user's class as a `Learner`. docs/plugins.md has the protocol.
+
+A number on the menu, and every round of a compiled class, is played by loop.py. Any other policy
+goes through `PythonWorld`. Both draw the same episodes from the same random numbers.
+"""
+
+import functools
+import inspect
+import math
+import numbers
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...interrupt import breathe
+from ...kernels.jit import Floats, Words
+from ...kernels.random import stream
+from ...model.hindsight import with_contexts
+from ...notes import FOLLOWER, note
+from ...parameters import NonNegative, Parameters
+from ...plugins import load_plugin
+from ..learner import Learner
+from ..python_world import PythonWorld
+from ..run import Run
+from .declared import declared_by
+from .knowledge import Knowledge, knowledge_for
+from .rounds import Rounds, checked_count, checked_number
+
+_SUPPLIED = ("models", "episodes", "rng")
+_FEW_ROUNDS = 0.25  # for each model
+
+
+@dataclass(frozen=True)
+class _PluginLearner(Learner):
+    users_class: type = object
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """The class's own, and `batch`, which every plug-in has."""
+        parameters = Parameters(self.users_class, supplies=_SUPPLIED, may_supply=("knowledge",))
+        batch = inspect.Parameter("batch", inspect.Parameter.KEYWORD_ONLY, default=0.0)
+        parameters.named["batch"] = parameters.named.get("batch", batch).replace(
+            annotation=NonNegative
+        )
+        return parameters
+
+    @property
+    def our_parameters(self) -> Collection[str]:
+        return ["batch"]
+
+
+def plugin_learner(name: str | type) -> Learner:
+    users_class = load_plugin(name) if isinstance(name, str) else name
+    if not isinstance(users_class, type):
+        raise InputError(f"a learner is a name or a class, not {name!r}")
+    own, declared = Parameters(users_class), declared_by(users_class)
+    for method in ["propose", *["observe"] * (not _takes_knowledge(own, {}))]:
+        if not callable(getattr(users_class, method, None)):
+            raise InputError(f"the learner {name} has no {method} method")
+    traits = declared.traits(str(name), own)
+    play = functools.partial(_play, users_class, own, traits.blind)
+    return _PluginLearner(play, traits, is_python=not declared.compiled, users_class=users_class)
+
+
+def _takes_knowledge(own: Parameters, given: Mapping[str, Any]) -> bool:
+    """A parameter of that name which has a value is the user's own."""
+    one = own.named.get("knowledge")
+    return one is not None and one.default is one.empty and one.name not in given
+
+
+def _play(
+    users_class: type, own: Parameters, blind: bool, run: Run, /, batch: float = 0.0,
+    **parameters: Any,
+) -> Floats:  # fmt: skip
+    declared = declared_by(users_class)
+    knowledge = knowledge_for(run, not blind) if _takes_knowledge(own, parameters) else None
+    world = PythonWorld(
+        run,
+        recommend=(lambda: _policy_of(learner.recommend(), knowledge))
+        if declared.recommends
+        else None,
+        logs=[lambda name=name: _logged(learner, name) for name in declared.logs],
+        blind=blind,
+    )
+    offered = {
+        "models": run.models,
+        "episodes": run.episodes,
+        "rng": run.generator(),
+        "batch": batch,
+    }
+    offered |= {"knowledge": knowledge} if knowledge else {}
+    learner: Any = users_class(
+        **{name: offered[name] for name in offered if name in own.named}, **parameters
+    )
+    observe = getattr(learner, "observe", None)
+    hindsight = stream(np.random.SeedSequence([*run.rng, 2])) if declared.hindsight else None
+    has_models = knowledge or "models" in own.named
+    advice = _few_rounds(run, batch, users_class.__name__) if has_models else None
+    if declared.compiled:
+        from .compiling import CompiledLearner  # it leans on parts of Numba that others do without
+
+        compiled = CompiledLearner(learner, bool(observe), declared.hindsight)
+        if advice and compiled.proposal.axes and not compiled.proposal.has_count:
+            note(advice)
+        Rounds(run, world, knowledge, batch, observe, hindsight).play_compiled(compiled)
+    else:
+        _play_in_python(learner, run, world, knowledge, batch, hindsight, advice)
+    return world.measures
+
+
+def _play_in_python(
+    learner: Any, run: Run, world: PythonWorld, knowledge: Knowledge | None, batch: float,
+    hindsight: Words | None, advice: str | None,
+) -> None:  # fmt: skip
+    observe = getattr(learner, "observe", None)
+    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, observe, hindsight)
+    while run.played < run.episodes:
+        breathe()
+        policy, count = learner.propose(), None
+        if isinstance(policy, tuple) and len(policy) == 2:
+            policy, count = policy[0], checked_count(policy[1])
+        if knowledge and isinstance(policy, numbers.Real):
+            number = checked_number(policy, len(knowledge.played))
+            policy, graph = knowledge._added_as(number)
+            if graph or not policy:
+                rounds.play(number, count, graph)
+                continue
+            count = count or 1 + int(batch * knowledge.played[number])
+            knowledge._played[number] += min(count, run.episodes - run.played)
+        elif advice and count is None:
+            note(advice)
+        for episodes in world.play(policy, count or 1 + batch * run.played):
+            if hindsight is not None:
+                episodes = with_contexts(run._truth.model, episodes, hindsight)
+            if knowledge:
+                knowledge._learn(episodes)
+            if observe:
+                observe(episodes)
+
+
+def _few_rounds(run: Run, batch: float, name: str) -> str | None:
+    """The note for a learner whose policies are held by the count of all episodes, if any."""
+    rounds = math.log1p(batch * run.episodes) / math.log1p(batch) if batch else math.inf
+    if rounds > min(_FEW_ROUNDS * len(run.models), run.episodes / 2) or os.environ.get(FOLLOWER):
+        return None
+    return (
+        f"with batch = {batch:g}, {name} gets only about {rounds:,.0f} rounds to try "
+        f"{len(run.models):,} models, while built-in learners hold each plan by its own count. "
+        "To be held alike, take `knowledge` and propose a model's number"
+    )
+
+
+def _policy_of(recommended: Any, knowledge: Knowledge | None) -> Any:
+    if knowledge and isinstance(recommended, numbers.Real):
+        return knowledge._policy(recommended)
+    return recommended
+
+
+def _logged(learner: object, name: str) -> float:
+    if not hasattr(learner, name):
+        raise InputError(
+            f"logs names {name}, but the learner has no such attribute. Set it in __init__"
+        )
+    value = getattr(learner, name)
+    if not isinstance(value, numbers.Real | np.bool_ | None):
+        raise InputError(f"logs names {name}, which must be a number or None, not {value!r}")
+    return math.nan if value is None else float(value)

@@ -1,0 +1,94 @@
+"""All of a user's code that some methods can reach, and the values that it reads."""
+
+import inspect
+from collections.abc import Hashable, Iterable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+
+from .guards import checked_jit
+
+
+class Reach:
+    """Numba takes globals and closures as constants. So they are part of the `fingerprint`."""
+
+    def __init__(self, users_class: type, methods: Iterable[str]) -> None:
+        self._class, self._seen = users_class, set[FunctionType]()
+        self.members: dict[str, FunctionType | property] = {}
+        self.names: dict[str, None] = {}  # of globals and attributes, in order
+        self.fingerprint: list[Hashable] = []
+        self._take_names(methods)
+
+    def _take_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.names:
+                self.names[name], member = None, inspect.getattr_static(self._class, name, None)
+                if isinstance(member, FunctionType | property):
+                    self.members[name] = member
+                    self._take(member.fget if isinstance(member, property) else member)
+
+    def _take(self, function: Any) -> None:
+        if function in self._seen:
+            return
+        self._seen.add(function)
+        names = list(_names_in(function.__code__))
+        self.fingerprint += [function.__code__, _fingerprint(function.__defaults__)]
+        for value in _read_by(function).values():
+            own = vars(value) if isinstance(value, ModuleType) else {}
+            self.fingerprint += map(
+                _fingerprint, [value, *(own[one] for one in names if one in own)]
+            )
+            if helper := _helper(value, function):
+                self._take(helper)
+        self._take_names(names)
+
+
+def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
+    """A copy of `function` that calls compiled copies of the functions beside it."""
+    code, scope = function.__code__, dict(function.__globals__)
+    cells = {name: CellType() for name in code.co_freevars}
+    copy = FunctionType(code, scope, None, function.__defaults__, tuple(cells.values()))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    compiled[function] = checked_jit(copy)  # first, since a helper may call itself
+    for name, value in _read_by(function).items():
+        if helper := _helper(value, function):
+            if helper not in compiled:
+                with_compiled_helpers(helper, compiled)
+            value = compiled[helper]
+        if name in cells:
+            cells[name].cell_contents = value
+        else:
+            scope[name] = value
+    return copy
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def _read_by(function: Any) -> dict[str, Any]:
+    code, scope = function.__code__, function.__globals__
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    found = {name: scope[name] for name in _names_in(code) if name in scope}
+    return found | {name: cell.cell_contents for name, cell in cells}
+
+
+def _helper(value: Any, caller: Any) -> Any:
+    """A function of the caller's module, or one that the user has compiled without our checks."""
+    if is_jitted(value):
+        return value.py_func
+    is_beside = isinstance(value, FunctionType) and value.__module__ == caller.__module__
+    return value if is_beside else None
+
+
+def _fingerprint(value: Any) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, tuple):
+        return tuple(map(_fingerprint, value))
+    return (type(value), value) if isinstance(value, Hashable) else None  # Numba refuses the rest

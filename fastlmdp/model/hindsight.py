@@ -1,0 +1,60 @@
+"""Contexts for episodes that have been drawn without them.
+
+Each is drawn from its posterior given the whole episode, which gives the pair its true law.
+"""
+
+import numpy as np
+
+from ..kernels.jit import Floats, Ints, Longs, Words, inline, kernel
+from ..kernels.random import split
+from ..kernels.simd import multiply, scale
+from ..kernels.tables import PRIOR
+from .drawing import episodes_of
+from .episodes import Episodes
+from .layout import require_room
+from .lmdp import LMDP
+from .paths import paths_of
+
+
+def with_contexts(model: LMDP, episodes: Episodes, rng: Words) -> Episodes:
+    """A row becomes one row for each context that its episodes had."""
+    paths, room = paths_of(episodes, model.layout), episodes.counts.clip(0, model.contexts).sum()
+    require_room("The episodes with their contexts", room * paths.shape[1], "Shorten the rounds.")
+    owners, contexts = np.empty((2, room), np.int32)
+    counts, weights = np.empty(room, np.int64), np.empty((2, model.vectors.shape[1]))
+    rows = _split_all(model.vectors, paths, episodes.counts, weights, rng, owners, contexts, counts)
+    return episodes_of(model, paths[owners[:rows]], counts[:rows], contexts[:rows])
+
+
+@kernel
+def _split_all(
+    vectors: Floats, paths: Ints, totals: Longs, weights: Floats, rng: Words, owners: Ints,
+    contexts: Ints, counts: Longs,
+) -> int:  # fmt: skip
+    row = 0
+    for i in range(len(paths)):
+        end = split_by_context(vectors, paths[i], totals[i], weights, rng, contexts, counts, row)
+        owners[row:end], row = i, end
+    return row
+
+
+@inline
+def split_by_context(
+    vectors: Floats, path: Ints, count: int, weights: Floats, rng: Words, contexts: Ints,
+    counts: Longs, row: int,
+) -> int:  # fmt: skip
+    """Share `count` equal episodes among their contexts, from `row` on. Gives the next free row."""
+    scale(weights, 0, vectors, PRIOR, 1.0)
+    for factor in path:
+        scale(weights, 0, weights, 0, 1.0 / multiply(weights, 0, weights, 0, vectors, factor))
+    after = 0.0
+    for context in range(weights.shape[1] - 1, -1, -1):
+        weights[1, context] = after
+        after += weights[0, context]
+    left = count
+    for context in range(weights.shape[1]):
+        own = split(rng, left, weights[0, context], weights[1, context]) if left else 0
+        if own:
+            contexts[row], counts[row] = context, own
+            row, left = row + 1, left - own
+    return row
