@@ -39,6 +39,7 @@ bench: .venv/has-bench
 
 bench-scale: .venv/has-bench
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/plugins.py
 	$(BIN)/python benchmarks/horizons.py $(DATA)
 	$(BIN)/python benchmarks/fits.py $(DATA)
 

@@ -71,12 +71,12 @@ def for_python(helper: Function) -> Function:
     return kernel(helper.py_func)  # type: ignore[attr-defined]
 
 
-def without_type_checks(compiled: Function) -> Function:
+def without_type_checks(compiled: Any) -> Any:
     """A kernel that has been called, for more calls with the same types of arguments.
 
     Working out the types of a world takes several times as long as a short round does.
     """
-    versions = list(compiled.overloads.values())  # type: ignore[attr-defined]
+    versions = list(dict.values(compiled.overloads))  # an ordered walk would hash the types
     return versions[0].entry_point if len(versions) == 1 else compiled
 
 

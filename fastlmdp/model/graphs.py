@@ -202,33 +202,28 @@ def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
 
 
 @inline
-def relink(layout: Layout, policy: Automaton, table: Floats) -> bool:
-    """Make a Markov graph, or one for each symbol in turn, play another table.
+def relink(layout: Layout, policy: Automaton, table: Floats, row: int) -> bool:
+    """Make a Markov graph, or one for each symbol in turn, play a row of `table` at its place.
 
-    A row of `table` has an action, or the chance of each. Gives False at a row that is neither.
+    A row has an action, or the chance of each. Gives False if it is neither.
     """
     pairs, actions = layout.horizon * layout.states, layout.actions
-    nodes = pairs * (1 + actions) + 1
-    for part in range(len(table) // pairs):
-        for pair in range(pairs):
-            row, node = part * pairs + pair, part * nodes + pair
-            choices = part * nodes + pairs + pair * actions
-            if table.shape[1] == 1:
-                if not (0 <= table[row, 0] < actions and table[row, 0] == np.floor(table[row, 0])):
-                    return False
-                policy.first[node] = policy.first[choices + int(table[row, 0])]
-                continue
-            whole = 0.0
-            for action in range(actions):
-                whole += table[row, action] if table[row, action] >= 0.0 else np.nan
-            if not abs(whole - 1.0) <= ROUNDING:
-                return False
-            divisor, so_far = whole if abs(whole - 1.0) > EXACT else 1.0, 0.0
-            policy.first[node] = policy.first[choices] - 1 - actions  # the record that draws
-            for action in range(actions):
-                so_far += table[row, action]
-                policy.mix[row, action] = table[row, action] / divisor
-                policy.mix[row, actions + action] = so_far / whole
-                if policy.mix[row, action] == 1.0:
-                    policy.first[node] = policy.first[choices + action]
-    return True
+    part, pair = divmod(row, pairs)
+    start = part * (pairs * (1 + actions) + 1)
+    node, choices = start + pair, start + pairs + pair * actions
+    if table.shape[1] == 1:
+        if not (0 <= table[row, 0] < actions and table[row, 0] == np.floor(table[row, 0])):
+            return False
+        policy.first[node] = policy.first[choices + int(table[row, 0])]
+        return True
+    whole = so_far = 0.0
+    for action in range(actions):
+        whole += table[row, action] if table[row, action] >= 0.0 else np.nan
+    policy.first[node] = policy.first[choices] - 1 - actions  # the record that draws
+    for action in range(actions):
+        so_far += table[row, action]
+        policy.mix[row, action] = table[row, action] / (whole if abs(whole - 1) > EXACT else 1.0)
+        policy.mix[row, actions + action] = so_far / whole
+        if policy.mix[row, action] == 1.0:
+            policy.first[node] = policy.first[choices + action]
+    return abs(whole - 1.0) <= ROUNDING

@@ -111,11 +111,11 @@ def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
                 state.is_refused |= shape[axis] != table.shape[axis]
                 shape[axis] = table.shape[axis]
             if not state.is_refused:
-                is_changed, flat = False, table.ravel()
+                low, high, flat = len(known), 0, table.ravel()
                 for i in range(len(known)):
-                    is_changed |= known[i] != flat[i]
-                    known[i] = flat[i]
-                state.table_changed = is_changed
+                    if known[i] != flat[i]:
+                        known[i], low, high = flat[i], min(low, i), i + 1
+                state.low, state.high = low, high
         else:
             state.number = policy
 

@@ -1,17 +1,15 @@
 """The one compiled loop of all plug-ins. It knows a learner only by a `Link`.
 
 A compiled learner's methods are called through their addresses, so this loop is compiled once and
-holds no user's code. A learner in Python has no addresses: where a method would be called, the loop
-returns, and is entered again afterwards. It also returns for a checkpoint that needs the learner's
-logs, and for a proposal that it refuses.
+holds no user's code. A learner in Python is asked for its next number in much the same way. The
+loop returns for all else that needs Python, and is entered again afterwards: another kind of
+proposal, episodes for a Python `observe`, a checkpoint's logs, and a proposal that it refuses.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from ...inference.knowledge import Knowledge, likeliest
 from ...kernels.jit import Floats, Ints, Longs, Records, Words, inline, learner_loop, scalars, thin
@@ -30,6 +28,7 @@ from ..world import (
     note_work,
     play,
 )
+from .calls import call_compiled, call_python
 from .knowledge import EPISODE, LEADER
 
 _WORK_PER_STEP = 20
@@ -37,11 +36,13 @@ PROPOSE, OBSERVE = 1, 2
 STATE = scalars(
     number=np.int64, count=np.float64, has_count=np.bool_,  # the latest proposal
     is_waiting=np.bool_,  # it has not been played yet
-    table_changed=np.bool_, is_refused=np.bool_,
+    low=np.int64, high=np.int64,  # the flat places of the table between which it has changed
+    is_refused=np.bool_,
     rows=np.int64,  # of episodes that the learner has yet to observe
     inside=np.int64,  # PROPOSE or OBSERVE while that method runs, to name it in an error
     is_halted=np.bool_,  # set by another thread
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 for a learner in Python
+    ask=np.int64,  # the id of a Python function that gives the next number or -1; or 0
 )  # fmt: skip
 
 
@@ -111,8 +112,11 @@ def _has_proposal(world: World, link: Link) -> bool:
     state = link.state[0]
     if state.propose and episodes_left(world):
         state.inside = PROPOSE
-        _call(state.propose, state.learner)
+        call_compiled(state.propose, state.learner)
         state.inside, state.is_waiting = 0, not state.is_halted
+    elif state.ask and episodes_left(world) and not state.is_waiting:
+        state.number = call_python(state.ask)
+        state.is_waiting, state.has_count = state.number >= 0, False
     return state.is_waiting
 
 
@@ -122,9 +126,11 @@ def _is_playable(world: World, link: Link) -> bool:
     is_whole = 1 <= state.count < math.inf and state.count == np.floor(state.count)
     if not 0 <= state.number < len(link.place_of) or (state.has_count and not is_whole):
         state.is_refused = True
-    elif state.table_changed and not state.is_refused:
-        state.is_refused = not relink(world.layout, world.menu.policies, link.table)
-        state.table_changed, world.values[0] = False, math.nan
+    elif state.low < state.high and not state.is_refused:
+        width = link.table.shape[1]
+        for row in range(state.low // width, -(-state.high // width)):
+            state.is_refused |= not relink(world.layout, world.menu.policies, link.table, row)
+        world.values[0] = math.nan
     return not state.is_refused
 
 
@@ -151,7 +157,7 @@ def _is_observed(link: Link) -> bool:
     state = link.state[0]
     if state.observe:
         state.inside = OBSERVE
-        _call(state.observe, state.learner)
+        call_compiled(state.observe, state.learner)
         state.inside = state.rows = 0
     return state.rows == 0 and not state.is_halted
 
@@ -170,18 +176,3 @@ def _write_rows(layout: Layout, vectors: Floats, path: Ints, count: int, link: L
             rows.observations[row, t] = layout.observation[factor]
             rows.states[row, t + 1] = layout.target[factor]
     link.state[0].rows = high
-
-
-@intrinsic
-def _call(typing: Any, function: Any, argument: Any) -> Any:
-    """Call the Numba function at an address. Unlike with a `cfunc`, its exceptions come through."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        convention, signature = context.call_conv, (types.none, (types.int64,))
-        pointer = builder.inttoptr(values[0], convention.get_function_type(*signature).as_pointer())
-        status, _ = convention.call_function(builder, pointer, *signature, values[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return context.get_dummy_value()
-
-    return types.none(types.int64, types.int64), emit

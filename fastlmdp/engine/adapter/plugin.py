@@ -119,16 +119,17 @@ def _play_in_python(
 ) -> None:  # fmt: skip
     observe = getattr(learner, "observe", None)
     rounds: Any = knowledge and Rounds(run, world, knowledge, batch, observe, hindsight)
+    unplayed: list[Any] = []
     while run.played < run.episodes:
         breathe()
-        policy, count = learner.propose(), None
+        policy, count = unplayed.pop() if unplayed else learner.propose(), None
         if isinstance(policy, tuple) and len(policy) == 2:
             policy, count = policy[0], checked_count(policy[1])
         if knowledge and isinstance(policy, numbers.Real):
             number = checked_number(policy, len(knowledge.played))
             policy, graph = knowledge._added_as(number)
             if graph or not policy:
-                rounds.play(number, count, graph)
+                unplayed = rounds.play(number, count, graph, learner.propose)
                 continue
             count = count or 1 + int(batch * knowledge.played[number])
             knowledge._played[number] += min(count, run.episodes - run.played)

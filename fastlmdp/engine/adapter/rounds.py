@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...errors import InputError, errors_in, whole_number
-from ...interrupt import aside
+from ...interrupt import aside, breathe
 from ...kernels.jit import Words, without_type_checks
 from ...kernels.tables import FIRST_STEP_CELL
 from ...model.episodes import Episodes, labelled
@@ -24,6 +24,8 @@ from .loop import PROPOSE, STATE, Hindsight, Link, Rows, play_rounds
 
 if TYPE_CHECKING:
     from .compiling import CompiledLearner
+
+_WHOLE = (int, np.int64, np.int32)
 
 
 def checked_number(number: Any, policies: int) -> int:
@@ -74,20 +76,37 @@ class Rounds:
         self._state, self._loop = self._link.state[0], play_rounds
         self._world: Any = None  # until the first round
 
-    def play(self, number: int, count: int | None, added: PolicyGraph | None) -> None:
-        """One round of a learner in Python. A policy that was `added` is a menu of its own."""
+    def play(
+        self, number: int, count: int | None, added: PolicyGraph | None, propose: Callable[[], Any]
+    ) -> list[Any]:
+        """A round of a learner in Python, and more for as long as it proposes numbers of plans.
+
+        Gives the proposal that ended that, if one did. An `added` policy is a menu of its own.
+        """
         knowledge: Any = self._knowledge
         if self._world is None or self._link.played is not knowledge._played:
             self._open_menu(knowledge, with_added=False)
-        world, link, state = self._world, self._link, self._state
+        world, link, state, unplayed = self._world, self._link, self._state, []
+        plans, played = len(link.place_of), link.played
+
+        def ask() -> int:
+            breathe()
+            given = propose()
+            # `add` may have moved the counts of the menu to a larger array.
+            if type(given) in _WHOLE and 0 <= given < plans and knowledge._played is played:
+                return int(given)
+            unplayed.append(given)
+            return -1
+
         if added:
             world = with_policy(world, added)._replace(values=np.empty(1))
-            place_of, played, number = np.zeros(1, np.int32), link.played[number:], 0
-            link = link._replace(place_of=place_of, played=played, shared_plans=0)
-        state["number"], state["is_waiting"] = number, True
+            own = link._replace(place_of=np.zeros(1, np.int32), played=played[number:])
+            link, number = own._replace(shared_plans=0), 0
+        state["number"], state["is_waiting"], state["ask"] = number, True, 0 if added else id(ask)
         state["count"], state["has_count"] = min(count or 0, self._run.episodes), bool(count)
         while self._enter(world, link):
             pass
+        return unplayed
 
     def play_compiled(self, learner: "CompiledLearner") -> None:
         axes, is_by_symbol, self._state["has_count"] = learner.proposal
@@ -120,7 +139,8 @@ class Rounds:
         """Run the loop, and do what it came back for. Gives whether its round is still going on."""
         for _ in until_done(world):
             self._loop(world, self._likelihoods, link)
-            self._loop = without_type_checks(play_rounds)
+            if self._loop is play_rounds:
+                self._loop = without_type_checks(play_rounds)
         if (rows := self._state["rows"]) and self._observe and not self._state["observe"]:
             arrays = [array[:rows].copy() for array in link.rows][
                 : 5 + bool(link.hindsight.contexts)
