@@ -16,8 +16,17 @@ def _model(prior: list[float], side: list[list[float]], cure: np.ndarray) -> fl.
 
 def clinic(gap: float = 0.1) -> list[fl.LMDP]:
     """The tutorial's: two types, two drugs, and a test that is right 80% of the time."""
+    return _clinic(gap, [[0.8, 0.2], [0.2, 0.8]])
+
+
+def tested(accuracy: float = 0.8) -> list[fl.LMDP]:
+    """That clinic at a gap of 0.3, with a test that is right so often."""
+    return _clinic(0.3, [[accuracy, 1 - accuracy], [1 - accuracy, accuracy]])
+
+
+def _clinic(gap: float, side: list[list[float]]) -> list[fl.LMDP]:
     effects = gap * np.array([[1, -1], [-1, 1]])
-    return [_model([0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]], 0.5 + one) for one in (effects, -effects)]
+    return [_model([0.5, 0.5], side, 0.5 + one) for one in (effects, -effects)]
 
 
 def ward(gap: float = 0.1) -> list[fl.LMDP]:

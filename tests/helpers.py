@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 
 import naive
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastlmdp as fl
+from fastlmdp.engine.adapter.declared import declared_by
 
 ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests/fixtures/inputs"
@@ -135,3 +137,9 @@ def cli(*arguments, status=0, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def in_python(learner, **changes):
+    """The same plug-in, without `compiled`."""
+    declared = asdict(declared_by(learner)) | {"compiled": False} | changes
+    return fl.declare(**declared)(type(learner.__name__, (learner,), {}))

@@ -39,6 +39,7 @@ SWEEPS = {
     "clinic-forced": (ROOT / "analysis/clinic-forced.toml", *CLINIC),
     "six-arms": (ROOT / "analysis/six-arms.toml", "episodes=100", "learner.batch=1"),
     "ward": (ROOT / "analysis/ward.toml", *CLINIC),
+    "memoryless": (ROOT / "analysis/memoryless.toml", "episodes=100", "learner.batch=1"),
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }
 FIGURES = {
@@ -71,6 +72,9 @@ def test_a_script_draws_its_figure(script, results, tmp_path):
     assert len((tmp_path / f"{FIGURES[script]}.csv").read_text().splitlines()) > 10
 
 
-def test_the_caveats_are_measured(results, tmp_path):
-    command = [sys.executable, ROOT / "analysis/caveats.py", results, tmp_path]
-    assert "runs of their own" in subprocess.check_output(command, text=True)
+@pytest.mark.parametrize(
+    ("script", "words"), [("caveats", "runs of their own"), ("memoryless", "policy loses 0\n")]
+)
+def test_a_script_prints_its_figures(script, words, results, tmp_path):
+    command = [sys.executable, ROOT / f"analysis/{script}.py", results, tmp_path]
+    assert words in subprocess.check_output(command, text=True)

@@ -13,7 +13,7 @@ from fastlmdp.commands import sweeps
 from fastlmdp.learners import LEARNERS
 from fastlmdp.sweep import session, tasks
 
-KINDS = [*LEARNERS, "golden_plugins:Patient"]
+KINDS = [*LEARNERS, "golden_plugins:Patient", "examples.greedy:Greedy"]
 
 
 def spec_of(learner, **changes):
