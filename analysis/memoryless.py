@@ -15,7 +15,7 @@ for accuracy in np.unique(table["accuracy"]):
     model = tested(accuracy)[0]
     tables = np.reshape(list(itertools.product(range(2), repeat=6)), (-1, 2, 3, 1))
     best = max(fl.evaluate(model, fl.by_symbol(actions)) for actions in tables)
-    loss = episodes * (fl.plan(model, informed=True).value - best)
+    loss = episodes * max(fl.plan(model, informed=True).value - best, 0)
     print(f"accuracy {accuracy}: the best memoryless policy loses {loss:,.0f}")
     for learner in np.unique(table["learner"]):
         regrets = columns(table, accuracy=accuracy, learner=learner, episode=episodes)["regret"]

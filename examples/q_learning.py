@@ -12,13 +12,13 @@ import fastlmdp as fl
 
 @fl.declare(compiled=True)
 class QLearning:
-    def __init__(self, models: fl.ModelClass, episodes: int, bonus: float = 0.1) -> None:
+    def __init__(self, models: fl.ModelClass, episodes: int, optimism: float = 0.1) -> None:
         model = models[0]
         if model.reward.ndim > 1:
             raise fl.InputError("Q-learning must see its rewards")
         self.reward, self.horizon = model.reward - model.reward.min(), model.horizon
         self.most = self.horizon * self.reward.max()  # no return is higher
-        self.bonus = bonus * self.most * np.sqrt(np.log(2 * episodes))
+        self.bonus = optimism * self.most * np.sqrt(np.log(2 * episodes))
         shape = model.symbols, model.horizon, model.states, model.actions
         self.q, self.visits = np.full(shape, self.most), np.zeros(shape)
         self.best = np.zeros(shape[:3], np.int64)
