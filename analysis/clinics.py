@@ -64,3 +64,25 @@ def six_arms(gap: float = 0.2) -> list[fl.LMDP]:
             )
         )
     return models
+
+
+def priced(gap: float = 0.1, price: float = 0.2, seen: bool = False) -> list[fl.LMDP]:
+    """The clinic with hidden cures. A third action gives the first drug, and follows it up.
+
+    That shows the cure, at a `price`. With `seen`, every cure shows.
+    """
+    models, shows = [], np.array([seen, seen, True])
+    for effect in (gap, -gap):
+        cure = 0.5 + effect * np.array([[1, -1, 1], [-1, 1, -1]])
+        outcomes = np.stack([1 - cure * shows, cure * shows], axis=-1)[:, None, :, :, None]
+        models.append(
+            fl.LMDP(
+                prior=[0.5, 0.5],
+                side=[[0.8, 0.2], [0.2, 0.8]],
+                initial=[[1], [1]],
+                dynamics=outcomes,
+                reward=(cure - [0, 0, price])[:, None],
+                horizon=3,
+            )
+        )
+    return models

@@ -1,3 +1,4 @@
+from .bound.lower import lower_bound as lower_bound
 from .engine.adapter.declared import declare as declare
 from .engine.adapter.knowledge import Knowledge as Knowledge
 from .errors import InputError as InputError

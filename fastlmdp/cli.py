@@ -23,6 +23,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+SpecFile = Annotated[str, Argument(help="A TOML file, or the name of a shipped sweep.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="The results folder. [default: results/NAME]")
+]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use. [default: all]")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key. Repeatable.")
+]
 Curves = Annotated[
     list[Path],
     Argument(
@@ -89,14 +97,10 @@ def _fastlmdp(
 
 @app.command()
 def run(
-    spec: Annotated[str, Argument(help="A TOML file, or the name of a shipped sweep.")],
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The results folder. [default: results/NAME]")
-    ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. [default: all]")] = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key. Repeatable.")
-    ] = None,
+    spec: SpecFile,
+    out: Out = None,
+    jobs: Jobs = None,
+    overrides: Overrides = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs and estimate their cost.")
     ] = False,
@@ -132,6 +136,27 @@ def run(
             1,
             f"error: cannot write to {folder}: {error}\nSaved runs are whole. "
             "Once there is room, run the same command to resume.",
+        )
+
+
+@app.command()
+def bound(
+    spec: SpecFile,
+    blind: Annotated[bool, Option("--blind", help="Against blind policies.")] = False,
+    overrides: Overrides = None,
+    out: Out = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Compute, fit and draw the regret that no learner can avoid. No learner runs."""
+    folder = out or Path("results", Path(spec).stem)
+    try:
+        from .commands import sweeps
+
+        sweeps.bound(spec, overrides or [], folder, jobs, blind, as_json)
+    except KeyboardInterrupt:
+        _leave(
+            130, f"Interrupted. Finished bounds are in {folder}. Run the same command to resume."
         )
 
 

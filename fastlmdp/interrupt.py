@@ -13,8 +13,15 @@ _watcher: ContextVar[Callable[[], None] | None] = ContextVar("watcher", default=
 
 @contextmanager
 def watched(watcher: Callable[[], None]) -> Iterator[None]:
-    """Have each `breathe` on this thread call `watcher`, which stops the work by raising."""
-    token = _watcher.set(watcher)
+    """Have each `breathe` on this thread call `watcher` too, which stops the work by raising."""
+    outer = _watcher.get()
+
+    def both() -> None:
+        if outer:
+            outer()
+        watcher()
+
+    token = _watcher.set(both if outer else watcher)
     try:
         yield
     finally:

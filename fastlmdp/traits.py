@@ -13,6 +13,7 @@ class Traits:
     logs: Sequence[str] = ()  # a plug-in's attributes that become columns
 
 
+LOWER_BOUND = "lower bound"  # it stands among the learners, in fits and figures
 TUNED_BY_NAME = ("stop", "explore")
 # The place of each learner's colour and marker, so that it looks the same in every figure.
 STYLE_BY_NAME = {

@@ -16,7 +16,7 @@ FILES = sorted(PACKAGE.rglob("*.py"))
 HELPERS = "the files at the top"
 ORDER = [
     HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
-    "engine", "learners", "sweep", "rates", "figures", "commands", "cli", "__main__",
+    "engine", "bound", "learners", "sweep", "rates", "figures", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -1,11 +1,14 @@
 """`status`, `fit`, `compare` and `plot`, and the fit at the end of `run`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from ..notes import say
 from ..rates import report
+from ..rates.bounds import bound_fits, distances_as_text
 from ..rates.comparison import compare_all
 from ..rates.data import Data
+from ..rates.file_names import file_names
 from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
 from ..rates.question import Question
@@ -33,10 +36,18 @@ def status(folder: Path) -> None:
         print(f"  {lacking:,} runs are missing. Run the sweep's command again to do them.")
 
 
-def fit_and_draw(folder: Path) -> None:
+def fit_and_draw(
+    folder: Path, add_bound: Callable[[str], None], unbound: set[tuple[str, str]]
+) -> None:
+    """`add_bound` computes the bound on a metric. It does not bind the `unbound` learners there."""
     fits = fit_all(data := load(folder), Question())
-    print(report.as_text(fits), flush=True)
-    _draw(fits, data, folder / "figures", None, Question())
+    for metric in dict.fromkeys(fit["metric"] for fit in fits) if data.plot.get("bound") else ():
+        add_bound(metric)
+    bounds = bound_fits(data, Question(), fits)
+    print(report.as_text(fits + bounds), flush=True)
+    if bounds:
+        print(f"\n{distances_as_text(fits, bounds, unbound)}", flush=True)
+    draw(fits + bounds, data, folder / "figures", None, file_names(fits, {}))
 
 
 def read_curves(
@@ -77,15 +88,16 @@ def plot(
     fits = fit_all(data, question)
     for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
         say(f"warning: {warning}")
-    _draw(fits, data, out or beside, columns, question)
+    names = file_names(fits, question.wanted)
+    draw(fits + bound_fits(data, question, fits), data, out or beside, columns, names)
 
 
-def _draw(
-    fits: list[Fit], data: Data, folder: Path, columns: int | None, question: Question
+def draw(
+    fits: list[Fit], data: Data, folder: Path, columns: int | None, names: tuple[str, str]
 ) -> None:
-    from ..figures.plots import MOST_PAGES, file_names, plot_fits
+    from ..figures.plots import MOST_PAGES, plot_fits
 
-    figure, table = file_names(fits, question.wanted)
+    figure, table = names
     report.save_fits(fits, data.labels, folder / table)
     stems = plot_fits(fits, data, folder / figure, columns)
     for stem in stems:

@@ -1,20 +1,26 @@
-"""`run` and `list`."""
+"""`run`, `bound` and `list`."""
 
 import math
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from .. import clock
+from ..columns import TOTAL
+from ..engine.account import checkpoints
 from ..errors import InputError
 from ..families import FAMILIES
-from ..learners import LEARNERS
+from ..learners import LEARNERS, find_learner
 from ..notes import duration, say
 from ..sweep.grids import Grid
-from ..sweep.manifest import joining, manifest_for
+from ..sweep.manifest import joining, manifest_for, resolved_spec
 from ..sweep.results import episode_counts, stored_manifest, survey
 from ..sweep.runs import give_advice, label, learner_settings, missing_runs, require_memory
 from ..sweep.session import Session, checked_jobs, checked_shard
-from ..sweep.spec import load_spec
+from ..sweep.spec import Spec, load_spec
 from ..sweep.spec_files import shipped_sweeps
 
 _LONG = 86_400  # seconds
@@ -38,10 +44,51 @@ def run(
         from .folders import fit_and_draw
 
         try:
-            fit_and_draw(folder)
+            fit_and_draw(folder, partial(_add_bound, session.spec, folder, jobs), _unbound(spec))
         except InputError as error:
             say(f"No fit is possible: {error}")
     give_advice(spec)
+
+
+def _add_bound(spec: Spec, folder: Path, jobs: int | None, metric: str) -> None:
+    from ..sweep.bounds import compute_bounds
+
+    try:
+        compute_bounds(spec, folder, metric, jobs, shown=True)
+    except InputError as error:  # the learners' fits are still of use
+        say(f"warning: {error}")
+
+
+def _unbound(spec: Spec) -> set[tuple[str, str]]:
+    """Each learner and metric that the lower bound says nothing of."""
+    return {
+        (grid.name, metric)
+        for grid in spec.learners
+        for metric in ("regret", "blind_regret")
+        if find_learner(grid.name).has_hindsight or not (metric == "regret" or grid.traits.blind)
+    }
+
+
+def bound(
+    given: str, overrides: list[str], folder: Path, jobs: int | None, blind: bool, as_json: bool
+) -> None:
+    from ..rates import report
+    from ..rates.bounds import bound_curves
+    from ..rates.fit import fit_all
+    from ..rates.question import Question
+    from ..sweep.bounds import compute_bounds
+    from .folders import draw
+
+    spec = joining(load_spec(given, overrides, needs_learner=False), stored_manifest(folder))
+    metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1
+    compute_bounds(spec, folder, metric, jobs, shown=True)
+    episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
+    data: Any = bound_curves(folder, resolved_spec(spec), metric, episodes)
+    data.total = TOTAL if several else None
+    fits = fit_all(data, Question())
+    print(report.as_json(fits) if as_json else report.as_text(fits), flush=True)
+    name = "bound-blind" if blind else "bound"
+    draw(fits, data, folder / "figures", None, (name, f"{name}-fits"))
 
 
 def dry_run(

@@ -26,6 +26,7 @@ class Learner:
     traits: Traits
     is_python: bool = False  # its rounds hold the GIL, so threads would not run it side by side
     keeps_episodes: bool = False  # all distinct ones of a run, so its memory can grow with K
+    has_hindsight: bool = False  # it is told contexts, so the lower bound does not bind it
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..traits import STYLE_BY_NAME
+from ..traits import LOWER_BOUND, STYLE_BY_NAME
 
 # Okabe and Ito's colours, then four of Tol's. Markers and dashes tell the lines apart in grey.
 _COLOURS = [
@@ -47,6 +47,14 @@ class Looks:
 
     def of(self, name: str, variant: int = 0) -> dict[str, Any]:
         """A learner's further curves have other dashes, and every second one open markers."""
+        if name == LOWER_BOUND:
+            return {
+                "color": "0.35",
+                "marker": "",
+                "linewidth": 2.2,
+                "linestyle": _DASHES[variant % DASHES],
+                "zorder": 1,
+            }
         place = self._place(name)
         return {
             "color": _COLOURS[place % COLOURS],

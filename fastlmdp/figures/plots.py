@@ -1,10 +1,8 @@
 """The standard plots: a metric against K, or against any swept parameter."""
 
-import hashlib
 import itertools
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from ..choices import checked_rates
 from ..rates.data import METRICS, Data
 from ..rates.fit import Fit
 from ..rates.labels import Namer, literal
+from ..traits import LOWER_BOUND
 from .finish import power_of_ten
 from .guides import Line, place_guide
 from .looks import Looks
@@ -23,27 +22,11 @@ from .style import PaperFigure, figure_on_grid
 
 MOST_PAGES = 10
 _ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
-_LONGEST_FILTER = 48  # characters of a file's name
+_BOUND_NOTE = (
+    "The bound is on the worst truth, and curves are means over their runs' truths. It does not bind "
+    "learners with hindsight."
+)
 _CURVE_AND_BAND = ("curve", "curve_low", "curve_high")
-
-
-def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
-    """The names, without suffixes, of the figure and of the table of fits."""
-    metric, against, kept = fits[0]["metric"], fits[0]["against"], _filter_name(only)
-    if against is None and any(fit["metric"] == "regret" for fit in fits):
-        return f"rates{kept}", f"fits{kept}"
-    metric = "regret" if any(fit["metric"] == "regret" for fit in fits) else metric
-    name = re.sub(r"\W", "-", f"{metric}-by-{against}" if against else metric)
-    return f"{name}{kept}", f"{name}-fits{kept}"
-
-
-def _filter_name(only: Mapping[str, list[Any]]) -> str:
-    """The part of a file's name that shows `only`. A hash keeps apart filters that read alike."""
-    if not only:
-        return ""
-    pairs = sorted({f"{key}={value}" for key, values in only.items() for value in values})
-    words = re.sub(r"[^A-Za-z0-9_]+", "-", " ".join(pairs))[:_LONGEST_FILTER].strip("-")
-    return f"-only-{words}-{hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:8]}"
 
 
 def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) -> list[Path]:
@@ -109,6 +92,9 @@ class _Drawing:
             self._draw_curves(figure, place, panel, alone=len(panels) == 1)
             if axes.get_xscale() == axes.get_yscale() == "log":
                 self._draw_guides(figure, place, panel.fits)
+        learners = {fit["learner"] for fit in self._fits}
+        if self._notes and LOWER_BOUND in learners and len(learners) > 1:
+            figure.footnote = _BOUND_NOTE
         x = self._drawn.name(self._against or "episode", self._against or "episodes K")
         if len(panels) == 1:
             figure.axes[0].set(xlabel=x + " (shaded: fit window)" * shaded, ylabel=self._y_label())

@@ -60,7 +60,7 @@ class PaperFigure:
             above.xaxis.set_tick_params(labelbottom=True)
             spare.remove()
         del self.axes[panels:]
-        self._looks, self._variants = Looks(), Counter[str]()
+        self._looks, self._variants, self.footnote = Looks(), Counter[str](), ""
         self._styles: dict[str, dict[str, Any]] = {}
         self._handles: dict[str, Line2D] = {}  # by their text, as Matplotlib reads it
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
@@ -141,9 +141,12 @@ class PaperFigure:
         if sum(length + 7 for length in lengths) <= fitting:
             across = len(labels)
         lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
-        self.figure.set_size_inches(width, height + 0.15 * lines + 0.1)
+        footnote = textwrap.wrap(self.footnote, int(1.2 * fitting))
+        self.figure.set_size_inches(width, height + 0.15 * lines + 0.11 * len(footnote) + 0.1)
         handles, blanks = self._handles.values(), ["-"] * len(labels)  # it would skip "_name"
         legend = self.figure.legend(handles, blanks, loc="outside lower center", ncols=across)
+        if footnote:
+            legend.set_title("\n".join(footnote), prop={"size": 6, "style": "italic"})
         for entry, text in zip(legend.get_texts(), texts, strict=True):
             entry.set_text(text)
 

@@ -5,7 +5,8 @@
     3      w = the posterior given D; `rest` = the weight of all models but the likeliest
     4      the base policy: each episode draws a model from w, and plays its informed plan
     5      the candidates: the likeliest model, and seven more drawn from w without it
-    6      a probe plays, under one symbol, what a candidate plays under any symbol, or when blind
+    6      a probe plays, under one symbol, what a candidate plays under any symbol, or when blind;
+           with `search`, also what a search over all policies finds to tell the candidates apart
     7      price the base and each probe: Δ is its expected regret under w, and I is the mutual
            information between the model and its episode
     8      under each symbol, give one probe the share of episodes that most lowers Δ² / I
@@ -26,6 +27,7 @@ a tenth to the episodes.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
@@ -33,14 +35,16 @@ from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.menu import menu_of_one
 from ..engine.run import Run
 from ..engine.world import measures, new_world, play_and_learn, with_policy
+from ..errors import InputError
 from ..inference.knowledge import no_knowledge
 from ..inference.posterior import Posterior, posterior_of
 from ..inference.prices import Price, Pricer
+from ..inference.probe_search import ProbeSearch
 from ..inference.shares import Pace, Tradeoffs, choose_shares
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
 from ..model.graphs import PolicyGraph
-from ..parameters import FailureChance, NonNegative, Positive, Switch
+from ..parameters import LATER, FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer, Mixture
 from ..planning.settings import EXACT, Planning
@@ -57,12 +61,14 @@ def directed(
     probe: Switch = True,
     batch: NonNegative = 0.0,
     delta: FailureChance = 0.05,
+    search: Annotated[Switch, LATER] = False,
 ) -> Floats:
     models, branches = run.models, class_branches(run.models)
     pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
     knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
     world = new_world(run, menu_of_one(PolicyGraph(branches.automaton, 0)))
     rng, stall = run.generator(), _Stall(len(models), nats)
+    searcher = ProbeSearch(models, branches.automaton, 1 + _DRAWN_CANDIDATES) if search else None
     while run.played < run.episodes:  # line 2
         posterior = posterior_of(knowledge.evidence)  # line 3
         base = base_policy(branches, posterior)  # line 4
@@ -70,6 +76,16 @@ def directed(
         candidates = np.append(posterior.leader, drawn)  # line 5
         probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
         tradeoffs = priced(pricer, branches, posterior, candidates, probes)  # line 7
+        if searcher and len(drawn):  # lines 6 and 7 again, with the prices so far as a guide
+            known, regret = searcher.automaton, tradeoffs.regret
+            found = searcher.probes(
+                posterior, drawn, 2 * tradeoffs.information / (regret or math.inf)
+            )
+            if searcher.automaton is not known:
+                pricer = Pricer(models, searcher.automaton)
+                mixer = Mixer(models.layout, searcher.automaton)
+            probes = np.union1d(probes, found)
+            tradeoffs = priced(pricer, branches, posterior, candidates, probes)
         # Line 8 needs to know how much information line 9 will wait for.
         wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
         pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
@@ -164,6 +180,11 @@ class _Stall:
         return self._rounds > self._most
 
 
+def _check(probe: bool, search: bool = False, **others: object) -> None:
+    if search and not probe:
+        raise InputError("search looks for probes, so it needs probe = true")
+
+
 def _objection(planning: Planning) -> str | None:
     if planning == EXACT:
         return None
@@ -173,7 +194,8 @@ def _objection(planning: Planning) -> str | None:
 DIRECTED = Learner(
     directed,
     Traits(diagnostics=SET_AND_ESTIMATE),
+    check=_check,
     objection=_objection,
-    paced_by=("nats", "probe", "batch"),
+    paced_by=("nats", "probe", "batch", "search"),
     growth=lambda settings: min(settings["nats"], settings["batch"] or _MOST_GROWTH),
 )

@@ -41,4 +41,6 @@ def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
     return world.measures
 
 
-HINDSIGHT_UCRL = Learner(hindsight_ucrl, Traits(diagnostics=["policy_gap"]), is_python=True)
+HINDSIGHT_UCRL = Learner(
+    hindsight_ucrl, Traits(diagnostics=["policy_gap"]), is_python=True, has_hindsight=True
+)

@@ -100,8 +100,7 @@ class ModelClass(Sequence[LMDP]):
         )
 
     def vectors_of(self, index: int) -> Floats:
-        pool, base, column, variants = self.tables
-        return pool.take(base + variants[:, index].take(column), axis=0)
+        return vectors_in(self.tables, index)
 
     def index_of(self, vectors: Floats) -> int:
         """The first model with these vectors, or -1."""
@@ -118,6 +117,11 @@ class ModelClass(Sequence[LMDP]):
         """Model `index` on the class's layout."""
         like = self._members[index % len(self._members)]
         return with_tables(like, self.layout, self.vectors_of(index))
+
+
+def vectors_in(tables: ClassTables, index: int) -> Floats:
+    pool, base, column, variants = tables
+    return pool.take(base + variants[:, index].take(column), axis=0)
 
 
 def as_class(models: LMDP | Iterable[LMDP]) -> ModelClass:

@@ -32,7 +32,7 @@ def class_branches(models: ModelClass) -> Branches:
     """Computed once, and kept on the class."""
 
     def build() -> Branches:
-        automaton, (informed, blind), values = plan_all(models, [True, False])
+        automaton, (informed, blind), values = plan_all(models.layout, models.tables, [True, False])
         records, numbers = automaton.first[informed], dict[bytes, int]()
         table_of = [
             numbers.setdefault(automaton.tape[records + 1 + symbol].tobytes(), len(numbers))

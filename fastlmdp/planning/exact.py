@@ -14,11 +14,11 @@ from ..interrupt import breathe
 from ..kernels.jit import DONE, NEEDS_ROOM, Floats, Ints
 from ..kernels.keys import grown, key_table
 from ..kernels.simd import LANES, padded
-from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
+from ..kernels.tables import FIRST_STEP_CELL, Automaton, ClassTables, Layout
 from ..model.graphs import NO_MIX
 from ..model.layout import require_room
 from ..model.lmdp import LMDP
-from ..model.model_class import ModelClass
+from ..model.model_class import vectors_in
 from ..notes import Patience, note
 from ..parameters import Probability, typed
 from . import search
@@ -133,34 +133,34 @@ def _grown_memo(memo: search.Memo) -> search.Memo:
     return search.Memo(grown(memo.table), beliefs, solutions)
 
 
-def each_to_plan(models: ModelClass) -> Iterator[int]:
+def each_to_plan(count: int) -> Iterator[int]:
     """The models' indices, with a word to the user if planning for them all takes long."""
     patience = Patience(_SILENT_SECONDS)
-    for i in range(len(models)):
+    for i in range(count):
         if patience.is_up():
-            note(f"planning for each of {len(models):,} models. All seeds share these plans.")
+            note(f"planning for each of {count:,} models. All seeds share these plans.")
         yield i
 
 
 def plan_all(
-    models: ModelClass, kinds: Sequence[bool], planning: Planning = EXACT
+    layout: Layout, tables: ClassTables, kinds: Sequence[bool], planning: Planning = EXACT
 ) -> tuple[Automaton, Ints, Floats]:
     """Every model's best policy of each kind, informed or not, in one automaton.
 
     Gives it, the roots (kinds, models), and the value of the first kind in each model.
     """
-    width = models.tables.pool.shape[1]
-    planner = Planner(models.layout, width, planning.discount, planning.node_budget)
-    roots, values = np.empty((len(kinds), len(models)), np.int32), np.empty(len(models))
+    width, count = tables.pool.shape[1], tables.variants.shape[1]
+    planner = Planner(layout, width, planning.discount, planning.node_budget)
+    roots, values = np.empty((len(kinds), count), np.int32), np.empty(count)
     frontier = new_frontier(planner.automaton, width)
-    for i in each_to_plan(models):
-        vectors = models.vectors_of(i)
+    for i in each_to_plan(count):
+        vectors = vectors_in(tables, i)
         planner.begin(vectors)
         roots[:, i] = found = [planner.solve(informed) for informed in kinds]
         automaton = planner.automaton
         if len(frontier.place) < len(automaton.first):
             frontier = new_frontier(automaton, width)
         values[i] = evaluate_policy(
-            models.layout, vectors, automaton, found[0], frontier, planning.discount
+            layout, vectors, automaton, found[0], frontier, planning.discount
         )
     return planner.finished(), roots, values

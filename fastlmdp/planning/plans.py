@@ -119,9 +119,11 @@ def class_plans(models: ModelClass, informed: bool, planning: Planning = EXACT) 
 
     def build() -> ClassPlans:
         if planning.tolerance is None:
-            automaton, (roots,), values = plan_all(models, [informed], planning)
+            automaton, (roots,), values = plan_all(
+                models.layout, models.tables, [informed], planning
+            )
         else:
-            plans = [member_plan(models, i, informed, planning) for i in each_to_plan(models)]
+            plans = [member_plan(models, i, informed, planning) for i in each_to_plan(len(models))]
             automaton, roots = joined([one.policy.graph(models.layout) for one in plans])
             values = np.array([one.value for one in plans])
         distinct, best = np.unique(roots, return_inverse=True)

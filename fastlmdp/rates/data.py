@@ -33,6 +33,8 @@ class Data:
     learner_order: list[str] = field(default_factory=list)  # as in the spec
     metric: str | None = None  # the one that was asked for
     total: str | None = None  # the column of K, if each checkpoint is the end of a run of its own
+    spec: dict[str, Any] = field(default_factory=dict)  # of a folder, as its manifest has it
+    is_computed: bool = False  # the curves have no noise
     reading: str | None = None  # which column of a user's file is what
 
     @property

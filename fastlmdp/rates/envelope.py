@@ -36,7 +36,7 @@ class Envelope:
         """
         n, known = self.seeds, np.isfinite(resampled).all(axis=0)
         if len(resampled) == 0:
-            return np.full(resampled.shape[1:], np.nan)
+            return np.full(resampled.shape[1:], 0.0 if self.series.is_computed else np.nan)
         spread = np.where(known, np.where(known, resampled, 0).std(axis=0, ddof=1), np.nan)
         return stdtrit(n - 1, 0.975) * np.sqrt(n / (n - 1)) * spread
 

@@ -162,7 +162,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         "parameters": series.fixed,
         **dict.fromkeys(_NUMBERS),
         "window": plain(places[used[[0, -1]]] if len(used) else np.array([10**low, 10**high])),
-        "seeds": curves.seeds,
+        "seeds": 0 if series.is_computed else curves.seeds,
         "worst_over": list(series.worst.axes),
         "best_over": list(series.best.axes),
         "warnings": edges + series.notes,
@@ -271,7 +271,7 @@ def _measure(
                 f"the optimum is known only to {gap:.2g} an episode, which could move the exponent "
                 f"to {exponent + shift:.2f}: lower planning.tolerance"
             )
-    if curves.seeds == 1:
+    if curves.seeds == 1 and not series.is_computed:
         doubts.append("one seed gives no interval")
     elif math.isnan(margin):
         doubts.append("the curve is zero or negative for some resamples of the seeds")

@@ -63,6 +63,7 @@ def from_folder(folder: Path, question: Question) -> Data:
         plot=spec.get("plot", {}),
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
+        spec=spec,
     )
     for owner in stored_axes(manifest):  # `only` may name a parameter that has no column
         for name in owner.all_axes.keys() & question.wanted.keys() - data.parameters.keys():

@@ -31,10 +31,10 @@ def _fields(fit: Fit) -> list[str]:
         Namer().curve(fit["learner"], fit["parameters"]),
         fit["metric"],
         number("exponent"),
-        "-" if fit["low"] is None else f"{number('low')} to {number('high')}",
+        "-" if fit["low"] is None or not fit["seeds"] else f"{number('low')} to {number('high')}",
         number("log_corrected"),
         " to ".join(_short(end, 2) for end in fit["window"]),
-        str(fit["seeds"]),
+        str(fit["seeds"] or "-"),
         fit["verdict"],
     ]
 

@@ -42,6 +42,7 @@ class Series:
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
     optimum_gap: float = 0.0  # the largest of its runs
     along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
+    is_computed: bool = False
     holds_tuning: bool = False  # one tuning serves the whole curve, as `along` is a worst case
 
 
@@ -81,6 +82,7 @@ def split(data: Data, question: Question) -> list[Series]:
                 found.append(_series(data, own, learner, metric, fixed, best, worst, against))
                 found[-1].notes += notes
                 found[-1].holds_tuning = against in worst_over
+                found[-1].is_computed = data.is_computed
     ends = {one.episodes[0] for one in found if np.ptp(one.episodes) == 0}
     if against and len(ends) > 1:
         for one in found:

@@ -45,9 +45,9 @@ def joining(spec: Spec, stored: Manifest | None) -> Spec:
     return replace(spec, instance=instance, learners=learners)
 
 
-def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
-    """The manifest once `spec` has joined the folder."""
-    resolved = {
+def resolved_spec(spec: Spec) -> dict[str, Any]:
+    """As plain data."""
+    return {
         "episodes": spec.episodes,
         "seeds": spec.seeds,
         "seed": spec.seed,
@@ -58,6 +58,11 @@ def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
         **spec.views,
         "planning": spec.planning.identity(),
     }
+
+
+def manifest_for(spec: Spec, folder: Path, stored: Manifest | None) -> Manifest:
+    """The manifest once `spec` has joined the folder."""
+    resolved = resolved_spec(spec)
     later = {grid.name: grid.later_defaults for grid in spec.grids if grid.later_defaults}
     if stored:
         if (old := stored["spec"].get("checkpoints", PER_DECADE)) != spec.checkpoints:
@@ -112,19 +117,19 @@ def _parameter_types(spec: Spec) -> dict[str, str]:
     }
 
 
+def plugin_digest(name: str) -> str | None:
+    file = plugin_file(name)
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file else None
+
+
 def software_of(spec: Spec) -> dict[str, Any]:
-    files = {name: plugin_file(name) for name in spec.plugins}
     return {
         "fastlmdp": __version__,
         "commit": _commit(),
         "python": platform.python_version(),
         "machine": platform.machine(),
         **{name: metadata.version(name) for name in ("numba", "numpy", "pyarrow")},
-        "plugins": {
-            name: hashlib.sha256(file.read_bytes()).hexdigest()
-            for name, file in files.items()
-            if file
-        },
+        "plugins": {name: own for name in spec.plugins if (own := plugin_digest(name))},
     }
 
 

@@ -8,7 +8,8 @@ _FIRST_LINE = 5.0  # seconds
 
 
 class Progress:
-    def __init__(self, total: int, shown: bool) -> None:
+    def __init__(self, total: int, shown: bool, unit: str = "runs") -> None:
+        self._unit = unit
         self._total, self._shown, self._bar = total, shown, None
         self._patience, self._first_result = Patience(_FIRST_LINE), (0.0, 0)
         if shown and sys.stderr.isatty():
@@ -17,7 +18,7 @@ class Progress:
             self._bar = progress.Progress(
                 progress.BarColumn(),
                 progress.MofNCompleteColumn(),
-                "runs",
+                unit,
                 progress.TimeElapsedColumn(),
                 "left:",
                 progress.TimeRemainingColumn(),
@@ -41,4 +42,4 @@ class Progress:
         elif self._shown and self._patience.is_up():
             seconds, runs = elapsed - self._first_result[0], done - self._first_result[1]
             left = f", about {duration(seconds * (self._total - done) / runs)} left" if runs else ""
-            say(f"{done:,} of {self._total:,} runs in {duration(elapsed)}{left}")
+            say(f"{done:,} of {self._total:,} {self._unit} in {duration(elapsed)}{left}")

@@ -114,7 +114,7 @@ def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) 
 
 class Session:
     def __init__(self, spec: Spec, folder: Path, shard: tuple[int, int], fail_fast: bool) -> None:
-        self._spec, self._folder, self._fail_fast = spec, folder, fail_fast
+        self.spec, self._folder, self._fail_fast = spec, folder, fail_fast
         self._shard, self._name = checked_shard(shard), uuid.uuid4().hex
         self._failed, self._failures = IdSet(), list[str]()
         self._suspects = IdSet()  # runs that were under way when a worker stopped
@@ -130,8 +130,8 @@ class Session:
         checked_jobs(jobs)
         self._shows_progress = show_progress
         if not dask:  # a cluster's memory is not ours
-            require_memory(self._spec)
-        software = software_of(self._spec)
+            require_memory(self.spec)
+        software = software_of(self.spec)
         with closing(store := Store(self._folder, self._join, software)):
             self._store = store
             for name in edited_plugins(with_software(store.manifest, software)):
@@ -139,7 +139,7 @@ class Session:
             if missing := sum(int(lacking.sum()) for _, _, lacking in self._missing()):
                 try:
                     with (
-                        closing(_start_workers(self._spec, jobs, dask, apart)) as workers,
+                        closing(_start_workers(self.spec, jobs, dask, apart)) as workers,
                         closing(Progress(missing, show_progress)) as bar,
                     ):
                         self._work(workers, bar)
@@ -153,14 +153,14 @@ class Session:
         return store
 
     def _join(self, stored: Manifest | None) -> Manifest:
-        self._spec = joining(self._spec, stored)
-        return manifest_for(self._spec, self._folder, stored)
+        self.spec = joining(self.spec, stored)
+        return manifest_for(self.spec, self._folder, stored)
 
     def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
-        return missing_runs(self._spec, self._shard, self._store.done, self._failed, *left_out)
+        return missing_runs(self.spec, self._shard, self._store.done, self._failed, *left_out)
 
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
-        folders = self._spec.folders if self._spec.plugins else ()
+        folders = self.spec.folders if self.spec.plugins else ()
         return Task(
             case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
         )

@@ -70,8 +70,9 @@ class Spec:
         return len(self.truths({})) * self.instance.size * len(self.totals)
 
 
-def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
+def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: bool = True) -> Spec:
     data, folder = read_spec(given, overrides)
+    data = data if needs_learner else {"learner": []} | data
     require_keys(data, "", ["episodes", "instance", "learner"], _OPTIONAL)
     episodes = _one_or_more("episodes", data["episodes"], EpisodeCount)
     seeds = typed("seeds", data.get("seeds", 1), Annotated[Count, Field(le=MOST_SEEDS)])
@@ -81,7 +82,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
     planning = Planning.checked(data.get("planning", {}))
     folders = (str(folder), str(Path.cwd()))
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
-    if not tables:
+    if needs_learner and not tables:
         raise InputError("learner is an empty list: add a [[learner]] table")
     names = [
         _name(data["instance"], "instance", "family"),
@@ -113,7 +114,16 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = ()) -> Spec:
         "labels": labels_for(data.get("labels", {}), instance, learners),
         "plot": checked_plot(data.get("plot", {})),
     }
+    if views["plot"].get("bound"):
+        require_boundable(spec)
     return replace(spec, instance=instance, learners=learners, views=views)
+
+
+def require_boundable(spec: Spec) -> None:
+    if spec.instance.true_keys:
+        raise InputError(
+            "the lower bound is on the worst model of the class, so it takes no [true_instance]"
+        )
 
 
 def _one_or_more(key: str, value: Any, kind: Any) -> Any:

@@ -9,7 +9,7 @@ from ..choices import checked_labels, checked_rates
 from ..columns import TOTAL, checkpoint_columns
 from ..errors import InputError, unknown
 from ..parameters import Count, Switch, checked_window, name_list, typed
-from ..traits import TUNED_BY_NAME, traits_by_name
+from ..traits import LOWER_BOUND, TUNED_BY_NAME, traits_by_name
 from .grids import Grid, require_keys
 
 
@@ -49,7 +49,7 @@ def checked_fit(
 
 
 def checked_plot(table: Any) -> dict[str, Any]:
-    kinds = {"columns": Annotated[Count, Field(le=2)], "notes": Switch}
+    kinds = {"columns": Annotated[Count, Field(le=2)], "notes": Switch, "bound": Switch}
     require_keys(table, "plot.", [], list(kinds))
     return {key: typed(f"plot.{key}", value, kinds[key]) for key, value in table.items()}
 
@@ -58,5 +58,5 @@ def labels_for(table: Any, instance: Grid, learners: list[Grid]) -> dict[str, st
     axes = [name for grid in [instance, *learners] for name in grid.all_axes]
     columns = checkpoint_columns(axes, [name for grid in learners for name in grid.traits.logs])
     return checked_labels(
-        table, {*(grid.name for grid in learners), *axes, *columns, "truth", TOTAL}
+        table, {*(grid.name for grid in learners), *axes, *columns, "truth", TOTAL, LOWER_BOUND}
     )

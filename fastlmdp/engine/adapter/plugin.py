@@ -64,7 +64,13 @@ def plugin_learner(name: str | type) -> Learner:
             raise InputError(f"the learner {name} has no {method} method")
     traits = declared.traits(str(name), own)
     play = functools.partial(_play, users_class, own, traits.blind)
-    return _PluginLearner(play, traits, is_python=not declared.compiled, users_class=users_class)
+    return _PluginLearner(
+        play,
+        traits,
+        is_python=not declared.compiled,
+        has_hindsight=declared.hindsight,
+        users_class=users_class,
+    )
 
 
 def _takes_knowledge(own: Parameters, given: Mapping[str, Any]) -> bool:

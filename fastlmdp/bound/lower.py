@@ -1,0 +1,141 @@
+"""A lower bound on regret for any class, by a change of measure (Garivier and others, 2019)."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.account import checkpoints
+from ..errors import InputError, whole_number
+from ..inference.history_tree import require_small
+from ..interrupt import breathe, watched
+from ..model.lmdp import LMDP
+from ..model.model_class import ModelClass, as_class
+from ..notes import Patience, duration, note, say
+from ..parameters import MOST_EPISODES, Switch, typed
+from ..planning.plans import class_plans
+from ..planning.settings import Planning
+from .reference import Reference, Witness
+
+_PAIRS = 144  # of a reference and another model, that are tried by default
+_COLUMNS = {
+    "episode": pa.int64(), "bound": pa.float64(), "reference": pa.int64(), "s": pa.float64(),
+    "binding": pa.list_(pa.int64()), "reference_regret": pa.float64(),
+}  # fmt: skip
+
+
+class Bound(NamedTuple):
+    witnesses: list[Witness]  # one for each K
+    why_zero: str | None
+
+
+def lower_bound(
+    models: Iterable[LMDP],
+    episodes: float | Sequence[float],
+    reference: int | None = None,
+    informed: bool = True,
+    *,
+    discount: float = 1.0,
+) -> pa.Table:
+    """No learner has less expected regret than this on the worst model of the class.
+
+    It binds learners that see symbols, states and observations, and know nothing else of the truth.
+    So it does not bind those with hindsight. docs/method.md has the proof.
+
+    Parameters
+    ----------
+    models : sequence of LMDP
+    episodes : int or list of int
+        K, for the bound at a run's checkpoints; or each K that is wanted.
+    reference : int, optional
+        The model that the others are compared with. By default the first 144 / len(models) are
+        tried, and at least one.
+    informed : bool
+        Whether regret is against informed policies. If not, it binds only blind learners.
+    discount : float
+        Of the reward at each later step.
+
+    Returns
+    -------
+    pyarrow.Table
+        A row for each `episode`, with the `bound` and its witness: the `reference`, the proof's
+        `s`, the models that are `binding`, and the `reference_regret` of the best play.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> row = fl.lower_bound(fl.hard_family(8, epsilon=0.01), [10**5]).to_pylist()[0]
+    >>> 0 < row["bound"] < 10**5 * 7 * 0.01 / 128, len(row["binding"]) > 1
+    (True, True)
+    """
+    models, planning = as_class(models), Planning.checked({"discount": discount}, prefix="")
+    if reference is not None:
+        reference = whole_number("reference", reference, 0, len(models) - 1)
+    marks, patience, stage = _marks(episodes), Patience(5.0), [""]
+
+    def show_progress() -> None:
+        if patience.is_up():
+            say(f"The bound is {stage[0]}, after {duration(patience.elapsed)}")
+
+    with watched(show_progress):
+        found = bound_of(
+            models, marks, reference, typed("informed", informed, Switch), planning,
+            lambda words: stage.__setitem__(0, words),
+        )  # fmt: skip
+    if found.why_zero:
+        note(found.why_zero)
+    return pa.table(columns_of(marks, found), pa.schema(_COLUMNS))
+
+
+def columns_of(marks: Sequence[int], found: Bound) -> dict[str, Any]:
+    return dict(zip(_COLUMNS, [marks, *zip(*found.witnesses, strict=True)], strict=True))
+
+
+def _marks(episodes: Any) -> list[int]:
+    if not isinstance(episodes, Sequence | np.ndarray) or isinstance(episodes, str):
+        return checkpoints(whole_number("episodes", episodes, 1, MOST_EPISODES)).tolist()
+    if not len(episodes):
+        raise InputError("episodes is an empty list")
+    return sorted({whole_number("episodes", one, 1, MOST_EPISODES) for one in episodes})
+
+
+def bound_of(
+    models: ModelClass, marks: Sequence[int], reference: int | None, informed: bool,
+    planning: Planning, begin: Callable[[str], None] = lambda stage: None,
+) -> Bound:  # fmt: skip
+    """The best over references and s at each K in turn. Regret cannot fall, so neither can it."""
+    require_small(models, len(models), 2, informed)
+    begin("planning the models")
+    values = class_plans(models, informed, planning).values
+    tried = (
+        range(min(max(_PAIRS // len(models), 1), len(models))) if reference is None else [reference]
+    )
+    references = []
+    for index in tried:
+        begin(f"comparing {len(models) - 1:,} models with model {index}")
+        references.append(Reference(models, index, values, informed, planning))
+    programs = [(one, program) for one in references for program in one.programs]
+    best, witnesses = Witness(0.0, None, None, [], None), []
+    for episodes in marks:
+        begin(f"at K = {episodes:.3g}")
+        breathe()
+        # The last winner goes first, so that most others can be dropped at once.
+        programs.sort(key=lambda pair: (pair[0].index, pair[1].s) != (best.reference, best.s))
+        for one, program in programs:
+            best = one.improved(best, program, episodes)
+        witnesses.append(best)
+    return Bound(witnesses, None if best.bound else _why_zero(references, len(models), informed))
+
+
+def _why_zero(references: list[Reference], models: int, informed: bool) -> str:
+    if models == 1:
+        return "the bound is 0, since a class of one model leaves nothing to learn"
+    policy = "policy" if informed else "blind policy"
+    if not any(one.infinite for one in references):
+        return f"the bound is 0, since some {policy}, or mixture of them, is optimal in every model"
+    return (
+        "the bound is 0. It leaves out the models that give probability 0 to an episode of the "
+        f"reference, up to {max(one.infinite for one in references):,} of {models - 1:,}, and some "
+        f"{policy} is optimal in the rest"
+    )

@@ -1,0 +1,166 @@
+"""The bound from one reference model: its groups, each b, and the search for the best mixture.
+
+The policies of the mixture are found one by one (column generation). The program's weights give
+each history a score, and one backward pass finds the policy that they favour most. That policy's
+score is a bound, whatever the weights are. If it is well below the program's value, it joins them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..inference.history_tree import HistoryTree, require_small
+from ..kernels.jit import Floats, Ints, Records
+from ..kernels.tables import PRIOR, ClassTables
+from ..model.model_class import ModelClass
+from ..planning.exact import plan_all
+from ..planning.settings import Planning
+from .program import FIRST_CUT, Program, new_program, solve
+
+# Two arms want s = 0, a costly query s = 1, and the paper's family a little more.
+S_VALUES = (0.0, 1.0, 1.02, 1.1, 1.5, 3.0, 10.0)
+_CLOSE = 1.01
+_MOST_PASSES = 40  # for one s at one K
+_TIED = 2e-13  # of the largest value: the planner takes values this close as equal
+_ROUNDING = 1e-14  # of the largest value: taken off a bound, for each unit of weight on values
+
+
+class Witness(NamedTuple):
+    bound: float
+    reference: int | None
+    s: float | None
+    binding: list[int]  # the models on which the proof puts weight
+    reference_regret: float | None  # of the best mixture, over the run
+
+
+class Reference:
+    def __init__(
+        self, models: ModelClass, index: int, values: Floats, informed: bool, planning: Planning
+    ) -> None:
+        """`values` has each model's optimum."""
+        self.index, self._scale = index, _largest_value(models)
+        others = np.delete(np.arange(len(models), dtype=np.int32), index)
+        is_other = np.arange(len(models)) > 0
+        first = HistoryTree(
+            models, np.append(np.int32(index), others), is_other.astype(np.int32), False
+        )
+        totals = first.totals[1:]
+        self.infinite = int(np.isinf(totals).sum())  # models that rule out an episode of this one
+        others, totals = others[np.isfinite(totals)], totals[np.isfinite(totals)]
+        require_small(models, len(others), len(np.unique(_rounded(totals))), informed)
+        caps = self._caps(models, others, values, informed, planning)
+        kept = caps[0] > 0
+        keys = _rounded(np.vstack([totals, caps]).T[kept])
+        group_of = np.append(0, 1 + np.unique(keys, axis=0, return_inverse=True)[1]).astype(
+            np.int32
+        )
+        self._members, self._group_of = np.append(np.int32(index), others[kept]), group_of
+        self._tree = HistoryTree(models, self._members, group_of, informed, planning.discount)
+        self._optima = np.bincount(group_of, values[self._members]) / np.bincount(group_of)
+        largest = np.zeros((self._tree.groups, len(S_VALUES)))
+        np.maximum.at(largest, group_of[1:], caps.T[kept])
+        # A larger s with the same b only lowers p.
+        is_new = np.append(True, (np.diff(largest) < -1e-6 * largest[:, 1:]).any(axis=0))
+        self.programs = [
+            new_program(s, own.copy())
+            for s, own, new in zip(S_VALUES, largest.T, is_new, strict=True)
+            if new and own.any()
+        ]
+        self._gaps = self._divergences = np.empty((0, self._tree.groups))
+        self._add(*self._best_policy(np.eye(1, self._tree.groups)[0], np.zeros(self._tree.groups)))
+
+    def _caps(
+        self, models: ModelClass, others: Ints, values: Floats, informed: bool, planning: Planning
+    ) -> Floats:
+        """b = max over π of Δ_i(π) - s · Δ_0(π), as (values of s, models); 0 where it is ≤ 0."""
+
+        def at(s: float, chosen: Ints) -> Floats:
+            tables = _opposed(models, self.index, chosen, s)
+            best = plan_all(models.layout, tables, [informed], planning)[2] * (1 + s)
+            caps, doubt = (
+                values[chosen] - s * values[self.index] + best,
+                _TIED * self._scale * (1 + s),
+            )
+            return np.where(caps > doubt, caps + doubt, 0.0)
+
+        caps = np.tile(lowest := at(S_VALUES[-1], others), (len(S_VALUES), 1))
+        is_falling = np.ones(len(others), np.bool_)
+        for own, s in zip(caps[:-1], S_VALUES, strict=False):
+            own[is_falling] = at(s, others[is_falling])
+            is_falling &= own > lowest * (1 + 1e-6)  # b never rises with s
+            own[:] = np.maximum(own, lowest)
+        return caps
+
+    def _best_policy(self, on_gaps: Floats, on_divergences: Floats) -> tuple[Floats, Floats]:
+        """Δ and KL of the policy with the least on_gaps · Δ - on_divergences · KL."""
+        values, divergences = self._tree.maximise(on_gaps, on_divergences)
+        return np.maximum(self._optima - values, 0.0), divergences
+
+    def _add(self, gaps: Floats, divergences: Floats) -> None:
+        self._gaps = np.vstack([self._gaps, gaps])
+        self._divergences = np.vstack([self._divergences, divergences])
+
+    def improved(self, best: Witness, program: Program, episodes: int) -> Witness:
+        """The better of `best` and what this program proves of a run of so many episodes."""
+        groups, state = self._tree.groups, program.state[0]
+        for _ in range(_MOST_PASSES):
+            floor = max(best.bound, 1e-9 * program.caps.max()) / episodes
+            upper = solve(program, self._gaps, self._divergences, episodes, floor)
+            cuts, weights = (
+                program.cuts[: state["cuts"]],
+                program.weights[1 : FIRST_CUT + state["cuts"]],
+            )
+            if not (upper > _CLOSE * floor and weights.sum() > 0):
+                break
+            on_reference, *_ = weights = weights / weights.sum()
+            on_gaps = _by_group(cuts, weights[1:], "on_gap", groups)
+            on_gaps[0] = on_reference - program.s * on_gaps.sum()
+            on_divergences = _by_group(cuts, weights[1:], "on_divergence", groups) * episodes
+            gaps, divergences = self._best_policy(on_gaps, on_divergences)
+            score = on_gaps @ gaps - on_divergences @ divergences
+            known = (self._gaps @ on_gaps - self._divergences @ on_divergences).min()
+            rounding = _ROUNDING * self._scale * np.abs(on_gaps).sum()
+            bound = float(score + weights[1:] @ cuts["constant"] - rounding) * episodes
+            if bound > best.bound:
+                binding = self._members[(on_divergences > 0)[self._group_of]].tolist()
+                regret = float(state["reference_regret"]) * episodes
+                best = Witness(bound, self.index, program.s, binding, regret)
+            if upper * episodes <= _CLOSE * best.bound or score >= known - rounding:
+                break
+            self._add(gaps, divergences)
+        return best
+
+
+def _by_group(cuts: Records, weights: Floats, field: str, groups: int) -> Floats:
+    return np.bincount(cuts["group"], weights * cuts[field], groups).astype(float)
+
+
+def _largest_value(models: ModelClass) -> float:
+    layout, (pool, base, column, variants) = models.layout, models.tables
+    rewards = slice(len(layout.target), None)
+    rows = zip(base[rewards], variants.max(axis=1)[column[rewards]], strict=True)
+    return layout.horizon * max(
+        float(np.abs(pool[low : low + last + 1]).max()) for low, last in rows
+    )
+
+
+def _rounded(numbers: Floats) -> Floats:
+    """Equal for numbers that agree to about four digits. Any grouping gives a valid bound."""
+    return np.round(1e4 * np.log(np.maximum(numbers, 1e-300)))
+
+
+def _opposed(models: ModelClass, index: int, chosen: Ints, s: float) -> ClassTables:
+    """For each chosen model i, the LMDP in which a policy is worth (s · V_0 - V_i) / (1 + s).
+
+    It has the contexts of the reference, and then those of model i with their rewards negated.
+    """
+    pool, base, column, variants = models.tables
+    counts = variants.max(axis=1)[column] + 1
+    first, row = np.cumsum(counts) - counts, np.repeat(np.arange(len(base)), counts)
+    halves = [models.vectors_of(index)[row], pool[np.arange(len(row)) + (base - first)[row]]]
+    halves[1][row >= len(models.layout.target)] *= -1.0
+    for half, weight in zip(halves, (s, 1.0), strict=True):
+        half[row == PRIOR] *= weight / (1 + s)
+    return ClassTables(
+        np.hstack(halves), first.astype(np.int32), column, variants.take(chosen, axis=1)
+    )

@@ -1,0 +1,86 @@
+"""A folder's lower bounds as curves, which are fitted and drawn like a learner's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..formats.columns import coded_values, constant
+from ..notes import note
+from ..sweep.bound_files import stored_bounds
+from ..traits import LOWER_BOUND
+from .data import METRICS, Data
+from .fit import Fit, fit_all
+from .labels import Namer
+from .question import Question
+
+CAVEAT = (
+    "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not bind "
+    "a learner with hindsight, and the blind bound binds only blind learners."
+)
+
+
+def bound_curves(
+    folder: Path, spec: Mapping[str, Any], metric: str, episodes: np.ndarray
+) -> Data | None:
+    """At these values of K. `spec` is as a manifest has it."""
+    if not (points := stored_bounds(folder, spec, metric)):
+        return None
+    places = np.searchsorted(points[0]["episode"], episodes)
+    return Data(
+        str(folder),
+        episodes,
+        {metric: np.array([point["bound"] for point in points])[:, places]},
+        constant(LOWER_BOUND, len(points)),
+        constant(0, len(points)),
+        {
+            name: coded_values([point["parameters"][name] for point in points])
+            for name in points[0]["parameters"]
+        },
+        spec["fit"] | {"tune_seeds": 0},
+        labels=spec.get("labels", {}),
+        plot=spec.get("plot", {}),
+        metric=metric,
+        is_computed=True,
+    )
+
+
+def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]:
+    """The bounds that go with these fits of a folder, if its spec asks for them."""
+    asked, found = question.settled(data), []
+    wanted = [one for one in METRICS if any(fit["metric"] == one for fit in fits)]
+    for metric in wanted if data.plot.get("bound") else ():
+        bounds = bound_curves(Path(data.name), data.spec, metric, data.episode)
+        if bounds is None:
+            flag = " --blind" * (metric != "regret")
+            note(f"a bound is missing. `fastlmdp bound SPEC{flag} --out {data.name}` adds it")
+        elif asked.against in (None, *bounds.parameters):
+            known, bounds.total = bounds.parameters.keys(), data.total
+            own = replace(
+                asked,
+                worst_over=[name for name in asked.worst_over or () if name in known],
+                best_over=[name for name in asked.best_over or () if name in known],
+                only={key: values for key, values in asked.wanted.items() if key in known},
+                metric=metric,
+                tune_seeds=0,
+                rates=list(asked.rates),
+            )
+            found += fit_all(bounds, own)
+    return found
+
+
+def distances_as_text(fits: Sequence[Fit], bounds: Sequence[Fit], unbound: set[Any]) -> str:
+    """How far above its bound each curve ends. `unbound` has pairs of a learner and a metric."""
+    lines = []
+    for fit in fits:
+        for bound in bounds:
+            is_its = bound["parameters"].items() <= fit["parameters"].items()
+            end, low = fit["curve"][-1], bound["curve"][-1]
+            if is_its and bound["metric"] == fit["metric"] and end is not None:
+                name = Namer().curve(fit["learner"], fit["parameters"], fit["metric"])
+                ratio = f"{end / low:.3g} times the bound of {low:.3g}" if low else "the bound is 0"
+                remark = ", which does not bind it" * ((fit["learner"], fit["metric"]) in unbound)
+                lines.append(f"  {name}: {end:.3g}, {ratio}{remark}")
+    return "\n".join([f"At K = {bounds[0]['episodes'][-1]:.3g}:", *lines, CAVEAT])
