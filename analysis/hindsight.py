@@ -1,7 +1,7 @@
 """How much of hindsight's advantage a hint gives back, at 30 steps.
 
 The sweep's two learners differ in how they explore, too. So panel (b) fits the same episodes
-of random play with and without their contexts, and nothing else differs.
+of random play with and without their contexts, and nothing else differs, not even the smoothing.
 """
 
 import json
@@ -33,7 +33,9 @@ def saving(truth: fl.LMDP, seed: int) -> float:
     told = fl.sample(truth, uniform, count, seed=seed, contexts=True)
     untold = fl.Episodes(told.side, told.states, told.actions, told.observations)
     planning = {"informed": True, "tolerance": 0.003, "node_budget": 2e6}
-    plans = (fl.plan(fl.fit_model(one, like=truth), **planning) for one in (told, untold))
+    fits = [fl.fit_model(told, like=truth)]
+    fits.append(fl.fit_model(untold, like=truth, smoothing=fits[0].report.smoothing))
+    plans = (fl.plan(fit, **planning) for fit in fits)
     return np.subtract(*(fl.evaluate(truth, one.policy) for one in plans)) / truth.horizon
 
 

@@ -146,7 +146,8 @@ class PaperFigure:
         handles, blanks = self._handles.values(), ["-"] * len(labels)  # it would skip "_name"
         legend = self.figure.legend(handles, blanks, loc="outside lower center", ncols=across)
         if footnote:
-            legend.set_title("\n".join(footnote), prop={"size": 6, "style": "italic"})
+            legend.set_title("\n".join(footnote))
+            legend.get_title().set(size=6, style="italic")
         for entry, text in zip(legend.get_texts(), texts, strict=True):
             entry.set_text(text)
 

@@ -1,6 +1,6 @@
 """Probes for the directed learner, from a search over all policies.
 
-A probe should tell the leader from the other candidates, at little cost. So for a few λ it maximises
+A probe should tell the leader from the other candidates, at little cost. For a few λ it maximises
 
     Σ_i w_i · KL(leader ‖ i)  -  λ · (its regret under the candidates' weights w)
 

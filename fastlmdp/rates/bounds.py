@@ -17,8 +17,8 @@ from .labels import Namer
 from .question import Question
 
 CAVEAT = (
-    "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not bind "
-    "a learner with hindsight, and the blind bound binds only blind learners."
+    "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not "
+    "bind a learner with hindsight, and the blind bound binds only blind learners."
 )
 
 

@@ -1,7 +1,7 @@
 """Lower bounds in a results folder, as JSON files in bound/. Reading them needs no Numba.
 
-Each instance has a file, named by all that its bound depends on. An index lists the instances of one
-spec, and is written once they are all there.
+Each instance has a file, named by all that its bound depends on. An index lists the instances of
+one spec, and is written once they are all there.
 """
 
 import hashlib
