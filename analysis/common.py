@@ -16,13 +16,14 @@ GREY = {"color": "0.55", "marker": "", "linestyle": "-"}
 def fits(sweep: str, **options: object) -> list[dict]:
     """`fit_rates` as dicts, with curves as arrays."""
     rows = fl.fit_rates(RESULTS / sweep, **options).to_pylist()
-    for row in rows:
-        row |= {key: json.loads(row[key]) for key in ("parameters", "chosen")}
-        row |= {
-            key: np.array(row[key], float)
-            for key in ("episodes", "curve", "curve_low", "curve_high")
-        }
-    return rows
+    return as_arrays(
+        [row | {key: json.loads(row[key]) for key in ("parameters", "chosen")} for row in rows]
+    )
+
+
+def as_arrays(rows: list[dict]) -> list[dict]:
+    keys = ("episodes", "curve", "curve_low", "curve_high")
+    return [row | {key: np.array(row[key], float) for key in keys} for row in rows]
 
 
 def banded(fit: dict, scale: np.ndarray | float = 1.0) -> list[np.ndarray]:

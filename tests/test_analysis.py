@@ -6,6 +6,7 @@ import sys
 import pytest
 from helpers import ROOT
 
+from fastlmdp.commands import sweeps
 from fastlmdp.plugins import search_in
 from fastlmdp.sweep.session import run_sweep
 from fastlmdp.sweep.spec_files import read_spec
@@ -53,6 +54,7 @@ FIGURES = {
     "divergences": "inequality",
     "no_list": "no-list",
     "hindsight": "hindsight",
+    "forced_rates": "games",
 }
 
 
@@ -62,6 +64,12 @@ def results(tmp_path_factory):
     search_in(ROOT / "analysis")
     for name, (sweep, *overrides) in SWEEPS.items():
         run_sweep(read_spec(sweep, [*TINY, *overrides])[0], folder / name)
+    for name in ("games", "priced"):  # the command adds their bounds
+        given, few = (
+            str(ROOT / f"analysis/{name}.toml"),
+            ["seeds=2", "instance.gap=0.1", "episodes=1e5"],
+        )
+        sweeps.run(given, few, folder / name, 1, (1, 1), None, False)
     return folder
 
 

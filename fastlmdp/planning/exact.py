@@ -138,7 +138,7 @@ def each_to_plan(count: int) -> Iterator[int]:
     patience = Patience(_SILENT_SECONDS)
     for i in range(count):
         if patience.is_up():
-            note(f"planning for each of {count:,} models. All seeds share these plans.")
+            note(f"planning for each of {count:,} models, once for all that needs them.")
         yield i
 
 

@@ -1,4 +1,4 @@
-"""The paper's bounds, and a lower bound for the hard family with its constants (docs/method.md)."""
+"""The paper's bounds, and a lower bound for the hard family by hand (docs/lower-bound.md)."""
 
 import functools
 import math

@@ -6,17 +6,20 @@ import math
 import naive
 import numpy as np
 import pytest
-from helpers import random_model
+from helpers import ROOT, random_model
 from scipy import optimize, special
 
 import fastlmdp as fl
-from analysis.clinics import priced
+from analysis.clinics import clinic, priced
 from analysis.games import game
 from fastlmdp.bound import program, reference
+from fastlmdp.families import FAMILIES
 from fastlmdp.inference.history_tree import HistoryTree
 from fastlmdp.interrupt import watched
 from fastlmdp.kernels.jit import for_python
+from fastlmdp.learners import LEARNERS
 from fastlmdp.planning.settings import Planning
+from fastlmdp.sweep.spec import load_spec
 
 
 def bounds(models, episodes, **options):
@@ -284,3 +287,40 @@ def test_only_with_search_does_directed_ask_in_the_label_efficient_game(search, 
     ]
     ratio = np.mean(regrets, axis=1).max() / bounds(models, [10**8])[0]
     assert (1 if search else 100) < ratio < most
+
+
+def shipped_class(family, folder):
+    if family == "files":
+        for i, model in enumerate(clinic(0.05)):
+            fl.save_model(model, folder / f"{i}.npz")
+    instance = {
+        "hard": {"contexts": 8, "explore_actions": 1, "epsilon": 0.5},
+        "random": {"models": 3, "horizon": 2, "states": 2, "spread": 0.3},
+        "bernoulli": {"models": 3, "contexts": 2, "states": 2, "horizon": 2, "spread": 0.3},
+        "files": {"files": sorted(map(str, folder.glob("*.npz")))},
+        "csv-contexts": {
+            "file": str(ROOT / "tests/fixtures/two_doors.csv"),
+            "horizon": 2, "contexts": 2, "models": 2, "hide_rewards": False,
+        },
+    }[family]  # fmt: skip
+    grid = load_spec({"episodes": 1, "instance": {"family": family} | instance}, (), False).instance
+    return FAMILIES[family].models(family, next(grid.points()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_learner_that_it_binds_is_below_it_on_its_worst_truth(family, tmp_path):
+    models = shipped_class(family, tmp_path)
+    bound = {"regret": bounds(models, 100), "blind_regret": bounds(models, 100, informed=False)}
+    assert bound["regret"][-1] > 0
+    for name, learner in LEARNERS.items():
+        if learner.has_hindsight:
+            continue
+        runs = [
+            [fl.learn(models, truth, learner=name, episodes=100, seed=seed) for seed in range(6)]
+            for truth in range(len(models))
+        ]
+        for metric in ["regret", *["blind_regret"] * learner.traits.blind]:
+            regrets = np.array([[run[metric].to_numpy() for run in own] for own in runs])
+            highs = regrets.mean(axis=1) + 4 * regrets.std(axis=1, ddof=1) / math.sqrt(6)
+            assert (highs.max(axis=0) >= bound[metric]).all(), (name, metric)
