@@ -29,7 +29,9 @@ with fl.paper_figure(FIGURES / "games", columns=2, panels=3, height=2.0) as figu
         axes.set(title=name, xlabel="episodes $K$")
         for fit in [*learners, bound]:
             search = fit["parameters"].get("search")
-            label = fit["learner"] + {None: "", True: " with search", False: " without"}[search]
+            label = (
+                fit["learner"] + {None: "", True: " with search", False: " without search"}[search]
+            )
             figure.curve(figure.axes.index(axes), label, *banded(fit))
             ratios = (fit["curve"] / bound["curve"])[in_window(fit)]
             numbers = [fit[key] for key in ("exponent", "low", "high", "verdict")]

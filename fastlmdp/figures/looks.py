@@ -66,4 +66,6 @@ class Looks:
 def learner_in(label: str) -> str:
     """The built-in learner that a label begins with, or else the label."""
     name = re.split(r"[ ,:]", label)[0]
+    if label.startswith(LOWER_BOUND + ":"):
+        return LOWER_BOUND
     return name if name in STYLE_BY_NAME else label

@@ -80,6 +80,47 @@ def test_the_pass_and_each_b_equal_a_list_of_every_policy(seed, informed):
         assert (found >= wanted - 1e-15).all() and found == pytest.approx(wanted, abs=1e-9)
 
 
+def least_over_mixtures(gaps, kls, s, episodes):
+    """Step 5 of the proof over all policies at once, by a general solver."""
+    leads = (gaps[:, 1:] - s * gaps[:, :1]).T
+    rows, least = [gaps[:, 0], np.full(len(gaps), 1e-7)], math.inf
+    for _ in range(40):
+        mixture = optimize.linprog(-np.ones(len(gaps)), rows, np.ones(len(rows))).x.clip(0)
+        mixture /= mixture.sum()
+        terms = [mixture @ gaps[:, 0]]
+        for lead, kl in zip(leads, episodes * kls.T[1:], strict=True):
+            p, budget = min(mixture @ lead / lead.max(), 1 - 1e-9), mixture @ kl
+            if lead.max() > 0 and p > 0 and special.rel_entr([p, 1 - p], [1e-12, 1]).sum() > budget:
+                q = optimize.brentq(
+                    lambda q, p=p, budget=budget: bernoulli_kl(p, q) - budget, 1e-13, p
+                )
+                by_q = (q - p) / (q * (1 - q))  # of kl(p, q), whose level set gives the tangent
+                change = (
+                    kl - budget - (special.logit(p) - special.logit(q)) * (lead / lead.max() - p)
+                )
+                rows.append(lead.max() * (q + change / by_q))
+                terms.append(lead.max() * q)
+        least = min(least, max(terms))
+    return episodes * least
+
+
+def bernoulli_kl(p, q):
+    return special.rel_entr([p, 1 - p], [q, 1 - q]).sum()
+
+
+@pytest.mark.parametrize("s", [0.0, 1.0, 3.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_reaches_the_least_value_over_every_policy(seed, s, monkeypatch):
+    models = with_fewer_outcomes(seed)
+    policies = list(every_policy(models[0], informed=True))
+    values = np.array([[naive.policy_value(m, one) for m in models] for one in policies])
+    kls = np.array([[naive.divergences(models[0], m, one)[0] for m in models] for one in policies])
+    monkeypatch.setattr(reference, "S_VALUES", (s,))
+    for episodes in (2, 5):
+        wanted = least_over_mixtures(values.max(axis=0) - values, kls, s, episodes)
+        assert 0.98 * wanted - 1e-6 <= bounds(models, [episodes], reference=0)[0] <= wanted + 1e-9
+
+
 def twin_best(models, on_values, on_kls):
     """The best score over informed policies, by recursion on the dense tables."""
     dense = [naive.dense(model) for model in models]
