@@ -6,12 +6,14 @@ from .errors import TooLargeError as TooLargeError
 from .families.bernoulli import bernoulli_family as bernoulli_family
 from .families.hard import hard_family as hard_family
 from .families.random import random_family as random_family
+from .figures.plotting import plot as plot
 from .figures.style import paper_figure as paper_figure
 from .formats.files import load_model as load_model
 from .formats.files import save_model as save_model
 from .formats.logs import read_episodes as read_episodes
 from .inference.fitting import fit_model as fit_model
 from .learners.learn import learn as learn
+from .model.describing import describe as describe
 from .model.drawing import sample as sample
 from .model.environment import make_env as make_env
 from .model.episodes import Episodes as Episodes
@@ -27,6 +29,7 @@ from .planning.plans import plan as plan
 from .planning.simulation import simulate_value as simulate_value
 from .rates.comparison import compare as compare
 from .rates.fit import fit_rates as fit_rates
+from .sweep.replay import replay as replay
 from .sweep.results import read_results as read_results
 from .sweep.session import run_sweep as run_sweep
 from .theory.bounds import hard_lower_bound as hard_lower_bound

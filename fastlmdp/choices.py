@@ -1,5 +1,6 @@
 """Users' labels and rates: their order, and the checks on those from a spec, flags or keywords."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
@@ -8,6 +9,7 @@ from typing import Any
 from .errors import InputError, unknown
 from .parameters import Text, typed
 
+LOG = "log"  # the rate of a + c · log K
 MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
 
 
@@ -22,10 +24,15 @@ def checked_rates(key: str, rates: Any) -> dict[str, float]:
     """Each rate as a number, under its name. A rate may be a text such as "-1/2" or a number."""
     values = {}
     for rate in rates if isinstance(rates, list | tuple) else [rates]:
+        if str(rate).strip() == LOG:
+            values[LOG] = math.nan
+            continue
         try:
             values[str(rate).strip()] = float(Fraction(str(rate).replace("−", "-")))
         except (ValueError, ArithmeticError):
-            raise InputError(f'{key} must hold rates such as "2/3" or -0.5, not {rate!r}') from None
+            raise InputError(
+                f'{key} must hold rates such as "2/3" or -0.5, or "log", not {rate!r}'
+            ) from None
     return values
 
 

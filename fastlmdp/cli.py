@@ -254,6 +254,27 @@ def plot(
 
 
 @app.command()
+def explain(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    run_id: Annotated[
+        str | None, Option("--run", metavar="ID", help="[default: the one with the most regret]")
+    ] = None,
+    only: Only = None,
+    spec: Annotated[
+        str | None, Option(metavar="FILE", help="The sweep's spec, to find its plug-ins and files.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Play one run again, and say when, under which symbols and by which decisions it lost."""
+    try:
+        from .commands import explaining
+
+        explaining.explain(folder, run_id, only or [], spec, as_json)
+    except KeyboardInterrupt:
+        _leave(130, "Interrupted.")
+
+
+@app.command()
 def solve(
     file: Annotated[Path, Argument(help="A multi-model CSV or an .npz model.")],
     horizon: Annotated[
@@ -285,6 +306,7 @@ def solve(
     node_budget: Annotated[
         float | None, Option(metavar="N", help="Raise or lower the limit on planning.")
     ] = None,
+    policy: Annotated[bool, Option("--policy", help="Print the best policy's decisions.")] = False,
     as_json: Json = False,
 ) -> None:
     """Give the best blind, informed and clairvoyant values."""
@@ -296,7 +318,7 @@ def solve(
     try:
         model = solving.load(file, horizon, start, hide_rewards, side, prior, strength)
         planning = Planning.checked(settings, prefix="")
-        solving.solve(model, solving.describe_start(file, start), planning, as_json)
+        solving.solve(model, solving.describe_start(file, start), planning, as_json, policy)
     except KeyboardInterrupt:
         _leave(130, "Interrupted.")
 

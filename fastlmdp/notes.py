@@ -13,10 +13,15 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-@functools.lru_cache(maxsize=256)
 def note(message: str) -> None:
-    """Something that a user should know of a result. It is said once, however often it applies."""
-    say(f"note: {message}")
+    """Something that a user should know of a result. It is said once, or once a notebook cell."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    say_once(f"note: {message}", shell and shell.execution_count)
+
+
+@functools.lru_cache(maxsize=256)
+def say_once(message: str, cell: int | None) -> None:
+    say(message)
 
 
 class Patience:

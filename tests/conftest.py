@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastlmdp.notes import note
+from fastlmdp.notes import say_once
 
 # Seeded, and untimed: an example may be the one that compiles a kernel.
 settings.register_profile(
@@ -29,6 +29,8 @@ SLOW = (
     "engine/test_compiled.py::test_a_",
     "engine/test_compiled.py::test_random_tables",
     "engine/test_compiled.py::test_an_example_gives",
+    "test_notebook.py",
+    "sweep/test_replay.py::test_a_replay_has",
     "formats/test_users_models.py",
     "learners/test_long_horizons.py",
     "rates/test_figures.py",
@@ -50,7 +52,7 @@ SLOW = (
 
 @pytest.fixture(autouse=True)
 def _notes_are_said_again():
-    note.cache_clear()
+    say_once.cache_clear()
 
 
 def is_among(item, parts):

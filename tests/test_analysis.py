@@ -41,6 +41,7 @@ SWEEPS = {
     "six-arms": (ROOT / "analysis/six-arms.toml", "episodes=100", "learner.batch=1"),
     "ward": (ROOT / "analysis/ward.toml", *CLINIC),
     "memoryless": (ROOT / "analysis/memoryless.toml", "episodes=100", "learner.batch=1"),
+    "who-pays": (ROOT / "analysis/who-pays.toml", "instance.control_actions=2", "learner.batch=0"),
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }
 FIGURES = {
@@ -55,6 +56,7 @@ FIGURES = {
     "no_list": "no-list",
     "hindsight": "hindsight",
     "forced_rates": "games",
+    "who_pays": "who-pays",
 }
 
 

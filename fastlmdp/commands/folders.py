@@ -37,10 +37,14 @@ def status(folder: Path) -> None:
 
 
 def fit_and_draw(
-    folder: Path, add_bound: Callable[[str], None], unbound: set[tuple[str, str]]
+    folder: Path,
+    add_bound: Callable[[str], None],
+    unbound: set[tuple[str, str]],
+    spec_option: list[str],
 ) -> None:
     """`add_bound` computes the bound on a metric. It does not bind the `unbound` learners there."""
-    fits = fit_all(data := load(folder), Question())
+    (data := load(folder)).spec_option = spec_option
+    fits = fit_all(data, Question())
     for metric in dict.fromkeys(fit["metric"] for fit in fits) if data.plot.get("bound") else ():
         add_bound(metric)
     bounds = bound_fits(data, Question(), fits)
@@ -95,12 +99,12 @@ def plot(
 def draw(
     fits: list[Fit], data: Data, folder: Path, columns: int | None, names: tuple[str, str]
 ) -> None:
-    from ..figures.plots import MOST_PAGES, plot_fits
+    from ..figures.plots import MOST_PAGES, page_stem, plot_fits
 
     figure, table = names
     report.save_fits(fits, data.labels, folder / table)
-    stems = plot_fits(fits, data, folder / figure, columns)
-    for stem in stems:
-        say(f"Wrote {stem}.pdf, .png and .csv")
-    if len(stems) == MOST_PAGES:
+    pages = len(plot_fits(fits, data, folder / figure, columns))
+    for page in range(pages):
+        say(f"Wrote {page_stem(folder / figure, page)}.pdf, .png and .csv")
+    if pages == MOST_PAGES:
         say(f"At most {MOST_PAGES} figures are drawn. `fit --json` has every curve.")

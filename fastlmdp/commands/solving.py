@@ -7,15 +7,18 @@ from typing import Any
 from ..errors import InputError, PastNodeBudget, TooLargeError
 from ..families.channels import noisy_label
 from ..formats.files import ModelFile, load_model
+from ..model.describing import describe
 from ..model.edits import with_parts
 from ..model.lmdp import LMDP
 from ..notes import note
 from ..parameters import Probability, typed
 from ..planning.exact import clairvoyant_value
-from ..planning.plans import plan_under
+from ..planning.plans import Plan, plan_under
 from ..planning.settings import Planning, budget_advice
+from ..rates.labels import Namer
+from ..rates.report import in_columns
 
-_ALPHA_SECONDS = 10
+_ALPHA_SECONDS, _CONTEXTS_SHOWN = 10, 3
 
 
 def load(
@@ -33,9 +36,10 @@ def load(
     return with_parts(model, side=noisy_label(model.contexts, model.contexts, strength))
 
 
-def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
+def solve(model: LMDP, start: str, planning: Planning, as_json: bool, policy: bool = False) -> None:
     """Print a model's sizes, values and α. `start` says where its start distribution came from."""
-    discount, bounds = planning.discount, _bounds(model, planning)
+    discount, (bounds, best) = planning.discount, _bounds(model, planning)
+    decisions = describe(model, best.policy).to_pylist() if policy and best else None
     values = {name: ends and ends[0] for name, ends in bounds.items()}
     values["clairvoyant"] = clairvoyant_value(model, discount)
     sizes = {
@@ -46,7 +50,16 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
     if as_json:
         ranges = {f"{name}_bounds": ends for name, ends in bounds.items()}
         settings = sizes | {"discount": discount}
-        print(json.dumps(values | revealing | settings | ranges | {"start": start}))
+        print(
+            json.dumps(
+                values
+                | revealing
+                | settings
+                | ranges
+                | {"start": start}
+                | ({"policy": decisions} if policy else {})
+            )
+        )
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
     print(f"{shown}, discount {discount:g}, {start}")
@@ -59,22 +72,48 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool) -> None:
         print(f"{'alpha':<12} {revealing['alpha']:.6g}")
     elif ends := revealing["alpha_bounds"]:
         print(f"{'alpha':<12} from {ends[0]:.6g} to {ends[1]:.6g}")
+    if best and decisions is not None:
+        kind = "informed" if best.policy.informed else "blind"
+        print(f"\nThe decisions of the {kind} policy that have a chance of 1% or more:")
+        print(_as_text(decisions))
 
 
-def _bounds(model: LMDP, planning: Planning) -> dict[str, Any]:
-    """The value and the upper bound of the blind and the informed plan, or None."""
+def _as_text(decisions: list[dict[str, Any]]) -> str:
+    """Of a belief, it shows the likeliest contexts."""
+    rows, name = (
+        [["symbol", "step", "state", "action", "chance", "belief", "history"]],
+        Namer().text,
+    )
+    for one in decisions:
+        likeliest = sorted(enumerate(one["belief"]), key=lambda pair: -pair[1])[:_CONTEXTS_SHOWN]
+        belief = ", ".join(f"{context}: {share:.2f}" for context, share in likeliest if share)
+        rows.append(
+            [
+                *(name(one[key]) for key in rows[0][:4]),
+                f"{one['chance']:.3f}",
+                belief,
+                name(one["history"]),
+            ]
+        )
+    return "\n".join(in_columns(rows))
+
+
+def _bounds(model: LMDP, planning: Planning) -> tuple[dict[str, Any], Plan | None]:
+    """The value and upper bound of the blind and informed plans, or None; and the better one."""
+    best = None
     bounds: dict[str, Any] = {"blind": None, "informed": None}
     try:
-        blind = plan_under(model, False, planning)
+        best = blind = plan_under(model, False, planning)
         bounds["blind"] = blind.value, blind.upper
         informed = plan_under(model, True, planning) if model.symbols > 1 else blind
+        best = informed if informed.value >= blind.value else blind
         # An informed agent may ignore the symbol, which matters where neither plan is exact.
         bounds["informed"] = max(informed.value, blind.value), max(informed.upper, blind.value)
     except PastNodeBudget as error:
         note(f"{error.cause}. {budget_advice('--node-budget', '--tolerance 0.01')}")
     except TooLargeError as error:
         note(str(error))
-    return bounds
+    return bounds, best
 
 
 def describe_start(path: Path, start: int | None) -> str:

@@ -44,19 +44,29 @@ def run(
         from .folders import fit_and_draw
 
         try:
-            fit_and_draw(folder, partial(_add_bound, session.spec, folder, jobs), _unbound(spec))
+            fit_and_draw(
+                folder,
+                partial(_add_bound, session.spec, folder, jobs),
+                _unbound(spec),
+                _spec_option(spec, given),
+            )
         except InputError as error:
             say(f"No fit is possible: {error}")
     give_advice(spec)
 
 
 def _add_bound(spec: Spec, folder: Path, jobs: int | None, metric: str) -> None:
-    from ..sweep.bounds import compute_bounds
+    from ..sweep.bounds import add_bound
 
-    try:
-        compute_bounds(spec, folder, metric, jobs, shown=True)
-    except InputError as error:  # the learners' fits are still of use
-        say(f"warning: {error}")
+    add_bound(spec, folder, jobs, True, metric)
+
+
+def _spec_option(spec: Spec, given: str) -> list[str]:
+    """What `explain` needs to find this sweep's plug-ins and model files."""
+    has_files = any(
+        label(one) is not one for values in spec.instance.axes.values() for one in values
+    )
+    return ["--spec", given] if spec.plugins or has_files else []
 
 
 def _unbound(spec: Spec) -> set[tuple[str, str]]:

@@ -62,6 +62,12 @@ class PythonWorld:
         account, value = forked(self._account), self._truth.value_of(policy)
         account.latest[POLICY_GAP] = self._truth.gap(value, informed=True)
         hold_to_the_end(account, value)
+        if journal := self._run.journal:
+            journal.begin(
+                policy.graph(self._run.models.layout, self._truth.model.vectors),
+                value,
+                lambda: policy._planned_in,
+            )
         return account.measures
 
     def play(self, given: Any, length: float) -> Iterator[Episodes]:
@@ -106,6 +112,8 @@ class PythonWorld:
             value = value_of(model, graph, planning.discount)
         if isinstance(policy, GraphPolicy):  # the other kinds may change between rounds
             self._values[policy] = value
+        if self._run.journal:
+            self._run.journal.begin(graph, value, lambda: policy._planned_in)
         portion = max(STEPS_AT_ONCE // model.horizon, 1)
         most = MOST_NUMBERS // (4 * model.horizon + 8) if planning.tolerance is None else portion
         if count <= most or self._truth.typical_episodes <= most:
@@ -124,7 +132,12 @@ class PythonWorld:
         for contexts, paths in played(model, as_policy(policy), count, self._run.rng):
             inside = account.checkpoints - self._run.played
             cuts = inside[(inside > 0) & (inside < len(paths))]
-            for scores in np.split(self._scorer.scores(paths), cuts):
+            for scores, own in zip(
+                np.split(self._scorer.scores(paths), cuts), np.split(paths, cuts), strict=True
+            ):
+                if journal := self._run.journal:
+                    told = self._scorer.clairvoyant
+                    journal.add_scored(policy, own, told.sum() - scores, told)
                 # Differences within a policy show the noise, even if each round is one episode.
                 before = account.best if self._last_score is None else self._last_score
                 before = self._recent.pop(id(policy), (policy, before))[1]

@@ -13,6 +13,7 @@ from ..model.lmdp import LMDP
 from ..model.policy import Policy
 from ..planning.plans import ClassPlans, class_plans, plan_under
 from .account import Account, checkpoints, episodes_played, new_account
+from .journal import Journal
 from .truth import Truth
 
 _MOST_REGRET = 1e300  # a fit adds up a million of them
@@ -30,6 +31,8 @@ class Run:
         self.episodes, self.rng = episodes, rng
         self.checkpoints = checkpoints(episodes, per_decade)
         self.account: Account | None = None  # until the shared plans are ready
+        self.keeps_journal = False  # only a replay does
+        self.journal: Journal | None = None
         self.undrawn: Callable[[], int] = lambda: 0  # of the episodes that have been charged
 
     @property
@@ -65,6 +68,7 @@ class Run:
                 "overflow. Scale the rewards down"
             )
         self.account = new_account(self.checkpoints, truth, logs)
+        self.journal = Journal(truth, self.account) if self.keeps_journal else None
         breathe()  # a forecast times the run from here
         return self.account
 

@@ -33,7 +33,7 @@ class Truth:
             else plan_under(model, informed, planning)
             for informed in (True, False)
         ]
-        self.best, self.best_blind, self._policy = plans[0].value, plans[1].value, plans[0].policy
+        self.best, self.best_blind, self.policy = plans[0].value, plans[1].value, plans[0].policy
         widest = max(one.upper - one.value for one in plans)
         self.optimum_gap = math.nan if planning.tolerance is None else widest
         self._plan_values: dict[bool, Floats] = {}
@@ -60,7 +60,7 @@ class Truth:
     @cached_property
     def typical_episodes(self) -> float:
         """How many episodes differ, as a rule: e to the entropy of those of the best policy."""
-        episodes = sample(self.model, self._policy, 256, seed=0)
+        episodes = sample(self.model, self.policy, 256, seed=0)
         entropy = -log_likelihood(self.model, episodes)[0] / len(episodes)
         return math.exp(min(entropy, math.log(MOST_EPISODES)))
 

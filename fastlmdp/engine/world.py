@@ -23,6 +23,7 @@ from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kin
 from ..inference.knowledge import Knowledge
 from ..inference.ratios import find_ratios, still_holds
 from ..interrupt import breathe
+from ..kernels.calls import call_python
 from ..kernels.jit import (
     Floats,
     Ints,
@@ -40,6 +41,7 @@ from ..model.graphs import PolicyGraph
 from ..model.sampling import Sampler
 from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory, undrawn
 from ..planning.evaluation import Frontier, new_frontier, policy_value
+from ..planning.plans import member_plan
 from .account import (
     CONFIDENCE_SIZE,
     ESTIMATE,
@@ -53,6 +55,7 @@ from .account import (
     is_due,
     report,
 )
+from .journal import Journal, journal_of
 from .menu import ONLY_POLICY, Menu, menu_of_one
 from .run import Run
 
@@ -64,6 +67,8 @@ _STATE = scalars(
     work=np.int64,
     drawing=np.bool_,  # the last round has episodes left to draw
     paused=np.bool_,
+    listener=np.int64,  # in a replay, the id of a function to call when another policy begins
+    policy=np.int64,  # the latest that it was called for
     contradicted=np.bool_,  # no model of the class can explain the episodes
 )
 
@@ -111,6 +116,8 @@ def play_plans(run: Run, loop: Any, knowledge: Knowledge, informed: bool, batch:
     plans, played = run.plans(informed), np.zeros(len(run.models), np.int64)
     values = run._truth.plan_values(informed, len(plans.roots))
     world = new_world(run, Menu(plans.automaton, plans.roots, is_fixed=True), values)
+    if run.journal:
+        run.journal.plans = plans
     for _ in until_done(world):
         loop(world, knowledge, plans.best, batch, played)
     return measures(run, world, informed)
@@ -141,7 +148,10 @@ def committed(run: Run, world: World, knowledge: Knowledge) -> Floats:
     account = forked(world.account)
     _describe_from_python(account.latest, knowledge.evidence, knowledge.beta, world.truth)
     account.latest[ESTIMATE] = likeliest = int(account.latest[_LIKELIEST])
-    hold_to_the_end(account, run._truth.value_of_plan(likeliest, informed=True))
+    hold_to_the_end(account, value := run._truth.value_of_plan(likeliest, informed=True))
+    if run.journal:
+        policy = member_plan(run.models, likeliest, True, run.planning).policy
+        run.journal.begin(policy.graph(world.layout), value, lambda: likeliest)
     return measures(run, world._replace(account=account))
 
 
@@ -154,7 +164,10 @@ def contradiction(episodes: int) -> InputError:
 
 def until_done(world: World) -> Iterator[None]:
     """Yields once for the caller to enter its compiled loop, and again after each pause."""
-    state = world.state[0]
+    state, journal = world.state[0], journal_of(world.account)
+    if journal:
+        listener = partial(_tell, journal, world)
+        state["listener"], state["policy"] = id(listener), -1
     while True:
         breathe()
         state["work"], state["paused"] = 0, False
@@ -163,6 +176,21 @@ def until_done(world: World) -> Iterator[None]:
             raise contradiction(episodes_played(world.account))
         if not state["paused"]:
             return
+
+
+def _tell(journal: Journal, world: World) -> int:
+    (policies, roots, is_fixed), policy = world.menu, int(world.state[0]["policy"])
+    graph, plans = PolicyGraph(policies, int(roots[policy])), journal.plans
+    is_plan = is_fixed and plans is not None and policy < len(plans.roots)
+
+    def planned_in() -> int | None:
+        if is_plan:
+            return int((plans.best == policy).argmax())  # type: ignore[union-attr]
+        estimate = world.account.latest[ESTIMATE]  # a mixture of plans has no one model
+        return None if is_fixed or len(policies.mix) or math.isnan(estimate) else int(estimate)
+
+    journal.begin(graph, world.values[policy], planned_in, policy if is_plan else None)
+    return 0
 
 
 @thin
@@ -211,9 +239,19 @@ def play(world: World, policy: int, length: float) -> int:
     state, menu, vectors = world.state[0], world.menu, world.sampler.vectors
     if math.isnan(world.values[policy]) or not menu.is_fixed:
         world.values[policy] = policy_value(
-            world.layout, vectors, menu.policies, menu.roots[policy], world.frontier, world.discount
+            world.layout,
+            vectors,
+            menu.policies,
+            menu.roots[policy],
+            world.frontier,
+            world.discount,
+            None,
         )
         state.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
+        state.policy = -1
+    if state.listener and policy != state.policy:
+        state.policy = policy
+        call_python(state.listener)
     count = int(min(length, float(episodes_left(world))))
     charge(world.account, world.values[policy], count)
     begin_walk(world.walk, world.sampler, menu.policies, menu.roots[policy], count)

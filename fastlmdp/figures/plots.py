@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..choices import checked_rates
+from ..choices import LOG, checked_rates
 from ..rates.data import METRICS, Data
 from ..rates.fit import Fit
 from ..rates.labels import Namer, literal
@@ -29,23 +30,31 @@ _BOUND_NOTE = (
 _CURVE_AND_BAND = ("curve", "curve_low", "curve_high")
 
 
-def plot_fits(fits: Sequence[Fit], data: Data, stem: Path, columns: int | None) -> list[Path]:
-    """Draw the fits on as many figures as they need, and give each figure's path without suffix."""
+def page_stem(stem: Path, page: int) -> Path:
+    return Path(f"{stem}-{page + 1}") if page else stem
+
+
+def plot_fits(
+    fits: Sequence[Fit], data: Data, stem: Path | None, columns: int | None
+) -> list[Figure]:
+    """Draw the fits on as many figures as they need. With a `stem`, they are saved."""
     panels = panels_of(fits)
     columns = columns or data.plot.get("columns") or (2 if len(panels) > 2 else 1)
-    room, stems = _ACROSS[columns] * _MOST_ROWS, list[Path]()
-    for page, suffix in itertools.product(range(2, MOST_PAGES + 1), ("pdf", "png", "csv")):
-        Path(f"{stem}-{page}.{suffix}").unlink(missing_ok=True)  # of an earlier, longer plot
+    room, figures = _ACROSS[columns] * _MOST_ROWS, list[Figure]()
+    for page, suffix in itertools.product(range(1, MOST_PAGES), ("pdf", "png", "csv")):
+        if stem:  # of an earlier, longer plot
+            Path(f"{page_stem(stem, page)}.{suffix}").unlink(missing_ok=True)
     drawing = _Drawing(fits, data)
     for low in range(0, min(len(panels), room * MOST_PAGES), room):
         own = panels[low : low + room]
         rows = -(-len(own) // _ACROSS[columns])
         grid = {"nrows": rows, "ncols": -(-len(own) // rows), "sharex": True, "sharey": True}
         height = 0.5 + 1.55 * rows if len(own) > 1 else 2.4 if columns == 1 else 3.2
-        stems.append(Path(f"{stem}-{len(stems) + 1}") if stems else stem)
-        with figure_on_grid(stems[-1], columns, len(own), height, grid) as figure:
+        path = stem and page_stem(stem, len(figures))
+        with figure_on_grid(path, columns, len(own), height, grid) as figure:
             drawing.draw(figure, own)
-    return stems
+        figures.append(figure.figure)
+    return figures
 
 
 def _key_columns(curves: int) -> int:
@@ -191,7 +200,7 @@ class _Drawing:
             alike = [
                 one for one in fitted if one["metric"] in METRICS or one["exponent"] * rate >= 0
             ]
-            if alike:
+            if alike and name != LOG:
                 near = min(alike, key=lambda fit: abs(fit["exponent"] - rate))
                 lines.append(
                     place_guide(rate, np.log(near["window"]), self._log_line(near), lines, text)

@@ -1,6 +1,7 @@
 """Figures for a paper: vector PDF with TrueType fonts, a PNG, and the plotted numbers as CSV."""
 
 import csv
+import io
 import math
 import os
 import re
@@ -49,11 +50,18 @@ def _csv_text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
+class _ShownFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows Matplotlib's own figures only once pyplot is in use."""
+        self.savefig(picture := io.BytesIO(), format="png", dpi=150)
+        return picture.getvalue()
+
+
 class PaperFigure:
     """Log-log `axes`, one for each panel, with one legend beneath them all."""
 
     def __init__(self, columns: int, panels: int, height: float, grid: dict[str, Any]) -> None:
-        self.figure = Figure((_WIDTHS[columns], height), layout="constrained")
+        self.figure = _ShownFigure((_WIDTHS[columns], height), layout="constrained")
         self.axes: list[Axes] = list(self.figure.subplots(squeeze=False, **grid).flat)
         for spare in self.axes[panels:]:
             above = self.axes[self.axes.index(spare) - grid["ncols"]]
@@ -114,7 +122,7 @@ class PaperFigure:
             annotation_clip=False,
         )  # fmt: skip
 
-    def _finish_panels(self, stem: Path) -> None:
+    def _finish_panels(self, name: str) -> None:
         (width, height), lost = self.figure.get_size_inches(), 0
         for axes, lines in zip(self.axes, self._lines, strict=True):
             lost += mark_off_scale(axes, lines)
@@ -131,7 +139,7 @@ class PaperFigure:
         if lost:
             edge = Line2D([], [], color="0.3", marker="v", fillstyle="none", linestyle="")
             self._handles["0 or less, drawn at the edge"] = edge
-            note(f"{stem.name} has {lost} points of 0 or less. They are drawn at the panel's edge.")
+            note(f"{name} has {lost} points of 0 or less. They are drawn at the panel's edge.")
 
     def _add_legend(self) -> None:
         (width, height), labels = self.figure.get_size_inches(), list(map(legible, self._handles))
@@ -151,13 +159,16 @@ class PaperFigure:
         for entry, text in zip(legend.get_texts(), texts, strict=True):
             entry.set_text(text)
 
-    def _save(self, stem: Path) -> None:
+    def _save(self, stem: Path | None) -> None:
         FigureCanvasAgg(figure := self.figure)
-        self._finish_panels(stem)
+        self._finish_panels(stem.name if stem else "the figure")
         if self._handles:
             self._add_legend()
         for drawn in figure.findobj(Text):
             drawn.set_text(legible(drawn.get_text()))
+        if stem is None:
+            figure.draw_without_rendering()  # while our settings hold
+            return
         stem.parent.mkdir(parents=True, exist_ok=True)
         for suffix, options in [
             (".png", {"dpi": 200}),
@@ -241,10 +252,14 @@ def paper_figure(
 
 @contextmanager
 def figure_on_grid(
-    stem: str | os.PathLike[str], columns: int, panels: int, height: float, grid: dict[str, Any]
+    stem: str | os.PathLike[str] | None,
+    columns: int,
+    panels: int,
+    height: float,
+    grid: dict[str, Any],
 ) -> Iterator[PaperFigure]:
     """`paper_figure` on any grid, which is given as the keywords of Matplotlib's `subplots`."""
     with mpl.rc_context(_SETTINGS):
         figure = PaperFigure(whole_number("columns", columns, 1, 2), panels, height, grid)
         yield figure
-        figure._save(Path(stem))
+        figure._save(None if stem is None else Path(stem))

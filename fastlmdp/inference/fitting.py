@@ -56,6 +56,12 @@ class Report:
     agreeing: int  # those of them that ended within 1 nat of the best
     selection: pa.Table  # these for each number of `contexts`, and whether it was `chosen`
 
+    def __repr__(self) -> str:
+        return (
+            f"Report(log_likelihood={self.log_likelihood:.1f}, held_out={self.held_out:.1f}, "
+            f"smoothing={self.smoothing:g}, {self.agreeing} of {self.starts} starts agree)"
+        )
+
 
 class _Candidate(NamedTuple):
     contexts: int
@@ -185,6 +191,9 @@ class FittedModel(LMDP):
     report: Report
     _outline: Outline
     _theta: Floats
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, fitted: {self.report}"
 
     def resampled(self, count: int = 100, seed: int = 0) -> list[LMDP]:
         """Models fitted to episodes that are drawn again from the log: a bootstrap.

@@ -112,7 +112,7 @@ def _fill_values(
     discount: float, values: Floats,
 ) -> None:  # fmt: skip
     for group in range(len(values)):
-        values[group] = policy_value(layout, vectors[group], policy, root, frontier, discount)
+        values[group] = policy_value(layout, vectors[group], policy, root, frontier, discount, None)
 
 
 @kernel

@@ -83,22 +83,27 @@ class MarkovCursor(NamedTuple):
 
 
 class GraphCursor(NamedTuple):
-    """For a graph that has no random nodes."""
-
     graph: PolicyGraph
     layout: Layout
     nodes: Ints
+    rng: Any
 
     @classmethod
     def start(
-        cls, graph: PolicyGraph, layout: Layout, symbols: Ints, states: Ints
+        cls, graph: PolicyGraph, layout: Layout, symbols: Ints, states: Ints, rng: Any
     ) -> "GraphCursor":
         (first, tape, _), root = graph
         starts = tape[first[root] + 1 + symbols] if tape[first[root]] == SYMBOL_CELL else root
-        return cls(graph, layout, tape[first[starts] + 1 + states])
+        return cls(graph, layout, tape[first[starts] + 1 + states], rng)
 
     def actions(self) -> Ints:
-        first, tape, _ = self.graph.automaton
+        """A random node is replaced by that of the action which it draws."""
+        (first, tape, mix), actions = self.graph.automaton, self.layout.actions
+        if len(mix) and len(random := np.flatnonzero(tape[first[self.nodes]] < 0)):
+            records = first[self.nodes[random]]
+            sums = mix[-1 - tape[records], actions : 2 * actions]
+            drawn = (sums <= self.rng.random((len(random), 1))).sum(axis=1)
+            self.nodes[random] = tape[records + 1 + drawn]
         return (tape[first[self.nodes]] - FIRST_STEP_CELL) % self.layout.actions
 
     def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "GraphCursor":

@@ -18,7 +18,7 @@ from .payoffs import common_payoffs
 _STEPS = ("states", "actions", "observations")
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Episodes:
     """Episodes as arrays of whole numbers, which it gives back as attributes.
 
@@ -118,6 +118,12 @@ class Episodes:
             return np.ones(len(self.lengths), np.bool_)
         extra = name == "states"
         return np.arange(horizon + extra) < self.lengths[:, None] + extra
+
+    def __repr__(self) -> str:
+        ends = (self.lengths.min(), self.lengths.max()) if len(self) else self.actions.shape[1:]
+        steps = " to ".join(map(str, dict.fromkeys(ends)))
+        told = ", with contexts" * (self.contexts is not None)
+        return f"Episodes({self.counts.sum():,} in {len(self):,} rows, of {steps} steps{told})"
 
     def __len__(self) -> int:
         return len(self.side)

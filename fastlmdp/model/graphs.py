@@ -162,16 +162,57 @@ def markov_graph(chances: Floats, layout: Layout) -> PolicyGraph:
 def rewritten(graph: PolicyGraph, old: Layout, new: Layout) -> PolicyGraph:
     """The same policy on another layout. An outcome that is new to it leads to a default node."""
     (first, tape, mix), root = graph
-    cells = tape[first]
-    lengths = np.diff(new.first)[cells] + 1
+    heads = tape[first]
+    cells = heads.clip(0)
+    lengths = np.where(heads < 0, new.actions, np.diff(new.first)[cells]) + 1
     starts = np.cumsum(lengths) - lengths
     node = np.repeat(np.arange(len(first)), lengths)
-    factor = new.first[cells][node] + np.arange(len(node)) - starts[node] - 1
-    place = layouts.places(new, old)[factor]
+    slot = np.arange(len(node)) - starts[node] - 1
+    factor = new.first[cells][node] + slot * (heads >= 0)[node]
+    place = layouts.places(new, old)[factor] + slot * (heads < 0)[node]  # a draw keeps its slots
     offset = first[node] + 1 + place - old.first[cells][node]
     moved = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
-    moved[starts] = cells
+    moved[starts] = heads
     return PolicyGraph(Automaton(starts.astype(np.int32), moved.astype(np.int32), mix), root)
+
+
+def reachable_part(graph: PolicyGraph, layout: Layout) -> PolicyGraph:
+    """A copy of the nodes that the policy can reach, after the default ones."""
+    (first, _, mix), root = graph
+    # Nodes may share a record, so there is room for the longest one at each.
+    room = len(first) * (1 + max(int(np.diff(layout.first).max()), layout.actions))
+    numbers, queue = np.full((2, len(first)), -1, np.int32)
+    own, rows = Automaton(np.empty_like(first), np.empty(room, np.int32), mix), np.empty_like(first)
+    nodes, length, draws = _copy_reachable(layout, graph.automaton, root, own, numbers, queue, rows)
+    copies = own.first[:nodes].copy(), own.tape[:length].copy(), mix[rows[:draws]]
+    return PolicyGraph(Automaton(*copies), int(numbers[root]))
+
+
+@kernel
+def _copy_reachable(
+    layout: Layout, policy: Automaton, root: int, own: Automaton, numbers: Ints, queue: Ints,
+    rows: Ints,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Gives how many nodes, numbers on the tape and `rows` of the mix the copy has."""
+    done = length = draws = 0
+    end = layout.states + (root >= layout.states)
+    for node in range(end):
+        queue[node] = node if node < layout.states else root
+        numbers[queue[node]] = node
+    while done < end:
+        record = policy.first[queue[done]]
+        cell = policy.tape[record]
+        own.first[done], own.tape[length] = length, cell if cell >= 0 else -1 - draws
+        if cell < 0:
+            rows[draws], draws = -1 - cell, draws + 1
+        size = layout.actions if cell < 0 else layout.first[cell + 1] - layout.first[cell]
+        for slot in range(1, size + 1):
+            child = policy.tape[record + slot]
+            if numbers[child] < 0:
+                numbers[child], queue[end], end = end, child, end + 1
+            own.tape[length + slot] = numbers[child]
+        done, length = done + 1, length + size + 1
+    return end, length, draws
 
 
 @kernel

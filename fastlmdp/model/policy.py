@@ -37,6 +37,11 @@ class Policy:
     informed = True
     is_stepwise = True  # it has a graph only once it has been asked about every history
     _layout: Layout | None = None  # of the model that it was made for, if there is one
+    _planned_in: Any = None  # that model
+
+    def __repr__(self) -> str:
+        horizon = f", horizon={self._layout.horizon}" if self._layout else ""
+        return f"Policy({'informed' if self.informed else 'blind'}{horizon})"
 
     def action(
         self, symbol: int, states: Sequence[int], observations: Sequence[int] = (), *,
@@ -129,21 +134,15 @@ def as_policy(given: Any) -> Policy:
 
 
 class GraphPolicy(Policy):
-    """A deterministic, history-dependent policy, as `plan` finds it."""
+    """A history-dependent policy, as `plan` finds it. One from a replay may be random."""
 
     is_stepwise = False
     _layout: Layout
 
-    def __init__(
-        self, layout: Layout, graph: PolicyGraph, planned_in: Floats | None = None
-    ) -> None:
-        """`planned_in` holds the vectors of the model that it was made for."""
+    def __init__(self, layout: Layout, graph: PolicyGraph, planned_in: Any = None) -> None:
         self._layout, self._graph, self._planned_in = layout, graph, planned_in
         self._latest, ((first, tape, _), root) = (layout, graph), graph
         self.informed = bool(tape[first[root]] == SYMBOL_CELL)
-
-    def __repr__(self) -> str:
-        return f"Policy({'informed' if self.informed else 'blind'}, horizon={self._layout.horizon})"
 
     def _action(self, history: History, rng: Generator | None) -> int:
         symbol, states, actions, observations = history
@@ -151,6 +150,7 @@ class GraphPolicy(Policy):
         node = tape[first[node] + 1 + symbol] if self.informed else node
         node = tape[first[node] + 1 + states[0]]
         for t, (observation, state) in enumerate(zip(observations, states[1:], strict=True)):
+            node = self._drawn(node, actions[t] if actions else None, None)
             cell = tape[first[node]]
             factor = layouts.factor_of(layout, cell, observation, state)
             strays = actions and actions[t] != (cell - FIRST_STEP_CELL) % layout.actions
@@ -158,10 +158,21 @@ class GraphPolicy(Policy):
                 node = state  # its default node
             else:
                 node = tape[first[node] + 1 + factor - layout.first[cell]]
-        return int(tape[first[node]] - FIRST_STEP_CELL) % layout.actions
+        return int(tape[first[self._drawn(node, None, rng)]] - FIRST_STEP_CELL) % layout.actions
+
+    def _drawn(self, node: int, action: int | None, rng: Generator | None) -> int:
+        """The node of the action that a random node draws, or has drawn."""
+        first, tape, mix = self._graph.automaton
+        if (cell := tape[first[node]]) >= 0:
+            return node
+        if action is None:
+            if rng is None:
+                raise InputError("this policy is random here, so action needs actions= and rng=")
+            action = rng.choice(self._layout.actions, p=mix[-1 - cell, : self._layout.actions])
+        return tape[first[node] + 1 + action]
 
     def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> Cursor:
-        return GraphCursor.start(self.graph(layout), layout, symbols, states)
+        return GraphCursor.start(self.graph(layout), layout, symbols, states, rng)
 
     def graph(self, layout: Layout, vectors: Any = None, most: int = 0) -> PolicyGraph:
         known, graph = self._latest

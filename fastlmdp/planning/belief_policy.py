@@ -63,7 +63,7 @@ class BeliefPolicy(Policy):
 
     def __init__(self, model: LMDP, informed: bool, values: Floats) -> None:
         self.informed, self._model, self._values = informed, model, values
-        self._layout = model.layout
+        self._layout, self._planned_in = model.layout, model
 
     def _action(self, history: History, rng: Any) -> int:
         symbol, states, actions, observations = history

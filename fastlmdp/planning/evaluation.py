@@ -11,6 +11,7 @@ from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Ints, for_python, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import (
+    CERTAIN,
     FIRST_STEP_CELL,
     FIRST_SYMBOL,
     PRIOR,
@@ -45,8 +46,9 @@ def new_frontier(policy: Automaton, width: int) -> Frontier:
 @inline
 def policy_value(
     layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier,
-    discount: float,
+    discount: float, visits: Floats | None,
 ) -> float:  # fmt: skip
+    """If there are `visits`, (H, S * A), the chance of each step is added to them."""
     place, nodes, weights = frontier
     width, half = vectors.shape[1], len(place)
     nodes[0] = root
@@ -66,6 +68,12 @@ def policy_value(
                 cell = policy.tape[record]
                 if cell >= FIRST_STEP_CELL:
                     value += worth * chance * dot(weights, row, vectors, reward_row(layout, cell))
+                    if visits is not None:
+                        step, mass = (
+                            level - levels + layout.horizon,
+                            dot(weights, row, vectors, CERTAIN),
+                        )
+                        visits[step, cell - FIRST_STEP_CELL] += chance * mass
                 if level == levels - 1 or chance == 0.0:
                     continue
                 for factor in range(layout.first[cell], layout.first[cell + 1]):
@@ -183,4 +191,4 @@ def _back_up(
 
 def value_of(model: LMDP, policy: PolicyGraph, discount: float) -> float:
     frontier = new_frontier(policy.automaton, model.vectors.shape[1])
-    return evaluate_policy(model.layout, model.vectors, *policy, frontier, discount)
+    return evaluate_policy(model.layout, model.vectors, *policy, frontier, discount, None)

@@ -161,6 +161,6 @@ def plan_all(
         if len(frontier.place) < len(automaton.first):
             frontier = new_frontier(automaton, width)
         values[i] = evaluate_policy(
-            layout, vectors, automaton, found[0], frontier, planning.discount
+            layout, vectors, automaton, found[0], frontier, planning.discount, None
         )
     return planner.finished(), roots, values

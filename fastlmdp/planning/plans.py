@@ -29,6 +29,10 @@ class Plan:
     policy: GraphPolicy
     upper: float  # no policy has a higher value
 
+    def __repr__(self) -> str:
+        upper = f", upper={self.upper:.6g}" * (self.upper > self.value)
+        return f"Plan(value={self.value:.6g}{upper}, policy={self.policy})"
+
 
 def plan(
     model: LMDP,
@@ -86,7 +90,7 @@ def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = Fa
             f"planning is past its budget of {planning.node_budget:,} nodes, with {gap} in place "
             f"of {planning.tolerance:g}. Its bounds hold. To narrow them, raise the node budget."
         )
-    policy = GraphPolicy(model.layout, planner.policy(), model.vectors)
+    policy = GraphPolicy(model.layout, planner.policy(), model)
     value = exact_value(model, policy, planning.discount)
     return Plan(value, policy, max(planner.upper, value))
 
@@ -95,7 +99,7 @@ def _exact_plan(model: LMDP, informed: bool, discount: float, node_budget: int) 
     planner = Planner(model.layout, model.vectors.shape[1], discount, node_budget)
     planner.begin(model.vectors)
     root = planner.solve(informed)
-    policy = GraphPolicy(model.layout, PolicyGraph(planner.finished(), root), model.vectors)
+    policy = GraphPolicy(model.layout, PolicyGraph(planner.finished(), root), model)
     value = exact_value(model, policy, discount)
     return Plan(value, policy, value)
 

@@ -76,6 +76,8 @@ class Scorer:
         worth = discount ** np.arange(model.horizon)[:, None, None]
         self._losses = worth * (best - values).reshape(model.horizon, -1, model.contexts)
         self._clairvoyant = float((model.prior * model.initial.T * best[0, :, 0]).sum())
+        # The same value, by symbol.
+        self.clairvoyant = model.side @ (model.prior * model.initial.T * best[0, :, 0]).sum(axis=0)
         self._pairs = factor_cells(model.layout) - FIRST_STEP_CELL
         with np.errstate(divide="ignore"):
             self._logs = np.log(model.vectors[: len(self._pairs), : model.contexts])

@@ -26,7 +26,7 @@ def unplanned_share(model: LMDP, policy: GraphPolicy) -> float:
 
     Histories that share a node count as planned if one of them is.
     """
-    own, layout = policy._planned_in, model.layout
+    own, layout = policy._planned_in and policy._planned_in.vectors, model.layout
     if own is None or own is model.vectors or layout.actions == 1:
         return 0.0
     possible = layouts.factors_on(layout, own, policy._layout) > 0

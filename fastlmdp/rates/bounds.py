@@ -43,15 +43,27 @@ def bound_curves(
         labels=spec.get("labels", {}),
         plot=spec.get("plot", {}),
         metric=metric,
+        spec=dict(spec),
         is_computed=True,
     )
+
+
+def _wanted(data: Data, fits: Sequence[Fit]) -> list[str]:
+    drawn = {fit["metric"] for fit in fits if data.plot.get("bound")}
+    return [metric for metric in METRICS if metric in drawn]
+
+
+def missing_bounds(data: Data, fits: Sequence[Fit]) -> list[str]:
+    """The metrics whose bounds are wanted, and are not in the folder."""
+    return [
+        one for one in _wanted(data, fits) if not stored_bounds(Path(data.name), data.spec, one)
+    ]
 
 
 def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]:
     """The bounds that go with these fits of a folder, if its spec asks for them."""
     asked, found = question.settled(data), []
-    wanted = [one for one in METRICS if any(fit["metric"] == one for fit in fits)]
-    for metric in wanted if data.plot.get("bound") else ():
+    for metric in _wanted(data, fits):
         bounds = bound_curves(Path(data.name), data.spec, metric, data.episode)
         if bounds is None:
             flag = " --blind" * (metric != "regret")

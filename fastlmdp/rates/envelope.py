@@ -55,8 +55,8 @@ class Envelope:
             for axis, (name, values) in enumerate(points.axes.items())
         }
 
-    def edges(self, checkpoints: np.ndarray) -> list[str]:
-        """A warning for each end of a grid on which the curve lies at some of these checkpoints."""
+    def on_edges(self, checkpoints: np.ndarray) -> dict[tuple[str, str, float], list[float]]:
+        """Each end of a grid on which the curve lies at some of these checkpoints, with their K."""
         series, found = self.series, dict[tuple[str, str, float], list[float]]()
         worst_cases = _worst_cases(self.means, series.holds_tuning)
         for t in checkpoints:
@@ -66,11 +66,15 @@ class Envelope:
             ]:
                 for name, value in _on_edge(points, chosen, profile):
                     found.setdefault((word, name, value), []).append(series.episodes[t])
-        unit = "checkpoints, from K = {:.3g}" if series.along is None else "points"
+        return found
+
+    def edges(self, checkpoints: np.ndarray) -> list[str]:
+        """A warning for each of those ends."""
+        unit = "checkpoints, from K = {:.3g}" if self.series.along is None else "points"
         return [
             f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
             f"{len(checkpoints)} {unit.format(marks[0])}: widen the grid"
-            for (word, name, value), marks in found.items()
+            for (word, name, value), marks in self.on_edges(checkpoints).items()
         ]
 
 

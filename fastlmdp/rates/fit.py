@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..choices import LOG
 from ..errors import InputError
+from .advice import few_seeds_warning, more_seeds, wider_grids
 from .data import METRICS, Data
 from .envelope import Envelope, envelope
+from .logarithmic import LogGrowth, halves, log_growth, slopes
 from .question import Names, Only, Question
 from .series import split
 from .sources import Source, load
@@ -30,6 +33,7 @@ _NUMBERS = (
     "log_corrected",
     "log_power",
     "drift",
+    "log_constant",
 )
 
 Fit = dict[str, Any]
@@ -73,6 +77,7 @@ def fit_rates(
         This many seeds choose the worst and the best, and the others score that choice.
     rates : list of str or float, optional
         The exponents that a verdict may name. By default "1/2" and "2/3", or none with `against`.
+        "log" names a + c · log K, and `log_constant` is then c.
 
     Returns
     -------
@@ -129,11 +134,6 @@ def default_window(episodes: np.ndarray) -> tuple[float, float]:
     return max(first, min(math.sqrt(first * last), last / 10**_AMPLE_DECADES)), last
 
 
-def _slopes(x: np.ndarray, logs: np.ndarray) -> np.ndarray:
-    centred = x - x.mean()
-    return logs @ centred / (centred @ centred)
-
-
 def _logs(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
 
@@ -177,6 +177,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         "holds_tuning": series.holds_tuning,
         "tune_seeds": asked.tune_seeds,
         "rates": list(asked.rates),
+        "advice": [],
     }
     if max(powers[0] - low, high - powers[-1]) > _SLACK:
         fit["warnings"].append(
@@ -185,6 +186,10 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     if (places <= 0).any() and asked.against != "truth":
         fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
+    growth = None
+    if LOG in asked.rates and len(used) > 3:
+        growth = log_growth(curves, np.log(places[used]), used)
+        growth = growth if abs(growth.power) <= TOLERANCE + growth.power_margin else None
     doubts, unit = [], "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):
         doubts.append(
@@ -193,7 +198,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     if len(used) < 3:
         doubts.append(f"a fit needs 3 {unit} in the window, and there are {len(used)}")
     else:
-        doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit)
+        doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit, bool(growth))
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
     if not data.is_sweep and series.metric in METRICS and not asked.against:
@@ -207,9 +212,64 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     elif np.isnan(curves.means[..., used]).any():
         doubts.append("some grid points have no finished run")
     if doubts:
-        return fit | {"verdict": "inconclusive", "reason": "; ".join(doubts)}
-    verdict, reason = _verdict(fit["low"], fit["high"], asked.rates)
-    return fit | {"verdict": verdict, "reason": reason}
+        fit["verdict"], fit["reason"] = "inconclusive", "; ".join(doubts)
+    elif growth:
+        fit["verdict"], fit["reason"] = _log_verdict(growth)
+    else:
+        fit["verdict"], fit["reason"] = _verdict(fit["low"], fit["high"], asked.rates)
+    fit["log_constant"] = growth.constant if growth else None
+    if data.spec and series.metric in METRICS and not asked.against:
+        fit["warnings"] += few_seeds_warning(curves, data)
+    if data.spec and fit["verdict"] == "inconclusive" and not data.runs_lacking:
+        fit["advice"] = _advice(fit, curves, used, asked, data, growth)
+    return fit
+
+
+def _advice(
+    fit: Fit,
+    curves: Envelope,
+    used: np.ndarray,
+    asked: Question,
+    data: Data,
+    growth: LogGrowth | None,
+) -> list[str]:
+    """Settings for `--set` that would settle an inconclusive fit of a sweep."""
+    edges = [(name, value) for _, name, value in curves.on_edges(used)]
+    advice = list(wider_grids(data.spec, fit["learner"], edges))
+    if fit["exponent"] is None:
+        return advice
+    margin = math.nan if fit["low"] is None else fit["high"] - fit["exponent"]
+    distances = [abs(fit["exponent"] - rate) for rate in _powers(asked.rates).values()]
+    if growth:
+        margin, distances = growth.power_margin, [abs(growth.power)]
+    room = min((abs(one - TOLERANCE) for one in distances), default=math.inf)
+    if not (margin <= room or data.is_computed):
+        advice.append(more_seeds(data, curves.seeds, margin, room))
+    if "planning.tolerance" in fit["reason"]:
+        advice.append(f"planning.tolerance={data.spec['planning']['tolerance'] / 10:g}")
+    # A grid that is too narrow bends the curve too, so that is mended first.
+    is_short = any(words in fit["reason"] for words in ("drift", "too short"))
+    if is_short and not (edges or asked.against or data.total) and fit["episodes"][-1] <= 1e12:
+        last = 100 * fit["episodes"][-1]
+        advice += [
+            f"episodes={last:g}",
+            f"fit.window=[{default_window(np.array([1, last]))[0]:.3g}, {last:g}]",
+        ]
+    return advice
+
+
+def _log_verdict(growth: LogGrowth) -> tuple[str, str]:
+    constant = f"{growth.constant:.3g} ± {growth.constant_margin:.2g}"
+    if abs(growth.power) + growth.power_margin > TOLERANCE:
+        return (
+            "inconclusive",
+            f"it may grow like {constant} times log K, or like a power: add seeds",
+        )
+    return LOG, f"it gains the same in each decade, and grows like {constant} times log K"
+
+
+def _powers(rates: Mapping[str, float]) -> dict[str, float]:
+    return {name: rate for name, rate in rates.items() if name != LOG}
 
 
 def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list[str]:
@@ -237,15 +297,20 @@ def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list
 
 
 def _measure(
-    curves: Envelope, x: np.ndarray, used: np.ndarray, rates: Mapping[str, float], fit: Fit
+    curves: Envelope,
+    x: np.ndarray,
+    used: np.ndarray,
+    rates: Mapping[str, float],
+    fit: Fit,
+    may_be_log: bool,
 ) -> list[str]:
     """Fill in the numbers of `fit`. Gives the reasons to doubt that they describe one power law."""
     series, doubts = curves.series, []
     logs = _logs(np.vstack([curves.curve[used], curves.resampled[:, used]]))
-    front, back = slice((len(x) + 1) // 2), slice(len(x) // 2, None)
-    early, late = _slopes(x[front], logs[:, front]), _slopes(x[back], logs[:, back])
-    slopes, drifts = _slopes(x, logs), late - early
-    exponent, margin = slopes[0], float(curves.margin(slopes[1:]))
+    front, back = halves(len(x))
+    early, late = slopes(x[front], logs[:, front]), slopes(x[back], logs[:, back])
+    exponents, drifts = slopes(x, logs), late - early
+    exponent, margin = exponents[0], float(curves.margin(exponents[1:]))
     fit["exponent"], fit["low"], fit["high"] = plain(exponent + np.array([0, -margin, margin]))
     fit["level"], fit["drift"] = math.exp(logs[0].mean() - exponent * x.mean()), float(drifts[0])
     if x[0] > 0 and len(x) > 3 and series.along is None:
@@ -255,7 +320,9 @@ def _measure(
     drift, noise = abs(drifts[0]), np.nan_to_num(curves.margin(drifts[1:]))
     if decades < _LEAST_DECADES:
         doubts.append(f"the window is too short: {decades:.1f} decades, of {_LEAST_DECADES} needed")
-    if drift > max(TOLERANCE, noise):
+    if may_be_log:  # then the slope must drift
+        pass
+    elif drift > max(TOLERANCE, noise):
         doubts.append(f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}")
     elif _LEAST_DECADES <= decades < _AMPLE_DECADES and drift + noise > TOLERANCE:
         doubts.append(f"{decades:.1f} decades are too few to rule out a drifting slope")
@@ -263,7 +330,7 @@ def _measure(
         doubts.append("regret falls with K: it must be cumulative")
     if (gap := series.optimum_gap) and series.metric in (*METRICS, "policy_gap"):
         unknown = gap * series.episodes[used] if series.metric in METRICS else gap
-        shift = _slopes(x, np.log(curves.curve[used] + unknown)) - exponent
+        shift = slopes(x, np.log(curves.curve[used] + unknown)) - exponent
         ends = exponent + np.array([-margin, margin])
         verdicts = {_verdict(low, high, rates)[0] for low, high in (ends, ends + shift)}
         if abs(shift) > _MOST_SHIFT or len(verdicts) > 1:
@@ -279,6 +346,9 @@ def _measure(
 
 
 def _verdict(low: float, high: float, rates: Mapping[str, float]) -> tuple[str, str]:
+    if not (powers := _powers(rates)) and rates:
+        return "other", "it is one power law, and does not grow like log K"
+    rates = powers
     for name, rate in rates.items():
         if rate - TOLERANCE <= low and high <= rate + TOLERANCE:
             return name, f"the whole interval is within {TOLERANCE} of {name}"

@@ -20,7 +20,7 @@ from .data import METRICS, Data, combined
 from .question import Question, is_among, require_present
 
 
-def from_folder(folder: Path, question: Question) -> Data:
+def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Data:
     manifest = read_manifest(folder)
     if mixed := mixed_versions(folder, manifest):
         note(mixed)
@@ -40,7 +40,11 @@ def from_folder(folder: Path, question: Question) -> Data:
         if len(part) == 0:
             continue
         starts = np.arange(len(part)) if own_runs else run_starts(part)
-        labels.append(part.select(["learner", "seed", gap, *parameters]).take(from_numbers(starts)))
+        labels.append(
+            part.select(["learner", "seed", gap, *parameters, *["run_id"] * with_ids]).take(
+                from_numbers(starts)
+            )
+        )
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
         for name, chunks in metrics.items():
             numbers = to_numbers(part[name].cast(pa.float64(), safe=False))
@@ -64,6 +68,7 @@ def from_folder(folder: Path, question: Question) -> Data:
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
         spec=spec,
+        run_ids=np.array(table["run_id"].to_pylist())[:, None] if with_ids else None,
     )
     for owner in stored_axes(manifest):  # `only` may name a parameter that has no column
         for name in owner.all_axes.keys() & question.wanted.keys() - data.parameters.keys():
@@ -112,6 +117,10 @@ def _join_own_runs(data: Data, total: str) -> None:
     for name, ends in data.metrics.items():
         data.metrics[name] = np.full((len(first), len(totals)), np.nan)
         data.metrics[name][row, place] = ends[:, 0]
+
+    if (ids := data.run_ids) is not None:
+        data.run_ids = np.empty((len(first), len(totals)), ids.dtype)
+        data.run_ids[row, place] = ids[:, 0]
 
     def shortened(column: Coded) -> Coded:
         return Coded(column.codes[first], column.values)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from .comparison import Row
 from .fit import Fit
 from .labels import Namer, latex
 
+_NEW_RUNS = ("episodes=", "planning.")  # settings that no folder can take on
 _HEADER = [
     "learner",
     "metric",
@@ -33,23 +35,23 @@ def _fields(fit: Fit) -> list[str]:
         number("exponent"),
         "-" if fit["low"] is None or not fit["seeds"] else f"{number('low')} to {number('high')}",
         number("log_corrected"),
-        " to ".join(_short(end, 2) for end in fit["window"]),
+        " to ".join(short(end, 2) for end in fit["window"]),
         str(fit["seeds"] or "-"),
         fit["verdict"],
     ]
 
 
-def _short(value: float | None, digits: int = 3) -> str:
+def short(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e")
 
 
-def _in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def as_text(fits: Sequence[Fit]) -> str:
-    lines = _in_columns([_HEADER, *map(_fields, fits)])
+    lines = in_columns([_HEADER, *map(_fields, fits)])
     for fit in fits:
         lines += [
             "",
@@ -73,6 +75,10 @@ def as_text(fits: Sequence[Fit]) -> str:
         if axes and fit["tune_seeds"]:
             lines.append(f"  {fit['tune_seeds']} other seeds chose those points.")
         lines += [f"  warning: {warning}" for warning in fit["warnings"]]
+        if fit["advice"]:
+            settings = shlex.join(word for one in fit["advice"] for word in ("--set", one))
+            place = ", with another --out" * any(one.startswith(_NEW_RUNS) for one in fit["advice"])
+            lines.append(f"  To settle it, run the sweep again{place}, and add: {settings}")
     return "\n".join(lines)
 
 
@@ -86,12 +92,10 @@ def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) 
         )
         table = [["episode", "difference", "95% interval", "ratio", "ahead"]]
         for row in rows:
-            interval = (
-                "-" if row["low"] is None else f"{_short(row['low'])} to {_short(row['high'])}"
-            )
-            numbers = [_short(row[key]) for key in ("episode", "difference", "ratio")]
+            interval = "-" if row["low"] is None else f"{short(row['low'])} to {short(row['high'])}"
+            numbers = [short(row[key]) for key in ("episode", "difference", "ratio")]
             table.append([*numbers[:2], interval, numbers[2], name(row["ahead"] or "-")])
-        lines += [*_in_columns(table), *_overtakings(rows)]
+        lines += [*in_columns(table), *_overtakings(rows)]
         lines += [*(f"warning: {warning}" for warning in rows[0]["warnings"]), ""]
     return "\n".join(lines).rstrip()
 
@@ -99,8 +103,8 @@ def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) 
 def _overtakings(rows: Sequence[Row]) -> list[str]:
     clear = [row for row in rows if row["ahead"]]
     return [
-        f"{Namer().text(row['ahead'])} overtakes between K = {_short(before['episode'])} and "
-        f"{_short(row['episode'])}."
+        f"{Namer().text(row['ahead'])} overtakes between K = {short(before['episode'])} and "
+        f"{short(row['episode'])}."
         for before, row in itertools.pairwise(clear)
         if row["overtakes"]
     ] or ["Neither is seen to overtake the other."]

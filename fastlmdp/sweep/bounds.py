@@ -16,9 +16,9 @@ from ..families import find_family
 from ..interrupt import watched
 from ..notes import note
 from ..planning.settings import Planning
-from ..plugins import is_plugin
+from ..plugins import is_plugin, plugin_digest
 from .bound_files import bound_path, index_path, save, stored
-from .manifest import plugin_digest, resolved_spec
+from .manifest import resolved_spec
 from .progress import Progress
 from .runs import identity, label
 from .session import checked_jobs
@@ -71,6 +71,14 @@ def compute_bounds(spec: Spec, folder: Path, metric: str, jobs: int | None, show
     save(index_path(folder, resolved_spec(spec), metric), index)
     if reasons := [why for path in points if (why := stored(path)["why_zero"])]:
         note(f"at {len(reasons):,} of {len(points):,} instances {reasons[0]}")
+
+
+def add_bound(spec: Spec, folder: Path, jobs: int | None, shown: bool, metric: str) -> None:
+    """After a sweep, whose runs are of use without it too."""
+    try:
+        compute_bounds(spec, folder, metric, jobs, shown)
+    except InputError as error:
+        note(str(error))
 
 
 def _named(error: Exception, point: dict[str, Any], spec: Spec) -> InputError:

@@ -1,6 +1,5 @@
 """The manifest of a results folder, and the rule for which specs may add to one."""
 
-import hashlib
 import json
 import platform
 import subprocess
@@ -13,7 +12,7 @@ from typing import Any
 from .. import __version__
 from ..columns import PER_DECADE, TOTAL, measure_column
 from ..errors import InputError
-from ..plugins import is_plugin, plugin_file
+from ..plugins import is_plugin, plugin_digest
 from .grids import Grid
 from .later import Axes, stored_axes, without_unused_axes
 from .parts import Manifest
@@ -117,11 +116,6 @@ def _parameter_types(spec: Spec) -> dict[str, str]:
     }
 
 
-def plugin_digest(name: str) -> str | None:
-    file = plugin_file(name)
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file else None
-
-
 def software_of(spec: Spec) -> dict[str, Any]:
     return {
         "fastlmdp": __version__,
@@ -129,7 +123,7 @@ def software_of(spec: Spec) -> dict[str, Any]:
         "python": platform.python_version(),
         "machine": platform.machine(),
         **{name: metadata.version(name) for name in ("numba", "numpy", "pyarrow")},
-        "plugins": {name: own for name in spec.plugins if (own := plugin_digest(name))},
+        "plugins": {name: plugin_digest(name) for name in spec.plugins},
     }
 
 

@@ -13,6 +13,7 @@ from .. import clock
 from ..errors import RunsFailed, whole_number
 from ..learners import find_learner
 from ..notes import note, say
+from ..plugins import packed
 from .cluster import Cluster
 from .manifest import edited_plugins, joining, manifest_for, software_of, with_software
 from .parts import Manifest
@@ -49,7 +50,8 @@ def run_sweep(
     Parameters
     ----------
     spec : str, path or dict
-        A TOML file, the name of a shipped sweep, or a dict with the same keys.
+        A TOML file, the name of a shipped sweep, or a dict with the same keys. There a family may
+        be a function, and a learner a class.
     out : str or path
         The results folder. It is made if need be.
     jobs : int, optional
@@ -87,7 +89,15 @@ def run_sweep(
     True
     """
     checked = load_spec(spec)
-    Session(checked, Path(out), shard, fail_fast).run(jobs, dask, progress)
+    store = (session := Session(checked, Path(out), shard, fail_fast)).run(jobs, dask, progress)
+    if checked.views["plot"].get("bound") and len(store.done) >= store.manifest["runs"]:
+        from .bounds import add_bound
+
+        for metric in [
+            "regret",
+            *["blind_regret"] * any(one.traits.blind for one in checked.learners),
+        ]:
+            add_bound(session.spec, Path(out), jobs, progress, metric)
     give_advice(checked)
     return Path(out)
 
@@ -142,6 +152,9 @@ class Session:
                         closing(_start_workers(self.spec, jobs, dask, apart)) as workers,
                         closing(Progress(missing, show_progress)) as bar,
                     ):
+                        self._objects = (
+                            {} if isinstance(workers, Threads) else packed(self.spec.plugins)
+                        )
                         self._work(workers, bar)
                 finally:
                     forget_instances()
@@ -162,7 +175,14 @@ class Session:
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
         folders = self.spec.folders if self.spec.plugins else ()
         return Task(
-            case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
+            case,
+            seeds,
+            lacking,
+            self._name,
+            folders,
+            self._fail_fast,
+            self._shows_progress,
+            self._objects,
         )
 
     def _seed_ranges(self, workers: Workers) -> Iterator[Task]:

@@ -15,7 +15,7 @@ from ..learners import find_learner
 from ..model.layout import require_same_sizes
 from ..parameters import Count, EpisodeCount, Seed, Text, typed
 from ..planning.settings import Planning
-from ..plugins import is_plugin, search_in
+from ..plugins import is_plugin, name_of, registered, search_in
 from .grids import Grid, given_axes, grid_of, grid_values, require_keys
 from .later import without_unused_axes
 from .spec_files import SpecLike, read_spec
@@ -84,10 +84,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
     if needs_learner and not tables:
         raise InputError("learner is an empty list: add a [[learner]] table")
-    names = [
-        _name(data["instance"], "instance", "family"),
-        *(_name(one, "learner", "name") for one in tables),
-    ]
+    names = _names(data["instance"], tables)
     if any(map(is_plugin, names)):
         search_in(*folders)
     family = find_family(names[0])
@@ -146,14 +143,27 @@ def _require_few_runs(spec: Spec) -> None:
         )
 
 
-def _name(table: Any, section: str, key: str) -> str:
+def _names(instance: Any, learners: list[Any]) -> list[str]:
+    """Of the family and the learners. An object in their tables is replaced by its name."""
+    objects = dict[str, Any]()
+    places = [(instance, "instance", "family"), *((one, "learner", "name") for one in learners)]
+    for table, section, key in places:
+        given = _code(table, section, key)
+        if callable(given) and objects.setdefault(name_of(given), given) is not given:
+            raise InputError(f"two different plug-ins are both named {name_of(given)}. Rename one")
+    for table, _, key in places:
+        table[key] = registered(table[key])
+    return [table[key] for table, _, key in places]
+
+
+def _code(table: Any, section: str, key: str) -> Any:
     if not isinstance(table, Mapping):
         raise InputError(f"{section} must be a table with a {key}, not {table!r}")
     if key not in table:
         raise InputError(
             f"{section}.{key} is missing. The table has: {', '.join(table) or 'nothing'}"
         )
-    return typed(f"{section}.{key}", table[key], Text)
+    return table[key] if callable(table[key]) else typed(f"{section}.{key}", table[key], Text)
 
 
 def _learner_grid(table: Mapping[str, Any], folder: Path) -> Grid:

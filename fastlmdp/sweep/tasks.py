@@ -21,7 +21,7 @@ from ..kernels.random import stream
 from ..learners import find_learner
 from ..model.model_class import ModelClass
 from ..notes import Patience, duration, say
-from ..plugins import search_in
+from ..plugins import search_in, unpack
 from .runs import Case, digest
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its seed range
@@ -38,6 +38,7 @@ class Task:
     folders: tuple[str, ...] = ()
     fail_fast: bool = False
     shows_progress: bool = False
+    objects: dict[str, bytes] = field(default_factory=dict)  # plug-ins that cannot be imported
     version: str = __version__
 
 
@@ -103,6 +104,7 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")
     if task.folders:
         search_in(*task.folders)
+    unpack(task.objects)
     deadline, run, begun = float("inf"), None, started
 
     def watch() -> None:

@@ -28,7 +28,7 @@ def test_the_share_is_that_of_the_impossible_histories_or_a_little_less(seed, ho
 
 def said_of(paths, capsys, **options):
     own, other = (fl.load_model(path, horizon=3, **options) for path in paths)
-    notes.note.cache_clear()
+    notes.say_once.cache_clear()
     fl.evaluate(other, fl.plan(own, informed=False).policy)
     return capsys.readouterr().err
 

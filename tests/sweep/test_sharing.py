@@ -61,7 +61,7 @@ def test_rows_of_two_versions_are_reported_once_they_are_there(tmp_path, capsys)
             lambda: folders.status(folder),
             lambda: fl.fit_rates(folder),
         ):
-            notes.note.cache_clear()
+            notes.say_once.cache_clear()
             command()
             assert "".join(capsys.readouterr()).count(f"0.1.0 and {fl.__version__}") == lines
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...inference.knowledge import Knowledge, likeliest
+from ...kernels.calls import call_compiled, call_python
 from ...kernels.jit import Floats, Ints, Longs, Records, Words, inline, learner_loop, scalars, thin
 from ...kernels.tables import FIRST_SYMBOL, Layout
 from ...model.graphs import relink
@@ -28,7 +29,6 @@ from ..world import (
     note_work,
     play,
 )
-from .calls import call_compiled, call_python
 from .knowledge import EPISODE, LEADER
 
 _WORK_PER_STEP = 20

@@ -1,13 +1,14 @@
 """All of a user's code that some methods can reach, and the values that it reads."""
 
 import inspect
-from collections.abc import Hashable, Iterable, Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from collections.abc import Hashable, Iterable
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba.extending import is_jitted
 
+from ...code_digest import names_in, read_by
 from .guards import checked_jit
 
 
@@ -33,9 +34,9 @@ class Reach:
         if function in self._seen:
             return
         self._seen.add(function)
-        names = list(_names_in(function.__code__))
+        names = list(names_in(function.__code__))
         self.fingerprint += [function.__code__, _fingerprint(function.__defaults__)]
-        for value in _read_by(function).values():
+        for value in read_by(function).values():
             own = vars(value) if isinstance(value, ModuleType) else {}
             self.fingerprint += map(
                 _fingerprint, [value, *(own[one] for one in names if one in own)]
@@ -52,7 +53,7 @@ def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
     copy = FunctionType(code, scope, None, function.__defaults__, tuple(cells.values()))
     copy.__kwdefaults__ = function.__kwdefaults__
     compiled[function] = checked_jit(copy)  # first, since a helper may call itself
-    for name, value in _read_by(function).items():
+    for name, value in read_by(function).items():
         if helper := _helper(value, function):
             if helper not in compiled:
                 with_compiled_helpers(helper, compiled)
@@ -62,20 +63,6 @@ def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
         else:
             scope[name] = value
     return copy
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
-
-
-def _read_by(function: Any) -> dict[str, Any]:
-    code, scope = function.__code__, function.__globals__
-    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-    found = {name: scope[name] for name in _names_in(code) if name in scope}
-    return found | {name: cell.cell_contents for name, cell in cells}
 
 
 def _helper(value: Any, caller: Any) -> Any:

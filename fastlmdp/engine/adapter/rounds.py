@@ -155,6 +155,8 @@ class Rounds:
     def _open_menu(self, knowledge: Knowledge, with_added: bool) -> None:
         automaton, roots, place_of, _ = knowledge._plans
         values, plans = self._run._truth.plan_values(knowledge._informed, len(roots)), len(roots)
+        if self._run.journal:
+            self._run.journal.plans = knowledge._plans
         if with_added and knowledge._added:
             automaton, roots, place_of = knowledge._menu()
             values = np.append(values, np.full(len(roots) - plans, np.nan))

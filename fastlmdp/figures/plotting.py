@@ -1,0 +1,75 @@
+"""The standard figure, from Python."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ..errors import InputError, unknown
+from ..notes import note
+from ..rates.bounds import bound_fits, missing_bounds
+from ..rates.file_names import file_names
+from ..rates.fit import fit_all
+from ..rates.question import Question
+from ..rates.report import save_fits
+from ..rates.sources import Source, load
+from ..sweep.results import read_manifest
+from .plots import plot_fits
+
+_OF_PLOT = ("columns", "notes", "bound")
+
+
+def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: Any) -> Figure:
+    """Draw regret against episodes or against a parameter, as `fastlmdp plot` does.
+
+    Parameters
+    ----------
+    source : str, path, list of paths or table
+        As for `fit_rates`.
+    out : str or path, optional
+        A folder for the figure and its fits. Without it no figure is saved.
+    **options
+        The keywords of `fit_rates`, and `columns`, `notes` and `bound` as in a spec's [plot]. A
+        bound that the results folder lacks is computed, and kept there.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A notebook shows it. If the curves need several figures, it is the first.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> spec = {"episodes": 100, "instance": {"family": "random"}, "learner": [{"name": "greedy"}]}
+    >>> fl.plot(fl.run_sweep(spec, "results", progress=False)).axes[0].get_xscale()
+    'log'
+    """
+    from ..sweep.views import checked_plot
+
+    known = [*(one.name for one in fields(Question)), *_OF_PLOT]
+    for key in options.keys() - known:
+        raise unknown("option", key, known)
+    own = checked_plot({key: options.pop(key) for key in _OF_PLOT if key in options})
+    data = load(source, question=(question := Question(**options)))
+    data.plot = data.plot | own
+    if data.plot.get("bound") and not data.spec:
+        raise InputError("a bound needs the models, so bound=True needs a results folder")
+    fits = fit_all(data, question)
+    for metric in missing_bounds(data, fits):
+        from ..sweep.bounds import compute_bounds
+        from ..sweep.stored_spec import stored_spec
+
+        folder = Path(data.name)
+        compute_bounds(stored_spec(read_manifest(folder), None), folder, metric, None, shown=True)
+    for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
+        note(warning)
+    stem, table = file_names(fits, question.wanted)
+    fits += bound_fits(data, question, fits)
+    if out is not None:
+        save_fits(fits, data.labels, Path(out, table))
+    first, *more = plot_fits(fits, data, None if out is None else Path(out, stem), None)
+    if more:
+        note(f"the curves take {1 + len(more)} figures. This is the first: choose with only=")
+    return first

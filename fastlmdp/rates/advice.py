@@ -1,0 +1,84 @@
+"""What to do about a sweep's fit, as commands and settings that can be pasted."""
+
+import math
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .data import Data
+from .envelope import Envelope
+
+_FEW, _NEARLY_ALL = 0.2, 0.9  # of the seeds, and of a curve's end
+_MORE_POINTS = 4
+_LEAST_ROOM, _SAFETY = 0.01, 1.5
+
+
+def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
+    """If a few seeds carry most of the curve's end: that, and the command which shows why."""
+    series = curves.series
+    ends = np.nan_to_num(series.values[:, curves.best[-1], curves.worst[-1], -1]).clip(0)
+    count = int((np.cumsum(np.sort(ends)[::-1]) < _NEARLY_ALL * ends.sum()).sum()) + 1
+    if not ends.any() or count > _FEW * len(ends):
+        return []
+    values = {"learner": series.learner} | series.fixed
+    values |= {name: chosen[-1] for name, chosen in curves.chosen().items()}
+    words = ["fastlmdp", "explain", data.name, *data.spec_option]
+    words += [word for name, one in values.items() for word in ("--only", f"{name}={one}")]
+    return [
+        f"{count} of {len(ends)} seeds {'carry' if count > 1 else 'carries'} over "
+        f"{_NEARLY_ALL:.0%} of the curve's end. To see why: {shlex.join(words)}"
+    ]
+
+
+def more_seeds(data: Data, seeds: int, margin: float, room: float) -> str:
+    """About as many as shrink the `margin` of an interval to `room`, rounded up."""
+    factor = 4.0 if math.isnan(margin) else _SAFETY * (margin / max(room, _LEAST_ROOM)) ** 2
+    needed = data.spec["seeds"] + max(seeds * (factor - 1), seeds, 8 - seeds)
+    unit = 10 ** max(int(math.log10(needed)) - 1, 0)
+    return f"seeds={math.ceil(needed / unit) * unit}"
+
+
+def wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[str]:
+    """For each (parameter, value) on an edge: all its values, and some more beyond that one."""
+    tables = {"instance": spec["instance"]} | {
+        f"learner.{place}": table
+        for place, table in enumerate(spec["learner"])
+        if table["name"] == learner
+    }
+    for section, table in tables.items():
+        for name in dict.fromkeys(name for name, _ in edges if name in table):
+            values = table[name]
+            more = [
+                one for own, end in edges if own == name for one in _beyond(values, end, section)
+            ]
+            key = f"{section}.{name}"
+            if section == "instance" and name.startswith("true_"):
+                key = f"true_instance.{name.removeprefix('true_')}"
+            if more:
+                yield f"{key.rstrip('_')}=[{', '.join([_listed(values), *map(repr, more)])}]"
+
+
+def _beyond(values: list[Any], end: float, section: str) -> list[Any]:
+    """Steps like the grid's last one."""
+    if len(values) < 2 or end not in (min(values), max(values)):
+        return []
+    inner = sorted(values, key=lambda one: abs(one - end))[1]
+    steps = np.arange(1, _MORE_POINTS + 1)
+    more = end * (end / inner) ** steps if end * inner > 0 else end + (end - inner) * steps
+    if section == "instance" and end > inner:  # a family's parameter is often a chance or a size
+        more = more[:1].clip(max=1 if end <= 1 else None)
+    found = [
+        max(round(one), 1) if type(end) is int else float(f"{one:.3g}") for one in more.tolist()
+    ]
+    return [one for one in dict.fromkeys(found) if one not in values]
+
+
+def _listed(values: list[Any]) -> str:
+    """As a range, if that gives exactly these values."""
+    if len(values) > 3 and min(values) > 0:
+        points = np.geomspace(values[0], values[-1], len(values))
+        if [float(f"{one:.12g}") for one in points] == values:
+            return f"{{ from = {values[0]!r}, to = {values[-1]!r}, points = {len(values)} }}"
+    return ", ".join(map(repr, values))

@@ -1,0 +1,181 @@
+"""Playing a stored run again, and watching. Runs are deterministic, so a folder stores no more."""
+
+import os
+import uuid
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..engine.journal import Journal, Played
+from ..errors import InputError, whole_number
+from ..interrupt import watched
+from ..kernels.jit import Floats, Longs
+from ..learners import find_learner
+from ..model.lmdp import LMDP
+from ..model.policy import Policy
+from ..notes import Patience, duration, note, say
+from .manifest import software_of
+from .parts import Manifest
+from .results import read_manifest, stored_parts
+from .runs import Case, cases
+from .spec import Spec
+from .spec_files import SpecLike
+from .stored_spec import stored_spec
+from .tasks import forget_instances, start_run
+
+
+class Story:
+    """What one run played. `replay` describes it."""
+
+    def __init__(
+        self, title: str, truth: LMDP, marks: Longs, journal: Journal, regret: Floats,
+        stored: Floats, doubt: str | None,
+    ) -> None:  # fmt: skip
+        self.truth, self.faithful = truth, doubt is None
+        self._title, self._marks, self._journal, self._doubt = title, marks, journal, doubt
+        self._regret, self._stored = regret, stored
+        self._kept = sorted(journal.policies.values(), key=lambda one: -one.cost)
+
+    def __repr__(self) -> str:
+        said = f"{self._title}: regret {self._regret[-1]:.4g}, {len(self._kept):,} policies"
+        return f"Story({said}{'' if self.faithful else '; NOT the stored run'})"
+
+    def _table(self, columns: dict[str, Any]) -> pa.Table:
+        return pa.table(columns, metadata={"warning": self._doubt} if self._doubt else None)
+
+    @cached_property
+    def plays(self) -> pa.Table:
+        """What was played since the checkpoint before. Policy 0 has cost most."""
+        rows = [
+            (place, number, count, float(one.regret[place]))
+            for number, one in [*enumerate(self._kept), (None, self._journal.others)]
+            for place, count in one.episodes.items()
+        ]
+        places, numbers, counts, regrets = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
+        columns = {"episode": self._marks[list(places)], "policy": pa.array(numbers, pa.int64())}
+        return self._table(columns | {"episodes": counts, "regret": regrets})
+
+    @cached_property
+    def symbols(self) -> pa.Table:
+        """The regret so far under each symbol."""
+        return self._cumulative(self._journal.losses, ["symbol"], "regret")
+
+    @cached_property
+    def visits(self) -> pa.Table:
+        """The expected visits so far of each symbol, step, state and action."""
+        return self._cumulative(
+            self._journal.visits, ["symbol", "step", "state", "action"], "visits"
+        )
+
+    def _cumulative(self, parts: Floats, axes: list[str], name: str) -> pa.Table:
+        place, *others = np.indices(parts.shape).reshape(parts.ndim, -1)
+        columns = {"episode": self._marks[place]} | dict(zip(axes, others, strict=True))
+        return self._table(columns | {name: parts.cumsum(axis=0).ravel()})
+
+    def _played(self, number: int) -> Played:
+        return self._kept[whole_number("the policy's number", number, 0, len(self._kept) - 1)]
+
+    def policy(self, number: int) -> Policy:
+        """The policy with this number in `plays`."""
+        return self._played(number).policy  # type: ignore[return-value]
+
+    def model(self, number: int) -> LMDP | None:
+        """The model that it was planned in, if there is one."""
+        model = self._played(number).model
+        return self._journal.models[model] if isinstance(model, int) else model
+
+
+def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = None) -> Story:
+    """Play one run of a results folder again, and record what it did.
+
+    This runs the sweep's plug-ins. It takes as long as the run did, and about 50 µs more for each
+    change of policy.
+
+    Parameters
+    ----------
+    folder : str or path
+    run_id : str
+        From the column of that name.
+    spec : str, path or dict, optional
+        The sweep's spec, by which its plug-ins and model files are found.
+
+    Returns
+    -------
+    Story
+        With the tables `plays`, `symbols` and `visits`, the model `truth`, and the methods `policy`
+        and `model`. `faithful` is False if the replay misses the stored regret.
+
+    Examples
+    --------
+    >>> import fastlmdp as fl
+    >>> spec = {"episodes": 100, "instance": {"family": "random"}, "learner": [{"name": "greedy"}]}
+    >>> folder = fl.run_sweep(spec, "results", progress=False)
+    >>> story = fl.replay(folder, fl.read_results(folder)["run_id"][0].as_py())
+    >>> story.faithful, sum(story.plays["episodes"].to_pylist())
+    (True, 100)
+    """
+    manifest, run_id = read_manifest(folder := Path(folder)), str(run_id)
+    parts = (
+        part.filter(pc.equal(part["run_id"], run_id)) for part in stored_parts(folder, manifest)
+    )
+    if (rows := next(filter(len, parts), None)) is None:
+        raise InputError(f"{folder} has no run with the id {run_id!r}")
+    checked, seed = stored_spec(manifest, spec), rows["seed"][0].as_py()
+    case, prefix = _case_of(checked, run_id, seed, rows["learner"][0].as_py())
+    patience = Patience(5.0)
+
+    def show_progress() -> None:
+        if patience.is_up():
+            say(
+                f"episode {run.drawn:.3g} of {run.episodes:.3g}, after {duration(patience.elapsed)}"
+            )
+
+    try:
+        run = start_run(case, uuid.uuid4().hex, seed)[0]
+        run.keeps_journal = True
+        with watched(show_progress):
+            (measures,) = find_learner(case.learner.name).play_each(run, case.arguments, [prefix])
+    finally:
+        forget_instances()
+    journal: Any = run.journal
+    journal.settle(run.episodes)
+    regret, stored, doubt = measures[:, 0], rows["regret"].to_numpy(), None
+    if not np.allclose(regret, stored, rtol=1e-9, atol=0):
+        doubt = (
+            f"this replay is not the stored run: it loses {regret[-1]:.6g}, and that run lost "
+            f"{stored[-1]:.6g}. {_likely_cause(manifest, software_of(checked), case)}"
+        )
+        note(doubt)
+    title = f"run {run_id}, {case.describe(seed, [prefix])}"
+    return Story(title, run._truth.model, run.checkpoints, journal, regret, stored, doubt)
+
+
+def _case_of(spec: Spec, run_id: str, seed: int, learner: str) -> tuple[Case, Any]:
+    for case in cases(spec):
+        if case.learner.name == learner:
+            for place in np.flatnonzero(case.run_ids(np.array([seed]))[0] == int(run_id, 16)):
+                return case, case.prefixes[place]
+    raise InputError(
+        f"run {run_id} cannot be made again: {learner} or its family has other parameters now"
+    )
+
+
+def _likely_cause(manifest: Manifest, now: dict[str, Any], case: Case) -> str:
+    for name in (case.learner.name, case.family.name):
+        if any(
+            then["plugins"].get(name) not in (None, now["plugins"].get(name))
+            for then in manifest["software"]
+        ):
+            return f"{name} has been edited since"
+    for key in ("fastlmdp", "machine", "numba", "numpy", "commit"):
+        for then in manifest["software"]:
+            if then.get(key) != now[key]:
+                return f"It was stored with {key} {then.get(key)}, and this is {now[key]}"
+    return (
+        "The likely cause is another type of processor, or a plug-in that draws random numbers "
+        "from elsewhere than `rng`"
+    )
