@@ -20,7 +20,7 @@ with fl.paper_figure(FIGURES / "who-pays", columns=2, panels=2, height=2.1) as f
         print(f"probe = {probe}: mean regret {regrets[-1].sum():,.0f}")
         for name, symbols in KINDS.items():
             own = regrets[:, symbols].sum(axis=1)
-            print(f"  {name}: {own[-1] / regrets[-1].sum():.1%}")
+            print(f"  {name}: its share by decade is {(own / regrets.sum(axis=1))[::4].round(2)}")
             if own.any():
                 figure.curve(panel, name, episodes, np.where(own > 1e-3, own, np.nan))
         title = "with probes" if probe else "without probes"

@@ -43,6 +43,7 @@ def run_examples(page, folder):
         "docs/cli.md",
         "docs/spec.md",
         "docs/logs.md",
+        "docs/replays.md",
         "docs/lower-bound.md",
         "docs/long-horizons.md",
         "docs/referee.md",

@@ -13,25 +13,27 @@ _MOST_CURVES = 5  # of each panel, beside one for all the rest
 
 def draw_story(story: Any, stem: Path) -> None:
     marks, journal, names = story._marks, story._journal, story.truth.names
-    losses, steps = journal.losses.cumsum(axis=0), journal.visits.sum(axis=(1, 2, 3))
-    wanted = journal.best_visits.sum(axis=(0, 1, 2)) / story.truth.horizon
-    shares = steps / steps.sum(axis=1, keepdims=True)
+    losses, taken = journal.losses.cumsum(axis=0), journal.visits.sum(axis=(1, 2, 3)).cumsum(axis=0)
+    wanted = journal.best_visits.sum(axis=(0, 1, 2)) * marks[-1]
     with paper_figure(stem, columns=2, panels=2) as figure:
         left, right = figure.axes
-        left.set(xlabel="episodes", ylabel="regret under each symbol")
+        left.set(xlabel="episodes", ylabel="regret so far", title="under each symbol")
         left.set_yscale("log" if losses.max() > 0 else "linear")
-        right.set(
-            xlabel="episodes", ylabel="share of the steps", yscale="linear", ylim=(-0.03, 1.03)
-        )
-        right.set_title("the best policy's shares are at the right edge")
+        right.set(xlabel="episodes", ylabel="times taken so far", title="each action")
         for label, values, _ in _largest("symbol", names, losses, losses[-1]):
             figure.curve(0, label, marks, np.where(values > 0, values, np.nan))
-        for label, values, chosen in _largest("action", names, shares, shares.max(axis=0) + wanted):
-            figure.curve(1, label, marks, values)
-            colour = right.lines[-1].get_color()
-            right.plot(2 * marks[-1], wanted[chosen].sum(), "<", color=colour, markersize=5)
+        for i, (label, values, chosen) in enumerate(
+            _largest("action", names, taken, taken[-1] + wanted)
+        ):
+            figure.curve(1, label, marks, np.where(values > 0, values, np.nan))
+            if best := wanted[chosen].sum():  # side by side, since they may be equal
+                colour, x = right.lines[-1].get_color(), marks[-1] ** (1.04 + 0.025 * i)
+                right.plot(x, best, "<", color=colour, markersize=4)
+        figure.footnote = (
+            "Triangles at the right edge show how often the best policy takes each action."
+        )
         if not story.faithful:
-            figure.footnote = "Warning: this replay is not the stored run."
+            figure.footnote = f"WARNING: this replay is not the stored run. {figure.footnote}"
 
 
 def _largest(

@@ -202,7 +202,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
     if not data.is_sweep and series.metric in METRICS and not asked.against:
-        doubts += _suspicions(curves, used, fit["warnings"])
+        doubts += _suspicions(curves, used, fit["warnings"], grows=bool(growth))
     if data.runs_lacking:
         doubts.append("the sweep is unfinished")
     elif series.metric not in METRICS and np.isnan(series.values[..., inside]).any():
@@ -272,7 +272,7 @@ def _powers(rates: Mapping[str, float]) -> dict[str, float]:
     return {name: rate for name, rate in rates.items() if name != LOG}
 
 
-def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list[str]:
+def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str], grows: bool) -> list[str]:
     """Reasons to doubt that a user's curves are cumulative regret from independent seeds."""
     series, doubts = curves.series, []
     if series.drop:
@@ -283,7 +283,7 @@ def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str]) -> list
             or series.drop.before - series.drop.after > TOLERANCE * curves.curve[used[0]]
         ):
             doubts.append(f"a run drops at episode {series.drop.episode:,.0f}")
-    if is_flat(series.episodes, curves.curve):
+    if not grows and is_flat(series.episodes, curves.curve):
         doubts.append("regret does not grow from the start, so it does not look cumulative")
         warnings.append(
             f"regret does not grow from episode {series.episodes[0]:,.0f} on. If each row holds "
