@@ -13,8 +13,8 @@ from ..inference.history_tree import HistoryTree, require_small
 from ..kernels.jit import Floats, Ints, Records
 from ..kernels.tables import PRIOR, ClassTables
 from ..model.model_class import ModelClass
-from ..planning.exact import plan_all
 from ..planning.settings import Planning
+from ..planning.whole_class import plan_all
 from .program import FIRST_CUT, Program, new_program, solve
 
 # Two arms want s = 0, a costly query s = 1, and the paper's family a little more.

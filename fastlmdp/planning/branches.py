@@ -11,7 +11,7 @@ import numpy as np
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import Automaton
 from ..model.model_class import ModelClass
-from .exact import plan_all
+from .whole_class import plan_all
 
 
 class Branches(NamedTuple):

@@ -1,33 +1,28 @@
 """Exact planning over history-dependent policies.
 
-search.py has the algorithm. This module gives it memory, holds it to the node budget, and plans
-for whole classes.
+search.py has the algorithm. This module gives it memory, and holds it to the node budget.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..errors import PastNodeBudget
 from ..interrupt import breathe
-from ..kernels.jit import DONE, NEEDS_ROOM, Floats, Ints
+from ..kernels.jit import DONE, NEEDS_ROOM, Floats
 from ..kernels.keys import grown, key_table
 from ..kernels.simd import LANES, padded
-from ..kernels.tables import FIRST_STEP_CELL, Automaton, ClassTables, Layout
+from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
 from ..model.graphs import NO_MIX
 from ..model.layout import require_room
 from ..model.lmdp import LMDP
-from ..model.model_class import vectors_in
-from ..notes import Patience, note
 from ..parameters import Probability, typed
 from . import search
-from .evaluation import evaluate_policy, new_frontier
-from .settings import EXACT, Planning, budget_advice
+from .settings import budget_advice
 from .writing import new_drafts, write_plan
 
-_NODES_PER_CALL = 4_000_000
-_SILENT_SECONDS = 2.0
+NODES_PER_CALL = 4_000_000
 
 
 def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
@@ -64,7 +59,7 @@ class Planner:
 
     def __init__(self, layout: Layout, width: int, discount: float, node_budget: int) -> None:
         self._layout, self._width = layout, width
-        self._budget = node_budget
+        self._budget, self.most_nodes = node_budget, node_budget // max(width // 8, 1)
         self._bounds = _new_bounds(layout, width, discount)
         self._memo = search.new_memo(256, width)
         self._search = search.new_search(layout, width)
@@ -74,17 +69,17 @@ class Planner:
 
     def begin(self, vectors: Floats) -> None:
         """Take the model with these vectors as the one to solve next."""
-        self._vectors = vectors
+        self._vectors, self._bounds.choices[:] = vectors, 0
         search.fill_bounds(self._layout, vectors, self._bounds, self._lanes)
 
     def solve(self, informed: bool) -> int:
         """Add the model's best policy to `automaton`, and give its root."""
         layout, vectors, cost = self._layout, self._vectors, max(self._width // 8, 1)
         search.begin_search(self._memo, self._search)
-        visited, most = 0, self._budget // cost
+        visited, most = 0, self.most_nodes
         while True:
             breathe()
-            limit = min(visited + _NODES_PER_CALL // cost, most)
+            limit = min(visited + NODES_PER_CALL // cost, most)
             status = search.solve_beliefs(
                 layout, vectors, self._bounds, self._memo, self._search, informed, limit
             )
@@ -110,6 +105,11 @@ class Planner:
         """Every policy so far, with spare room at the end."""
         return Automaton(self._nodes.start, self._nodes.keys, NO_MIX)
 
+    @property
+    def room(self) -> tuple[Any, ...]:
+        """The work arrays, for a loop that calls the same kernels."""
+        return self._bounds, self._memo, self._search, self._drafts, self._nodes, self._lanes
+
     def finished(self) -> Automaton:
         """A copy of `automaton` without the spare room."""
         (first, tape, mix), nodes = self.automaton, self._nodes.size[0]
@@ -131,36 +131,3 @@ class Planner:
 def _grown_memo(memo: search.Memo) -> search.Memo:
     beliefs, solutions = (np.concatenate([one, np.empty_like(one)]) for one in memo[1:])
     return search.Memo(grown(memo.table), beliefs, solutions)
-
-
-def each_to_plan(count: int) -> Iterator[int]:
-    """The models' indices, with a word to the user if planning for them all takes long."""
-    patience = Patience(_SILENT_SECONDS)
-    for i in range(count):
-        if patience.is_up():
-            note(f"planning for each of {count:,} models, once for all that needs them.")
-        yield i
-
-
-def plan_all(
-    layout: Layout, tables: ClassTables, kinds: Sequence[bool], planning: Planning = EXACT
-) -> tuple[Automaton, Ints, Floats]:
-    """Every model's best policy of each kind, informed or not, in one automaton.
-
-    Gives it, the roots (kinds, models), and the value of the first kind in each model.
-    """
-    width, count = tables.pool.shape[1], tables.variants.shape[1]
-    planner = Planner(layout, width, planning.discount, planning.node_budget)
-    roots, values = np.empty((len(kinds), count), np.int32), np.empty(count)
-    frontier = new_frontier(planner.automaton, width)
-    for i in each_to_plan(count):
-        vectors = vectors_in(tables, i)
-        planner.begin(vectors)
-        roots[:, i] = found = [planner.solve(informed) for informed in kinds]
-        automaton = planner.automaton
-        if len(frontier.place) < len(automaton.first):
-            frontier = new_frontier(automaton, width)
-        values[i] = evaluate_policy(
-            layout, vectors, automaton, found[0], frontier, planning.discount, None
-        )
-    return planner.finished(), roots, values

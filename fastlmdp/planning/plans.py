@@ -17,8 +17,9 @@ from ..notes import note
 from ..parameters import typed
 from .bounded import BoundedPlanner
 from .evaluation import exact_value
-from .exact import Planner, each_to_plan, plan_all
+from .exact import Planner
 from .settings import EXACT, NODE_BUDGET, Planning
+from .whole_class import each_to_plan, plan_all
 
 _QUICK_NODES = 1_000_000  # an exact plan within so many nodes takes less time than bounds do
 

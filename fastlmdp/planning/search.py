@@ -140,11 +140,11 @@ def same_effect(layout: Layout, vectors: Floats, cell: int, other: int) -> bool:
 
 @kernel
 def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> None:
-    """Find each state's choices, then QMDP's values by backward induction in each context."""
+    """Find the choices of each state that has none, then QMDP's values by backward induction."""
     width = vectors.shape[1]
     for state in range(layout.states):
-        choices = 0
-        for action in range(layout.actions):
+        choices = bounds.choices[state]
+        for action in range(0 if choices else layout.actions):
             k, cell = 0, step_cell(layout, state, action)
             while k < choices and not same_effect(
                 layout, vectors, cell, step_cell(layout, state, bounds.actions[state, k])

@@ -36,12 +36,10 @@ def log_growth(curves: Envelope, x: np.ndarray, used: np.ndarray) -> LogGrowth:
         np.vstack([curves.curve[used], curves.resampled[:, used]]),
         halves(len(x)),
     )
-    constants, early, late = (
-        slopes(x[part], values[:, part]) for part in (slice(None), front, back)
-    )
-    margin, apart = float(curves.margin(constants[1:])), x[back].mean() - x[front].mean()
-    if not (min(early[0], late[0]) > _FLAT * values[0, -1] and constants[0] > margin):
-        return LogGrowth(float(constants[0]), margin, math.nan, math.nan)
+    gains, early, late = (slopes(x[part], values[:, part]) for part in (slice(None), front, back))
+    margin, apart = float(curves.margin(gains[1:])), x[back].mean() - x[front].mean()
+    if not (min(early[0], late[0]) > _FLAT * values[0, -1] and gains[0] > margin):
+        return LogGrowth(float(gains[0]), margin, math.nan, math.nan)
     changes = late[1:] / late[0] - early[1:] / early[0]  # of log(late / early), to first order
     power = math.log(late[0] / early[0]) / apart
-    return LogGrowth(float(constants[0]), margin, power, float(curves.margin(changes)) / apart)
+    return LogGrowth(float(gains[0]), margin, power, float(curves.margin(changes)) / apart)

@@ -1,8 +1,7 @@
 """The lower bound at each instance of a spec. Instances are computed side by side, and once."""
 
-import threading
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from .. import __version__
 from ..bound.lower import bound_of, columns_of
+from ..cores import limited_to, side_by_side
 from ..engine.account import checkpoints
 from ..errors import InputError, TooLargeError
 from ..families import find_family
@@ -29,7 +29,7 @@ from .tasks import cause_of
 def compute_bounds(spec: Spec, folder: Path, metric: str, jobs: int | None, shown: bool) -> None:
     """Add what the folder lacks. `metric` is "regret" or "blind_regret"."""
     require_boundable(spec)
-    grid, halt = spec.instance, threading.Event()
+    grid = spec.instance
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
     planning = Planning(None, spec.planning.discount, spec.planning.node_budget)
     source = plugin_digest(grid.name) if is_plugin(grid.name) else None
@@ -39,31 +39,23 @@ def compute_bounds(spec: Spec, folder: Path, metric: str, jobs: int | None, show
         for point in grid.points()
     }
 
-    def stop_if_halted() -> None:
-        if halt.is_set():
-            raise KeyboardInterrupt
+    missing, done = [one for one in points.items() if not stored(one[0])], []
 
     def compute(path: Path, point: dict[str, Any]) -> None:
         try:
-            with watched(stop_if_halted):
-                models = find_family(grid.name).models(grid.name, point)
-                found = bound_of(models, marks.tolist(), None, metric == "regret", planning)
+            models = find_family(grid.name).models(grid.name, point)
+            found = bound_of(models, marks.tolist(), None, metric == "regret", planning)
         except Exception as error:
             raise _named(error, point, spec) from error
         save(path, columns_of(marks.tolist(), found) | {"why_zero": found.why_zero})
+        done.append(path)
 
-    pool = ThreadPoolExecutor(checked_jobs(jobs))
-    waiting: Any = [pool.submit(compute, *one) for one in points.items() if not stored(one[0])]
-    try:
-        with closing(bar := Progress(total := len(waiting), shown, "bounds")):
-            while waiting:
-                done, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                bar.show(total - len(waiting))
-    finally:
-        halt.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+    with (
+        closing(bar := Progress(len(missing), shown, "bounds")),
+        watched(lambda: bar.show(len(done))),
+        limited_to(checked_jobs(jobs)),
+    ):
+        side_by_side([partial(compute, *one) for one in missing])
     index = [
         {"file": path.name, "parameters": {key: label(point[key]) for key in point}}
         for path, point in points.items()

@@ -5,12 +5,13 @@ worker on to three more, and would blame the tasks beside it too.
 """
 
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from typing import Any
 
 from .. import clock
 from ..errors import InputError, RunsFailed
 from ..notes import say
-from ..plugins import plugin_file
+from ..plugins import packed, plugin_file
 from .spec import Spec
 from .tasks import Outcome, Task, perform
 from .workers import Lost, Workers
@@ -30,6 +31,7 @@ class Cluster(Workers):
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self._address, self._threads, self._asked = address, dict[str, int](), -_ASK_EVERY
         self._waiting, self.jobs, self.most_at_once = False, 1, jobs or float("inf")
+        self._objects = packed(spec.plugins)
         for name in spec.plugins:
             module, file = name.partition(":")[0], plugin_file(name)
             if file and file.name == f"{module}.py":  # packages must be installed there
@@ -42,6 +44,9 @@ class Cluster(Workers):
         return [
             (worker, i) for i in range(most) for worker, own in self._threads.items() if i < own
         ]
+
+    def has_gone(self, place: Any) -> bool:
+        return place[0] not in self._threads
 
     def _look(self) -> None:
         try:
@@ -56,7 +61,9 @@ class Cluster(Workers):
         self._waiting = not self._threads
 
     def submit(self, task: Task, place: Any) -> Any:
-        return self._client.submit(perform, task, workers=[place[0]], pure=False)
+        return self._client.submit(
+            perform, replace(task, objects=self._objects), workers=[place[0]], pure=False
+        )
 
     def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
         from distributed import KilledWorker

@@ -3,19 +3,20 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-import joblib
 import numpy as np
 
 from .. import clock
-from ..errors import RunsFailed, whole_number
+from ..cores import all_cores
+from ..errors import InputError, RunsFailed, whole_number
 from ..learners import find_learner
 from ..notes import note, say
 from ..plugins import packed
 from .cluster import Cluster
 from .manifest import edited_plugins, joining, manifest_for, software_of, with_software
+from .pace import Pace
 from .parts import Manifest
 from .progress import Progress
 from .results import IdSet, mixed_versions
@@ -103,7 +104,7 @@ def run_sweep(
 
 
 def checked_jobs(jobs: int | None) -> int:
-    return joblib.cpu_count() if jobs in (None, -1) else whole_number("jobs", jobs, 1, 4096)
+    return all_cores() if jobs in (None, -1) else whole_number("jobs", jobs, 1, 4096)
 
 
 def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
@@ -119,7 +120,9 @@ def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) 
     count = checked_jobs(jobs)
     if dask:
         return Cluster(dask, spec, None if jobs in (None, -1) else count)
-    return Processes(count) if needs_processes(spec) and (apart or count > 1) else Threads(count)
+    if needs_processes(spec) and (apart or count > 1):
+        return Processes(count, packed(spec.plugins))
+    return Threads(count)
 
 
 class Session:
@@ -131,7 +134,8 @@ class Session:
         self._unsaved: list[Outcome] = []
         self._seconds_per_seed: dict[str, float] = {}
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
-        self.finished = 0
+        self.finished = self._missing_runs = 0
+        self._pace = Pace()
 
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
@@ -147,14 +151,12 @@ class Session:
             for name in edited_plugins(with_software(store.manifest, software)):
                 say(f"warning: {name} has been edited since some runs in {self._folder} were done")
             if missing := sum(int(lacking.sum()) for _, _, lacking in self._missing()):
+                self._missing_runs = missing
                 try:
                     with (
                         closing(_start_workers(self.spec, jobs, dask, apart)) as workers,
                         closing(Progress(missing, show_progress)) as bar,
                     ):
-                        self._objects = (
-                            {} if isinstance(workers, Threads) else packed(self.spec.plugins)
-                        )
                         self._work(workers, bar)
                 finally:
                     forget_instances()
@@ -175,14 +177,7 @@ class Session:
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
         folders = self.spec.folders if self.spec.plugins else ()
         return Task(
-            case,
-            seeds,
-            lacking,
-            self._name,
-            folders,
-            self._fail_fast,
-            self._shows_progress,
-            self._objects,
+            case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
         )
 
     def _seed_ranges(self, workers: Workers) -> Iterator[Task]:
@@ -222,6 +217,7 @@ class Session:
                     self._take_loss(outcome, alone)
                 elif outcome:
                     self._take(outcome)
+                    self._spread_if_long(workers, outcome)
                 if self._fail_fast and self._failures:
                     return
                 due = clock.now() - saved_at > self._save_wait
@@ -232,6 +228,13 @@ class Session:
                 bar.show(self.finished + len(self._failed))
         finally:
             self._save()
+
+    def _spread_if_long(self, workers: Workers, outcome: Outcome) -> None:
+        if isinstance(workers, Threads) and workers.can_spread:
+            self._pace.add(outcome, workers.jobs)
+            if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
+                with suppress(InputError):  # a plug-in cannot be sent, so threads must do
+                    workers.spread(packed(self.spec.plugins))
 
     def _take_loss(self, lost: Lost, alone: bool) -> None:
         task, places = lost.task, np.flatnonzero(lost.task.lacking[0])

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import __version__, clock
 from ..cache import Cache
+from ..cores import limited_to
 from ..engine.run import Run, tie_order
 from ..engine.truth import draw_truth, member_truth, outside_truth
 from ..errors import InputError, whole_number
@@ -39,6 +40,7 @@ class Task:
     fail_fast: bool = False
     shows_progress: bool = False
     objects: dict[str, bytes] = field(default_factory=dict)  # plug-ins that cannot be imported
+    cores: int = 1  # that planning a class may use, while the other threads wait for its plans
     version: str = __version__
 
 
@@ -48,6 +50,7 @@ class Outcome:
 
     case: Case
     seconds: float = 0.0
+    models: int = 0  # in the class
     runs: list[tuple[int, int, int]] = field(default_factory=list)  # seed, place in prefixes, truth
     measures: list[Floats] = field(default_factory=list)
     failures: list[tuple[int, Longs, str]] = field(default_factory=list)  # seed, places, cause
@@ -113,13 +116,14 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
         if run and task.shows_progress:
             _show_progress(case, run, seed, clock.now() - begun)
 
-    with watched(watch):
+    with watched(watch), limited_to(task.cores):
         for seed, lacking in zip(task.seeds.tolist(), task.lacking, strict=True):
             places = np.flatnonzero(lacking)
             try:
                 breathe()
                 begun, learner = clock.now(), find_learner(case.learner.name)
                 run, truth = start_run(case, task.sweep, seed)
+                outcome.models = len(run.models)
                 prefixes = [case.prefixes[i] for i in places]
                 outcome.measures += learner.play_each(run, case.arguments, prefixes)
                 outcome.runs += [(seed, place, truth) for place in places.tolist()]

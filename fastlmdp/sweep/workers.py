@@ -1,7 +1,8 @@
 """Where tasks run: threads, processes or a Dask cluster.
 
-Compiled learners release the GIL, so threads do, and they share an instance's plans. Learners
-whose loop is Python get processes.
+Compiled learners release the GIL, so a sweep begins on threads, which start at once and share an
+instance's plans. But Python's part of each run would limit threads to a few cores, so a long sweep
+spreads to processes. Learners whose loop is Python get processes from the start.
 """
 
 import os
@@ -12,6 +13,7 @@ import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -40,6 +42,10 @@ class Workers:
         """The places that exist now. With `alone`, no two of them share a process."""
         raise NotImplementedError
 
+    def has_gone(self, place: Any) -> bool:
+        """Whether the worker of a busy place has left, so that no result will come."""
+        return False
+
     def submit(self, task: Task, place: Any) -> Any:
         """Start a task at a place, and give its future."""
         raise NotImplementedError
@@ -59,7 +65,7 @@ class Workers:
         busy: dict[Any, tuple[Any, Task]] = {}
         while task or busy:
             places = self.places(alone)
-            for place in busy.keys() - set(places):  # its worker has gone
+            for place in list(filter(self.has_gone, busy)):
                 future, lost = busy.pop(place)
                 future.cancel()
                 yield Lost(lost, "it left the cluster")
@@ -77,26 +83,15 @@ class Workers:
                 yield self.result(*busy.pop(place), place)
 
 
-class Threads(Workers):
-    def __init__(self, jobs: int) -> None:
-        self.jobs, self._pool, self._halt = jobs, ThreadPoolExecutor(jobs), threading.Event()
-
-    def places(self, alone: bool) -> list[Any]:
-        return list(range(2 * self.jobs))  # a task waits for each thread, so that none is idle
-
-    def submit(self, task: Task, place: Any) -> Any:
-        return self._pool.submit(perform, task, self._halt)
-
-    def close(self) -> None:
-        self._halt.set()
-        self._pool.shutdown(wait=False, cancel_futures=True)
-
-
 class Processes(Workers):
-    """Worker processes. Each has its own pool, so a crash loses one task and shows which."""
+    """Worker processes. Each has its own pool, so a crash loses one task and shows which.
 
-    def __init__(self, jobs: int) -> None:
+    `objects` are the plug-ins that a process cannot import.
+    """
+
+    def __init__(self, jobs: int, objects: dict[str, bytes], is_quiet: bool = False) -> None:
         self.jobs, self._pools = jobs, dict[int, ProcessPoolExecutor]()
+        self._objects, self._is_quiet = objects, is_quiet
 
     def places(self, alone: bool) -> list[Any]:
         return list(range(self.jobs))
@@ -104,12 +99,12 @@ class Processes(Workers):
     def submit(self, task: Task, place: Any) -> Any:
         if place not in self._pools:
             limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
-            limits[FOLLOWER] = "yes" if place else ""
+            limits[FOLLOWER] = "yes" if place or self._is_quiet else ""
             self._pools[place] = ProcessPoolExecutor(
                 1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )
         try:
-            return self._pools[place].submit(perform, task)
+            return self._pools[place].submit(perform, replace(task, objects=self._objects))
         except BrokenExecutor:  # it died between two tasks
             self._pools.pop(place).shutdown(kill_workers=True)
             return self.submit(task, place)
@@ -125,6 +120,41 @@ class Processes(Workers):
     def close(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(kill_workers=True)
+
+
+class Threads(Workers):
+    """Threads, whose places are negative numbers, until `spread` hands the work to processes."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs, self._pool, self._halt = jobs, ThreadPoolExecutor(jobs), threading.Event()
+        self._processes: Processes | None = None
+
+    @property
+    def can_spread(self) -> bool:
+        return self.jobs > 1 and not self._processes
+
+    def spread(self, objects: dict[str, bytes]) -> None:
+        """One thread stays, beside processes for the other cores."""
+        self._processes = Processes(self.jobs - 1, objects, is_quiet=True)
+
+    def places(self, alone: bool) -> list[Any]:
+        if self._processes:
+            return self._processes.places(alone) + [-1] * (not alone)
+        return list(range(-2 * self.jobs, 0))  # a task waits for each thread, so that none is idle
+
+    def submit(self, task: Task, place: Any) -> Any:
+        if self._processes and place >= 0:
+            return self._processes.submit(task, place)
+        return self._pool.submit(perform, replace(task, cores=self.jobs), self._halt)
+
+    def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
+        return self._processes.result(future, task, place) if self._processes else future.result()
+
+    def close(self) -> None:
+        self._halt.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        if self._processes:
+            self._processes.close()
 
 
 def _follow(parent: int) -> None:

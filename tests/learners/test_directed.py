@@ -189,9 +189,9 @@ def test_a_mixture_has_the_law_and_the_value_of_its_parts(name, count):
     assert p_value(seen, +law) > SURPRISE
     frontier = new_frontier(policy.automaton, truth.vectors.shape[1])
     value = sum(chance * truth.reward[list(key[3])].sum() for key, chance in law.items())
-    assert evaluate_policy(truth.layout, truth.vectors, *policy, frontier, 1.0) == pytest.approx(
-        value
-    )
+    assert evaluate_policy(
+        truth.layout, truth.vectors, *policy, frontier, 1.0, None
+    ) == pytest.approx(value)
 
 
 def regrets(models, truth, seeds, learner="directed", **more):

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlmdp as fl
+from fastlmdp.cores import limited_to
+from fastlmdp.planning import whole_class
 from fastlmdp.planning.exact import clairvoyant_value
 from fastlmdp.planning.plans import class_plans
 
@@ -82,3 +84,15 @@ def test_a_policy_for_other_sizes_is_refused():
     policy = fl.plan(random_model(0, horizon=2), informed=False).policy
     with pytest.raises(fl.InputError, match="the policy has horizon = 2"):
         fl.evaluate(random_model(0), policy)
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_a_large_class_gets_the_plans_of_its_models_one_by_one(cores, monkeypatch):
+    models = fl.hard_family(12, 3, 8, epsilon=0.3)
+    with limited_to(cores):
+        found = whole_class.plan_all(models.layout, models.tables, [True, False])
+    monkeypatch.setattr(whole_class, "_MANY_MODELS", 10**9)
+    automaton, roots, values = whole_class.plan_all(models.layout, models.tables, [True, False])
+    for own, wanted in zip([*found[0], *found[1:]], [*automaton, roots, values], strict=True):
+        np.testing.assert_array_equal(own, wanted)
+    assert len(np.unique(roots[0])) > 1500
