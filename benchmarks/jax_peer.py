@@ -102,7 +102,26 @@ def beliefs(model: Dense, episodes: Arrays) -> Forms:
         )
         return jax.lax.scan(step, start(side, steps[0]), factors)[1]
 
+    starts = np.einsum("m,im,ms->ism", model.prior, model.side, model.initial)
+
+    def in_blocks(side: Any, *steps: Any) -> Any:
+        """Blocks that fit the cache, one table for the symbol and start, and sums as products."""
+        ones = jnp.ones((len(model.prior), 1))
+
+        def one_block(rows: Any) -> Any:
+            weights, found = 1.0, []
+            for t in range(model.horizon + 1):
+                table = model.factors if t else starts.reshape(-1, len(ones))
+                weights = weights * jnp.asarray(table)[rows[:, t]]
+                found.append(weights := weights * (1 / (weights @ ones)))
+            return jnp.stack(found, axis=1)
+
+        rows = jnp.column_stack([side * model.states + steps[0][:, 0], model.step_factors(*steps)])
+        blocks = jax.lax.map(one_block, rows.reshape(-1, 1024, model.horizon + 1))
+        return blocks.reshape(len(side), model.horizon + 1, -1)
+
     return {
+        "blocks": _form(in_blocks, *episodes),
         "unrolled": _form(partial(unrolled, 1), *episodes),
         "unrolled, time first": _form(partial(unrolled, 0), *episodes),
         "scan, time first": _form(scanned, *episodes),
@@ -146,7 +165,22 @@ def log_likelihood(model: Dense, tables: Arrays, episodes: Arrays) -> Forms:
     def tiled(tiles: int) -> Arrays:
         return tuple(np.stack(np.split(table, tiles, axis=-1)) for table in tables)
 
-    return {
+    def fused(starts: Any, factors: Any, rows: Any) -> Any:
+        """One table for the symbol and start, sums as products, and rows that come encoded."""
+
+        def times_one(so_far: Any, row: Any) -> Any:
+            weights = math.prod((factors[one] for one in row[1:]), start=starts[row[0]])
+            return so_far * (jnp.ones(len(weights)) @ weights), None
+
+        def add(total: Any, block: Any) -> Any:
+            return total + jnp.log(jax.lax.scan(times_one, jnp.ones(models), block)[0]), None
+
+        return jax.lax.scan(add, jnp.zeros(models), rows.reshape(-1, together, rows.shape[1]))[0]
+
+    side, *steps = episodes
+    rows = np.column_stack([side * model.states + steps[0][:, 0], model.step_factors(*steps)])
+    starts = (tables[0][:, None] * tables[1]).reshape(-1, *tables[0].shape[1:])
+    return {"fused": _form(fused, starts, tables[2], rows.astype(np.int32))} | {
         f"{product.__name__}, {tiles} tiles": _form(
             partial(scanned, product), tiled(tiles), *episodes
         )

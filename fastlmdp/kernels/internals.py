@@ -14,11 +14,12 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.compiler import Compiler
 from numba.core.cpu import CPUTargetOptions
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 from .cache import say_compiling
 
@@ -112,7 +113,19 @@ class _CheckedFiles(IndexDataCacheFile):
         return super()._load_data(name) if _is_whole(self._data_path(name)) else None
 
 
+class _QuickCache(FunctionCache):
+    """Before it loads a kernel, Numba imports all that it could ever compile, which takes a second.
+
+    Finished code needs only its runtime. The compiler makes those imports itself, if it runs.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def check_cached_files(compiled: Any) -> None:
+    compiled._cache.__class__ = _QuickCache
     compiled._cache._cache_file.__class__ = _CheckedFiles
 
 
@@ -125,6 +138,7 @@ def _require_private_names() -> None:
     )(library)  # fmt: skip
     files = IndexDataCacheFile("", "", None)
     attrgetter("_open_for_write", "_load_index", "_load_data", "_index_path", "_data_path")(files)
+    attrgetter("_load_overload")(FunctionCache)
     attrgetter("create_pipeline_tuning_options", "create_pass_builder")(binding)
     attrgetter(*OPTIONS, "no_cpython_wrapper")(CPUTargetOptions)
     attrgetter("get_call_template", "_cache")(CPUDispatcher(_is_whole))

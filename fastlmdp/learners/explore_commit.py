@@ -59,7 +59,7 @@ from ..inference.evidence import is_within
 from ..inference.histories import Histories, listed, no_histories, remember, with_room
 from ..inference.knowledge import Knowledge, no_knowledge
 from ..inference.posterior import leader_of
-from ..kernels.jit import Floats, learner_loop, thin
+from ..kernels.jit import Floats, learner_loop, thin, without_type_checks
 from ..kernels.tables import Automaton
 from ..model.graphs import NO_MIX, PolicyGraph
 from ..parameters import LATER, FailureChance, NonNegative, Positive
@@ -175,6 +175,7 @@ class _ListExplorer:
         self, run: Run, ridge: float, delta: float, slack: float, batch: float, nats: float
     ) -> None:
         self._run, self._ridge, first = run, ridge, int(run.order[0])
+        self._loop = _loop
         knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
         histories, slack = no_histories(run.models.layout.horizon), min(slack, knowledge.beta)
         beliefs, bonuses, policy = self._built(first, histories)
@@ -193,7 +194,9 @@ class _ListExplorer:
     def explore(self, stop: float) -> int:
         for _ in until_done(self._state.world):
             self._state = self._state._replace(histories=with_room(self._state.histories))
-            ending = _loop(self._state, stop)
+            ending = self._loop(self._state, float(stop))
+            if self._loop is _loop:
+                self._loop = without_type_checks(_loop)
         return ending
 
     def adopt_theta(self) -> None:

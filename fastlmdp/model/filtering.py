@@ -57,11 +57,27 @@ def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
     out, factors = aligned(*shape), model.vectors[: len(model.layout.target)]
     least = np.min(factors, where=factors > 0, initial=1.0)
     if (paths.shape[1] + 1) * np.log10(least) > _SMALLEST_SAFE:
-        _filter_beliefs(factors, paths, bool(informed), out)
+        (_filter_narrow if shape[2] == WIDE else _filter_beliefs)(
+            factors, paths, bool(informed), out
+        )
     else:
         with np.errstate(divide="ignore"):
             _filter_log_beliefs(np.log(factors), paths, bool(informed), out)
     return np.ascontiguousarray(out[:, : episodes.states.shape[1], : model.contexts])
+
+
+@kernel
+def _filter_narrow(vectors: Floats, paths: Ints, informed: bool, out: Floats) -> None:
+    """As `_filter_beliefs`, where a belief is one wide value and so can stay in a register."""
+    steps, prior = out.shape[1], load_wide(vectors, PRIOR * WIDE)
+    for i in range(len(paths)):
+        first = i * (steps + 1)
+        weights = prior * load_wide(vectors, (at(paths, first) if informed else CERTAIN) * WIDE)
+        for t in range(steps):
+            weights = weights * load_wide(vectors, at(paths, first + t + 1) * WIDE)
+            store(
+                out, (i * steps + t) * WIDE, weights * splat_wide(1.0 / max(total(weights), 1e-300))
+            )
 
 
 @kernel

@@ -4,8 +4,14 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels.jit import Ints, inline, kernel
-from ..kernels.simd import at
-from ..kernels.tables import CERTAIN, FIRST_SYMBOL, IMPOSSIBLE, START_CELL, Layout, step_cell
+from ..kernels.simd import at, put
+from ..kernels.tables import (
+    CERTAIN,
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    IMPOSSIBLE,
+    Layout,
+)
 from .checks import refuse_entries
 from .episodes import Episodes, renumbered
 from .labels import ROLES, listing
@@ -135,25 +141,38 @@ def _encode_paths(
     layout: Layout, side: Ints, states: Ints, actions: Ints, observations: Ints, lengths: Ints,
     paths: Ints,
 ) -> bool:  # fmt: skip
-    """Fill `paths`. Gives False at the first value out of range."""
+    """Fill `paths`. Gives False at the first episode with a value out of range."""
+    horizon, first_step = actions.shape[1], layout.first[FIRST_STEP_CELL]
+    outcomes = layout.observations * layout.states
+    is_dense = len(layout.target) - first_step == layout.states * layout.actions * outcomes
     for i in range(len(side)):
-        state = states[i, 0]
-        if not (0 <= side[i] < layout.symbols and 0 <= state < layout.states):
+        state, place = at(states, i * (horizon + 1)), i * paths.shape[1]
+        if _is_outside(at(side, i), layout.symbols) | _is_outside(state, layout.states):
             return False
-        paths[i, 0] = FIRST_SYMBOL + side[i]
-        paths[i, 1] = layout.first[START_CELL] + state
-        steps = lengths[i] if len(lengths) else actions.shape[1]
+        put(paths, place, np.int32(FIRST_SYMBOL + at(side, i)))
+        put(paths, place + 1, np.int32(FIRST_SYMBOL + layout.symbols + state))
+        steps = lengths[i] if len(lengths) else horizon
         for position in range(steps + 2, paths.shape[1]):
-            paths[i, position] = CERTAIN
+            put(paths, place + position, np.int32(CERTAIN))
         for t in range(steps):
-            action, observation, target = actions[i, t], observations[i, t], states[i, t + 1]
-            if not (
-                0 <= action < layout.actions
-                and 0 <= observation < layout.observations
-                and 0 <= target < layout.states
+            action, observation = at(actions, i * horizon + t), at(observations, i * horizon + t)
+            target = at(states, i * (horizon + 1) + t + 1)
+            if (
+                _is_outside(action, layout.actions)
+                | _is_outside(observation, layout.observations)
+                | _is_outside(target, layout.states)
             ):
                 return False
-            cell = step_cell(layout, state, action)
-            paths[i, t + 2] = _find_factor(layout, cell, observation, target)
+            pair = state * layout.actions + action
+            if is_dense:
+                factor = first_step + pair * outcomes + observation * layout.states + target
+            else:
+                factor = _find_factor(layout, FIRST_STEP_CELL + pair, observation, target)
+            put(paths, place + t + 2, np.int32(factor))
             state = target
     return True
+
+
+@inline
+def _is_outside(value: int, size: int) -> bool:
+    return np.uint64(value) >= np.uint64(size)  # type: ignore[return-value]

@@ -231,7 +231,7 @@ class Session:
 
     def _spread_if_long(self, workers: Workers, outcome: Outcome) -> None:
         if isinstance(workers, Threads) and workers.can_spread:
-            self._pace.add(outcome, workers.jobs)
+            self._pace.add(outcome)
             if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
                 with suppress(InputError):  # a plug-in cannot be sent, so threads must do
                     workers.spread(packed(self.spec.plugins))
