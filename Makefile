@@ -40,6 +40,7 @@ bench: .venv/has-bench
 
 bench-scale: .venv/has-bench
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/plugins.py
 	$(BIN)/python benchmarks/bounds.py
 	$(BIN)/python benchmarks/horizons.py $(DATA)

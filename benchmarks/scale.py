@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py [NAME ...]
 
-With BASELINE set to a checkout of another version, the main commands are measured there too.
+The main commands are measured in the baseline version too.
 """
 
 import itertools
@@ -14,10 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from baseline import BASELINE, baseline_environment
+
 COMMAND = [sys.executable, "-P", "-m", "fastlmdp"]
 VERSIONS = {"": os.environ}
-if baseline := os.environ.get("BASELINE"):
-    VERSIONS["baseline: "] = os.environ | {"PYTHONPATH": baseline}
 LARGE_CLASS = """
 import time, fastlmdp as fl
 started = time.perf_counter()
@@ -26,6 +26,15 @@ for seed in range(2):
     fl.learn(models, learner="omle-informed", episodes=10**10, batch=0.25, seed=seed)
     print(f"  {{len(models):,}} models, seed {{seed}}: {{time.perf_counter() - started:.1f}} s")
     started = time.perf_counter()
+"""
+DIRECTED = """
+import time, fastlmdp as fl
+fl.learn(fl.hard_family(16, 2, 4), learner="directed", episodes=10**4)
+models = fl.hard_family(16, 2, 16, epsilon=0.02, alpha=0.9)
+for task, episodes in [("planning 131,073 models", 1), ("a run on them", 10**11)]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    fl.learn(models, learner="directed", episodes=episodes)
+    print(f"  {task}: {time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} CPU s")
 """
 PLANNING = """
 import time, fastlmdp as fl
@@ -111,6 +120,11 @@ def classes(folder: Path) -> None:
         measure(f"{version}{controls} control actions, two seeds", command, True, env=env)
 
 
+def directed(folder: Path) -> None:
+    for version, env in VERSIONS.items():
+        measure(f"{version}directed", [sys.executable, "-P", "-c", DIRECTED], True, env=env)
+
+
 def million(folder: Path) -> None:
     measure("16 explore actions too", [sys.executable, "-c", LARGE_CLASS.format(16, 16)], True)
 
@@ -160,9 +174,21 @@ def stopping(folder: Path) -> None:
 if __name__ == "__main__":
     benchmarks = {
         one.__name__: one
-        for one in (start, rates, classes, million, planning, no_list, runs, reading, stopping)
+        for one in (
+            start,
+            rates,
+            classes,
+            directed,
+            million,
+            planning,
+            no_list,
+            runs,
+            reading,
+            stopping,
+        )
     }
     with tempfile.TemporaryDirectory() as scratch:
+        VERSIONS[f"{BASELINE}: "] = baseline_environment(Path(scratch))
         for env in VERSIONS.values():  # compiles
             subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True, env=env)
         for name in sys.argv[1:] or benchmarks:
