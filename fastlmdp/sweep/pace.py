@@ -41,6 +41,6 @@ class Pace:
             )
 
     def is_worth_processes(self, runs_left: int, jobs: int) -> bool:
-        if self._seconds < jobs or not self._runs or self._models > _MOST_MODELS:
+        if jobs == 1 or self._seconds < jobs or not self._runs or self._models > _MOST_MODELS:
             return False
         return self._seconds / self._runs * runs_left > _SECONDS_FOR_EACH * jobs

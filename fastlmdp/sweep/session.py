@@ -135,14 +135,14 @@ class Session:
         self._seconds_per_seed: dict[str, float] = {}
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
         self.finished = self._missing_runs = 0
-        self._pace = Pace()
+        self._pace: Pace | None = Pace()  # until it has been decided
 
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
     ) -> Store:
         """Do the missing runs. With `apart`, learners in Python get a process even for one job."""
         checked_jobs(jobs)
-        self._shows_progress = show_progress
+        self._shows_progress, self._is_command = show_progress, apart
         if not dask:  # a cluster's memory is not ours
             require_memory(self.spec)
         software = software_of(self.spec)
@@ -230,11 +230,19 @@ class Session:
             self._save()
 
     def _spread_if_long(self, workers: Workers, outcome: Outcome) -> None:
-        if isinstance(workers, Threads) and workers.can_spread:
-            self._pace.add(outcome)
-            if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
-                with suppress(InputError):  # a plug-in cannot be sent, so threads must do
-                    workers.spread(packed(self.spec.plugins))
+        """A script may have changed a module's variables, which another process would not see.
+
+        So from Python, plug-ins that would have to be imported stay on threads.
+        """
+        if not (isinstance(workers, Threads) and self._pace):
+            return
+        self._pace.add(outcome)
+        if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
+            self._pace = None
+            with suppress(InputError):  # a plug-in cannot be sent, so threads must do
+                objects = packed(self.spec.plugins)
+                if self._is_command or objects.keys() == set(self.spec.plugins):
+                    workers.spread(objects)
 
     def _take_loss(self, lost: Lost, alone: bool) -> None:
         task, places = lost.task, np.flatnonzero(lost.task.lacking[0])

@@ -129,10 +129,6 @@ class Threads(Workers):
         self.jobs, self._pool, self._halt = jobs, ThreadPoolExecutor(jobs), threading.Event()
         self._processes: Processes | None = None
 
-    @property
-    def can_spread(self) -> bool:
-        return self.jobs > 1 and not self._processes
-
     def spread(self, objects: dict[str, bytes]) -> None:
         """One thread stays, beside processes for the other cores."""
         self._processes = Processes(self.jobs - 1, objects, is_quiet=True)

@@ -10,7 +10,7 @@ from helpers import ROOT, small_spec
 
 import fastlmdp as fl
 from fastlmdp import notes
-from fastlmdp.planning import exact
+from fastlmdp.planning import whole_class
 from fastlmdp.sweep import tasks
 
 sys.path.append(str(ROOT / "tests/fixtures"))
@@ -193,7 +193,7 @@ def test_a_bad_declaration_is_refused_by_name(declared, message):
 
 
 def test_long_planning_and_a_long_run_speak(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(exact, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(whole_class, "_SILENT_SECONDS", 0)
     monkeypatch.setattr(tasks, "_LONG_RUN", 0)
     spec = small_spec(instance={"family": "random", "models": 37}, learner=[OMLE])
     for progress in (False, True):
