@@ -45,6 +45,11 @@ def as_text(found: dict[str, Any]) -> str:
     lines = [f"WARNING: {found['warning']}.", ""] if found["warning"] else []
     lines.append(_name(found["run"]))
     lines.append(f"It lost {short(found['regret'])} in {short(found['episodes'])} episodes.")
+    if found["blind_regret"] is not None:
+        lines.append(
+            f"It is blind, and lost {short(found['blind_regret'])} against the best blind policy. "
+            "Below, the best policy is one that sees the symbol."
+        )
     for part in (_when, _symbols, _decisions, _untried) if found["regret"] > 0 else ():
         if own := list(part(found)):
             lines += ["", own[0], *(f"  {line}" for line in own[1:])]

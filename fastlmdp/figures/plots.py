@@ -24,7 +24,7 @@ from .style import PaperFigure, figure_on_grid
 MOST_PAGES = 10
 _ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
 _BOUND_NOTE = (
-    "The bound is on the worst truth, and curves are means over their runs' truths. It does not "
+    "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not "
     "bind learners with hindsight."
 )
 _CURVE_AND_BAND = ("curve", "curve_low", "curve_high")

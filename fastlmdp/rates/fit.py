@@ -249,13 +249,14 @@ def _advice(
         advice.append(f"planning.tolerance={data.spec['planning']['tolerance'] / 10:g}")
     # A grid that is too narrow bends the curve too, so that is mended first.
     is_short = any(words in fit["reason"] for words in ("drift", "too short"))
-    if is_short and not (edges or asked.against or data.total) and fit["episodes"][-1] <= 1e12:
-        last = 100 * fit["episodes"][-1]
-        advice += [
-            f"episodes={last:g}",
-            f"fit.window=[{default_window(np.array([1, last]))[0]:.3g}, {last:g}]",
-        ]
-    return advice
+    last = 100 * fit["episodes"][-1]
+    if not is_short or edges or asked.against or last > 1e14:
+        return advice
+    if data.total:  # a folder can take more values of K
+        totals = [*data.spec["episodes"], last // 10, last]
+        return [*advice, f"episodes={totals}", f"fit.window=[{fit['window'][0]:g}, {last:g}]"]
+    first = default_window(np.array([1, last]))[0]
+    return [*advice, f"episodes={last:g}", f"fit.window=[{first:.3g}, {last:g}]"]
 
 
 def _log_verdict(growth: LogGrowth) -> tuple[str, str]:

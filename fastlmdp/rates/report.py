@@ -12,7 +12,7 @@ from .comparison import Row
 from .fit import Fit
 from .labels import Namer, latex
 
-_NEW_RUNS = ("episodes=", "planning.")  # settings that no folder can take on
+_NEW_RUNS = re.compile(r"episodes=\d|planning\.")  # settings that no folder can take on
 _HEADER = [
     "learner",
     "metric",
@@ -27,7 +27,7 @@ _HEADER = [
 
 def _fields(fit: Fit) -> list[str]:
     def number(key: str) -> str:
-        return "-" if fit[key] is None else f"{fit[key]:.3f}"
+        return "-" if fit[key] is None else f"{fit[key]:z.3f}"
 
     return [
         Namer().curve(fit["learner"], fit["parameters"]),
@@ -77,7 +77,7 @@ def as_text(fits: Sequence[Fit]) -> str:
         lines += [f"  warning: {warning}" for warning in fit["warnings"]]
         if fit["advice"]:
             settings = shlex.join(word for one in fit["advice"] for word in ("--set", one))
-            place = ", with another --out" * any(one.startswith(_NEW_RUNS) for one in fit["advice"])
+            place = ", with another --out" * any(map(_NEW_RUNS.match, fit["advice"]))
             lines.append(f"  To settle it, run the sweep again{place}, and add: {settings}")
     return "\n".join(lines)
 

@@ -25,6 +25,7 @@ def explanation(story: Story) -> dict[str, Any]:
         "warning": story._doubt,
         "regret": float(regret[-1]),
         "stored_regret": float(story._stored[-1]),
+        "blind_regret": story._blind_regret,
         "episodes": episodes,
         "lost_between": [int(marks[low - 1]) if low else 0, int(marks[high])],
         "last_loss": float(np.diff(regret, prepend=0)[-1] / np.diff(marks, prepend=0)[-1]),
@@ -66,7 +67,7 @@ def _decisions(story: Story, losses: np.ndarray) -> list[dict[str, Any]]:
     found = []
     for flat in np.argsort(-scores, axis=None, kind="stable")[:_SHOWN]:
         symbol, step, state = place = tuple(map(int, np.unravel_index(flat, scores.shape)))
-        if scores[place] > 1e-6 * scores.max() > 0:
+        if scores[place] > 0.01 * scores.max() > 0:
             more, less = (shares - wanted)[place].argmax(), (shares - wanted)[place].argmin()
             found.append(
                 {"symbol": names["symbol"][symbol], "step": step, "state": names["state"][state]}

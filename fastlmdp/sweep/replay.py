@@ -38,6 +38,7 @@ class Story:
         self.truth, self.faithful = truth, doubt is None
         self._title, self._marks, self._journal, self._doubt = title, marks, journal, doubt
         self._regret, self._stored = regret, stored
+        self._blind_regret: float | None = None  # of a blind learner
         self._kept = sorted(journal.policies.values(), key=lambda one: -one.cost)
 
     def __repr__(self) -> str:
@@ -151,7 +152,9 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
         )
         note(doubt)
     title = f"run {run_id}, {case.describe(seed, [prefix])}"
-    return Story(title, run._truth.model, run.checkpoints, journal, regret, stored, doubt)
+    story = Story(title, run._truth.model, run.checkpoints, journal, regret, stored, doubt)
+    story._blind_regret = float(measures[-1, 1]) if case.learner.traits.blind else None
+    return story
 
 
 def _case_of(spec: Spec, run_id: str, seed: int, learner: str) -> tuple[Case, Any]:

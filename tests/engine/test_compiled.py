@@ -132,7 +132,8 @@ def test_a_long_round_comes_in_portions():
 
 
 class Faulty:
-    def __init__(self, knowledge):
+    def __init__(self, knowledge, rng):
+        self.rng = rng
         self.knowledge, self.zeros, self.table = knowledge, np.zeros(3), np.zeros((3, 2), int)
         self.total, self.best, self.listed = 0, None, [1]
 
@@ -163,6 +164,12 @@ def with_line(line, method="propose"):
         ("return self.listed[0]", fl.InputError, "attribute listed is a list"),
         ("self.fresh = 1; return 0", fl.InputError, "line 2.*fresh"),
         ("self.knowledge.played[0] = 1; return 0", fl.InputError, "line 2.*drop compiled=True"),
+        ("return np.random.randint(3)", fl.InputError, "no seed reaches, so use `rng`"),
+        ("return int(self.total**-1 > 0)", fl.InputError, "make its base a float"),
+        ("return int(2**self.total > 0)", fl.InputError, "make its base a float"),
+        ("return (self.knowledge.episode - 3) ** 2", fl.InputError, "at most 4, not 9"),
+        ("return self.rng.integers(3)", fl.InputError, "needs both ends"),
+        ("return self.rng.choice(3)", fl.InputError, "has no rng.choice"),
         ("return 0.5", fl.InputError, "it returns float64"),
         (
             "return self.knowledge.episode",

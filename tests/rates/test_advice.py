@@ -86,3 +86,9 @@ def test_objects_print_as_short_summaries():
         fl.belief_policy(models[0]),
     ):
         assert len(repr(one)) < 200 and "\n" not in repr(one) and " at 0x" not in repr(one)
+
+
+def test_too_few_values_of_k_get_more_of_them(tmp_path):
+    spec = {"episodes": [10, 30, 100], "seeds": 2, "instance": {"family": "random", "spread": 0.01}}
+    folder = fl.run_sweep(spec | {"learner": [{"name": "uniform-commit"}]}, tmp_path, jobs=1)
+    assert "episodes=[10, 30, 100, 1000, 10000]" in fl.fit_rates(folder)["advice"][0].as_py()

@@ -216,3 +216,9 @@ def test_solve_prints_the_policy_with_the_files_names(tmp_path):
     )
     said = cli("solve", path, "--horizon", 2, "--start", 0, "--policy").stdout
     assert re.search(r"0 +1 +0 +70 +0.500 +0: 0.75, 1: 0.25 +0: 70 → 2.5", said)
+
+
+def test_a_blind_learner_is_not_blamed_for_the_symbol_that_it_cannot_see(tmp_path, capsys):
+    sweep(tmp_path, "omle-blind", INSTANCE | {"models": 1, "strength": 1})
+    explaining.explain(tmp_path, None, [], None, False)
+    assert "It is blind, and lost 0 against the best blind policy" in capsys.readouterr().out

@@ -1,11 +1,14 @@
 """The compiler of users' code: Numba's own, with checks on what it would get wrong in silence."""
 
 import linecache
+import operator
+import random
 import re
 from types import CodeType
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import ir
 from numba.core.compiler import Compiler, DefaultPassBuilder
@@ -18,6 +21,10 @@ from .structs import Struct
 DROP_IT = "drop compiled=True to run it in Python"
 # NumPy names whose indices Numba does not always check, so that they could write anywhere.
 _UNCHECKED = {"flat", "take", "take_along_axis", "put", "at", "as_strided"}
+_HINTS = {
+    "GeneratorType_integers": "Numba's rng.integers needs both ends, as in rng.integers(0, n)",
+    "attribute 'choice'": "Numba has no rng.choice. Use np.searchsorted(np.cumsum(p), rng.random())",
+}
 _WIDENING = (types.Boolean, types.Integer, types.Float, types.Complex)
 
 
@@ -60,6 +67,29 @@ def _keeps(field: Any, value: Any, typing: Any) -> bool:
     return not isinstance(value, types.Optional) and bool(typing.can_convert(value, field))
 
 
+def _objection(part: Any, type_of: Any, typing: Any) -> str | None:
+    """To an expression or a statement that would not do what it does in Python."""
+    if isinstance(part, ir.SetAttr) and isinstance(owner := type_of[part.target.name], Struct):
+        field, value = owner.field_dict[part.attr], type_of[part.value.name]
+        if not _keeps(field, value, typing):
+            return (
+                f"the attribute {part.attr} changes its type, from {_in_words(field)} in __init__ "
+                f"to {_in_words(value)}"
+            )
+    operation = part.op if isinstance(part, ir.Expr) else None
+    if operation == "getattr" and not isinstance(owner := type_of[part.value.name], Struct):
+        if part.attr in _UNCHECKED:
+            return f"Numba does not check the indices of `{part.attr}`, so use brackets"
+        if getattr(owner, "pymod", None) in (np.random, random):
+            return "this draws from Numba's own generator, which no seed reaches, so use `rng`"
+    if operation in ("binop", "inplace_binop") and part.fn in (operator.pow, operator.ipow):
+        base, power = type_of[part.lhs.name], type_of[part.rhs.name]
+        are_whole = isinstance(base, types.Integer) and isinstance(power, types.Integer)
+        if are_whole and getattr(power, "literal_value", None) != 2:
+            return "a power of whole numbers overflows or is cut to 0, so make its base a float"
+    return None
+
+
 @register_pass(mutates_CFG=False, analysis_only=True)
 class _Guard(AnalysisPass):
     _name = "fastlmdp_guard"
@@ -68,22 +98,11 @@ class _Guard(AnalysisPass):
         AnalysisPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        code, type_of = state.func_id.code, state.typemap
         for block in state.func_ir.blocks.values():
-            for read in block.find_exprs("getattr"):
-                if read.attr in _UNCHECKED and not isinstance(type_of[read.value.name], Struct):
-                    cause = f"Numba does not check the indices of `{read.attr}`, so use brackets"
-                    raise refusal(code, read.loc.line, cause)
-            for write in block.find_insts(ir.SetAttr):
-                if not isinstance(owner := type_of[write.target.name], Struct):
-                    continue
-                field, value = owner.field_dict[write.attr], type_of[write.value.name]
-                if not _keeps(field, value, state.typingctx):
-                    cause = (
-                        f"the attribute {write.attr} changes its type, from {_in_words(field)} in "
-                        f"__init__ to {_in_words(value)}"
-                    )
-                    raise refusal(code, write.loc.line, cause)
+            for statement in block.body:
+                part = statement.value if isinstance(statement, ir.Assign) else statement
+                if cause := _objection(part, state.typemap, state.typingctx):
+                    raise refusal(state.func_id.code, statement.loc.line, cause)
         return False
 
 
@@ -111,7 +130,8 @@ def _cause(error: Exception) -> str:
     text = re.sub(r"\x1b\[\d+m|Failed in \w+ mode pipeline.*\n", "", str(error))
     text = re.split(r"\n\s*\n(?! *>>>)|During:", text.strip())[0]
     text = re.sub(r"Function\(<[^>]*?(\S+)(?: at \w+)?>\)", r"\1", text).replace(">>>", "")
-    return " ".join(text.split()).rstrip(".")
+    hints = [hint for words, hint in _HINTS.items() if words in text]
+    return hints[0] if hints else " ".join(text.split()).rstrip(".")
 
 
 OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": _CheckingCompiler}
