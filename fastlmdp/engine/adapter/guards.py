@@ -23,7 +23,7 @@ DROP_IT = "drop compiled=True to run it in Python"
 _UNCHECKED = {"flat", "take", "take_along_axis", "put", "at", "as_strided"}
 _HINTS = {
     "GeneratorType_integers": "Numba's rng.integers needs both ends, as in rng.integers(0, n)",
-    "attribute 'choice'": "Numba has no rng.choice. Use np.searchsorted(np.cumsum(p), rng.random())",
+    "attribute 'choice'": "Numba has no rng.choice. Use np.searchsorted(p.cumsum(), rng.random())",
 }
 _WIDENING = (types.Boolean, types.Integer, types.Float, types.Complex)
 
