@@ -14,12 +14,16 @@ from typing import Any
 
 import numba
 from llvmlite import binding
+from numba.core import ir
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.cpu import CPUTargetOptions
+from numba.core.ir_utils import build_definitions, replace_vars
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+from numba.core.untyped_passes import InlineInlinables
 
 from .cache import say_compiling
 
@@ -56,7 +60,54 @@ class _LinkedOnly(JITCodeLibrary):
         super()._finalize_final_module()
 
 
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _DropAliases(FunctionPass):
+    """Pasting a function in gives each argument another name, and so copies a world many times.
+
+    LLVM takes long to see through those copies. A name that is only ever set to one of the loop's
+    arguments, or to a part of one, is replaced by the first name of that value.
+    """
+
+    _name = "fastlmdp_drop_aliases"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        blocks, definitions = state.func_ir.blocks, build_definitions(state.func_ir.blocks)
+
+        def original(variable: Any) -> Any:
+            """None unless its value is the same throughout the call."""
+            value, *others = definitions[variable.name]
+            if isinstance(value, ir.Var) and not others:
+                return original(value)
+            is_part = isinstance(value, ir.Expr) and value.op == "getattr"
+            is_fixed = isinstance(value, ir.Arg) or (is_part and original(value.value))
+            return variable if is_fixed and not others else None
+
+        aliases = {
+            one.target.name: first
+            for block in blocks.values()
+            for one in block.find_insts(ir.Assign)
+            if isinstance(one.value, ir.Var) and (first := original(one.target))
+        }
+        for block in blocks.values():
+            block.body = [
+                one for one in block.body
+                if not (isinstance(one, ir.Assign) and one.target.name in aliases)
+            ]  # fmt: skip
+        replace_vars(blocks, aliases)
+        state.func_ir._definitions = build_definitions(blocks)
+        return True
+
+
 class LoopCompiler(Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (passes,) = super().define_pipelines()
+        passes.add_pass_after(_DropAliases, InlineInlinables)
+        passes.finalize()
+        return [passes]
+
     def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
         library = _NotUnrolled(target.codegen(), "kernel")
         library.enable_object_caching()
