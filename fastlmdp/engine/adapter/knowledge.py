@@ -153,7 +153,7 @@ class Knowledge:
         -------
         (models, menu) array
         """
-        values = self._table(value_table, symbol, self._planning.discount)
+        values = self._table(value_table, len(self._models) ** 2, symbol, self._planning.discount)
         return gap(values.diagonal()[:, None], values)
 
     def divergences(self, symbol: int | None = None) -> Floats:
@@ -168,16 +168,16 @@ class Knowledge:
         -------
         (models, models, menu) array
         """
-        return self._table(divergence_table, symbol)
+        return self._table(divergence_table, len(self._models) ** 3, symbol)
 
-    def _table(self, build: Any, symbol: int | None, *more: float) -> Floats:
-        """The plans' part is kept on the class, for as many symbols as fit."""
+    def _table(self, build: Any, size: int, symbol: int | None, *more: float) -> Floats:
+        """The plans' part, of `size` numbers, is kept on the class for as many symbols as fit."""
         models, plans = self._models, self._plans
         if symbol is not None:
             symbol = whole_number("symbol", symbol, 0, models.layout.symbols - 1)
         kept = models.derived.get(
             (build, self._informed, self._planning),
-            lambda: Cache(max(MOST_NUMBERS // len(models) ** (3 - len(more)), 1)),
+            lambda: Cache(max(MOST_NUMBERS // size, 1)),
         )
         roots = plans.roots[plans.best]
         table = kept.get(
