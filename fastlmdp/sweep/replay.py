@@ -93,7 +93,7 @@ class Story:
 def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = None) -> Story:
     """Play one run of a results folder again, and record what it did.
 
-    This runs the sweep's plug-ins. It takes as long as the run did, and about 50 µs more for each
+    This runs the sweep's plug-ins. It takes as long as the run did, and a little more for each
     change of policy.
 
     Parameters
