@@ -18,7 +18,7 @@ from ..model.layout import require_room
 from ..model.model_class import ModelClass
 from ..planning.evaluation import Frontier, new_frontier, policy_value
 from ..theory.divergence import Pair, new_pair, walk_pair
-from .prices import mark_columns
+from .groups import mark_columns
 
 _MOST_STEPS = 30_000_000_000  # of one table, which then takes minutes
 _STEPS_PER_CALL = 30_000_000

@@ -6,7 +6,7 @@ What it teaches is its part of the mutual information between model and episode:
 
 Summed over symbols, that is I(θ; ι) + Σ_ι P̄(ι) · I(θ; τ | ι). The sums run over the whole class,
 since a sample of models would miss the one that a policy can single out. Models that agree on all
-that the policy can reach form a *group*, and are computed once.
+that the policy can reach form a group (groups.py), and are computed once.
 
 Each group adds w · KL to the sum, where KL is its divergence from P̄. That lasts only until the
 group is told from the others, which takes about log(1 / w) / KL episodes. A policy's *lifetime* is
@@ -21,8 +21,8 @@ import numpy as np
 from ..errors import TooLargeError
 from ..interrupt import breathe
 from ..kernels.formulas import kl_term
-from ..kernels.jit import Flags, Floats, Ints, Longs, Records, inline, kernel, scalars
-from ..kernels.simd import LANES, at, dot, fma, load, multiply, put, scale, store
+from ..kernels.jit import Floats, Records, inline, kernel, scalars
+from ..kernels.simd import LANES, dot, fma, load, multiply, scale, store
 from ..kernels.tables import (
     FIRST_STEP_CELL,
     FIRST_SYMBOL,
@@ -35,6 +35,7 @@ from ..kernels.tables import (
 )
 from ..model.layout import require_room
 from ..model.model_class import ModelClass
+from .groups import Grouper, Groups
 from .posterior import Posterior
 
 _MOST_PRODUCTS = 200_000_000  # of vectors over contexts, for one policy
@@ -51,41 +52,23 @@ class Price(NamedTuple):
     lifetime: Floats  # the episodes after which it has taught all that it can
 
 
-class _Groups(NamedTuple):
-    """The leader is group 0, and alone in it."""
-
-    models: Ints  # one of each group
-    weights: Floats
-
-
 class Pricer:
-    """Prices the blind policies of one automaton, and keeps the room to do so."""
+    """Prices the blind policies of one automaton."""
 
     def __init__(self, models: ModelClass, automaton: Automaton) -> None:
         self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
-        self._variant_counts = models.tables.variants.max(axis=1).astype(np.int64) + 1
-        self._seen = np.zeros(len(automaton.first), np.bool_)
-        self._queue = np.empty(len(automaton.first), np.int32)
-        self._keys, self._bins = np.empty((2, max(4 * len(models), 1024)), np.int32)
-        self._groups = _Groups(np.empty(len(models), np.int32), np.empty(len(models)))
+        self._grouper = Grouper(models, automaton)
 
     def price(self, root: int, posterior: Posterior) -> Price:
         breathe()
-        layout, tables, groups = self._layout, self._tables, self._groups
-        used = np.zeros(len(tables.variants), np.bool_)
-        mark_columns(layout, tables, self._automaton, root, self._seen, self._queue, used)
-        groups.models[0], groups.weights[0] = posterior.leader, posterior.lead
-        count = _group(
-            tables.variants, self._variant_counts, used, posterior.others, posterior.weights,
-            posterior.rest, self._keys, self._bins, groups,
-        )  # fmt: skip
+        layout, tables, groups = self._layout, self._tables, self._grouper.groups(root, posterior)
+        weights, count = groups.weights, len(groups.models)
         shape = (layout.horizon + 3, count, tables.pool.shape[1])
         require_room("Pricing a policy", math.prod(shape), "Reduce the horizon or the models.")
         values, divergences = np.zeros((2, layout.symbols, count))
-        weights, frames = groups.weights[:count], np.empty(layout.horizon + 1, _FRAME)
         if not _walk_tree(
-            layout, tables, self._automaton, root, _Groups(groups.models[:count], weights),
-            frames, np.empty(shape), np.empty((2, count)), values, divergences,
+            layout, tables, self._automaton, root, groups, np.empty(layout.horizon + 1, _FRAME),
+            np.empty(shape), np.empty((2, count)), values, divergences,
         ):  # fmt: skip
             raise TooLargeError(
                 f"pricing a policy needs every trajectory in {count:,} groups of models, which is "
@@ -96,78 +79,6 @@ class Pricer:
         fading = (taught * divergences / np.maximum(-np.log(weights), 1)).sum(axis=1)
         lifetime = np.divide(information, fading, np.full(len(fading), np.inf), where=fading > 0)
         return Price(values[:, 0], (values * weights)[:, 1:].sum(axis=1), information, lifetime)
-
-
-@kernel
-def mark_columns(
-    layout: Layout, tables: ClassTables, policy: Automaton, root: int,
-    seen: Flags, queue: Ints, used: Flags,
-) -> None:  # fmt: skip
-    """Mark the columns of the class's tables on which the policy's episodes and rewards depend."""
-    for factor in range(PRIOR, FIRST_SYMBOL + layout.symbols):
-        used[tables.column[factor]] = True
-    queue[0], seen[root], done, end = root, True, 0, 1
-    while done < end:
-        record = policy.first[queue[done]]
-        cell, done = policy.tape[record], done + 1
-        if cell >= FIRST_STEP_CELL:
-            used[tables.column[reward_row(layout, cell)]] = True
-        for slot in range(
-            layout.first[cell + 1] - layout.first[cell] if cell >= 0 else layout.actions
-        ):
-            if cell >= 0:
-                used[tables.column[layout.first[cell] + slot]] = True
-            child = policy.tape[record + 1 + slot]
-            if not seen[child]:
-                queue[end], seen[child], end = child, True, end + 1
-    for i in range(end):
-        seen[queue[i]] = False
-    used[0] = False
-
-
-@inline
-def _renumber(keys: Ints, count: int, bins: Ints, size: int) -> int:
-    """Number the distinct values of keys[:count], which are below `size`. Gives how many."""
-    bins[:size], distinct = -1, 0
-    for i in range(count):
-        if at(bins, at(keys, i)) < 0:
-            bins[keys[i]], distinct = distinct, distinct + 1
-        put(keys, i, at(bins, at(keys, i)))
-    return distinct
-
-
-@kernel
-def _group(
-    variants: Ints, variant_counts: Longs, used: Flags, models: Ints, weights: Floats,
-    rest: float, keys: Ints, bins: Ints, groups: _Groups,
-) -> int:  # fmt: skip
-    """Fill `groups` from 1 on, by the models' variants in the used columns. Gives their number."""
-    count, size = len(models), 1
-    keys[:count] = 0
-    for column in range(len(used)):
-        if not used[column]:
-            continue
-        base, own = variant_counts[column], variants[column]
-        if size * base > len(bins):
-            size = _renumber(keys, count, bins, size)
-        if size * base > len(bins):  # so many variants that groups would save little
-            for i in range(count):
-                keys[i] = i
-            size = count
-            break
-        for i in range(count):
-            put(keys, i, at(keys, i) * base + at(own, at(models, i)))
-        size *= base
-    if size == 1 and count:  # the policy cannot tell any two models apart
-        groups.models[1], groups.weights[1] = models[0], rest
-        return 2
-    size = _renumber(keys, count, bins, size)
-    groups.weights[1 : 1 + size] = 0.0
-    for i in range(count):
-        group = 1 + at(keys, i)
-        put(groups.models, group, at(models, i))
-        put(groups.weights, group, at(groups.weights, group) + at(weights, i))
-    return 1 + size
 
 
 @inline
@@ -192,7 +103,7 @@ def _add_terms(weights: Floats, chances: Floats, excesses: Floats, divergences: 
 
 @kernel
 def _walk_tree(
-    layout: Layout, tables: ClassTables, policy: Automaton, root: int, groups: _Groups,
+    layout: Layout, tables: ClassTables, policy: Automaton, root: int, groups: Groups,
     frames: Records, stack: Floats, work: Floats, values: Floats, divergences: Floats,
 ) -> bool:  # fmt: skip
     """Fill `values` and `divergences`, each (symbols, groups), or give False past the limit.

@@ -71,10 +71,11 @@ def _stirling_remainder(k: float) -> float:
 
 @inline
 def _binomial_by_inversion(rng: Words, n: float, p: float) -> int:
-    none = math.exp(n * math.log1p(-p))
-    odds = p / (1.0 - p)
     while True:
-        rest, mass, k = uniform(rng), none, 0
+        rest, k = uniform(rng), 0
+        if rest < 1.0 - n * p:  # which is below the chance of 0, and needs no logarithm
+            return k
+        mass, odds = math.exp(n * math.log1p(-p)), p / (1.0 - p)
         while rest >= mass > 0.0:
             rest -= mass
             mass *= (n - k) * odds / (k + 1)

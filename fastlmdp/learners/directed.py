@@ -46,7 +46,7 @@ from ..kernels.jit import Floats, Ints
 from ..model.graphs import PolicyGraph
 from ..parameters import LATER, FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
-from ..planning.mixtures import Mixer, Mixture
+from ..planning.mixtures import Mixer
 from ..planning.settings import EXACT, Planning
 from ..traits import Traits
 
@@ -64,14 +64,14 @@ def directed(
     search: Annotated[Switch, LATER] = False,
 ) -> Floats:
     models, branches = run.models, class_branches(run.models)
-    pricer, mixer = Pricer(models, branches.automaton), Mixer(models.layout, branches.automaton)
+    pricer = Pricer(models, branches.automaton)
+    mixer = Mixer(models.layout, branches.automaton, branches.tables)
     knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
     world = new_world(run, menu_of_one(PolicyGraph(branches.automaton, 0)))
     rng, stall = run.generator(), _Stall(len(models), nats)
     searcher = ProbeSearch(models, branches.automaton, 1 + _DRAWN_CANDIDATES) if search else None
     while run.played < run.episodes:  # line 2
         posterior = posterior_of(knowledge.evidence)  # line 3
-        base = base_policy(branches, posterior)  # line 4
         drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)
         candidates = np.append(posterior.leader, drawn)  # line 5
         probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
@@ -83,14 +83,15 @@ def directed(
             )
             if searcher.automaton is not known:
                 pricer = Pricer(models, searcher.automaton)
-                mixer = Mixer(models.layout, searcher.automaton)
+                mixer = Mixer(models.layout, searcher.automaton, branches.tables)
             probes = np.union1d(probes, found)
             tradeoffs = priced(pricer, branches, posterior, candidates, probes)
         # Line 8 needs to know how much information line 9 will wait for.
         wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
         pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
         chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
-        world = with_policy(world, mixer.by_symbol(with_probes(base, probes, chosen, shares)))
+        base = base_policy(mixer, branches, posterior)  # line 4
+        world = with_policy(world, with_probes(mixer, base, probes, chosen, shares))
         needed = wanted / information if information > 0 else math.inf  # line 9
         if stall.lasts(posterior.rest / posterior.lead, needed < pace.longest):
             needed = max(needed, _STALLED_GROWTH * run.played)
@@ -98,14 +99,12 @@ def directed(
     return measures(run, world)
 
 
-def base_policy(branches: Branches, posterior: Posterior) -> list[Mixture]:
-    """Line 4: under each symbol, what every model's plan plays there, by the model's weight."""
-    models = np.append(posterior.others, posterior.leader)
-    weights, mixtures = np.append(posterior.weights, posterior.lead), []
-    for table in branches.tables:
-        roots = table.take(models)
-        mixtures.append((roots, weights) if np.ptp(roots) else (roots[:1], np.ones(1)))
-    return [mixtures[table] for table in branches.table_of]
+def base_policy(mixer: Mixer, branches: Branches, posterior: Posterior) -> Ints:
+    """Line 4, as a root for each symbol: what every model's plan plays there, by its weight."""
+    leader, weights, few = posterior.leader, posterior.weights.copy(), posterior.few
+    weights[leader] = posterior.lead
+    support = None if few is None else np.append(few, leader)
+    return mixer.of_tables(weights, support)[branches.table_of]
 
 
 def probes_of(branches: Branches, candidates: Ints) -> Ints:
@@ -125,7 +124,7 @@ def priced(
     # Δ(π) = Σ_θ w(θ) · (V*_θ - V_θ(π)). It is taken as the Δ of the leader's plan, plus what π
     # loses against that plan, since those differences keep their digits when `rest` is tiny.
     led = Price(*(table[planned[0], symbols] for table in prices))
-    optimum = (posterior.weights * branches.values[posterior.others]).sum()
+    optimum = (posterior.weights * branches.values).sum()
     leaders_regret = gap(optimum, led.others_value.sum())
     losses = posterior.lead * gap(led.leader_value, prices.leader_value)
     losses += gap(led.others_value, prices.others_value)
@@ -147,18 +146,15 @@ def priced(
     )
 
 
-def with_probes(base: list[Mixture], probes: Ints, chosen: Ints, shares: Floats) -> list[Mixture]:
+def with_probes(
+    mixer: Mixer, base: Ints, probes: Ints, chosen: Ints, shares: Floats
+) -> PolicyGraph:
     """Line 8's policy: under each symbol, its chosen probe gets its share of the episodes."""
-
-    def probed(own: Mixture, probe: int, share: float) -> Mixture:
-        if share == 1:
-            return np.array([probe], np.int32), np.ones(1)
-        return np.append(own[0], np.int32(probe)), np.append((1 - share) * own[1], share)
-
-    return [
-        probed(own, probes[place], share) if share else own
-        for own, place, share in zip(base, chosen, shares, strict=True)
-    ]
+    roots = base.copy()
+    for symbol in np.flatnonzero(shares):
+        share, parts = shares[symbol], np.array([base[symbol], probes[chosen[symbol]]], np.int32)
+        roots[symbol] = parts[1] if share == 1 else mixer.mixed(parts, np.array([1 - share, share]))
+    return mixer.by_symbol(roots)
 
 
 class _Stall:

@@ -173,14 +173,20 @@ def _pack(shared: Floats, variations: Iterable[_Variation], size: int) -> ClassT
     pool, end = [shared], len(shared)
     base, column = np.arange(end, dtype=np.int32), np.zeros(end, np.int32)
     columns = {np.zeros(size, np.int32).tobytes(): 0}
+    last_choice, numbered = None, dict[bytes, int]()
     for row, vectors, choice in variations:
-        as_bytes = np.ascontiguousarray(vectors).view(f"V{vectors[0].nbytes}").ravel()
-        kinds = np.unique(as_bytes, return_inverse=True)[1][choice]
+        if choice is not last_choice:  # the rows of one step come in turn, and share their choice
+            chosen, first = np.unique(choice, return_index=True)
+            last_choice, chosen, numbered = choice, chosen[np.argsort(first)], {}
+        as_bytes = vectors[chosen].view(f"V{vectors[0].nbytes}").ravel()
         # Numbered in order of appearance, so rows that split the class alike share a column.
-        _, first, kinds = np.unique(kinds, return_index=True, return_inverse=True)
-        variant = np.argsort(np.argsort(first)).astype(np.int32)[kinds]
-        base[row], column[row] = end, columns.setdefault(variant.tobytes(), len(columns))
-        pool.append(vectors[choice[np.sort(first)]])
+        _, first, kinds = np.unique(as_bytes, return_index=True, return_inverse=True)
+        variant_of = np.zeros(len(vectors), np.int32)
+        variant_of[chosen] = np.argsort(np.argsort(first))[kinds]
+        if (key := variant_of.tobytes()) not in numbered:
+            numbered[key] = columns.setdefault(variant_of[choice].tobytes(), len(columns))
+        base[row], column[row] = end, numbered[key]
+        pool.append(vectors[chosen[np.sort(first)]])
         end += len(first)
     variants = np.stack([np.frombuffer(key, np.int32) for key in columns])
     return ClassTables(np.concatenate(pool), base, column, variants)

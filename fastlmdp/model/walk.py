@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, kernel, scalars
-from ..kernels.random import split
+from ..kernels.random import split, uniform
 from ..kernels.simd import at, dot, multiply, put, scale
 from ..kernels.tables import CERTAIN, PRIOR, SYMBOL_CELL, Automaton, Layout
 from .sampling import Sampler, draw_path
 
 _ONE_BY_ONE = 48  # so few episodes are quicker drawn singly
 _FEWEST_OFFERED = 4  # episodes, for which a list can pay
+_FEW_FOR_ACTIONS = 8  # episodes, which leave most actions of a random node without one
 OFFERED, LISTED = -1, -2  # what `next_trajectory` gives in place of a count
 _STATE = scalars(
     depth=np.int64, singles=np.int64, root=np.int64, most_singles=np.int64,
@@ -143,6 +144,23 @@ def _weigh(
 
 
 @inline
+def _first_taken(masses: Floats, offset: int, left: int, rng: Words) -> tuple[int, int]:
+    """How many slots from `offset` on get no episode, and the count of the next one.
+
+    Lay the masses end to end, and let the episodes fall on them. One draw gives the place of the
+    first, and the others fall evenly on what lies `beyond` it.
+    """
+    fraction, place = uniform(rng), offset
+    beyond = at(masses, offset) + at(masses, offset + 1)
+    beyond *= fraction if left == 1 else fraction ** (1.0 / left)
+    while at(masses, place + 1) > beyond or at(masses, place) == 0.0:
+        place += 2
+    later = at(masses, place + 1)
+    others = split(rng, left - 1, beyond - later, later) if left > 1 else 0
+    return (place - offset) // 2, 1 + others
+
+
+@inline
 def next_trajectory(
     walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, rng: Words
 ) -> int:
@@ -168,7 +186,10 @@ def next_trajectory(
             _weigh(walk, layout, sampler, policy, level, cell)
         offset = 2 * (level * walk.masses.shape[1] + slot)
         frame.slot += 1
-        if not state.listing:
+        if not state.listing and frame.left <= (_FEW_FOR_ACTIONS if cell < 0 else 1):
+            skipped, count = _first_taken(walk.masses, offset, frame.left, rng)
+            slot, frame.slot, frame.left = slot + skipped, frame.slot + skipped, frame.left - count
+        elif not state.listing:
             count = split(rng, frame.left, at(walk.masses, offset), at(walk.masses, offset + 1))
             frame.left -= count
         elif slot == 0 or at(walk.masses, offset - 1) > 0.0:

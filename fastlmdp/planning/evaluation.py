@@ -64,6 +64,8 @@ def policy_value(
                 chance, record = 1.0, own
                 if mix_row >= 0:
                     chance = policy.mix[mix_row, action]
+                    if chance == 0.0:
+                        continue
                     record = policy.first[policy.tape[own + 1 + action]]
                 cell = policy.tape[record]
                 if cell >= FIRST_STEP_CELL:
@@ -74,7 +76,7 @@ def policy_value(
                             dot(weights, row, vectors, CERTAIN),
                         )
                         visits[step, cell - FIRST_STEP_CELL] += chance * mass
-                if level == levels - 1 or chance == 0.0:
+                if level == levels - 1:
                     continue
                 for factor in range(layout.first[cell], layout.first[cell + 1]):
                     if dot(weights, row, vectors, factor) == 0.0:

@@ -71,12 +71,13 @@ class Planner:
         """Take the model with these vectors as the one to solve next."""
         self._vectors, self._bounds.choices[:] = vectors, 0
         search.fill_bounds(self._layout, vectors, self._bounds, self._lanes)
+        self._affected = search.ALL_STATES
 
     def solve(self, informed: bool) -> int:
         """Add the model's best policy to `automaton`, and give its root."""
         layout, vectors, cost = self._layout, self._vectors, max(self._width // 8, 1)
-        search.begin_search(self._memo, self._search)
-        visited, most = 0, self.most_nodes
+        search.begin_search(self._memo, self._search, self._affected)
+        visited, most, self._affected = 0, self.most_nodes, 0
         while True:
             breathe()
             limit = min(visited + NODES_PER_CALL // cost, most)

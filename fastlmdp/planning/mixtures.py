@@ -5,20 +5,19 @@ agree with the history so far. So the episodes of a mixture of 100,000 policies 
 one walk, which passes once through what they share.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..interrupt import breathe
-from ..kernels.jit import Floats, Ints, Records, inline, kernel, scalars
+from ..kernels.jit import Floats, Ints, Longs, Records, inline, kernel, scalars
 from ..kernels.simd import at, padded, put
 from ..kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton, Layout
 from ..model.graphs import PolicyGraph
 from ..model.layout import require_room
+from .reweighing import Forks, forks_of, reweigh, set_chances
 
-Mixture = tuple[Ints, Floats]  # the roots of blind policies, and their positive weights
-
+_MANY_POLICIES = 1000  # fewer are quicker written again than traced once
 _ENDS = scalars(nodes=np.int64, tape=np.int64, mix=np.int64, pool=np.int64, jobs=np.int64)
 # A job is a set of weighted nodes, pool[low:high], whose mixture goes to tape[place].
 _JOB = scalars(low=np.int64, high=np.int64, place=np.int64)
@@ -29,60 +28,91 @@ class _Work(NamedTuple):
     jobs: Records
     pool: Ints
     weights: Floats  # beside the pool
-    actions: Ints  # (nodes,); 0 for a node on the start cell
     positions: Ints  # (nodes,): where a node stands in the set that is being made, or -1
     bounds: Ints  # (A + 2,): where each action's nodes begin
 
 
 class Mixer:
-    """Writes mixtures of one automaton's policies behind a copy of it. Each replaces the last."""
+    """Writes mixtures of one automaton's blind policies behind a copy of it."""
 
-    def __init__(self, layout: Layout, automaton: Automaton, room: int = 2048) -> None:
-        """`room` is for new nodes, and grows as needed."""
-        self._layout, self._given, self._room = layout, automaton, room
-        cells = automaton.tape[automaton.first]
-        self._actions = np.maximum(cells - FIRST_STEP_CELL, 0) % layout.actions
+    def __init__(
+        self, layout: Layout, automaton: Automaton, tables: Ints, room: int = 2048
+    ) -> None:
+        """Each of `tables` has a root for each model. `room` is for new nodes, and grows."""
+        self._layout, self._tables, self._room = layout, tables, room + tables.shape[1] // 8
+        (first, tape, _), self._root = automaton, len(automaton.first)
+        # The first new node draws the symbol, and is the root of every policy that is made here.
+        self._record, self._sizes = len(tape), (len(first) + 1, len(tape) + 1 + layout.symbols)
+        self._automaton = automaton._replace(mix=np.ones((0, _mix_width(layout))))
+        self._ends = np.array([(*self._sizes, 0, 0, 0)], _ENDS)
         self._allocate()
+        self._automaton.first[self._root], self._automaton.tape[len(tape)] = len(tape), SYMBOL_CELL
+        self._varied = np.flatnonzero(np.ptp(tables, axis=1)).tolist()
+        self._lasting: dict[int, tuple[int, Forks]] = {}  # by table: its mixture's top and forks
+        for table in self._varied if tables.shape[1] >= _MANY_POLICIES else ():
+            self._keep_mixture(table)
+        self._kept = self._ends.copy()
 
     def _allocate(self) -> None:
-        layout, (first, tape, _), room = self._layout, self._given, self._room
+        layout, (first, tape, mix), room = self._layout, self._automaton, self._room
         longest = max(int(np.diff(layout.first)[START_CELL:].max()), layout.actions) + 1
         require_room("The mixture", room * longest, "Reduce the horizon or the models.")
+        nodes, pool = self._sizes[0] + room, 8 * room + 8 * self._tables.shape[1]
         self._automaton = Automaton(
-            np.concatenate([first, np.zeros(room, np.int32)]),
-            np.concatenate([tape, np.zeros(room * longest + layout.symbols, np.int32)]),
-            np.ones((room // 2, layout.actions + padded(layout.actions))),
+            np.pad(first, (0, nodes - len(first))),
+            np.pad(tape, (0, self._sizes[1] + room * longest - len(tape))),
+            np.concatenate([mix, np.ones((room // 2 - len(mix), mix.shape[1]))]),
         )
         self._work = _Work(
-            np.zeros(1, _ENDS),
+            self._ends,
             np.empty((layout.horizon + 2) * layout.actions * longest, _JOB),
-            np.empty(8 * room, np.int32),
-            np.empty(8 * room),
-            self._actions,
-            np.full(len(first), -1, np.int32),
+            np.empty(pool, np.int32),
+            np.empty(pool),
+            np.full(nodes, -1, np.int32),
             np.empty(layout.actions + 2, np.int32),
         )
 
-    def by_symbol(self, mixtures: Sequence[Mixture]) -> PolicyGraph:
-        """The informed policy that plays mixtures[ι] under ι. One object is written only once."""
-        while not self._write(mixtures):
-            self._room *= 4
-            self._allocate()
-        return PolicyGraph(self._automaton, len(self._given.first))
+    def _keep_mixture(self, table: int) -> None:
+        roots, before = self._tables[table], self._ends.copy()
+        top = self.mixed(roots, np.ones(len(roots)))
+        rows = range(before["mix"][0], self._ends["mix"][0])
+        if forks := forks_of(self._layout, self._automaton, top, roots, self._root, rows):
+            self._lasting[table] = top, forks
+        else:
+            self._ends[:] = before
 
-    def _write(self, mixtures: Sequence[Mixture]) -> bool:
-        (first, tape, _), ends = self._automaton, self._work.ends
-        root, record, written = len(self._given.first), len(self._given.tape), dict[int, int]()
-        first[root], tape[record] = record, SYMBOL_CELL
-        ends["nodes"], ends["tape"], ends["mix"] = root + 1, record + 1 + len(mixtures), 0
-        for place, mixture in enumerate(mixtures, start=record + 1):
-            if id(mixture) in written:
-                tape[place] = written[id(mixture)]
-            elif not _write_mixture(self._layout, self._automaton, self._work, *mixture, place):
-                return False
-            written[id(mixture)] = tape[place]
-            breathe()
-        return True
+    def of_tables(self, weights: Floats, support: Longs | None = None) -> Ints:
+        """The root of each table's mixture, by the models' weights. It replaces all earlier ones.
+
+        A short list of the models that have any weight saves time.
+        """
+        self._ends[:], roots = self._kept, self._tables[:, 0].copy()
+        for table in self._varied:
+            if support is None and table in self._lasting:
+                roots[table], forks = self._lasting[table]
+                reweigh(forks, weights, self._automaton.mix)
+            else:
+                models = np.flatnonzero(weights) if support is None else support
+                roots[table] = self.mixed(self._tables[table, models], weights[models])
+        return roots
+
+    def mixed(self, roots: Ints, weights: Floats) -> int:
+        """The root of a mixture with positive weights. Its parts may be mixtures themselves."""
+        before, place = self._ends.copy(), self._record + 1
+        while not _write_mixture(self._layout, self._automaton, self._work, roots, weights, place):
+            self._ends[:], self._room = before, 4 * self._room
+            self._allocate()
+        breathe()
+        return int(self._automaton.tape[place])
+
+    def by_symbol(self, roots: Ints) -> PolicyGraph:
+        """The informed policy that plays roots[ι] under ι."""
+        self._automaton.tape[self._record + 1 : self._sizes[1]] = roots
+        return PolicyGraph(self._automaton, self._root)
+
+
+def _mix_width(layout: Layout) -> int:
+    return int(layout.actions + padded(layout.actions))
 
 
 @inline
@@ -100,11 +130,16 @@ def _join_set(work: _Work, node: int, weight: float) -> None:
 
 
 @inline
+def _forget_positions(work: _Work, low: int) -> None:
+    for i in range(low, work.ends[0].pool):
+        put(work.positions, at(work.pool, i), -1)
+
+
+@inline
 def _close_set(policy: Automaton, work: _Work, low: int, place: int) -> None:
     """End the set pool[low:]. If it is one node, tape[place] leads there; else it becomes a job."""
     ends = work.ends[0]
-    for i in range(low, ends.pool):
-        put(work.positions, at(work.pool, i), -1)
+    _forget_positions(work, low)
     if ends.pool == low + 1:
         policy.tape[place], ends.pool = work.pool[low], low
     else:
@@ -124,18 +159,47 @@ def _new_record(policy: Automaton, work: _Work, head: int, size: int, place: int
 
 
 @inline
-def _sort_by_action(layout: Layout, work: _Work, low: int, high: int) -> int:
+def _open_draws(layout: Layout, policy: Automaton, work: _Work, low: int, high: int) -> bool:
+    """Copy pool[low:high] behind itself, with each random node's actions in its place.
+
+    Gives False unless there is room for that, and then for sorting the copy.
+    """
+    ends = work.ends[0]
+    ends.pool = high
+    for i in range(low, high):
+        if 2 * (ends.pool + layout.actions) - high > len(work.pool):
+            return False
+        node, weight = at(work.pool, i), at(work.weights, i)
+        record = at(policy.first, node)
+        row = -1 - at(policy.tape, record)
+        for action in range(layout.actions if row >= 0 else 1):
+            part = weight * policy.mix[row, action] if row >= 0 else weight
+            if part > 0.0:
+                _join_set(work, at(policy.tape, record + 1 + action) if row >= 0 else node, part)
+    _forget_positions(work, high)
+    return True
+
+
+@inline
+def _action_of(layout: Layout, policy: Automaton, node: int) -> int:
+    """0 for a node on the start cell."""
+    pair = max(at(policy.tape, at(policy.first, node)) - FIRST_STEP_CELL, 0)
+    return int(np.uint32(pair) % np.uint32(layout.actions))
+
+
+@inline
+def _sort_by_action(layout: Layout, policy: Automaton, work: _Work, low: int, high: int) -> int:
     """Copy pool[low:high] behind itself, action by action. Gives the number of actions in it."""
     bounds, present = work.bounds, 0
     bounds[:] = 0
     bounds[0] = bounds[1] = high
     for i in range(low, high):
-        bounds[2 + at(work.actions, at(work.pool, i))] += 1
+        bounds[2 + _action_of(layout, policy, at(work.pool, i))] += 1
     for action in range(layout.actions):
         present += bounds[action + 2] > 0
         bounds[action + 2] += bounds[action + 1]
     for i in range(low, high):
-        action = at(work.actions, at(work.pool, i))
+        action = _action_of(layout, policy, at(work.pool, i))
         place = at(bounds, action + 1)
         put(work.pool, place, at(work.pool, i))
         put(work.weights, place, at(work.weights, i))
@@ -147,16 +211,14 @@ def _sort_by_action(layout: Layout, work: _Work, low: int, high: int) -> int:
 @inline
 def _write_random_node(layout: Layout, policy: Automaton, work: _Work, place: int) -> int:
     """It draws an action by the weight of that action's nodes. Gives its record."""
-    ends, actions, whole = work.ends[0], layout.actions, 0.0
+    ends, actions = work.ends[0], layout.actions
     chances = policy.mix[ends.mix]
     for action in range(actions):
         own = 0.0
         for i in range(work.bounds[action], work.bounds[action + 1]):
             own += at(work.weights, i)
-        whole += own
-        chances[action], chances[actions + action] = own, whole
-    for i in range(2 * actions):
-        chances[i] /= whole
+        chances[action] = own
+    set_chances(chances, actions)
     ends.mix += 1
     return _new_record(policy, work, -ends.mix, actions, place)
 
@@ -181,14 +243,16 @@ def _write_mixture(
         job = work.jobs[ends.jobs]
         low, high, place = job.low, job.high, job.place
         full = ends.nodes + layout.actions + 1 > len(policy.first) or ends.mix == len(policy.mix)
-        if full or 2 * high - low > len(work.pool):
+        if full or not _open_draws(layout, policy, work, low, high):
             return False
-        random = _sort_by_action(layout, work, low, high) > 1
+        low, high = high, ends.pool
+        random = _sort_by_action(layout, policy, work, low, high) > 1
         choice = _write_random_node(layout, policy, work, place) if random else 0
         for action in range(layout.actions):
             begin, end = work.bounds[action], work.bounds[action + 1]
-            if random:  # an action without nodes is never drawn, but must lead somewhere
+            if random:
                 place = choice + 1 + action
+            if random or begin < end:  # an action without nodes is never drawn, but leads somewhere
                 policy.tape[place] = work.pool[begin if begin < end else low]
             if end - begin < 2:
                 continue

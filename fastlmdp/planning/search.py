@@ -15,6 +15,9 @@ To solve a belief, starting from each initial one:
 5. Store the best value and action in the memo.
 
 The recursion is a stack of frames, so that the search can pause and resume.
+
+The models of a class often differ in a few states. So each solution notes the states at which its
+search has looked ahead, and it holds for the next model unless one of those has changed.
 """
 
 import math
@@ -22,7 +25,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import DONE, NEEDS_ROOM, PAUSED, Floats, Ints, Records, inline, kernel, scalars
+from ..kernels.jit import (
+    DONE,
+    NEEDS_ROOM,
+    PAUSED,
+    Flags,
+    Floats,
+    Ints,
+    Longs,
+    Records,
+    inline,
+    kernel,
+    scalars,
+)
 from ..kernels.keys import KeyTable, belief_key_length, clear, has_room, intern_belief, key_table
 from ..kernels.simd import (
     LANES,
@@ -38,13 +53,24 @@ from ..kernels.simd import (
     splat,
     store,
 )
-from ..kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR, START_CELL, Layout, reward_row, step_cell
+from ..kernels.tables import (
+    CERTAIN,
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    PRIOR,
+    START_CELL,
+    Layout,
+    reward_row,
+    step_cell,
+)
 
 _TIE = 1e-14  # relative; the lowest of tied actions is played
 STORED_NODE_COST = 100  # a stored belief counts as this many visited ones, which bounds memory
 
 _PROGRESS = scalars(depth=np.int64, next_initial=np.int64, nodes=np.int64)
-_SOLUTION = scalars(value=np.float64, action=np.int32, policy_node=np.int32)
+_UNSOLVED = -1  # in place of an action
+ALL_STATES = -1  # a set of states is 64 bits, which states share if there are more
+_SOLUTION = scalars(value=np.float64, action=np.int32, policy_node=np.int32, states=np.int64)
 _FRAME = scalars(
     entry=np.int64, state=np.int64, choice=np.int64, factor=np.int64, best_choice=np.int64,
     value=np.float64, bound=np.float64, best=np.float64,
@@ -62,6 +88,8 @@ class Bounds(NamedTuple):
     choice_of: Ints  # (S, A): the choice that has each action's effect
     values: Floats  # (H + 1, S, width)
     q: Floats  # (H, S, tiles, width, LANES): choices on the last axis
+    can_start: Flags  # (S,)
+    successors: Longs  # (S,): the set of states that each can lead to
     discount: float
 
 
@@ -89,12 +117,16 @@ SYMBOL_ROW, CHILD_ROW, LEAF_ROW = range(3)
 
 def new_bounds(layout: Layout, width: int, discount: float) -> Bounds:
     states, horizon = layout.states, layout.horizon
+    firsts = layout.first[FIRST_STEP_CELL : -1 : layout.actions]
+    successors = np.bitwise_or.reduceat(np.int64(1) << layout.target % 64, firsts)
     return Bounds(
         np.zeros((states, layout.actions), np.int32),
         np.zeros(states, np.int32),
         np.zeros((states, layout.actions), np.int32),
         np.zeros((horizon + 1, states, width)),
         np.zeros((horizon, states, padded(layout.actions) // LANES, width, LANES)),
+        np.zeros(states, np.bool_),
+        successors,
         discount,
     )
 
@@ -112,6 +144,11 @@ def new_search(layout: Layout, width: int) -> Search:
         np.empty((3, width)),
         np.empty(belief_key_length(width), np.int32),
     )
+
+
+@inline
+def _bit_of(state: int) -> int:
+    return 1 << (state & 63)
 
 
 @inline
@@ -139,11 +176,16 @@ def same_effect(layout: Layout, vectors: Floats, cell: int, other: int) -> bool:
 
 
 @kernel
-def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> None:
-    """Find the choices of each state that has none, then QMDP's values by backward induction."""
-    width = vectors.shape[1]
+def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> int:
+    """Find the choices of each state that has none, then QMDP's values by backward induction.
+
+    The other states are as in the last model. Gives the set of those that may look ahead otherwise.
+    """
+    width, edited = vectors.shape[1], 0
     for state in range(layout.states):
-        choices = bounds.choices[state]
+        choices, start = bounds.choices[state], layout.first[START_CELL] + state
+        bounds.can_start[state] = dot(vectors, PRIOR, vectors, start) > 0.0
+        edited |= 0 if choices else _bit_of(state)
         for action in range(0 if choices else layout.actions):
             k, cell = 0, step_cell(layout, state, action)
             while k < choices and not same_effect(
@@ -155,9 +197,15 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
                 bounds.actions[state, k] = action
                 choices += 1
         bounds.choices[state] = choices
+    affected, redone, moved = edited, 0, 0  # the last two: whose Q may differ, and whose value does
     for t in range(layout.horizon - 1, -1, -1):
+        redone_later, moved_later, redone, moved = redone, moved, 0, 0
         for state in range(layout.states):
-            choices = bounds.choices[state]
+            choices, bit = bounds.choices[state], _bit_of(state)
+            affected |= bit if bounds.successors[state] & redone_later else 0
+            if not (edited & bit or bounds.successors[state] & moved_later):
+                continue
+            redone |= bit
             for m in range(0, width, LANES):
                 best = splat(-math.inf)
                 for k in range(-(-choices // LANES) * LANES):  # spare lanes repeat the last choice
@@ -173,7 +221,11 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
                     store(lanes, 0, value)
                     for lane in range(LANES):
                         bounds.q[t, state, k // LANES, m + lane, k % LANES] = at(lanes, lane)
-                store(bounds.values, (t * layout.states + state) * width + m, best)
+                place = (t * layout.states + state) * width + m
+                change = best - load(bounds.values, place)
+                moved |= bit if largest(maximum(change, splat(0.0) - change)) > 0.0 else 0
+                store(bounds.values, place, best)
+    return affected
 
 
 @inline
@@ -260,9 +312,12 @@ def solve_ending(
 
 @inline
 def initial_belief(
-    layout: Layout, vectors: Floats, search: Search, informed: bool, symbol: int, state: int
-) -> float:
+    layout: Layout, vectors: Floats, bounds: Bounds, search: Search, informed: bool, symbol: int,
+    state: int,
+) -> float:  # fmt: skip
     """Put the unnormalised belief before the first action in CHILD_ROW, and give its mass."""
+    if not bounds.can_start[state]:
+        return 0.0
     seen = FIRST_SYMBOL + symbol if informed else CERTAIN
     multiply(search.work, SYMBOL_ROW, vectors, PRIOR, vectors, seen)
     start = layout.first[START_CELL] + state
@@ -278,8 +333,15 @@ def memo_entry(memo: Memo, search: Search, t: int, state: int, mass: float) -> i
 
 
 @kernel
-def begin_search(memo: Memo, search: Search) -> None:
-    clear(memo.table)
+def begin_search(memo: Memo, search: Search, affected: int) -> None:
+    """Solutions that have looked ahead at an `affected` state must be found again."""
+    kept = 0
+    for entry in range(memo.table.size[0]):
+        if memo.solutions[entry].states & affected:
+            memo.solutions[entry].action = _UNSOLVED
+        kept += memo.solutions[entry].action != _UNSOLVED
+    if kept == 0 or 2 * memo.table.size[0] > len(memo.solutions):
+        clear(memo.table)
     progress = search.progress[0]
     progress.depth = progress.next_initial = progress.nodes = 0
 
@@ -296,7 +358,8 @@ def solve_beliefs(
     """
     progress, work = search.progress[0], search.work
     # There is one for each start state and, if the policy sees it, each symbol.
-    initial_beliefs = layout.states * (layout.symbols if informed else 1)
+    symbols = layout.symbols if informed else 1
+    initial_beliefs = layout.states * symbols
     while layout.horizon > 2 and (progress.depth or progress.next_initial < initial_beliefs):
         if progress.nodes > node_limit:
             return PAUSED
@@ -305,9 +368,9 @@ def solve_beliefs(
         t = progress.depth  # the step of the belief that this turn looks at
         frame = search.frames[max(t - 1, 0)]
         if t == 0:
-            symbol, state = divmod(progress.next_initial, layout.states)
-            progress.next_initial += 1
-            mass = initial_belief(layout, vectors, search, informed, symbol, state)
+            state, symbol = divmod(progress.next_initial, symbols)
+            progress.next_initial += 1 if bounds.can_start[state] else symbols
+            mass = initial_belief(layout, vectors, bounds, search, informed, symbol, state)
         else:
             if frame.choice < 0:
                 choices = bounds.choices[frame.state]
@@ -335,13 +398,16 @@ def solve_beliefs(
             mass = multiply(work, CHILD_ROW, memo.beliefs, frame.entry, vectors, frame.factor)
         progress.nodes += 1
         if mass == 0.0:
-            value = 0.0
+            value, seen = 0.0, 0
         elif t == layout.horizon - 2:  # 1
             value = solve_ending(layout, vectors, bounds, search, t, state, CHILD_ROW)[0]
+            seen = _bit_of(state)
         else:
             known = memo.table.size[0]
             entry = memo_entry(memo, search, t, state, mass)  # 2
-            if entry == known:  # solve it; its parent then asks again and finds it
+            solution = memo.solutions[entry]
+            if entry == known or solution.action == _UNSOLVED:  # its parent will ask again
+                solution.states = _bit_of(state)
                 scale(memo.beliefs, entry, work, CHILD_ROW, 1.0)
                 child = search.frames[t]
                 child.entry, child.state, child.best = entry, state, -math.inf
@@ -354,9 +420,10 @@ def solve_beliefs(
                 progress.depth += 1
                 progress.nodes += STORED_NODE_COST
                 continue
-            value = mass * memo.solutions[entry].value
+            value, seen = mass * solution.value, solution.states
             scale(work, CHILD_ROW, work, CHILD_ROW, mass)
         if t > 0:  # 4
+            memo.solutions[frame.entry].states |= seen
             frame.value += bounds.discount * value
             frame.bound -= bounds.discount * (
                 _belief_bound(bounds, t, state, work, CHILD_ROW) - value

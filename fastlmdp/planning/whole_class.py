@@ -114,9 +114,9 @@ def _plan_on(
             if at(variants, place) != at(variants, place - 1):
                 scale(vectors, row, pool, at(base, row) + at(variants, place), 1.0)
                 bounds.choices[state_of[row]] = 0  # to be found again
-        fill_bounds(layout, vectors, bounds, lanes)
+        affected = fill_bounds(layout, vectors, bounds, lanes)
         for kind in range(len(kinds)):
-            begin_search(memo, search)
+            begin_search(memo, search, 0 if kind else affected)
             status = solve_beliefs(layout, vectors, bounds, memo, search, kinds[kind], most_nodes)
             visited += search.progress[0].nodes
             if status == DONE:

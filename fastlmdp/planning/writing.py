@@ -80,7 +80,7 @@ def write_plan(
             t, state = level - 1, layout.target[factor]
             if level == 1:
                 symbol = drafts.frames[0].slot - 1
-                mass = initial_belief(layout, vectors, search, informed, symbol, state)
+                mass = initial_belief(layout, vectors, bounds, search, informed, symbol, state)
             else:
                 mass = multiply(search.work, CHILD_ROW, drafts.beliefs, level, vectors, factor)
             if mass == 0.0:

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numba
@@ -7,6 +8,7 @@ from helpers import SURPRISE, p_value
 from scipy import stats
 
 from fastlmdp.kernels.random import split, stream, uniform
+from fastlmdp.model.walk import _first_taken
 
 
 @numba.njit
@@ -17,6 +19,28 @@ def splits(rng, count, mass, other_mass, draws):
 @numba.njit
 def uniforms(rng, draws):
     return np.array([uniform(rng) for _ in range(draws)])
+
+
+@numba.njit
+def skipping_counts(rng, masses, count, draws):
+    counts = np.zeros((draws, len(masses)), np.int64)
+    for own in counts:
+        slot = 0
+        while own.sum() < count:
+            skipped, taken = _first_taken(masses, 2 * slot, count - own.sum(), rng)
+            own[slot + skipped], slot = taken, slot + skipped + 1
+    return counts
+
+
+@pytest.mark.parametrize("count", [1, 2, 8])
+def test_skipping_empty_slots_gives_a_multinomial(count):
+    chances = np.array([0, 0.1, 0, 0.5, 0.15, 0.25, 0])
+    masses = 3 * np.stack([chances, np.append(chances[:0:-1].cumsum()[::-1], 0)], axis=1)
+    drawn = skipping_counts(stream(np.random.SeedSequence(3)), masses, count, 100_000)
+    sorted_draws = itertools.combinations_with_replacement(np.flatnonzero(chances), count)
+    outcomes = [tuple(np.bincount(one, minlength=7).tolist()) for one in sorted_draws]
+    law = {one: stats.multinomial.pmf(one, count, chances) for one in outcomes}
+    assert p_value(Counter(map(tuple, drawn.tolist())), law) > SURPRISE
 
 
 def test_the_generator_is_xoshiro256_plus_plus():

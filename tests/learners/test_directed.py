@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from scipy import stats
 
 import fastlmdp as fl
+from fastlmdp.inference.groups import Grouper
 from fastlmdp.inference.posterior import Posterior
 from fastlmdp.inference.prices import Pricer
 from fastlmdp.inference.shares import Pace, Tradeoffs, choose_shares
@@ -21,6 +22,7 @@ from fastlmdp.learners.directed import base_policy, priced, probes_of, with_prob
 from fastlmdp.model.drawing import draw_counts
 from fastlmdp.model.graphs import PolicyGraph
 from fastlmdp.model.policy import GraphPolicy
+from fastlmdp.planning import mixtures
 from fastlmdp.planning.branches import class_branches
 from fastlmdp.planning.evaluation import evaluate_policy, new_frontier
 from fastlmdp.planning.mixtures import Mixer
@@ -39,8 +41,8 @@ class BySymbol:
 
 def posterior_with(weights):
     leader = int(np.argmax(weights))
-    others = np.delete(np.arange(len(weights), dtype=np.int32), leader)
-    return Posterior(leader, weights[leader], others, weights[others], weights[others].sum())
+    others = np.where(np.arange(len(weights)) == leader, 0.0, weights)
+    return Posterior(leader, weights[leader], others, others.sum())
 
 
 def price_of(models, weights, policy):
@@ -72,7 +74,7 @@ def priced_offer(pricer, branches, posterior, drawn, probe):
 
 def check_prices(members):
     _, weights, posterior, branches, pricer = setting(members)
-    drawn, symbols = posterior.others[[0, -1]], range(members[0].symbols)
+    drawn, symbols = np.flatnonzero(posterior.weights)[[0, -1]], range(members[0].symbols)
     roots, offer = priced_offer(pricer, branches, posterior, drawn, probe=True)
     candidates, parts = [posterior.leader, *drawn], [posterior.lead, *[posterior.rest / 2] * 2]
     plans = [fl.plan(members[i], informed=True).policy for i in candidates]
@@ -111,6 +113,31 @@ def test_grouping_gives_way_where_every_model_differs():
     offer = priced_offer(pricer, branches, posterior, np.zeros(1, np.int32), probe=False)[1]
     expected = price_of(members[:3], weights[:3], fl.plan(members[0], informed=True).policy)
     assert [offer.regret, offer.information] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("is_narrow", [False, True])
+@pytest.mark.parametrize("shape", [(8, 2, 3), (16, 2, 6)])
+def test_groups_equal_a_plain_count(shape, is_narrow):
+    models, rng = fl.hard_family(*shape), np.random.default_rng(0)
+    posterior = posterior_with(rng.random(len(models)) * (rng.random(len(models)) < 0.7))
+    if is_narrow:
+        posterior = posterior._replace(few=np.flatnonzero(posterior.weights))
+    grouper, variants = Grouper(models, class_branches(models).automaton), models.tables.variants
+    for count in (0, 2, len(variants)):  # all columns have more keys than there is room for
+        columns, wanted = rng.permutation(len(variants))[:count], Counter()
+        for own, weight in zip(variants[columns].T, posterior.weights, strict=True):
+            wanted[own.tobytes()] += weight
+        members, weights = grouper._by_columns(columns, posterior)
+        assert (members[0], weights[0], len(members)) == (*posterior[:2], 1 + len(+wanted))
+        keys = [variants[columns, model].tobytes() for model in members[1:]]
+        assert dict(zip(keys, weights[1:], strict=True)) == pytest.approx(+wanted)
+
+
+def test_candidates_are_drawn_by_weight():
+    weights = np.zeros(3000)
+    weights[[0, 5, 1023, 1024, 2999]] = 0.5, 0.05, 0.1, 0.15, 0.2
+    drawn = posterior_with(weights).draw_others(5000, np.random.default_rng(0))
+    assert p_value(Counter(drawn.tolist()), {5: 0.1, 1023: 0.2, 1024: 0.3, 2999: 0.4}) > SURPRISE
 
 
 def test_the_bases_price_is_right_on_average():
@@ -165,16 +192,25 @@ def test_shares_equal_a_search_over_a_grid(seed):
 
 @pytest.mark.parametrize("count", [40, 10**10])
 @pytest.mark.parametrize("name", ["zeros", "hard"])
-def test_a_mixture_has_the_law_and_the_value_of_its_parts(name, count):
+@pytest.mark.parametrize("way", ["written", "reweighed", "too long to trace", "from a list"])
+def test_a_mixture_has_the_law_and_the_value_of_its_parts(way, name, count, monkeypatch):
+    monkeypatch.setattr(mixtures, "_MANY_POLICIES", 1000 if way == "written" else 1)
+    if way == "too long to trace":
+        monkeypatch.setattr(mixtures, "forks_of", lambda *_: None)
     members = [random_model(seed, zeros=0.3, actions=3) for seed in range(6)]
     members = members if name == "zeros" else list(fl.hard_family(8, 2, 3, 0.5))
-    models, weights, posterior, branches, _ = setting(members)
+    models, earlier, posterior, branches, _ = setting(members)
+    mixer = Mixer(models.layout, branches.automaton, branches.tables, room=4)
+    base_policy(mixer, branches, posterior)
+    weights = earlier[::-1] * (np.arange(len(members)) % 5 > 1)
+    posterior = posterior_with(weights := weights / weights.sum())
+    if way == "from a list":
+        posterior = posterior._replace(few=np.flatnonzero(posterior.weights))
     truth, rng = models.aligned(1), stream(np.random.SeedSequence(0))
     probes, shares = np.resize(branches.blind, truth.symbols), np.resize([0.3, 1, 0], truth.symbols)
     shares[-1] = 0.4 * (name == "hard")
-    base = base_policy(branches, posterior)
-    mixer = Mixer(models.layout, branches.automaton, room=4)
-    policy = mixer.by_symbol(with_probes(base, probes, range(len(probes)), shares))
+    base = base_policy(mixer, branches, posterior)
+    policy = with_probes(mixer, base, probes, range(len(probes)), shares)
     law = Counter()
     for weight, member in zip(weights, members, strict=True):
         for key, chance in naive.law(truth, fl.plan(member, informed=True).policy).items():

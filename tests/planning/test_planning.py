@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import fastlmdp as fl
 from fastlmdp.cores import limited_to
+from fastlmdp.model.model_class import spliced
 from fastlmdp.planning import whole_class
 from fastlmdp.planning.exact import clairvoyant_value
 from fastlmdp.planning.plans import class_plans
@@ -96,3 +97,28 @@ def test_a_large_class_gets_the_plans_of_its_models_one_by_one(cores, monkeypatc
     for own, wanted in zip([*found[0], *found[1:]], [*automaton, roots, values], strict=True):
         np.testing.assert_array_equal(own, wanted)
     assert len(np.unique(roots[0])) > 1500
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_solutions_are_kept_only_where_the_next_model_agrees(seed, monkeypatch):
+    """Each model differs from the last at one (s, a). States lead onwards, so some stay unseen."""
+    rng, states = np.random.default_rng(seed), 70 if seed == 0 else 9
+    onwards = np.minimum(np.arange(states)[:, None] + [1, 2], states - 1)
+
+    def template():
+        dynamics = np.zeros((2, states, 2, 2, states))
+        for m, state, action in np.ndindex(2, states, 2):
+            dynamics[m, state, action, [0, 1], onwards[state]] = rng.dirichlet([1, 1])
+        start = np.eye(states)[[max(states - 9, 0)] * 2]
+        hint = {"prior": [0.5, 0.5], "side": [[0.9, 0.2], [0.1, 0.8]]}
+        return fl.LMDP(**hint, initial=start, dynamics=dynamics, reward=[0, 1], horizon=5)
+
+    edits = np.eye(18, dtype=int)[rng.integers(18, size=300)].cumsum(axis=0) % 3
+    choices = {(states - 9 + i // 2, i % 2): own for i, own in enumerate(edits.T)}
+    models = spliced([template() for _ in range(3)], choices)
+    wanted = whole_class.plan_all(models.layout, models.tables, [True, False])
+    monkeypatch.setattr(whole_class, "_MANY_MODELS", 300)
+    found = whole_class.plan_all(models.layout, models.tables, [True, False])
+    np.testing.assert_array_equal(found[1], wanted[1])
+    np.testing.assert_array_equal(found[2], wanted[2])
+    assert len(np.unique(wanted[1])) > 10
