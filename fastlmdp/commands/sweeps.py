@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import clock
 from ..columns import TOTAL
+from ..cores import limited_to
 from ..engine.account import checkpoints
 from ..errors import InputError
 from ..families import FAMILIES
@@ -44,12 +45,9 @@ def run(
         from .folders import fit_and_draw
 
         try:
-            fit_and_draw(
-                folder,
-                partial(_add_bound, session.spec, folder, jobs),
-                _unbound(spec),
-                _spec_option(spec, given),
-            )
+            with limited_to(checked_jobs(jobs)):
+                add_bound = partial(_add_bound, session.spec, folder, jobs)
+                fit_and_draw(folder, add_bound, _unbound(spec), _spec_option(spec, given))
         except InputError as error:
             say(f"No fit is possible: {error}")
     give_advice(spec)

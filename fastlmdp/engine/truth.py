@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.formulas import gap
-from ..kernels.jit import Floats
+from ..kernels.jit import Floats, Longs
 from ..model import layout as layouts
 from ..model.drawing import sample
 from ..model.edits import with_common_payoffs
@@ -38,6 +38,7 @@ class Truth:
         self.optimum_gap = math.nan if planning.tolerance is None else widest
         self._plan_values: dict[bool, Floats] = {}
         self._single_values: dict[tuple[int, bool], float] = {}
+        self._plan_gaps: dict[bool, dict[int, float]] = {True: {}, False: {}}
 
     def plan_values(self, informed: bool, count: int) -> Floats:
         """The true value of each of the class's `count` plans; NaN until a run needs it."""
@@ -49,6 +50,13 @@ class Truth:
             policy = member_plan(self.models, index, informed, self.planning).policy
             self._single_values[index, informed] = self.value_of(policy)
         return self._single_values[index, informed]
+
+    def gaps_of_plans(self, indices: Longs, informed: bool) -> list[float]:
+        """What each of these models' plans loses in an episode."""
+        known, wanted = self._plan_gaps[informed], indices.tolist()
+        for index in set(wanted).difference(known):
+            known[index] = self.gap(self.value_of_plan(index, informed), informed)
+        return [known[index] for index in wanted]
 
     def value_of(self, policy: Policy) -> float:
         return exact_value(self.model, policy, self.planning.discount)

@@ -35,6 +35,7 @@ from ..kernels.jit import (
     learner_loop,
     scalars,
     thin,
+    without_type_checks,
 )
 from ..kernels.tables import Layout
 from ..model.graphs import PolicyGraph
@@ -133,10 +134,11 @@ def with_policy(world: World, policy: PolicyGraph) -> World:
 
 def measures(run: Run, world: World, informed: bool = True) -> Floats:
     """Of a finished run. It recommends the plan of its likeliest model."""
-    found, truth = world.account.measures.copy(), run._truth
-    models = found[:, _LIKELIEST].astype(int).tolist()
-    values = {model: truth.value_of_plan(model, informed) for model in set(models)}
-    found[:, POLICY_GAP] = truth.gap(np.array([values[model] for model in models]), informed)
+    return _with_policy_gaps(run, world.account.measures.copy(), informed)
+
+
+def _with_policy_gaps(run: Run, found: Floats, informed: bool) -> Floats:
+    found[:, POLICY_GAP] = run._truth.gaps_of_plans(found[:, _LIKELIEST].astype(int), informed)
     return found
 
 
@@ -146,13 +148,16 @@ def committed(run: Run, world: World, knowledge: Knowledge) -> Floats:
     The world is left as it is, so that a run which stops later can go on exploring in it.
     """
     account = forked(world.account)
-    _describe_from_python(account.latest, knowledge.evidence, knowledge.beta, world.truth)
+    without_type_checks(_describe_from_python)(
+        account.latest, knowledge.evidence, knowledge.beta, world.truth
+    )
     account.latest[ESTIMATE] = likeliest = int(account.latest[_LIKELIEST])
-    hold_to_the_end(account, value := run._truth.value_of_plan(likeliest, informed=True))
+    value = run._truth.value_of_plan(likeliest, informed=True)
+    without_type_checks(hold_to_the_end)(account, value)
     if run.journal:
         policy = member_plan(run.models, likeliest, True, run.planning).policy
         run.journal.begin(policy.graph(world.layout), value, lambda: likeliest)
-    return measures(run, world._replace(account=account))
+    return _with_policy_gaps(run, account.measures, informed=True)
 
 
 def contradiction(episodes: int) -> InputError:

@@ -5,6 +5,7 @@ M/2 are observable. States: start, terminal, the hard chain, the reference chain
 exploit, control. Symbols: shared, private, ι_hard. The observation is the reward, 0 or 1.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -143,11 +144,10 @@ class HardShape:
     def _entries(
         self, explore: Sequence[int] | None, sequence: Sequence[Sequence[int]]
     ) -> Iterator[_Entry]:
-        d, first_reference = self.depth, FIRST_HARD + self.depth
-        for m, state, action in np.ndindex(
-            self.contexts, self.states, self.first_control + self.control_actions
-        ):
-            control = action - self.first_control
+        d, first_reference, first_control = self.depth, FIRST_HARD + self.depth, self.first_control
+        sizes = self.contexts, self.states, first_control + self.control_actions
+        for m, state, action in itertools.product(*map(range, sizes)):
+            control = action - first_control
             if m >= 2 * d:
                 paid = state == START and action == self.explore_actions + m - 2 * d
                 yield m, state, action, int(paid), TERMINAL, 1.0

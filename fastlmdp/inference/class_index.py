@@ -1,6 +1,7 @@
 """An index of a class: which factors tell its models apart, and which models share each one."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,7 +47,7 @@ def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
     return IndexedClass(index, _silent_states(layout, canonical), tables, layout.horizon)
 
 
-def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, Ints]:
+def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Words, Ints, Floats, Ints]:
     """For each variant of each column, the models that have it as a bit set. See ClassIndex."""
     models = variants.shape[1]
     usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
@@ -56,18 +57,22 @@ def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Ints, Floats, 
         lonely = with_these if with_these.sum() <= _MOST_LONERS else lonely
     sizes = {column: np.bincount(variants[column][~lonely]) for column in usable}
     pairs = [(column, one) for column in usable for one in np.flatnonzero(sizes[column])]
-    masks = np.zeros((len(pairs), -(-models // 64) * 8), np.uint8)
-    for mask, (column, variant) in zip(masks, pairs, strict=True):
-        bits = np.packbits((variants[column] == variant) & ~lonely, bitorder="little")
-        mask[: len(bits)] = bits
+    masks = _packed(((variants[column] == one) & ~lonely for column, one in pairs), models)
     columns, kept = np.array(pairs, np.int32).reshape(-1, 2).T
     return (
         np.searchsorted(columns, np.arange(len(variants) + 1)).astype(np.int32),
-        masks.view(np.uint64),
+        masks,
+        _packed(masks != 0, masks.shape[1]),
         kept.copy(),
         np.array([sizes[column][variant] / models for column, variant in pairs], float),
         np.flatnonzero(lonely).astype(np.int32),
     )
+
+
+def _packed(rows: Iterable[Flags], length: int) -> Words:
+    words = -(-length // 64)
+    bits = (np.packbits(row, bitorder="little").tobytes().ljust(8 * words, b"\0") for row in rows)
+    return np.frombuffer(bytearray().join(bits), np.uint64).reshape(-1, words)
 
 
 def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Ints:

@@ -22,13 +22,13 @@ LARGE_CLASS = 128  # from here on, groups and sparse entries pay
 _MOST_GROUPS = 4096
 _NEVER_OVERWRITTEN = 2**62  # the turn of a sparse entry
 _ROUNDING = 4e-15  # log-likelihoods this close are equal
-_WORDS_AT_ONCE = 256
 
 
 class ClassIndex(NamedTuple):
     canonical: Ints  # (factors,): the first factor like this one; CERTAIN if it tells nothing
     first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], or none
     masks: Words  # bit sets of the models with one variant, but for the loners
+    filled: Words  # beside the masks: bit sets of their words that are not 0
     variants: Ints  # beside the masks
     shares: Floats  # beside the masks: of all models
     loners: Ints  # a few models with rare variants, which would multiply the groups
@@ -55,7 +55,8 @@ class RatioCache(NamedTuple):
     logs: Floats  # of each group and loner, or of each model, while an entry is computed
     columns: Ints  # those of the key
     group: Ints  # (all columns, 1): the variants of the group at hand, as if it were one model
-    members: Words  # some words of its bit set
+    masks: Ints  # beside `columns`: those of that group
+    words: Words  # a bit set of the words in which it may have members
 
 
 def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> RatioCache:
@@ -76,7 +77,8 @@ def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> Rat
         np.empty(width),
         np.empty(horizon + 3, np.int32),
         np.zeros((columns, 1), np.int32),
-        np.empty(_WORDS_AT_ONCE, np.uint64),
+        np.empty(horizon + 3, np.int32),
+        np.empty(-(-models // 64**2), np.uint64),
     )
 
 
@@ -143,19 +145,20 @@ def _fill_logs(
 
 
 @inline
-def _find_members(index: ClassIndex, cache: RatioCache, columns: int, group: int, low: int) -> int:
-    """Put the group's bit set from word `low` on in cache.members. Gives how many words to read."""
-    words, members = min(_WORDS_AT_ONCE, index.masks.shape[1] - low), cache.members
+def _find_words(index: ClassIndex, cache: RatioCache, columns: int, group: int) -> None:
+    """List the group's masks, and mark the words in which none of them is empty."""
+    length = len(cache.words)
+    cache.words[:] = ~np.uint64(0)
     for i in range(columns):
-        mask, group = _mask_of(index, at(cache.columns, i), group)
-        first, found = mask * index.masks.shape[1] + low, np.uint64(0)
-        for word in range(words):
-            own = at(index.masks, first + word) & (at(members, word) if i else ~np.uint64(0))
-            put(members, word, own)
-            found |= own
-        if not found:
-            return 0
-    return words
+        cache.masks[i], group = _mask_of(index, at(cache.columns, i), group)
+        first = at(cache.masks, i) * length
+        for word in range(length):
+            put(cache.words, word, at(cache.words, word) & at(index.filled, first + word))
+
+
+@inline
+def _lowest_bit(word: np.uint64) -> int:
+    return bit_count((word - np.uint64(1)) & ~word)
 
 
 @inline
@@ -167,20 +170,26 @@ def _write_entry(
 
     Gives -1 if there are over `room` of them. With negative `room`, zeros are stored too.
     """
-    end = start
+    end, one = start, np.uint64(1)
     if room < 0:
         cache.values[start : start + len(cache.logs)] = 0.0
     for i in range(count):
         if cache.logs[i] == 0.0:
             continue
-        for low in range(0, index.masks.shape[1] if i < groups else 1, _WORDS_AT_ONCE):
-            for word in range(_find_members(index, cache, columns, i, low) if i < groups else 1):
-                members = at(cache.members, word) if i < groups else np.uint64(1)
+        if i < groups:
+            _find_words(index, cache, columns, i)
+        for high in range(len(cache.words) if i < groups else 1):
+            words = at(cache.words, high) if i < groups else one
+            while words:
+                word, members = 64 * high + _lowest_bit(words), ~np.uint64(0) if i < groups else one
+                words &= words - one
+                for j in range(columns if i < groups else 0):
+                    members &= at(index.masks, at(cache.masks, j) * index.masks.shape[1] + word)
                 while members:
-                    model = 64 * (low + word) + bit_count((members - np.uint64(1)) & ~members)
+                    model = 64 * word + _lowest_bit(members)
                     if i >= groups:
                         model = index.loners[i - groups] if groups else i
-                    members &= members - np.uint64(1)
+                    members &= members - one
                     if room < 0:
                         cache.values[start + model] = cache.logs[i]
                     elif end - start == room:
@@ -229,7 +238,12 @@ def _compute_entry(
     entry.fingerprint = _fingerprint(cache, entry.start, entry.end, room < 0)
     used.sparse = used.sparse if room < 0 else entry.end
     products = count * length * tables.pool.shape[1] // 4
-    return products + (exceptions * index.masks.shape[1] if groups else 0) + entry.end - entry.start
+    return (
+        products
+        + (exceptions * columns * len(cache.words) if groups else 0)
+        + entry.end
+        - entry.start
+    )
 
 
 @inline

@@ -58,11 +58,13 @@ def clear(table: KeyTable) -> None:
 def intern(table: KeyTable, key: Ints, length: int) -> int:
     """The number of key[:length], which is added if new. The caller has checked for room."""
     mixed = np.uint64(length)
-    for i in range(length):
+    for i in range(length - 1):
         mixed = (mixed ^ (mixed >> np.uint64(29))) + np.uint64(at(key, i))
         mixed *= np.uint64(0x9E3779B97F4A7C15)
-    mask = len(table.slots) - 1
-    slot = int(np.int64(mixed >> np.uint64(32))) & mask
+    # Keys that differ only at the end come in turn, so they get slots that share the cache. After a
+    # collision they move on by one stride, and stay together.
+    mask, stride = len(table.slots) - 1, int(np.int64(mixed >> np.uint64(16))) | 1
+    slot = (int(np.int64(mixed >> np.uint64(32))) + (at(key, length - 1) if length else 0)) & mask
     while at(table.slots, slot):
         entry = at(table.slots, slot) - 1
         start = at(table.start, entry)
@@ -72,7 +74,7 @@ def intern(table: KeyTable, key: Ints, length: int) -> int:
                 same += 1
             if same == length:
                 return entry
-        slot = (slot + 1) & mask
+        slot = (slot + stride) & mask
     entry = table.size[0]
     start = table.start[entry]
     for i in range(length):

@@ -3,7 +3,7 @@
 Histories that reach one node act alike from there on, so their weights over contexts add up.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -151,8 +151,8 @@ def given_symbol(model: LMDP, symbol: int) -> LMDP:
 
 
 def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
-    parts = [part for part in policy.parts(model.layout) if isinstance(part, MarkovPolicy)]
-    if len(parts) < model.symbols:
+    parts: list[Any] = policy.parts(model.layout)
+    if not all(isinstance(part, MarkovPolicy) for part in parts):
         return value_of(model, policy.graph(model.layout, model.vectors), discount)
     values = {part: _markov_values(model, part, discount) for part in set(parts)}
     return float((model.prior * model.side * [values[part] for part in parts]).sum())

@@ -4,15 +4,18 @@ With `tune_seeds`, the first seeds choose the worst and the best, and the others
 """
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
+from ..cores import side_by_side
 from ..errors import InputError
 from .series import GridPoints, Series
 
 _RESAMPLES = 1000
+_MANY_SEEDS = 4000  # with more, the resamples are drawn one by one, on all cores
 _NUMBERS_AT_ONCE = 4_000_000
 _FLAT = 1e-4  # relative; if the edge of a grid is this flat, widening it would gain nothing
 
@@ -134,6 +137,20 @@ def _known(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(present, values, 0.0), present[..., :1] if whole else present
 
 
+def _seed_counts(seeds: int, stream: int, resamples: range) -> np.ndarray:
+    """(resamples, seeds): how often each seed is drawn, whichever other rows are asked for."""
+    if seeds <= _MANY_SEEDS:
+        return _all_seed_counts(seeds, stream)[resamples.start : resamples.stop]
+    draws = (np.random.default_rng([stream, one]).integers(seeds, size=seeds) for one in resamples)
+    return np.array([np.bincount(one, minlength=seeds) for one in draws], float)
+
+
+@lru_cache(maxsize=4)
+def _all_seed_counts(seeds: int, stream: int) -> np.ndarray:
+    rng = np.random.default_rng(stream)
+    return rng.multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES).astype(float)
+
+
 def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
     """The envelope of a series. Two series with the same seeds get the same resamples of them."""
     if tune_seeds >= len(series.values):
@@ -141,25 +158,25 @@ def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
             f"tune_seeds = {tune_seeds} leaves none of {series.learner}'s {len(series.values)} "
             "seeds to score"
         )
-    held, (rng, other_rng) = series.holds_tuning, map(np.random.default_rng, (0, 1))
-    choosing = _known(series.values[: tune_seeds or None])
+    held, choosing = series.holds_tuning, _known(series.values[: tune_seeds or None])
     scoring = _known(series.values[tune_seeds:]) if tune_seeds else choosing
 
-    def resampled_means(known: tuple[np.ndarray, np.ndarray], count: int) -> np.ndarray:
-        n, own = len(known[0]), rng if known is scoring else other_rng
-        return _means(own.multinomial(n, np.full(n, 1 / n), count) * 1.0, *known)
+    def resampled_means(known: tuple[np.ndarray, np.ndarray], resamples: range) -> np.ndarray:
+        return _means(_seed_counts(len(known[0]), int(known is not scoring), resamples), *known)
 
-    def resampled_curves(count: int) -> np.ndarray:
-        own = resampled_means(scoring, count)
+    def resampled_curves(resamples: range) -> np.ndarray:
+        own = resampled_means(scoring, resamples)
         if tune_seeds or held:
-            return _at(own, *_choice(resampled_means(choosing, count) if tune_seeds else own, held))
+            chosen_by = resampled_means(choosing, resamples) if tune_seeds else own
+            return _at(own, *_choice(chosen_by, held))
         return np.fmin.reduce(np.fmax.reduce(own, axis=2), axis=1)
 
     means, scores = (_means(np.ones((1, len(one[0]))), *one) for one in (choosing, scoring))
     (best, worst), counts = _choice(means, held), scoring[1].sum(axis=0)
     fewest = int(counts[counts > 0].min(initial=len(scoring[0])))
     step = max(_NUMBERS_AT_ONCE // max(means.size, len(series.values)), 1)
-    sizes = [min(step, _RESAMPLES - low) for low in range(0, _RESAMPLES * (fewest > 1), step)]
-    resampled = np.concatenate([np.empty((0, best.shape[1])), *map(resampled_curves, sizes)])
+    resamples = range(_RESAMPLES * (fewest > 1))
+    parts = [partial(resampled_curves, resamples[low : low + step]) for low in resamples[::step]]
+    resampled = np.concatenate([np.empty((0, best.shape[1])), *side_by_side(parts)])
     curve = _at(scores, best, worst)[0]
     return Envelope(series, fewest, means[0], curve, best[0], worst[0], resampled)

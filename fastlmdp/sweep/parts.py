@@ -35,7 +35,10 @@ def schema_of(manifest: Manifest) -> pa.Schema:
 
 def part_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as file:
+    repeating = [name for name in table.column_names if name not in ("regret", "blind_regret")]
+    with pq.ParquetWriter(
+        sink, table.schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
+    ) as file:
         file.write_table(table)
         file.add_key_value_metadata({"digest": _MARK + _BLANK})
     before, _, after = sink.getvalue().to_pybytes().rpartition(_MARK + _BLANK)
@@ -109,12 +112,16 @@ def _with_hidden_measures(table: pa.Table, manifest: Manifest) -> pa.Table:
     return table.rename_columns(names)
 
 
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    return column if column.type == kind else column.cast(kind, safe=False)
+
+
 def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
     """A part in the manifest's schema, as if its runs had been done under that manifest."""
     table = _with_hidden_measures(table, manifest)
     schema, present = schema_of(manifest), set(table.column_names)
     columns = {
-        one.name: table[one.name].cast(one.type, safe=False)
+        one.name: _cast(table[one.name], one.type)
         if one.name in present
         else pa.nulls(len(table), one.type)
         for one in schema

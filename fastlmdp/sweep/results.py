@@ -63,12 +63,13 @@ def part_paths(folder: Path) -> list[Path]:
 
 
 def ids_in(table: pa.Table) -> np.ndarray:
-    texts = table["run_id"].unique().to_pylist()
+    texts = table["run_id"].take(from_numbers(run_starts(table))).to_pylist()
     return np.frombuffer(bytes.fromhex("".join(texts)), ">u8").astype(np.uint64)
 
 
-def id_texts(ids: np.ndarray) -> list[str]:
-    return [f"{one:016x}" for one in ids.tolist()]
+def id_texts(ids: np.ndarray) -> pa.Array:
+    parts = np.arange(len(ids) + 1, dtype=np.int32) * 16, ids.astype(">u8").tobytes().hex().encode()
+    return pa.Array.from_buffers(pa.string(), len(ids), [None, *map(pa.py_buffer, parts)])
 
 
 class IdSet:
@@ -170,7 +171,7 @@ def without_runs(table: pa.Table, known: IdSet) -> pa.Table:
     repeated = ids[known.has(ids)]
     if len(repeated) == 0:
         return table
-    return table.filter(pc.invert(pc.is_in(table["run_id"], pa.array(id_texts(repeated)))))
+    return table.filter(pc.invert(pc.is_in(table["run_id"], id_texts(repeated))))
 
 
 def stored_manifest(folder: Path) -> Manifest | None:

@@ -79,12 +79,15 @@ class Case:
     def arguments(self) -> dict[str, Any]:
         return self.learner.arguments(self.settings)
 
-    def run_ids(self, seeds: Longs) -> Words:
-        """The id of each run, with a row for each seed and a column for each prefix."""
+    @cached_property
+    def _prefix_keys(self) -> Words:
         key, axis = self.stream_key, self.learner.traits.prefix_axis or ""
         named = (self.learner.identifying({axis: value}).get(axis) for value in self.prefixes)
-        bases = np.array([digest(key, value) % 2**64 for value in named], np.uint64)
-        mixed = bases + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
+        return np.array([digest(key, value) % 2**64 for value in named], np.uint64)
+
+    def run_ids(self, seeds: Longs) -> Words:
+        """The id of each run, with a row for each seed and a column for each prefix."""
+        mixed = self._prefix_keys + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
         return mixed ^ (mixed >> np.uint64(31))
 
     def describe(self, seed: int, prefixes: list[Any]) -> str:

@@ -1,8 +1,9 @@
 """Running a sweep: hand out what is missing, and save results as they arrive."""
 
+import itertools
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from .workers import Lost, Processes, Threads, Workers
 _TASK_SECONDS, _MOST_TASK_RUNS = 0.25, 512
 _FIRST_SAVE, _LONGEST_UNSAVED = 1.0, 15.0  # seconds; the wait doubles from one to the other
 _MOST_UNSAVED_ROWS = 50_000
+_CASES_IN_A_PILE = 64
 _FAILURES_SHOWN = 10
 
 
@@ -180,13 +182,19 @@ class Session:
             case, seeds, lacking, self._name, folders, self._fail_fast, self._shows_progress
         )
 
-    def _seed_ranges(self, workers: Workers) -> Iterator[Task]:
+    def _piles(self, workers: Workers) -> Iterator[Iterator[Task]]:
+        for _, own in itertools.groupby(self._missing(self._suspects), lambda one: one[0].instance):
+            while cases := list(itertools.islice(own, _CASES_IN_A_PILE)):
+                yield self._seed_ranges(cases, workers)
+
+    def _seed_ranges(self, cases: list[tuple], workers: Workers) -> Iterator[Task]:
         """A task for each range of seeds, sized by how long the learner has been taking."""
-        for case, seeds, lacking in self._missing(self._suspects):
-            low, most = 0, _MOST_TASK_RUNS / len(case.prefixes)
+        for case, seeds, lacking in cases:
+            low = 0
             while low < len(seeds):
                 pace = self._seconds_per_seed.get(case.learner.name, _TASK_SECONDS)
-                size = min(_TASK_SECONDS / pace, most, -(-len(seeds) // workers.jobs))
+                runs = min(_MOST_TASK_RUNS, (self._missing_runs - self.finished) / workers.jobs)
+                size = min(_TASK_SECONDS / pace, runs / len(case.prefixes))
                 own = slice(low, low := low + max(int(size), 1))
                 yield self._task(case, seeds[own], lacking[own])
 
@@ -204,15 +212,15 @@ class Session:
         """
         while next(self._missing(), None) and not (self._fail_fast and self._failures):
             alone = next(self._missing(self._suspects), None) is None
-            tasks = self._single_runs() if alone else self._seed_ranges(workers)
-            self._hand_out(workers, tasks, alone, bar)
+            piles = [self._single_runs()] if alone else self._piles(workers)
+            self._hand_out(workers, piles, alone, bar)
 
     def _hand_out(
-        self, workers: Workers, tasks: Iterator[Task], alone: bool, bar: Progress
+        self, workers: Workers, piles: Iterable[Iterator[Task]], alone: bool, bar: Progress
     ) -> None:
         saved_at = clock.now()
         try:
-            for outcome in workers.outcomes(tasks, alone):
+            for outcome in workers.outcomes(piles, alone):
                 if isinstance(outcome, Lost):
                     self._take_loss(outcome, alone)
                 elif outcome:

@@ -19,9 +19,12 @@ from typing import Any, NamedTuple
 from joblib.externals.loky import ProcessPoolExecutor
 
 from ..notes import FOLLOWER
+from .dealing import Dealer
 from .tasks import Outcome, Task, perform
 
 _TICK = 0.1  # seconds
+_SHORT_TASK = 1.0  # seconds; a longer one should not wait in one process while another is idle
+_OWN_PROCESS = -1
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -33,7 +36,7 @@ class Lost(NamedTuple):
 
 
 class Workers:
-    """A place is where one task can run. Each kind of worker says what its places are."""
+    """A place is where one task can run or wait. It is a pair of a process and a number."""
 
     jobs: int
     most_at_once = float("inf")
@@ -57,23 +60,22 @@ class Workers:
         raise NotImplementedError
 
     def outcomes(
-        self, tasks: Iterable[Task], alone: bool
+        self, piles: Iterable[Iterator[Task]], alone: bool
     ) -> Generator[Outcome | Lost | None, None, None]:
         """Outcomes as they arrive, and None at each tick without one."""
-        waiting: Iterator[Task] = iter(tasks)
-        arrivals, task = queue.SimpleQueue[Any](), next(waiting, None)
+        arrivals, dealer = queue.SimpleQueue[Any](), Dealer(piles)
         busy: dict[Any, tuple[Any, Task]] = {}
-        while task or busy:
+        while busy or dealer.has_tasks():
             places = self.places(alone)
             for place in list(filter(self.has_gone, busy)):
                 future, lost = busy.pop(place)
                 future.cancel()
                 yield Lost(lost, "it left the cluster")
             for place in places:
-                if task and place not in busy and len(busy) < self.most_at_once:
+                if place not in busy and len(busy) < self.most_at_once and dealer.has_tasks():
+                    task = dealer.deal(place[0])
                     busy[place] = (future := self.submit(task, place)), task
                     future.add_done_callback(lambda done, at=place: arrivals.put((at, done)))
-                    task = next(waiting, None)
             try:
                 place, future = arrivals.get(timeout=_TICK)
             except queue.Empty:
@@ -84,7 +86,7 @@ class Workers:
 
 
 class Processes(Workers):
-    """Worker processes. Each has its own pool, so a crash loses one task and shows which.
+    """Worker processes. Each has its own pool, so a crash shows which task was under way.
 
     `objects` are the plug-ins that a process cannot import.
     """
@@ -94,26 +96,25 @@ class Processes(Workers):
         self._objects, self._is_quiet = objects, is_quiet
 
     def places(self, alone: bool) -> list[Any]:
-        return list(range(self.jobs))
+        return [(process, 0) for process in range(self.jobs)]
 
     def submit(self, task: Task, place: Any) -> Any:
-        if place not in self._pools:
+        if (process := place[0]) not in self._pools:
             limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
-            limits[FOLLOWER] = "yes" if place or self._is_quiet else ""
-            self._pools[place] = ProcessPoolExecutor(
+            limits[FOLLOWER] = "yes" if process or self._is_quiet else ""
+            self._pools[process] = ProcessPoolExecutor(
                 1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )
         try:
-            return self._pools[place].submit(perform, replace(task, objects=self._objects))
-        except BrokenExecutor:  # it died between two tasks
-            self._pools.pop(place).shutdown(kill_workers=True)
+            return self._pools[process].submit(perform, replace(task, objects=self._objects))
+        except BrokenExecutor:  # it has died since its last task was given
+            self._pools.pop(process).shutdown(kill_workers=True)
             return self.submit(task, place)
 
     def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
         try:
             return future.result()
         except BrokenExecutor as error:
-            self._pools.pop(place).shutdown(kill_workers=True)
             code = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))
             return Lost(task, f"it exited with {code[1]}" if code else "it exited")
 
@@ -123,28 +124,39 @@ class Processes(Workers):
 
 
 class Threads(Workers):
-    """Threads, whose places are negative numbers, until `spread` hands the work to processes."""
+    """Threads, until `spread` hands the work to processes.
+
+    A second task waits for each worker, so that none is idle while the command stores rows.
+    """
 
     def __init__(self, jobs: int) -> None:
         self.jobs, self._pool, self._halt = jobs, ThreadPoolExecutor(jobs), threading.Event()
         self._processes: Processes | None = None
+        self._has_short_tasks = True
 
     def spread(self, objects: dict[str, bytes]) -> None:
         """One thread stays, beside processes for the other cores."""
         self._processes = Processes(self.jobs - 1, objects, is_quiet=True)
+        self._pool.shutdown(wait=False)
+        self._pool = ThreadPoolExecutor(1)
 
     def places(self, alone: bool) -> list[Any]:
-        if self._processes:
-            return self._processes.places(alone) + [-1] * (not alone)
-        return list(range(-2 * self.jobs, 0))  # a task waits for each thread, so that none is idle
+        if not self._processes:
+            return [(_OWN_PROCESS, i) for i in range(2 * self.jobs)]
+        if alone:
+            return self._processes.places(alone)
+        processes = range(_OWN_PROCESS, self.jobs - 1)
+        return [(process, i) for i in range(1 + self._has_short_tasks) for process in processes]
 
     def submit(self, task: Task, place: Any) -> Any:
-        if self._processes and place >= 0:
+        if self._processes and place[0] != _OWN_PROCESS:
             return self._processes.submit(task, place)
         return self._pool.submit(perform, replace(task, cores=self.jobs), self._halt)
 
     def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:
-        return self._processes.result(future, task, place) if self._processes else future.result()
+        found = self._processes.result(future, task, place) if self._processes else future.result()
+        self._has_short_tasks = isinstance(found, Outcome) and found.seconds < _SHORT_TASK
+        return found
 
     def close(self) -> None:
         self._halt.set()

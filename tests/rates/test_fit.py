@@ -7,6 +7,7 @@ import pytest
 from helpers import cli
 
 import fastlmdp as fl
+from fastlmdp.cores import limited_to
 
 
 def curves(shape, decades=(3, 9), seeds=16, noise=0.05, rng=None, **columns):
@@ -216,3 +217,14 @@ def test_json_is_alone_on_stdout(tmp_path):
     )
     assert list(found) == fl.fit_rates(TABLE).column_names
     assert found["exponent"] == fit(TABLE, window=(1e3, 1e9))["exponent"]
+
+
+def test_very_many_seeds_get_the_plain_interval_on_any_number_of_cores():
+    table, found = curves(np.sqrt, seeds=9000, noise=0.1), []
+    for cores in (1, 3):
+        with limited_to(cores):
+            found.append(fit(table))
+    last = table["regret"].to_numpy().reshape(9000, -1)[:, -1]
+    margin = found[0]["curve_high"][-1] - found[0]["curve"][-1]
+    assert margin == pytest.approx(1.96 * last.std() / np.sqrt(9000), rel=0.1)
+    assert found[0] == found[1]

@@ -5,6 +5,7 @@ from helpers import small_spec
 
 import fastlmdp as fl
 from fastlmdp.sweep import pace, workers
+from fastlmdp.sweep.dealing import Dealer
 
 
 def local_family():
@@ -36,3 +37,9 @@ def test_processes_must_be_worth_their_start(models, left, jobs, worth, monkeypa
     monkeypatch.setattr(pace, "_COMPILER", pace._Compiler())
     (own := pace.Pace()).add(pace.Outcome(None, 4.0, models, runs=[(0, 0, 0)] * 4))
     assert own.is_worth_processes(left, jobs) == worth
+
+
+def test_a_process_keeps_to_its_pile_and_joins_the_loneliest_at_the_end():
+    dealer = Dealer(map(iter, ["aaaaaa", "", "bb", "cccccc"]))
+    assert "".join(map(dealer.deal, [0, 1, 1, 1, 0, 2, 3, 2, 3])) == "abbcaacac"
+    assert "".join(map(dealer.deal, [0] * 5)) == "aaccc" and not dealer.has_tasks()
