@@ -26,13 +26,17 @@ figures: rates  ## the figures of docs/findings.md
 	$(RUN) rates --set truth=0 --out $(RESULTS)/rates-reference
 	$(RUN) separation-small --set truth=0 --set learner.probe=true --out $(RESULTS)/separation-reference
 	$(RUN) separation-small --set instance.alpha=0 --out $(RESULTS)/separation-hintless
+	for change in seed=1 seed=2 instance.control_actions=3 instance.contexts=20; do \
+		$(RUN) rates --set $$change --out $(RESULTS)/rates-$$change || exit; done
 	for sweep in two-arms own-runs repeats clinic clinic-forced six-arms ward hindsight memoryless \
 			games priced who-pays; do \
 		$(RUN) analysis/$$sweep.toml --out $(RESULTS)/$$sweep || exit; done
-	for sweep in separation-small hintless random paced commitment inequality-paced optimism-paced; do \
+	for sweep in separation separation-small hintless random paced commitment inequality-paced \
+			optimism-paced; do \
 		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
 	for script in separation controls rates caveats instances bend optimism accuracy divergences \
-			intervals no_list hindsight em_failures fit_intervals memoryless forced_rates who_pays; do \
+			intervals no_list hindsight em_failures fit_intervals memoryless forced_rates who_pays \
+			batching pacing; do \
 		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done
 
 bench: .venv/has-bench

@@ -1,5 +1,7 @@
 """Explore-then-commit where no hint matters, and `directed` where nothing is planted."""
 
+import math
+
 from common import FIGURES, RESULTS, banded, fits
 
 import fastlmdp as fl
@@ -15,7 +17,8 @@ def draw(name: str, titles: dict[str, str], in_window: bool = False) -> None:
                     figure.curve(panel, fit["learner"], *(part[shown] for part in banded(fit)))
                     low, high = fit["curve_low"][-1], fit["curve_high"][-1]
                     print(
-                        f"{sweep}, {fit['learner']}: exponent {fit['exponent']:.3f}; "
+                        f"{sweep}, {fit['learner']}: exponent {fit['exponent']:.3f} "
+                        f"± {(fit['high'] or math.nan) - fit['exponent']:.3f}, {fit['verdict']}; "
                         f"{fit['curve'][-1]:.4g} ({low:.4g} to {high:.4g}) at the end"
                     )
 

@@ -1,7 +1,7 @@
-"""The directed learner's two rates, and its controls. `separation` is drawn too, if it was run."""
+"""The directed learner's two rates, and its controls. Each sweep is drawn if it was run."""
 
 import numpy as np
-from common import FIGURES, GREY, RESULTS, banded, columns, fits, means, worst_bound
+from common import FIGURES, GREY, RESULTS, banded, columns, fits, means, slope, worst_bound
 
 import fastlmdp as fl
 
@@ -11,7 +11,7 @@ SPAN = 4  # checkpoints on either side of a local slope, which is a decade
 
 
 def by_probe(sweep: str, **options: object) -> dict[bool, dict]:
-    return {fit["parameters"]["probe"]: fit for fit in fits(sweep, **options)}
+    return {fit["parameters"].get("probe", True): fit for fit in fits(sweep, **options)}
 
 
 def local_slopes(episodes: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,7 +27,8 @@ def draw(sweep: str, control_actions: int) -> None:
     bound = worst_bound(episodes, control_actions, largest=0.7, alpha=0.9)
     with fl.paper_figure(FIGURES / sweep, panels=2, height=3.6, stacked=True) as figure:
         figure.axes[1].set(yscale="linear", ylim=(0.35, 1.05), yticks=[0.4, 0.6, 0.8, 1])
-        for probe, label in LABELS.items():
+        for probe in sorted(found, reverse=True):
+            label = LABELS[probe]
             figure.curve(0, label, *(part[shown] for part in banded(found[probe])))
             figure.curve(1, label, *local_slopes(episodes, found[probe]["curve"][shown]))
         figure.curve(0, "lower bound", episodes, bound, **GREY)
@@ -39,11 +40,18 @@ def draw(sweep: str, control_actions: int) -> None:
         )
         figure.axes[1].set(xlabel="episodes $K$", ylabel="local slope")
     print(sweep)
-    for window in WINDOWS:
+    for window in (one for one in WINDOWS if one[1] <= episodes[-1]):
         for probe, fit in by_probe(sweep, window=window).items():
             interval = f"{fit['exponent']:.3f} ({fit['low']:.3f} to {fit['high']:.3f})"
-            print(f"  {LABELS[probe]}, K from {window[0]:.0e}: {interval}; {fit['reason']}")
-    report_ratios(found)
+            print(f"  {LABELS[probe]}, K from {window[0]:.0e}: {interval}")
+            print(f"    {fit['seeds']} seeds, {fit['verdict']}: {fit['reason']}")
+    places, slopes = local_slopes(episodes, found[True]["curve"][shown])
+    listed = (f"{k:.0e}: {one:.2f}" for k, one in zip(places[::4], slopes[::4], strict=True))
+    print("  local slopes at K =", ", ".join(listed))
+    inside = (WINDOWS[0][0] <= episodes) & (episodes <= WINDOWS[0][1])
+    print(f"  the bound, in the first window: {slope(episodes[inside], bound[inside]):.3f}")
+    if False in found:
+        report_ratios(found)
     ratios = found[True]["curve"][shown] / bound
     print(f"  directed / bound: {ratios.min():.1f} to {ratios.max():.1f}")
 
@@ -77,9 +85,13 @@ def report_reference() -> None:
     )
 
 
-if (RESULTS / "separation").exists():
-    draw("separation", 16)
-draw("separation-small", 8)
+for sweep, control_actions in {
+    "separation-large": 26,
+    "separation": 16,
+    "separation-small": 8,
+}.items():
+    if (RESULTS / sweep).exists():
+        draw(sweep, control_actions)
 if (RESULTS / "separation-reference").exists():
     report_reference()
 if (RESULTS / "separation-hintless").exists():

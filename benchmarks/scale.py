@@ -29,11 +29,12 @@ for seed in range(2):
 """
 DIRECTED = """
 import time, fastlmdp as fl
-fl.learn(fl.hard_family(16, 2, 4), learner="directed", episodes=10**4)
+fl.learn(fl.hard_family(16, 2, 6), learner="directed", episodes=10**4)
 models = fl.hard_family(16, 2, 16, epsilon=0.02, alpha=0.9)
-for task, episodes in [("planning 131,073 models", 1), ("a run on them", 10**11)]:
+for task, episodes, seeds in [("planning 131,073 models", 1, 1), ("four runs on them", 10**11, 4)]:
     wall, cpu = time.perf_counter(), time.process_time()
-    fl.learn(models, learner="directed", episodes=episodes)
+    for seed in range(seeds):
+        fl.learn(models, learner="directed", episodes=episodes, seed=seed)
     print(f"  {task}: {time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} CPU s")
 """
 PLANNING = """
