@@ -91,6 +91,7 @@ def directed(world, members, seed, nats=0.1, probe=True, batch=0.0, delta=0.05):
         w, others = odds / (1 + odds.sum()), np.flatnonzero(odds)
         rest, w[leader] = w.sum(), 1 / (1 + odds.sum())
         mixtures = [[(w[k], plans[k][i]) for k in np.flatnonzero(w)] for i in symbols]  # line 4
+        world.generator.random(7)  # they choose among blocks of models, and here there is one
         drawn = world.generator.choice(others, 7, p=w[others] / rest) if rest else []  # line 5
         candidates = [(w[leader], leader), *((rest / 7, k) for k in drawn)]
         probes = dict.fromkeys(b for _, k in candidates for b in [*plans[k], blind[k]])  # line 6

@@ -42,7 +42,7 @@ def test_long_runs_show_progress_are_handed_back_and_keep_their_rows(
     monkeypatch.setattr(  # all seeds in one block
         session.Session,
         "_seed_ranges",
-        lambda self, _: (self._task(*missing) for missing in self._missing()),
+        lambda self, cases, _: (self._task(*missing) for missing in cases),
     )
     found = fl.read_results(fl.run_sweep(spec_of(learner), tmp_path / "slow", jobs=1))
     assert found.equals(expected) and blocks == [1, 1, 1]
