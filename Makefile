@@ -1,6 +1,7 @@
 PYTHON ?= python3
 RESULTS ?= results
 FIGURES ?= docs/figures
+HIV = $(abspath $(DATA))/hiv/training.csv
 BIN := .venv/bin
 RUN = $(BIN)/fastlmdp run
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
@@ -21,7 +22,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-figures: rates  ## the figures of docs/findings.md
+figures: rates  ## the figures of docs/findings.md; DATA names the folder of the public files
 	$(BIN)/fastlmdp plot $(RESULTS)/rates --columns 2 --out $(FIGURES)
 	$(RUN) rates --set truth=0 --out $(RESULTS)/rates-reference
 	$(RUN) separation-small --set truth=0 --set learner.probe=true --out $(RESULTS)/separation-reference
@@ -31,9 +32,14 @@ figures: rates  ## the figures of docs/findings.md
 	for sweep in two-arms own-runs repeats clinic clinic-forced six-arms ward hindsight memoryless \
 			games priced who-pays; do \
 		$(RUN) analysis/$$sweep.toml --out $(RESULTS)/$$sweep || exit; done
-	for sweep in separation separation-small hintless random paced commitment inequality-paced \
-			optimism-paced; do \
+	for sweep in separation-large separation separation-small hintless random paced commitment \
+			inequality-paced optimism-paced; do \
 		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
+ifdef DATA
+	for sweep in hiv hiv-long; do \
+		$(RUN) analysis/$$sweep.toml --set instance.file=$(HIV) --out $(RESULTS)/$$sweep || exit; done
+	HIV=$(HIV) $(BIN)/python analysis/hint.py $(RESULTS) $(FIGURES)
+endif
 	for script in separation controls rates caveats instances bend optimism accuracy divergences \
 			intervals no_list hindsight em_failures fit_intervals memoryless forced_rates who_pays \
 			batching pacing; do \
