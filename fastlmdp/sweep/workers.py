@@ -9,6 +9,7 @@ import os
 import queue
 import re
 import signal
+import sys
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
@@ -16,7 +17,7 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from ..notes import FOLLOWER
 from .dealing import Dealer
@@ -173,5 +174,7 @@ def _follow(parent: int) -> None:
             time.sleep(2 * _TICK)
         os._exit(1)
 
+    # Loky takes growth by 300 MB for a leak and replaces the worker, which would lose its plans.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

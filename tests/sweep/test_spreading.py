@@ -1,5 +1,9 @@
 """A long sweep moves from threads to processes, and its rows stay the same."""
 
+import os
+import time
+from contextlib import closing
+
 import pytest
 from helpers import small_spec
 
@@ -43,3 +47,17 @@ def test_a_process_keeps_to_its_pile_and_joins_the_loneliest_at_the_end():
     dealer = Dealer(map(iter, ["aaaaaa", "", "bb", "cccccc"]))
     assert "".join(map(dealer.deal, [0, 1, 1, 1, 0, 2, 3, 2, 3])) == "abbcaacac"
     assert "".join(map(dealer.deal, [0] * 5)) == "aaccc" and not dealer.has_tasks()
+
+
+@pytest.mark.slow
+def test_a_process_that_grows_keeps_what_it_has_built(monkeypatch):
+    def hoard(task):
+        if task.sweep == "large":
+            os.hoarded = b"x" * 400_000_000
+            time.sleep(1.1)  # loky looks at a worker's memory once a second
+        return os.getpid()
+
+    monkeypatch.setattr(workers, "perform", hoard)
+    with closing(workers.Processes(1, {})) as pool:
+        tasks = [workers.Task(None, None, None, size) for size in ("small", "large", "small")]
+        assert len({pool.submit(task, (0, 0)).result() for task in tasks}) == 1
