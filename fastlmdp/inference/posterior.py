@@ -1,10 +1,11 @@
 """The posterior over a finite class, from a uniform prior."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, Longs
+from ..kernels.jit import Floats, Ints, Longs, kernel
 from .evidence import Evidence
 
 # Either share would come to far less than one of a run's 1e14 episodes.
@@ -44,10 +45,17 @@ def leader_of(evidence: Evidence) -> int:
     return int(best[evidence.rank[best].argmin()])
 
 
+@kernel
+def _exponentiate(values: Floats) -> None:
+    """NumPy's exp rounds differently with AVX-512, and a last digit can decide between probes."""
+    for i in range(len(values)):
+        values[i] = math.exp(values[i])
+
+
 def posterior_of(evidence: Evidence) -> Posterior:
     leader = leader_of(evidence)
     odds = evidence.scores[: len(evidence.order)] - evidence.scores[leader]
-    np.exp(odds, out=odds)
+    _exponentiate(odds)
     odds[leader] = 0.0
     rest = float(odds.sum())
     negligible = odds <= (_NEGLIGIBLE * rest if rest > _CERTAIN else np.inf)
