@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from .code_digest import code_digest
 from .errors import InputError, unknown
 
 _OBJECTS: dict[str, Any] = {}  # by name: those that another process could not import
+_SEARCHING = threading.Lock()  # Python 3.11 fails if two threads clear its import caches at once
 
 
 def is_plugin(name: str) -> bool:
@@ -20,8 +22,9 @@ def is_plugin(name: str) -> bool:
 
 def search_in(*folders: str | Path) -> None:
     """Let plug-ins be found in these folders, after everything installed."""
-    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
-    importlib.invalidate_caches()
+    with _SEARCHING:
+        sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+        importlib.invalidate_caches()
 
 
 def name_of(given: Any) -> str:
