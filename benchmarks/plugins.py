@@ -1,14 +1,11 @@
 """Episodes a second of the learners in examples/, one episode a round on 33 models.
 
-Beside them are the built-in learners, and plug-ins without `knowledge` in the baseline version.
+Beside them are the built-in learners, and the same plug-ins without `knowledge` or `compiled`.
 """
 
 import dataclasses
 import importlib
-import json
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -66,25 +63,14 @@ def rates(learners: dict[str, tuple[str | type, float]]) -> dict[str, float]:
     return dict(zip(learners, np.max(turns, axis=0).tolist(), strict=True))
 
 
-def in_the_baseline() -> None:
-    fl.declare = lambda **keywords: lambda learner: learner  # it may not know `compiled`
-    learners = {"sampling": (Unaided, 5000), "Q-learning": (example("q_learning:QLearning"), 500)}
-    print(json.dumps(rates(learners)))
-
-
 def main() -> None:
-    from baseline import BASELINE, baseline_environment
-
     names = ["greedy:Greedy", "tempered:Tempered", "omle:OMLE", "q_learning:QLearning"]
     greedy, tempered, omle, q_learning = map(example, names)
     seconds(in_python(greedy), 10)  # loads the engine's kernels
     for learner in (greedy, tempered, omle, q_learning):
         first, again = seconds(learner, 10), min(seconds(learner, 10) for _ in range(3))
         print(f"{learner.__name__} compiles in {first:.1f} s; its next run takes {again:.3f} s")
-    with tempfile.TemporaryDirectory() as scratch:
-        command, env = [sys.executable, "-P", __file__, "old"], baseline_environment(Path(scratch))
-        old = json.loads(subprocess.check_output(command, env=env))
-    speeds = {f"{name} in {BASELINE}": rate for name, rate in old.items()} | rates(
+    speeds = rates(
         {
             "greedy": ("greedy", 3e6),
             "compiled greedy": (greedy, 3e6),
@@ -92,6 +78,8 @@ def main() -> None:
             "compiled sampling": (tempered, 1e6),
             "omle-informed": ("omle-informed", 2e6),
             "compiled OMLE": (omle, 2e6),
+            "sampling without knowledge": (Unaided, 5000),
+            "Q-learning in Python": (in_python(q_learning), 500),
             "sampling with knowledge, in Python": (Aided, 5e4),
             "the tempered example, in Python": (in_python(tempered), 3e4),
             "compiled Q-learning": (q_learning, 1e5),
@@ -101,13 +89,13 @@ def main() -> None:
         ("compiled greedy", "greedy"),
         ("compiled sampling", "posterior-informed"),
         ("compiled OMLE", "omle-informed"),
-        ("sampling with knowledge, in Python", f"sampling in {BASELINE}"),
-        ("the tempered example, in Python", f"sampling in {BASELINE}"),
-        ("compiled Q-learning", f"Q-learning in {BASELINE}"),
+        ("sampling with knowledge, in Python", "sampling without knowledge"),
+        ("the tempered example, in Python", "sampling without knowledge"),
+        ("compiled Q-learning", "Q-learning in Python"),
     ]:
         ratio = speeds[name] / speeds[other]
         print(f"{name:<36} {speeds[name]:>11,.0f}  {ratio:>7.2f} × {other} ({speeds[other]:,.0f})")
 
 
 if __name__ == "__main__":
-    in_the_baseline() if sys.argv[1:] else main()
+    main()

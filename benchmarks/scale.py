@@ -1,11 +1,8 @@
 """Whole commands and large problems. Each is measured in a process of its own.
 
 python benchmarks/scale.py [NAME ...]
-
-The main commands are measured in the baseline version too.
 """
 
-import itertools
 import os
 import signal
 import subprocess
@@ -14,10 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from baseline import BASELINE, baseline_environment
-
-COMMAND = [sys.executable, "-P", "-m", "fastlmdp"]
-VERSIONS = {"": os.environ}
+COMMAND = [sys.executable, "-m", "fastlmdp"]
 LARGE_CLASS = """
 import time, fastlmdp as fl
 started = time.perf_counter()
@@ -102,28 +96,25 @@ def run(sweep: str, folder: Path, *more: str) -> list:
 
 
 def start(folder: Path) -> None:
-    for version, env in VERSIONS.items():
-        cold = env | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
-        for state in ("cold cache", "warm", "warm"):
-            measure(f"{version}smoke, {state}", run("smoke", folder), env=cold)
+    cold = os.environ | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+    for state in ("cold cache", "warm", "warm"):
+        measure(f"smoke, {state}", run("smoke", folder), env=cold)
     measure("--help", [*COMMAND, "--help"])
 
 
 def rates(folder: Path) -> None:
     measure("rates, one job", run("rates", folder, "--jobs", "1"))
-    for version, env in VERSIONS.items():
-        measure(f"{version}rates, two jobs", run("rates", folder, "--jobs", "2"), env=env)
+    measure("rates, two jobs", run("rates", folder, "--jobs", "2"))
 
 
 def classes(folder: Path) -> None:
-    for (version, env), controls in itertools.product(VERSIONS.items(), (8, 16)):
-        command = [sys.executable, "-P", "-c", LARGE_CLASS.format(2, controls)]
-        measure(f"{version}{controls} control actions, two seeds", command, True, env=env)
+    for controls in (8, 16):
+        command = [sys.executable, "-c", LARGE_CLASS.format(2, controls)]
+        measure(f"{controls} control actions, two seeds", command, True)
 
 
 def directed(folder: Path) -> None:
-    for version, env in VERSIONS.items():
-        measure(f"{version}directed", [sys.executable, "-P", "-c", DIRECTED], True, env=env)
+    measure("directed", [sys.executable, "-c", DIRECTED], True)
 
 
 def million(folder: Path) -> None:
@@ -189,8 +180,6 @@ if __name__ == "__main__":
         )
     }
     with tempfile.TemporaryDirectory() as scratch:
-        VERSIONS[f"{BASELINE}: "] = baseline_environment(Path(scratch))
-        for env in VERSIONS.values():  # compiles
-            subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True, env=env)
+        subprocess.run(run("smoke", Path(scratch)), check=True, capture_output=True)  # compiles
         for name in sys.argv[1:] or benchmarks:
             benchmarks[name](Path(scratch))

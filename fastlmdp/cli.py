@@ -111,6 +111,9 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
     ] = None,
     fail_fast: Annotated[bool, Option("--fail-fast", help="Stop at the first failed run.")] = False,
+    keep: Annotated[
+        bool, Option("--keep", help="The edit to a learner changed no result: keep its runs.")
+    ] = False,
 ) -> None:
     """Do the runs that the results folder lacks, then fit and draw."""
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
@@ -120,9 +123,9 @@ def run(
         from .commands import sweeps
 
         if dry_run:
-            sweeps.dry_run(spec, overrides or [], folder, jobs, share)
+            sweeps.dry_run(spec, overrides or [], folder, jobs, share, keep)
         else:
-            sweeps.run(spec, overrides or [], folder, jobs, share, dask, fail_fast)
+            sweeps.run(spec, overrides or [], folder, jobs, share, dask, fail_fast, keep)
     except KeyboardInterrupt:
         _leave(130, f"Interrupted. Finished runs are in {folder}. Run the same command to resume.")
     except RunsFailed as error:

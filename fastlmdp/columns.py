@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 LABELS = {"run_id": "string", "learner": "string", "seed": "int64", "truth": "int64"}
 
-# What a run measures at each checkpoint. Every stored part has these.
+# What a run measures at each checkpoint.
 _FIRST_MEASURES = {
     "regret": "double",
     "blind_regret": "double",
@@ -18,6 +18,7 @@ _FIRST_MEASURES = {
 MEASURES = _FIRST_MEASURES | dict.fromkeys(["optimum_gap", "regret_error", "policy_gap"], "double")
 PER_DECADE = 4  # checkpoints, unless a spec asks for more
 TOTAL = "total_episodes"  # the K of a run, where a sweep has several
+STREAM = "stream"  # the key of a run's random numbers
 
 RESERVED = (*LABELS, "episode", *_FIRST_MEASURES)  # no parameter may have one of these names
 
@@ -26,13 +27,17 @@ def measure_index(name: str) -> int:
     return list(MEASURES).index(name)
 
 
-def measure_column(name: str, parameters: Collection[str]) -> str:
-    """A column that a parameter's name hides gets an underscore."""
-    hidden = name not in RESERVED and name.lower() in map(str.lower, parameters)
-    return name + "_" * hidden
+def free_name(name: str, taken: Collection[str]) -> str:
+    """One of our names gives way to a user's, by gaining underscores. SQL ignores letter case."""
+    lowered = {one.lower() for one in taken}
+    while name.lower() in lowered:
+        name += "_"
+    return name
 
 
 def checkpoint_columns(parameters: Collection[str], logs: Collection[str] = ()) -> dict[str, str]:
     """The episode, the measures, then what plug-ins log."""
-    kinds = MEASURES | dict.fromkeys(logs, "double")
-    return {"episode": "int64"} | {measure_column(name, parameters): kinds[name] for name in kinds}
+    kinds = {"episode": "int64"} | MEASURES | dict.fromkeys(logs, "double")
+    return {
+        name if name in RESERVED else free_name(name, parameters): kinds[name] for name in kinds
+    }

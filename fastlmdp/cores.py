@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from .errors import whole_number
 from .interrupt import breathe, watched
 
 Value = TypeVar("Value")
@@ -19,6 +20,10 @@ def all_cores() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def checked_jobs(jobs: int | None) -> int:
+    return all_cores() if jobs in (None, -1) else whole_number("jobs", jobs, 1, 4096)
 
 
 def usable_cores() -> int:

@@ -32,10 +32,6 @@ NonNegative = Annotated[Real, Field(ge=0)]
 Probability = Annotated[Real, Field(ge=0, le=1)]
 FailureChance = Annotated[Real, Field(gt=0, lt=1)]
 
-# Marks a parameter that a released learner or family has gained: `Annotated[Real, LATER]`. At its
-# default it stays out of run ids and results, so that the folders of earlier releases extend.
-LATER = "added after a release"
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PLAIN: dict[Any, Any] = {int: Whole, "int": Whole, float: Real, "float": Real}
 
@@ -115,19 +111,6 @@ class Parameters:
         if (one and type(one.default) is float) or (type(value) is float and abs(value) >= 2**63):
             return value
         return _whole_float_as_int(value)
-
-    @property
-    def later_defaults(self) -> dict[str, Any]:
-        """The defaults of the parameters that are marked LATER."""
-        return {
-            name: one.default
-            for name, one in self.named.items()
-            if any(mark is LATER for mark in getattr(one.annotation, "__metadata__", ()))
-        }
-
-    def without_later_defaults(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        later = self.later_defaults.items()
-        return {name: value for name, value in settings.items() if (name, value) not in later}
 
     def is_whole(self, name: str) -> bool:
         """Whether a parameter is an integer, so that the values of a range must be rounded."""

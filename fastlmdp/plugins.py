@@ -1,19 +1,23 @@
 """Users' own families and learners, named as "module:attribute", or given as objects."""
 
-import functools
-import hashlib
 import importlib
+import pickle
 import sys
 import threading
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from .code_digest import code_digest
+from .code_digest import Code, code_of
 from .errors import InputError, unknown
+from .user_modules import Sources, receive
 
 _OBJECTS: dict[str, Any] = {}  # by name: those that another process could not import
-_SEARCHING = threading.Lock()  # Python 3.11 fails if two threads clear its import caches at once
+_FROM_MODULES: dict[int, Any] = {}  # by id; after an edit, these stand for their newer selves
+_THIS_PROCESS = uuid.uuid4().hex
+_SEARCHING = threading.RLock()  # Python 3.11 fails if two threads clear its import caches at once
 
 
 def is_plugin(name: str) -> bool:
@@ -44,37 +48,61 @@ def registered(given: Any) -> str:
     """The name by which this function, class or name is known from now on."""
     name = name_of(given)
     own = _in_its_module(name) if isinstance(given, str) else given
-    if own is _in_its_module(name) and not name.startswith("__main__:"):
-        if own is not None:
-            _OBJECTS.pop(name, None)
-    elif own is not None:
+    if own is None:
+        return name
+    if name.startswith("__main__:") or not (
+        own is _in_its_module(name) or id(own) in _FROM_MODULES
+    ):
         _OBJECTS[name] = own
+    else:
+        _OBJECTS.pop(name, None)
+        _FROM_MODULES[id(own)] = own
     return name
 
 
-def packed(names: Iterable[str]) -> dict[str, bytes]:
-    """Those of the plug-ins that must travel to another process."""
+def current_code(name: str) -> Code:
+    """Of a plug-in. If its files were edited since they were imported, that happens again first."""
+    code_of(name, load_plugin(name))
+    return code_of(name, load_plugin(name))  # the import may have replaced the plug-in
+
+
+class Parcel(NamedTuple):
+    """The plug-ins of one sweep, on their way to other processes."""
+
+    objects: dict[str, bytes | None]  # None for one that is imported
+    sources: Sources
+    sender: str
+    serial: str
+
+
+_unpacked: Parcel | None = None
+
+
+def packed(names: Iterable[str], sources: Sources) -> Parcel:
     import cloudpickle
 
-    found = {}
-    for name in _OBJECTS.keys() & names:
+    objects: dict[str, bytes | None] = dict.fromkeys(names)
+    for name in _OBJECTS.keys() & objects.keys():
         try:
-            found[name] = cloudpickle.dumps(_OBJECTS[name])
+            objects[name] = cloudpickle.dumps(_OBJECTS[name])
         except Exception as error:
             raise InputError(f"cannot send {name} to a worker: {error}. Use one job") from error
-    return found
+    return Parcel(objects, sources, _THIS_PROCESS, uuid.uuid4().hex)
 
 
-def unpack(objects: dict[str, bytes]) -> None:
-    _OBJECTS.update({name: _unpickled(data) for name, data in objects.items()})
-
-
-@functools.lru_cache(maxsize=32)
-def _unpickled(data: bytes) -> Any:
-    """Once, so that a compiled class is compiled once."""
-    import cloudpickle
-
-    return cloudpickle.loads(data)
+@contextmanager
+def unpacked(parcel: Parcel | None) -> Iterator[None]:
+    """Inside, `load_plugin` gives the parcel's plug-ins, even if the worker serves other sweeps."""
+    global _unpacked
+    with _SEARCHING:
+        if parcel and parcel.sender != _THIS_PROCESS and parcel != _unpacked:
+            receive(parcel.sources)
+            for name, data in parcel.objects.items():
+                _OBJECTS.pop(name, None)
+                if data:
+                    _OBJECTS[name] = pickle.loads(data)
+            _unpacked = parcel
+        yield
 
 
 def load_plugin(name: str) -> Any:
@@ -93,17 +121,3 @@ def load_plugin(name: str) -> Any:
         public = (key for key, value in vars(module).items() if callable(value) and key[0] != "_")
         raise unknown(f"function or class in {module_name}:", attribute, public)
     return getattr(module, attribute)
-
-
-def plugin_file(name: str) -> Path | None:
-    """The file of a plug-in that has been loaded, if it stands at the top of one."""
-    file = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None)
-    return Path(file) if file and load_plugin(name) is _in_its_module(name) else None
-
-
-def plugin_digest(name: str) -> str:
-    """It changes when the plug-in is edited."""
-    file = plugin_file(name)
-    if file and file.is_file():
-        return hashlib.sha256(file.read_bytes()).hexdigest()
-    return code_digest(load_plugin(name))

@@ -24,7 +24,7 @@ STYLE_BY_NAME = {
 
 
 def traits_by_name(name: str, parameters: Collection[str] | None = None) -> Traits:
-    """The fallback where nothing is declared: for plug-ins, older folders and users' curves.
+    """The fallback where nothing is declared: for plug-ins and users' curves.
 
     Without `parameters`, it may have any.
     """

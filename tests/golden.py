@@ -31,8 +31,8 @@ LEARNERS = {
 GRIDS = {"explore-commit": {"stop": [1.0, 0.3, 0.0]}, "golden_plugins:Patient": {"stop": [5, 50]}}
 
 
-# These five came after the first release, and their rounds are Python, so their runs are shorter.
-LATER_LEARNERS = {
+# The rounds of these five are Python, so their runs are shorter.
+PYTHON_LEARNERS = {
     "directed": {},
     "em-greedy": {},
     "em-bootstrap": {"temperature": 2.0},
@@ -79,14 +79,14 @@ CASES = {
     "learn-many-histories": lambda: fl.learn(
         long_class(), 4, learner="explore-commit", episodes=10**6, batch=0.02, stop=0, slack=0.2
     ),
-    "sweep-later": lambda: swept(SMALL | {"states": 2, "horizon": 2}, 10**6, 0.5, LATER_LEARNERS),
-    "learn-later": lambda: learnt(golden_plugins.maze(40), 7, 10**4, 1.0, LATER_LEARNERS),
+    "sweep-python": lambda: swept(SMALL | {"states": 2, "horizon": 2}, 10**6, 0.5, PYTHON_LEARNERS),
+    "learn-python": lambda: learnt(golden_plugins.maze(40), 7, 10**4, 1.0, PYTHON_LEARNERS),
     "learn-discounted": lambda: learnt(
         fl.random_family(2, 2, models=3),
         1,
         1000,
         1.0,
-        dict([*LATER_LEARNERS.items()][1:]),
+        dict([*PYTHON_LEARNERS.items()][1:]),
         planning={"discount": 0.7},
     ),
 }

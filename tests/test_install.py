@@ -110,21 +110,6 @@ def test_code_for_a_plain_processor_is_right_and_is_cached_apart(tmp_path):
     assert 2 * len(folders(NUMBA_CPU_NAME="generic")) == len(folders(NUMBA_CPU_FEATURES="-fma"))
 
 
-@pytest.mark.parametrize(
-    "gone",
-    ["numba.core.codegen.JITCodeLibrary", "numba.core.caching.IndexDataCacheFile._data_path"],
-)
-def test_without_one_of_numbas_private_names_kernels_compile_the_plain_way(gone):
-    use = "import fastlmdp as fl; fl.LMDP"
-    if gone.endswith("Library"):  # Numba itself can do without this name, so it can compile
-        use = PLAN
-    done = subprocess.run(
-        [sys.executable, "-c", f"import numba; del {gone}; {use}"], capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stderr.count("compiled the plain way") == 1, done.stderr
-    assert done.stdout.split()[1:] == ["0.125"] * (use == PLAN)
-
-
 def test_with_numbas_compiler_switched_off_it_refuses_in_a_sentence(tmp_path):
     said = cli("run", "smoke", status=2, cwd=tmp_path, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert said.stderr.count("\n") == 1 and "NUMBA_DISABLE_JIT is set" in said.stderr

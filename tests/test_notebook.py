@@ -53,19 +53,24 @@ except KeyboardInterrupt:
 """
 
 
-def test_a_notebooks_objects_run_in_workers_resume_and_show_an_edit(tmp_path):
+def test_a_notebooks_objects_run_in_workers_resume_and_follow_an_edit(tmp_path):
     zero = "fl.lower_bound(family(1), 10);"
     first = said([DEFINED.format(1), "sweep(seeds=2)", zero, zero, INTERRUPTED], tmp_path)
     assert "nothing to learn" in first[2] and "nothing to learn" in first[3] and "heard" in first[4]
     replay = "print(fl.replay('out', fl.read_results('out')['run_id'][0]).faithful)"
     cells = [
-        "\n\n" + DEFINED.format(1),
+        "\n\n" + DEFINED.format("1  # a comment"),
         "sweep(seeds=4)",
         DEFINED.format(0.5),
-        "sweep(seeds=4)",
         replay,
+        "sweep(seeds=4); sweep('fresh', seeds=4)",
+        DEFINED.format(0.5).replace("return self.knowledge.leader", "return [0, 1, 2][1:][0]"),
+        "sweep('fresh', seeds=4)",
     ]
     again = said(cells, tmp_path)
-    assert "edited" not in again[1] and "__main__:family has been edited" in again[3]
-    assert "False" in again[4] and "has been edited since" in again[4]
-    assert len(fl.read_results(tmp_path / "out")["run_id"].unique()) == 4
+    assert "set aside" not in again[1] and "4 runs are set aside" in again[4]
+    assert "False" in again[3] and "__main__:family gives other models" in again[3]
+    assert "since __main__:Leader was edited" in again[6]
+    assert fl.read_results(tmp_path / "out").equals(
+        fl.read_results(tmp_path / "fresh/superseded/1")
+    )

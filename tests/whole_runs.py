@@ -7,8 +7,9 @@ import pytest
 from fastlmdp.kernels.random import stream
 from fastlmdp.kernels.simd import padded
 from fastlmdp.kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton
-from fastlmdp.model.drawing import draw_by_context, draw_counts
+from fastlmdp.model.drawing import draw_counts
 from fastlmdp.model.graphs import PolicyGraph
+from fastlmdp.model.hindsight import with_contexts
 
 
 def branch(model, policy, symbol):
@@ -80,6 +81,7 @@ class World:
         self.truth, self.episodes, self.played = truth, episodes, 0
         self.rng = stream(np.random.SeedSequence([seed, 2]))
         self.generator = np.random.default_rng([*self.rng, 0])  # for the learner's own draws
+        self.context_rng = stream(np.random.SeedSequence([*self.rng, 2]))
         self.optima = np.array([naive.best_value(truth, informed) for informed in (True, False)])
         self.regrets = np.zeros(2)
         marks = {min(round(10 ** (j / 4)), episodes) for j in range(57)}
@@ -100,7 +102,8 @@ class World:
 
     def draw(self, mixtures, count, informed=True, hindsight=False):
         tree = as_tree(self.truth.layout, mixtures, informed)
-        return (draw_by_context if hindsight else draw_counts)(self.truth, tree, count, self.rng)
+        drawn = draw_counts(self.truth, tree, count, self.rng)
+        return with_contexts(self.truth, drawn, self.context_rng) if hindsight else drawn
 
     def report(self, known, through):
         """A checkpoint inside a round shows what was known before it, and one at its end after."""

@@ -13,16 +13,17 @@ from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
 from ..rates.question import Question
 from ..rates.sources import load
-from ..sweep.results import episode_counts, mixed_versions, part_paths, read_manifest, survey
+from ..sweep.bound_files import SUPERSEDED
+from ..sweep.parts import run_starts
+from ..sweep.results import episode_counts, mixed_versions, open_results, part_paths
 
 
 def status(folder: Path) -> None:
-    manifest = read_manifest(folder)
-    (done, damaged), parts, spec = survey(folder, manifest), part_paths(folder), manifest["spec"]
-    lacking = manifest["runs"] - len(done)
+    manifest, damaged = (results := open_results(folder)).manifest, list[str]()
+    done = sum(len(run_starts(table)) for table in results.tables(damaged))
+    parts, spec, lacking = part_paths(folder), manifest["spec"], manifest["runs"] - done
     print(
-        f"{folder}: {len(done):,} of {manifest['runs']:,} runs done"
-        + ("" if lacking else ", complete")
+        f"{folder}: {done:,} of {manifest['runs']:,} runs done" + ("" if lacking else ", complete")
     )
     learners = ", ".join(dict.fromkeys(table["name"] for table in spec["learner"]))
     print(
@@ -32,6 +33,8 @@ def status(folder: Path) -> None:
     print(f"  {len(parts)} parts, {sum(path.stat().st_size for path in parts) / 1e6:.1f} MB")
     for problem in filter(None, [mixed_versions(folder, manifest), *damaged]):
         print(f"  {problem}")
+    if (folder / SUPERSEDED).exists():
+        print(f"  What edits have superseded is in {folder / SUPERSEDED}")
     if lacking:
         print(f"  {lacking:,} runs are missing. Run the sweep's command again to do them.")
 

@@ -10,28 +10,32 @@ import numpy as np
 
 from .. import clock
 from ..columns import TOTAL
-from ..cores import limited_to
+from ..cores import checked_jobs, limited_to
 from ..engine.account import checkpoints
 from ..errors import InputError
 from ..families import FAMILIES
 from ..learners import LEARNERS, find_learner
 from ..notes import duration, say
+from ..sweep.bound_files import set_bounds_aside
+from ..sweep.bounds import add_bound, compute_bounds
 from ..sweep.grids import Grid
-from ..sweep.manifest import joining, manifest_for, resolved_spec
-from ..sweep.results import episode_counts, stored_manifest, survey
+from ..sweep.manifest import manifest_for
+from ..sweep.provenance import with_provenance
+from ..sweep.results import IdSet, episode_counts, stored_results
 from ..sweep.runs import give_advice, label, learner_settings, missing_runs, require_memory
-from ..sweep.session import Session, checked_jobs, checked_shard
+from ..sweep.session import Session, checked_shard
 from ..sweep.spec import Spec, load_spec
 from ..sweep.spec_files import shipped_sweeps
+from ..sweep.superseded import Review
 
 _LONG = 86_400  # seconds
 
 
 def run(
     given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
-    dask: str | None, fail_fast: bool,
+    dask: str | None, fail_fast: bool, keep: bool = False,
 ) -> None:  # fmt: skip
-    session = Session(spec := load_spec(given, overrides), folder, shard, fail_fast)
+    session = Session(spec := load_spec(given, overrides), folder, shard, fail_fast, keep)
     started = clock.now()
     store = session.run(jobs, dask, show_progress=True, apart=True)
     done, total = len(store.done), store.manifest["runs"]
@@ -46,17 +50,11 @@ def run(
 
         try:
             with limited_to(checked_jobs(jobs)):
-                add_bound = partial(_add_bound, session.spec, folder, jobs)
-                fit_and_draw(folder, add_bound, _unbound(spec), _spec_option(spec, given))
+                bound_on = partial(add_bound, session.spec, store.manifest, folder, jobs, True)
+                fit_and_draw(folder, bound_on, _unbound(spec), _spec_option(spec, given))
         except InputError as error:
             say(f"No fit is possible: {error}")
     give_advice(spec)
-
-
-def _add_bound(spec: Spec, folder: Path, jobs: int | None, metric: str) -> None:
-    from ..sweep.bounds import add_bound
-
-    add_bound(spec, folder, jobs, True, metric)
 
 
 def _spec_option(spec: Spec, given: str) -> list[str]:
@@ -84,14 +82,16 @@ def bound(
     from ..rates.bounds import bound_curves
     from ..rates.fit import fit_all
     from ..rates.question import Question
-    from ..sweep.bounds import compute_bounds
     from .folders import draw
 
-    spec = joining(load_spec(given, overrides, needs_learner=False), stored_manifest(folder))
+    spec = with_provenance(load_spec(given, overrides, needs_learner=False), "bound")
+    manifest = manifest_for(spec, stored.manifest if (stored := stored_results(folder)) else None)
+    if not stored:  # else the bounds stay with the runs, until `run` sets both aside
+        set_bounds_aside(folder, manifest)
     metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1
-    compute_bounds(spec, folder, metric, jobs, shown=True)
+    compute_bounds(spec, manifest, folder, jobs, True, metric)
     episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
-    data: Any = bound_curves(folder, resolved_spec(spec), metric, episodes)
+    data: Any = bound_curves(folder, manifest["spec"], manifest["bounds"][metric], metric, episodes)
     data.total = TOTAL if several else None
     fits = fit_all(data, Question())
     print(report.as_json(fits) if as_json else report.as_text(fits), flush=True)
@@ -100,15 +100,21 @@ def bound(
 
 
 def dry_run(
-    given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int]
-) -> None:
+    given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
+    keep: bool = False,
+) -> None:  # fmt: skip
     from ..sweep.forecast import forecast
 
     spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
     require_memory(spec)
-    spec = joining(spec, stored := stored_manifest(folder))
-    manifest, left = manifest_for(spec, folder, stored), Counter[str]()
-    for case, _, lacking in missing_runs(spec, shard, survey(folder, manifest)[0]):
+    spec, stored = with_provenance(spec, "forecast"), stored_results(folder)
+    manifest = manifest_for(spec, stored.manifest if stored else None, keep)
+    done, left = IdSet(), Counter[str]()
+    if stored:
+        done = (review := Review(stored, manifest, keep)).usable()
+        if review.leaving:
+            print(f"{review.leaving:,} runs would be set aside, since {review.why}.")
+    for case, _, lacking in missing_runs(spec, shard, done):
         left[case.learner.name] += int(lacking.sum())
     print(
         f"{manifest['runs']:,} runs of {episode_counts(manifest)} episodes, "
@@ -153,7 +159,7 @@ def _describe(grid: Grid) -> str:
             return " | ".join(texts)
         return f"{len(texts)} values from {texts[0]} to {texts[-1]}"
 
-    whole = grid.all_axes
+    whole = grid.axes
     axes = (f"{name} = {shown(whole[name])}" for name in sorted(whole) if whole[name] != [None])
     return f"{grid.name}: {', '.join(axes)}"
 

@@ -24,6 +24,7 @@ SET_AND_ESTIMATE = ("confidence_size", "truth_in_set", "estimate", "policy_gap")
 class Learner:
     play: Callable[..., Floats]  # from a Run and its annotated parameters to the run's measures
     traits: Traits
+    revision: int = 1  # raise it when the law of its runs changes, so that stored ones are redone
     is_python: bool = False  # its rounds hold the GIL, so threads would not run it side by side
     keeps_episodes: bool = False  # all distinct ones of a run, so its memory can grow with K
     has_hindsight: bool = False  # it is told contexts, so the lower bound does not bind it

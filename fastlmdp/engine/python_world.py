@@ -4,7 +4,7 @@ import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ import numpy as np
 from ..columns import MEASURES
 from ..interrupt import breathe
 from ..kernels.jit import Floats
-from ..model.drawing import draw_by_context, draw_counts, draw_each, episodes_of
+from ..kernels.random import stream
+from ..model.drawing import draw_counts, draw_each
 from ..model.episodes import Episodes
 from ..model.graphs import PolicyGraph, TooManyHistories
+from ..model.hindsight import with_contexts
 from ..model.layout import MOST_NUMBERS
+from ..model.paths import episodes_of
 from ..model.playing import played
 from ..model.policy import GraphPolicy, Policy, as_policy
 from ..notes import note
@@ -35,8 +38,9 @@ class PythonWorld:
         logs: Sequence[Callable[[], float]] = (), hindsight: bool = False, blind: bool = False,
     ) -> None:  # fmt: skip
         """`recommend` and `logs` are called at checkpoints. `hindsight` gives episodes contexts."""
-        self._recommend, self._logs = recommend, logs
-        self._hindsight, self._blind = hindsight, blind
+        self._recommend, self._logs, self._blind = recommend, logs, blind
+        # Contexts have random numbers of their own, so that being told them moves no episode.
+        self.context_rng = stream(np.random.SeedSequence([*run.rng, 2])) if hindsight else None
         self._run, self._truth, self._account = run, run._truth, run.open_account(len(logs))
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._last_score: float | None = None  # until a policy has had to be scored
@@ -80,9 +84,10 @@ class PythonWorld:
                 graph = policy.graph(model.layout, model.vectors, _MOST_HISTORIES)
         self._round_end = end = self._run.played + count
         self._ask_learner(end - 1)  # the checkpoints inside a round show what was known before it
-        yield from (
-            self._scored(given, count) if graph is None else self._exact(policy, graph, count)
-        )
+        drawn = self._scored(given, count) if graph is None else self._exact(policy, graph, count)
+        if self.context_rng is not None:
+            drawn = map(partial(with_contexts, model, rng=self.context_rng), drawn)
+        yield from drawn
         self.report(end)
 
     def report(self, through: int) -> None:
@@ -118,18 +123,18 @@ class PythonWorld:
         most = MOST_NUMBERS // (4 * model.horizon + 8) if planning.tolerance is None else portion
         if count <= most or self._truth.typical_episodes <= most:
             charge_and_report(self._account, value, count, self._round_end - 1)
-            yield (draw_by_context if self._hindsight else draw_counts)(model, graph, count, rng)
+            yield draw_counts(model, graph, count, rng)
             return
         for low in range(0, count, portion):
             breathe()
             size = min(portion, count - low)
             charge_and_report(self._account, value, size, self._round_end - 1)
-            yield (draw_by_context if self._hindsight else draw_each)(model, graph, size, rng)
+            yield draw_each(model, graph, size, rng)
 
     def _scored(self, policy: Any, count: int) -> Iterator[Episodes]:
         """Regret is estimated from the episodes. A score can beat the optimum by chance."""
         model, account = self._truth.model, self._account._replace(least_gap=-math.inf)
-        for contexts, paths in played(model, as_policy(policy), count, self._run.rng):
+        for _, paths in played(model, as_policy(policy), count, self._run.rng):
             inside = account.checkpoints - self._run.played
             cuts = inside[(inside > 0) & (inside < len(paths))]
             for scores, own in zip(
@@ -148,7 +153,7 @@ class PythonWorld:
                     del self._recent[next(iter(self._recent))]
                 account.latest[REGRET_ERROR] = math.sqrt(self._variance)
                 charge_and_report(account, float(scores.mean()), len(scores), self._round_end - 1)
-            yield episodes_of(model, paths, contexts=contexts if self._hindsight else None)
+            yield episodes_of(model, paths)
 
     @cached_property
     def _scorer(self) -> Scorer:

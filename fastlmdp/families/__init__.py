@@ -21,6 +21,7 @@ class Family:
     build: Callable[..., Any]
     size: Callable[..., int] | None = None  # checks the parameters without building a large class
     worst_over: tuple[str, ...] = ()  # the default axes of a fit
+    revision: int = 1  # raise it when its models change, so that stored runs are redone
 
     @cached_property
     def parameters(self) -> Parameters:

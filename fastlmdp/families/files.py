@@ -1,7 +1,7 @@
 """Families made from users' model files."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..formats.files import ModelFile
 from ..model.edits import with_common_payoffs, with_contexts
 from ..model.layout import require_room, require_same_sizes
 from ..model.model_class import ModelClass, require_class_size
-from ..parameters import LATER, Count, Probability, Seed, Switch, Whole
+from ..parameters import Count, Probability, Seed, Switch, Whole
 from .channels import noisy_label
 
 
@@ -40,7 +40,7 @@ def chosen_contexts(
     strength: Probability = 0.5,
     instance_seed: Seed = 0,
     start: Whole | None = None,
-    hide_rewards: Annotated[Switch, LATER] = True,
+    hide_rewards: Switch = True,
 ) -> ModelClass:
     """Each candidate is another seeded choice of the file's contexts.
 

@@ -15,7 +15,6 @@ from ..rates.fit import fit_all
 from ..rates.question import Question
 from ..rates.report import save_fits
 from ..rates.sources import Source, load
-from ..sweep.results import read_manifest
 from .plots import plot_fits
 
 _OF_PLOT = ("columns", "notes", "bound")
@@ -58,11 +57,9 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
         raise InputError("a bound needs the models, so bound=True needs a results folder")
     fits = fit_all(data, question)
     for metric in missing_bounds(data, fits):
-        from ..sweep.bounds import compute_bounds
-        from ..sweep.stored_spec import stored_spec
+        from ..sweep.bounds import add_stored_bound
 
-        folder = Path(data.name)
-        compute_bounds(stored_spec(read_manifest(folder), None), folder, metric, None, shown=True)
+        data.bounds[metric] = add_stored_bound(Path(data.name), metric)
     for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
         note(warning)
     stem, table = file_names(fits, question.wanted)

@@ -108,7 +108,8 @@ class HistoryTree:
         return totals[: self.groups], totals[self.groups :]
 
 
-def require_small(models: ModelClass, members: int, groups: int, informed: bool) -> None:
+def building_steps(models: ModelClass, members: int, groups: int, informed: bool) -> float:
+    """About how much work a tree takes. It is infinite past the limits on time and memory."""
     layout, outlook = models.layout, outlook_of(models)
     choices, width = outlook.nodes * layout.actions, models.tables.pool.shape[1]
     numbers = choices * (layout.symbols if informed else 1) * (2 * groups + 1) + 2 * outlook.nodes
@@ -116,10 +117,14 @@ def require_small(models: ModelClass, members: int, groups: int, informed: bool)
     steps += (
         outlook.draws * min(outlook.most_sets, members) * (1 + layout.symbols) * (2 + width / 4)
     )
-    if numbers > MOST_NUMBERS or steps > _MOST_STEPS:
+    return math.inf if numbers > MOST_NUMBERS or steps > _MOST_STEPS else steps
+
+
+def require_small(models: ModelClass, members: int, groups: int, informed: bool) -> None:
+    if building_steps(models, members, groups, informed) == math.inf:
         raise TooLargeError(
-            f"this needs every history, and there are up to {outlook.nodes:.3g} of them for "
-            f"{members:,} models, which is past the limit",
+            f"this needs every history, and there are up to {outlook_of(models).nodes:.3g} of them "
+            f"for {members:,} models, which is past the limit",
             "Reduce the horizon, the actions or the models.",
         )
 

@@ -17,7 +17,7 @@ from ..kernels.tables import FIRST_STEP_CELL, START_CELL, Automaton
 from ..model.graphs import automaton_of
 from ..model.layout import outcomes_of_cells
 from ..model.model_class import ModelClass
-from .history_tree import HistoryTree, require_small
+from .history_tree import HistoryTree, building_steps, require_small
 from .posterior import Posterior
 
 _MOST_NATS = 30.0  # for each episode that rules a model out
@@ -25,11 +25,18 @@ _BARGAINS = 3
 
 
 class ProbeSearch:
-    """Its `automaton` is the given one, followed by every probe that has been found."""
+    """Its `automaton` is the given one, followed by every probe that has been found.
 
-    def __init__(self, models: ModelClass, automaton: Automaton, candidates: int) -> None:
+    If a search `is_required`, a class that is too large for one is refused.
+    """
+
+    def __init__(
+        self, models: ModelClass, automaton: Automaton, candidates: int, is_required: bool
+    ) -> None:
         count = min(candidates, len(models))
-        require_small(models, count, count, informed=True)
+        self.steps = building_steps(models, count, count, informed=True)  # of one search
+        if is_required:
+            require_small(models, count, count, informed=True)
         self.automaton, self._models, self._roots = automaton, models, dict[bytes, int]()
         self._tree_of = functools.lru_cache(maxsize=2)(self._tree_of)  # type: ignore[method-assign]
 

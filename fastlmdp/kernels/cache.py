@@ -69,9 +69,9 @@ def _settings() -> str:
 
 
 @functools.cache
-def cache_folder(file: Path, is_plain: bool) -> Path | None:
+def cache_folder(file: Path) -> Path | None:
     """A writable folder for the kernels of `file` on this processor, or None."""
-    digest = hashlib.sha256(f"{_settings()} {is_plain}".encode())
+    digest = hashlib.sha256(_settings().encode())
     for one in files_behind(file):
         digest.update(_digest_of(one))
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fastlmdp")

@@ -1,14 +1,12 @@
 """All that leans on Numba's private names: leaner compiling, and a cache that notices damage.
 
-Importing this fails if one of those names is gone, and jit.py then compiles the plain way.
+pyproject.toml caps the version of Numba for that reason. Run the tests before you raise the cap.
 """
 
 import hashlib
-import inspect
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +14,9 @@ import numba
 from llvmlite import binding
 from numba.core import ir
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.cpu import CPUTargetOptions
 from numba.core.ir_utils import build_definitions, replace_vars
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
@@ -178,23 +175,3 @@ class _QuickCache(FunctionCache):
 def check_cached_files(compiled: Any) -> None:
     compiled._cache.__class__ = _QuickCache
     compiled._cache._cache_file.__class__ = _CheckedFiles
-
-
-def _require_private_names() -> None:
-    """Raises AttributeError for one that is gone. Overriding it would go unnoticed."""
-    library = JITCodeLibrary(JITCPUCodegen("probe"), "probe")
-    attrgetter(
-        "_codegen._tm", "_final_module", "_finalized", "_optimize_final_module",
-        "_finalize_final_module", "_get_module_for_linking", "enable_object_caching",
-    )(library)  # fmt: skip
-    files = IndexDataCacheFile("", "", None)
-    attrgetter("_open_for_write", "_load_index", "_load_data", "_index_path", "_data_path")(files)
-    attrgetter("_load_overload")(FunctionCache)
-    attrgetter("create_pipeline_tuning_options", "create_pass_builder")(binding)
-    attrgetter(*OPTIONS, "no_cpython_wrapper")(CPUTargetOptions)
-    attrgetter("get_call_template", "_cache")(CPUDispatcher(_is_whole))
-    if list(inspect.signature(Compiler).parameters)[2] != "library":
-        raise AttributeError("the compiler's third argument is not its library")
-
-
-_require_private_names()

@@ -5,9 +5,7 @@ argument.
 """
 
 import inspect
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..notes import FOLLOWER, note
+from . import internals
 from .cache import cache_folder
 
 Floats = NDArray[np.float64]
@@ -37,32 +35,20 @@ if numba.config.DISABLE_JIT:
         "compiled, so unset it"
     )
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
-try:
-    from . import internals
-
-    _OPTIONS, _IS_PLAIN = _OPTIONS | internals.OPTIONS, False
-except (ImportError, AttributeError, TypeError) as error:
-    _IS_PLAIN = True
-    if not os.environ.get(FOLLOWER):
-        note(
-            f"Numba {numba.__version__} lacks a name that fastlmdp uses ({error}), so kernels are "
-            "compiled the plain way. Results are the same, but come more slowly."
-        )
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"} | internals.OPTIONS
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder = cache_folder(Path(inspect.getfile(function)), _IS_PLAIN)
+    folder = cache_folder(Path(inspect.getfile(function)))
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
         compiled = numba.njit(nogil=True, cache=bool(folder), **options, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
-    if folder and not _IS_PLAIN:
-        with suppress(AttributeError):  # its files then go unchecked, as Numba's own do
-            internals.check_cached_files(compiled)
+    if folder:
+        internals.check_cached_files(compiled)
     return compiled
 
 
@@ -82,25 +68,17 @@ def without_type_checks(compiled: Any) -> Any:
 
 def learner_loop(function: Function) -> Function:
     """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
-    if _IS_PLAIN:
-        return kernel(function)
     return kernel(function, pipeline_class=internals.LoopCompiler)
-
-
-def _helper(function: Function, **options: bool) -> Function:
-    if _IS_PLAIN:
-        return numba.njit(**options, **_OPTIONS)(function)
-    return internals.helper(function, options | _OPTIONS)
 
 
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, into its callers."""
-    return _helper(function, forceinline=True)
+    return internals.helper(function, _OPTIONS | {"forceinline": True})
 
 
 def apart(function: Function) -> Function:
     """Like `inline`, for a large function that has several callers or is seldom reached."""
-    return _helper(function)
+    return internals.helper(function, _OPTIONS)
 
 
 def thin(function: Function) -> Function:

@@ -17,6 +17,9 @@ long once `rest` is below 1e-3, and never for more than 1 + γ n episodes, where
 and γ is `batch` or else 10. With `probe` = false, lines 6 and 8 fall away, and what is left is
 posterior sampling.
 
+By default line 6 searches wherever that is cheap, and wherever the plans have stopped teaching.
+Without it, a class whose plans never test each other would have linear regret.
+
 A price holds for one episode, and a round may have billions. So line 8 gives a probe no more
 episodes than it can still learn from. Without that limit, a probe that tests one model of 100,000
 would take a whole round from the base, which tests them all.
@@ -27,7 +30,6 @@ a tenth to the episodes.
 """
 
 import math
-from typing import Annotated
 
 import numpy as np
 
@@ -44,7 +46,7 @@ from ..inference.shares import Pace, Tradeoffs, choose_shares
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
 from ..model.graphs import PolicyGraph
-from ..parameters import LATER, FailureChance, NonNegative, Positive, Switch
+from ..parameters import FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer
 from ..planning.settings import EXACT, Planning
@@ -53,6 +55,8 @@ from ..traits import Traits
 _DRAWN_CANDIDATES = 7
 _NEARLY_SURE, _LONGER = 1e-3, 20
 _MOST_GROWTH, _STALLED_GROWTH = 10.0, 0.1
+_QUICK_SEARCH, _SLOW_SEARCH = 1e5, 3e6  # in steps: about as long as a round takes, and as ten do
+_NEVER = 1e22  # episodes; information that comes this slowly is rounding
 
 
 def directed(
@@ -61,7 +65,7 @@ def directed(
     probe: Switch = True,
     batch: NonNegative = 0.0,
     delta: FailureChance = 0.05,
-    search: Annotated[Switch, LATER] = False,
+    search: Switch | None = None,
 ) -> Floats:
     models, branches = run.models, class_branches(run.models)
     pricer = Pricer(models, branches.automaton)
@@ -69,14 +73,22 @@ def directed(
     knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
     world = new_world(run, menu_of_one(PolicyGraph(branches.automaton, 0)))
     rng, stall = run.generator(), _Stall(len(models), nats)
-    searcher = ProbeSearch(models, branches.automaton, 1 + _DRAWN_CANDIDATES) if search else None
+    searcher = None
+    if probe and search is not False:
+        searcher = ProbeSearch(models, branches.automaton, 1 + _DRAWN_CANDIDATES, bool(search))
     while run.played < run.episodes:  # line 2
         posterior = posterior_of(knowledge.evidence)  # line 3
         drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)
         candidates = np.append(posterior.leader, drawn)  # line 5
         probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
         tradeoffs = priced(pricer, branches, posterior, candidates, probes)  # line 7
-        if searcher and len(drawn):  # lines 6 and 7 again, with the prices so far as a guide
+        # Line 8 needs to know how much information line 9 will wait for.
+        wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
+        pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
+        chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
+        affordable = math.inf if search else _worth_searching(wanted, information, run.played)
+        if searcher and len(drawn) and searcher.steps < affordable:
+            # Lines 6 to 8 again, with the prices so far as a guide.
             known, regret = searcher.automaton, tradeoffs.regret
             found = searcher.probes(
                 posterior, drawn, 2 * tradeoffs.information / (regret or math.inf)
@@ -86,10 +98,7 @@ def directed(
                 mixer = Mixer(models.layout, searcher.automaton, branches.tables)
             probes = np.union1d(probes, found)
             tradeoffs = priced(pricer, branches, posterior, candidates, probes)
-        # Line 8 needs to know how much information line 9 will wait for.
-        wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
-        pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
-        chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
+            chosen, shares, information = choose_shares(tradeoffs, pace)
         base = base_policy(mixer, branches, posterior)  # line 4
         world = with_policy(world, with_probes(mixer, base, probes, chosen, shares))
         needed = wanted / information if information > 0 else math.inf  # line 9
@@ -97,6 +106,13 @@ def directed(
             needed = max(needed, _STALLED_GROWTH * run.played)
         play_and_learn(world, knowledge, 1 + min(needed, pace.longest), posterior.leader)
     return measures(run, world)
+
+
+def _worth_searching(wanted: float, information: float, played: int) -> float:
+    """The steps that line 6 may spend by default. The less the plans teach, the more it may."""
+    if information * _NEVER < wanted:
+        return math.inf
+    return _SLOW_SEARCH if information * _MOST_GROWTH * played < wanted else _QUICK_SEARCH
 
 
 def base_policy(mixer: Mixer, branches: Branches, posterior: Posterior) -> Ints:
@@ -176,7 +192,7 @@ class _Stall:
         return self._rounds > self._most
 
 
-def _check(probe: bool, search: bool = False, **others: object) -> None:
+def _check(probe: bool, search: bool | None, **others: object) -> None:
     if search and not probe:
         raise InputError("search looks for probes, so it needs probe = true")
 

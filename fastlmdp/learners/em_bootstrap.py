@@ -8,18 +8,16 @@
     5      play the best informed policy of θ for 1 + ⌊γ n⌋ episodes, and add them to D
 
 Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 widens the draws. Even
-so, a run can stay with a wrong policy for good, unless it is `forced` to play at random, as in
-em_greedy.py.
+so, a run could stay with a wrong policy for good. So it is `forced` to play some episodes at
+random, as in em_greedy.py.
 """
-
-from typing import Annotated
 
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
 from ..inference.refitting import Fitted
 from ..kernels.jit import Floats
-from ..parameters import LATER, Count, NonNegative, Positive
+from ..parameters import Count, NonNegative, Positive
 from ..traits import Traits
 from .em_greedy import Forcing
 
@@ -29,7 +27,7 @@ def em_bootstrap(
     batch: NonNegative = 0.25,
     fitted_contexts: Count | None = None,
     temperature: Positive = 4.0,
-    forced: Annotated[NonNegative, LATER] = 0.0,
+    forced: NonNegative = 1.0,
 ) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
     world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))

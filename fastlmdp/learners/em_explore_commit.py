@@ -19,7 +19,7 @@ from ..kernels.jit import Floats
 from ..parameters import Count, NonNegative, Positive
 from ..planning.bonus import BonusPlanner
 from ..traits import Traits
-from .explore_commit import EXPLORE_COMMIT, explore, explore_then_commit
+from .explore_commit import EXPLORE_COMMIT, explore, explore_then_commit, threshold
 
 
 class _FittingExplorer:
@@ -66,21 +66,21 @@ class _FittingExplorer:
         return self._world.committed_to(self._best_informed()) if commits else self._world.measures
 
 
-def _play_stops(run: Run, stops: Sequence[float], **settings: Any) -> list[Floats]:
-    return explore_then_commit(_FittingExplorer(run, **settings), stops)
+def _play_stops(run: Run, stops: Sequence[float | None], **settings: Any) -> list[Floats]:
+    thresholds = [threshold(stop, run.episodes) for stop in stops]
+    return explore_then_commit(_FittingExplorer(run, **settings), thresholds)
 
 
 def em_explore_commit(
     run: Run,
     fitted_contexts: Count | None = None,
-    stop: NonNegative = 0.1,
+    stop: NonNegative | None = None,
     ridge: Positive = 1e-3,
     nats: Positive = 4.0,
     batch: NonNegative = 0.25,
 ) -> Floats:
-    return explore_then_commit(_FittingExplorer(run, fitted_contexts, ridge, nats, batch), [stop])[
-        0
-    ]
+    pace = {"nats": nats, "batch": batch}
+    return _play_stops(run, [stop], fitted_contexts=fitted_contexts, ridge=ridge, **pace)[0]
 
 
 EM_EXPLORE_COMMIT = Learner(

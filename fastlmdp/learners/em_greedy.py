@@ -1,4 +1,4 @@
-"""Greedy play on a model that is fitted by EM. It needs no list, and explores only if `forced`.
+"""Greedy play on a model that is fitted by EM. It needs no list, and explores only at random.
 
     1  D = ∅
     2  until K episodes are played:
@@ -11,7 +11,6 @@ play as makes that ⌊`forced` · √(A n)⌋ of the first n episodes, by its en
 
 import math
 from collections.abc import Iterator
-from typing import Annotated
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from ..inference.refitting import Fitted
 from ..kernels.jit import Floats
 from ..model.episodes import Episodes
 from ..model.lmdp import LMDP
-from ..parameters import LATER, Count, NonNegative
+from ..parameters import Count, NonNegative
 from ..traits import Traits
 
 
@@ -47,7 +46,7 @@ def em_greedy(
     run: Run,
     batch: NonNegative = 0.25,
     fitted_contexts: Count | None = None,
-    forced: Annotated[NonNegative, LATER] = 0.0,
+    forced: NonNegative = 1.0,
 ) -> Floats:
     knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
     world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))

@@ -20,7 +20,8 @@ symbol given the history so far, and Λ = λ0 I + Σ b bᵀ over D, for each (t,
 Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until its log-likelihood
 trails the highest by `slack`, which is at most β. We depart from the print in these ways:
 
-- `stop` and `ridge` are parameters. The printed formulas apply with `constants` = "paper".
+- `stop` and `ridge` are parameters, and `stop` is 10 / K^(1/3) by default. The printed formulas
+  apply with `constants` = "paper".
 - Line 11 takes the likeliest model, whose best informed policy is played to the end of the run.
 - With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
 - With `nats` above 0, it plays 1 + ⌊`nats` / E[Σ bonus²]⌋ instead. That bounds the expected growth
@@ -29,7 +30,7 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..engine.account import BONUS, ESTIMATE, Account, episodes_played
 from ..engine.learner import SET_AND_ESTIMATE, Learner, Settings
@@ -62,14 +63,14 @@ from ..inference.posterior import leader_of
 from ..kernels.jit import Floats, learner_loop, thin, without_type_checks
 from ..kernels.tables import Automaton
 from ..model.graphs import NO_MIX, PolicyGraph
-from ..parameters import LATER, FailureChance, NonNegative, Positive
+from ..parameters import FailureChance, NonNegative, Positive
 from ..planning.belief_graph import BeliefGraph, belief_graph
 from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
 from ..planning.settings import Planning
 from ..theory.constants import constants_for
 from ..traits import Traits
 
-_STOP, _RIDGE = 0.1, 1e-3
+_RIDGE = 1e-3
 _HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family
 _WORK_PER_ACTION, _WORK_PER_STEP = 4, 16  # nanoseconds, by which the world times its pauses
 _NATS_TO_DOUBLE = 1000  # roughly what it takes to double the episodes, for forecasts
@@ -92,6 +93,11 @@ def explore(
         if not play_best(state):  # line 7
             break
     return _OUT_OF_EPISODES
+
+
+def threshold(stop: float | None, episodes: int) -> float:
+    """ε_pe. By default it falls like K^(-1/3), as in Theorem 4.4, and is 0.1 at K = 1e6."""
+    return 0.1 * (1e6 / episodes) ** (1 / 3) if stop is None else stop
 
 
 def explore_then_commit(explorer: Any, stops: Sequence[float]) -> list[Floats]:
@@ -213,35 +219,36 @@ class _ListExplorer:
 
 
 def _play_stops(
-    run: Run, stops: Sequence[float], ridge: float, delta: float, constants: str, accuracy: Any,
-    **pace: float,
+    run: Run, stops: Sequence[float | None], ridge: float, delta: float, constants: str,
+    accuracy: Any, **pace: float,
 ) -> list[Floats]:  # fmt: skip
+    thresholds = [threshold(stop, run.episodes) for stop in stops]
     if constants == "paper":  # the input line
         printed = constants_for(run.models, run.contexts, accuracy, run.episodes, delta)
-        stops, ridge = [printed["stop"]] * len(stops), printed["ridge"]
-    return explore_then_commit(_ListExplorer(run, ridge, delta, **pace), stops)
+        thresholds, ridge = [printed["stop"]] * len(stops), printed["ridge"]
+    return explore_then_commit(_ListExplorer(run, ridge, delta, **pace), thresholds)
 
 
 def explore_commit(
     run: Run,
     batch: NonNegative = 0.0,
-    stop: NonNegative = _STOP,
+    stop: NonNegative | None = None,
     ridge: Positive = _RIDGE,
     slack: NonNegative = 2.0,
     delta: FailureChance = 0.05,
     constants: Literal["practical", "paper"] = "practical",
     accuracy: Positive | None = None,
-    nats: Annotated[NonNegative, LATER] = 0.0,
+    nats: NonNegative = 0.0,
 ) -> Floats:
     """With constants = "paper", `stop` and `ridge` follow from `accuracy` as printed."""
     pace = {"slack": slack, "batch": batch, "nats": nats}
     return _play_stops(run, [stop], ridge, delta, constants, accuracy, **pace)[0]
 
 
-def _check(constants: str, accuracy: float | None, stop: float, ridge: float, **_: Any) -> None:
+def _check(constants: str, accuracy: float | None, stop: Any, ridge: float, **_: Any) -> None:
     if (constants == "paper") != (accuracy is not None):
         raise InputError('accuracy and constants = "paper" go together: give both or neither')
-    if constants == "paper" and (stop, ridge) != (_STOP, _RIDGE):
+    if constants == "paper" and (stop, ridge) != (None, _RIDGE):
         raise InputError('constants = "paper" sets stop and ridge: leave them out')
 
 
@@ -262,7 +269,7 @@ def _objection(planning: Planning) -> str | None:
 
 def _last_round(account: Account, settings: Settings) -> float:
     """A forecast of the episode at which line 6 stops the loop."""
-    bonus, stop = account.latest[BONUS], settings["stop"]
+    bonus, stop = account.latest[BONUS], threshold(settings.get("stop"), account.checkpoints[-1])
     if bonus > 0 and stop > 0 and settings.get("constants") != "paper":
         return max(episodes_played(account), 1) * (bonus / stop) ** 2  # bonuses fall like 1/√n
     return math.inf

@@ -84,10 +84,10 @@ def learn(
         "seed": pa.array([seed]),
         "truth": pa.array([true.index if true.index >= 0 else None], pa.int64()),
     }
-    plain = bool | int | float | str
+    plain = bool | int | float | str | None
     labels |= {
         name: pa.array([float(value) if type(value) is int and abs(value) >= 2**63 else value])
-        for name, value in kind.parameters.without_later_defaults(settings).items()
+        for name, value in settings.items()
         if isinstance(value, plain)
     }
     return runs_table(labels, run.checkpoints, measures[None], kind.traits.logs)

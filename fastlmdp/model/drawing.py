@@ -1,6 +1,5 @@
 """Drawing episodes from a model: one by one, or as counts of the distinct ones."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -9,17 +8,18 @@ from ..errors import whole_number
 from ..interrupt import breathe
 from ..kernels.jit import Ints, Longs, Words
 from ..kernels.random import stream
-from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL
 from ..parameters import MOST_EPISODES
 from .blocks import new_block, sample_episodes
 from .episodes import Episodes, labelled
 from .graphs import MOST_HISTORIES, PolicyGraph, TooManyHistories
-from .layout import MOST_NUMBERS, factor_cells, require_room
+from .hindsight import with_contexts
+from .layout import MOST_NUMBERS, require_room
 from .lmdp import LMDP, require_model
+from .paths import episodes_of
 from .pilot import distinct_at_least, pilot_log_chances
 from .playing import played
 from .policy import PolicyLike, as_policy
-from .sampling import Sampler, draw_paths, given_context
+from .sampling import draw_paths
 from .walk import new_walk, sample_counts
 
 _STEPS_PER_CALL = 1 << 22
@@ -72,23 +72,13 @@ def sample(
         with suppress(TooManyHistories):  # listing them must not take longer than playing does
             most = min(count * model.horizon, MOST_HISTORIES)
             graph = policy.graph(model.layout, model.vectors, most)
-            return (draw_by_context if contexts else draw)(model, graph, count, rng)
+            drawn = draw(model, graph, count, rng)
+            return with_contexts(model, drawn, rng) if contexts else drawn
     advice = "Draw fewer episodes. Only a policy with few histories can be batched."
     require_room("The sample", 4 * count * (model.horizon + 2), advice)
     none = np.empty(0, np.int32), np.empty((0, model.horizon + 2), np.int32)
-    drawn, paths = map(np.concatenate, zip(none, *played(model, policy, count, rng), strict=True))
-    return episodes_of(model, paths, contexts=drawn if contexts else None)
-
-
-def draw_by_context(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
-    """As `draw_counts`, with contexts."""
-    generator = np.random.default_rng([*rng, 2])
-    counts = generator.multinomial(count, model.prior)
-    rng[:] = generator.integers(2**64, size=len(rng), dtype=np.uint64)  # so no two calls are alike
-    drawn = np.flatnonzero(counts).astype(np.int32)
-    samplers = ((given_context(model.sampler, m), int(counts[m])) for m in drawn.tolist())
-    paths, repeats, owners = _counted_paths(model, samplers, policy, count, rng)
-    return Episodes.join([episodes_of(model, paths, repeats, drawn[owners])])
+    hidden, paths = map(np.concatenate, zip(none, *played(model, policy, count, rng), strict=True))
+    return episodes_of(model, paths, contexts=hidden if contexts else None)
 
 
 def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
@@ -112,46 +102,24 @@ def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episo
 
 
 def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
-    paths, repeats, _ = _counted_paths(model, [(model.sampler, count)], policy, count, rng)
-    return episodes_of(model, paths, repeats)
-
-
-def _counted_paths(
-    model: LMDP,
-    samplers: Iterable[tuple[Sampler, int]],
-    policy: PolicyGraph,
-    total: int,
-    rng: Words,
-) -> tuple[Ints, Longs, Longs]:
-    """So many episodes from each sampler: the distinct paths, their counts and their samplers."""
-    layout, length, rows, blocks = model.layout, model.horizon + 2, 0, []
+    """The distinct episodes, each with its count."""
+    layout, sampler, length = model.layout, model.sampler, model.horizon + 2
+    rows, blocks = 0, list[tuple[Ints, Longs]]()
     advice = "Draw fewer episodes, or reduce the horizon."
-    is_doubtful = 4 * total * length > MOST_NUMBERS
-    for owner, (sampler, count) in enumerate(samplers):
-        walk, room = new_walk(layout, sampler), min(count + 1, _FIRST_ROWS)
-        while True:
-            paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
-            filled = sample_counts(walk, layout, sampler, *policy, count, rng, paths, counts)
-            blocks.append((paths[:filled].copy(), counts[:filled].copy(), np.full(filled, owner)))
-            rows += filled
-            expected = float(rows)
-            if is_doubtful and rows >= _FIRST_ROWS:  # so that too many are refused at once
-                chances, is_doubtful = np.exp(pilot_log_chances(model, policy)), False
-                expected = distinct_at_least(chances, total)
-            require_room("The distinct episodes", 4 * expected * length, advice)
-            if filled < room:
-                break
-            count, room = 0, min(2 * room, _STEPS_PER_CALL // length)
-            breathe()
-    paths, counts, owners = map(np.concatenate, zip(*blocks, strict=True))
-    return paths, counts, owners
-
-
-def episodes_of(
-    model: LMDP, paths: Ints, counts: Longs | None = None, contexts: Ints | None = None
-) -> Episodes:
-    layout, steps = model.layout, paths[:, 2:]
-    actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
-    side, states = paths[:, 0] - FIRST_SYMBOL, layout.target[paths[:, 1:]]
-    seen = layout.observation[steps]
-    return labelled(model._labels, side, states, actions, seen, counts, contexts)
+    is_doubtful = 4 * count * length > MOST_NUMBERS
+    walk, room = new_walk(layout, sampler), min(count + 1, _FIRST_ROWS)
+    while True:
+        paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
+        to_begin = 0 if blocks else count  # a walk that has begun goes on where it stopped
+        filled = sample_counts(walk, layout, sampler, *policy, to_begin, rng, paths, counts)
+        blocks.append((paths[:filled].copy(), counts[:filled].copy()))
+        rows += filled
+        expected = float(rows)
+        if is_doubtful and rows >= _FIRST_ROWS:  # so that too many are refused at once
+            chances, is_doubtful = np.exp(pilot_log_chances(model, policy)), False
+            expected = distinct_at_least(chances, count)
+        require_room("The distinct episodes", 4 * expected * length, advice)
+        if filled < room:
+            return episodes_of(model, *map(np.concatenate, zip(*blocks, strict=True)))
+        room = min(2 * room, _STEPS_PER_CALL // length)
+        breathe()

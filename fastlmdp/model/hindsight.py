@@ -9,11 +9,10 @@ from ..kernels.jit import Floats, Ints, Longs, Words, inline, kernel
 from ..kernels.random import split
 from ..kernels.simd import multiply, scale
 from ..kernels.tables import PRIOR
-from .drawing import episodes_of
 from .episodes import Episodes
 from .layout import require_room
 from .lmdp import LMDP
-from .paths import paths_of
+from .paths import episodes_of, paths_of
 
 
 def with_contexts(model: LMDP, episodes: Episodes, rng: Words) -> Episodes:

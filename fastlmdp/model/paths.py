@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import InputError
-from ..kernels.jit import Ints, inline, kernel
+from ..kernels.jit import Ints, Longs, inline, kernel
 from ..kernels.simd import at, put
 from ..kernels.tables import (
     CERTAIN,
@@ -13,8 +13,9 @@ from ..kernels.tables import (
     Layout,
 )
 from .checks import refuse_entries
-from .episodes import Episodes, renumbered
+from .episodes import Episodes, labelled, renumbered
 from .labels import ROLES, listing
+from .layout import factor_cells
 from .lmdp import LMDP
 from .payoffs import differ, matched
 
@@ -176,3 +177,13 @@ def _encode_paths(
 @inline
 def _is_outside(value: int, size: int) -> bool:
     return np.uint64(value) >= np.uint64(size)  # type: ignore[return-value]
+
+
+def episodes_of(
+    model: LMDP, paths: Ints, counts: Longs | None = None, contexts: Ints | None = None
+) -> Episodes:
+    layout, steps = model.layout, paths[:, 2:]
+    actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
+    side, states = paths[:, 0] - FIRST_SYMBOL, layout.target[paths[:, 1:]]
+    seen = layout.observation[steps]
+    return labelled(model._labels, side, states, actions, seen, counts, contexts)

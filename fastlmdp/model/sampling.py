@@ -26,15 +26,6 @@ def sampler_of(layout: Layout, vectors: Floats, contexts: int) -> Sampler:
     return Sampler(vectors, slots, prior[0])
 
 
-def given_context(sampler: Sampler, context: int) -> Sampler:
-    """The sampler of one context alone."""
-    vectors = np.zeros((len(sampler.vectors), LANES))
-    vectors[:, 0], vectors[PRIOR, 0] = sampler.vectors[:, context], 1.0
-    # Both slots give context 0. With two, an episode uses as many random numbers as in the whole.
-    sure = np.zeros_like(sampler.prior_slots[:2])
-    return Sampler(vectors, sampler.slots[context : context + 1], sure)
-
-
 def _alias_tables(chances: Floats, first: Ints) -> Words:
     """Each row of `chances` holds distributions side by side, which begin at `first`."""
     keep, results = np.array(chances, order="C"), np.zeros(chances.shape, np.int64)

@@ -23,10 +23,10 @@ CAVEAT = (
 
 
 def bound_curves(
-    folder: Path, spec: Mapping[str, Any], metric: str, episodes: np.ndarray
+    folder: Path, spec: Mapping[str, Any], index: str, metric: str, episodes: np.ndarray
 ) -> Data | None:
     """At these values of K. `spec` is as a manifest has it."""
-    if not (points := stored_bounds(folder, spec, metric)):
+    if not (points := stored_bounds(folder, index)):
         return None
     places = np.searchsorted(points[0]["episode"], episodes)
     return Data(
@@ -40,8 +40,8 @@ def bound_curves(
             for name in points[0]["parameters"]
         },
         spec["fit"] | {"tune_seeds": 0},
-        labels=spec.get("labels", {}),
-        plot=spec.get("plot", {}),
+        labels=spec["labels"],
+        plot=spec["plot"],
         metric=metric,
         spec=dict(spec),
         is_computed=True,
@@ -55,16 +55,15 @@ def _wanted(data: Data, fits: Sequence[Fit]) -> list[str]:
 
 def missing_bounds(data: Data, fits: Sequence[Fit]) -> list[str]:
     """The metrics whose bounds are wanted, and are not in the folder."""
-    return [
-        one for one in _wanted(data, fits) if not stored_bounds(Path(data.name), data.spec, one)
-    ]
+    folder = Path(data.name)
+    return [one for one in _wanted(data, fits) if not stored_bounds(folder, data.bounds[one])]
 
 
 def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]:
     """The bounds that go with these fits of a folder, if its spec asks for them."""
     asked, found = question.settled(data), []
     for metric in _wanted(data, fits):
-        bounds = bound_curves(Path(data.name), data.spec, metric, data.episode)
+        bounds = bound_curves(Path(data.name), data.spec, data.bounds[metric], metric, data.episode)
         if bounds is None:
             flag = " --blind" * (metric != "regret")
             note(f"a bound is missing. `fastlmdp bound SPEC{flag} --out {data.name}` adds it")

@@ -8,30 +8,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrow import from_numbers, to_numbers
-from ..columns import checkpoint_columns, measure_column
+from ..columns import checkpoint_columns, free_name
 from ..errors import InputError, unknown
-from ..formats.columns import Coded, coded, coded_values, constant
+from ..formats.columns import Coded, coded, coded_values
 from ..notes import note
-from ..sweep.later import stored_axes
 from ..sweep.parts import Manifest, run_starts
-from ..sweep.results import mixed_versions, read_manifest, stored_parts, sweeps_truth
+from ..sweep.results import mixed_versions, open_results, sweeps_truth
 from ..traits import Traits
 from .data import METRICS, Data, combined
 from .question import Question, is_among, require_present
 
 
 def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Data:
-    manifest = read_manifest(folder)
+    manifest = (results := open_results(folder)).manifest
     if mixed := mixed_versions(folder, manifest):
         note(mixed)
-    spec, total = manifest["spec"], manifest.get("total_column")
+    spec, total = manifest["spec"], manifest["total_column"]
     names = _metric_columns(folder, manifest, question.metric)
     totals = _wanted_totals(manifest, question)
     own_runs = len(totals) > 1
     parameters = _parameters(manifest, question) + [total] * bool(total)
-    gap = measure_column("optimum_gap", manifest["parameters"])
+    gap = free_name("optimum_gap", manifest["parameters"])
     labels, metrics, stored = [], {name: list[np.ndarray]() for name in names}, 0
-    for part in stored_parts(folder, manifest):
+    for part in results.tables():
         stored += len(run_starts(part))
         if total:
             part = part.filter(pc.is_in(part[total], from_numbers(np.array(totals))))
@@ -62,17 +61,15 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
         spec["fit"] | {"unswept": [one for one in manifest["parameters"] if one not in parameters]},
         optimum_gaps=None if table[gap].null_count == len(table) else to_numbers(table[gap]),
         runs_lacking=manifest["runs"] - stored,
-        traits={name: Traits(**one) for name, one in manifest.get("traits", {}).items()},
-        labels=spec.get("labels", {}),
-        plot=spec.get("plot", {}),
+        traits={name: Traits(**one) for name, one in manifest["traits"].items()},
+        labels=spec["labels"],
+        plot=spec["plot"],
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
         spec=spec,
+        bounds=manifest["bounds"],
         run_ids=np.array(table["run_id"].to_pylist())[:, None] if with_ids else None,
     )
-    for owner in stored_axes(manifest):  # `only` may name a parameter that has no column
-        for name in owner.all_axes.keys() & question.wanted.keys() - data.parameters.keys():
-            data.parameters[name] = constant(owner.all_axes[name][0], len(table))
     if own_runs:
         _join_own_runs(data, str(total))
     return data
@@ -81,7 +78,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
 def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> list[str]:
     if metric is None:
         return list(METRICS)
-    known = list(checkpoint_columns(manifest["parameters"], manifest.get("logs", [])))[1:]
+    known = list(checkpoint_columns(manifest["parameters"], manifest["logs"]))[1:]
     if metric not in known:
         raise InputError(f"{folder}: {unknown('column for the metric', metric, known)}")
     return [metric]
@@ -93,7 +90,7 @@ def _parameters(manifest: Manifest, question: Question) -> list[Any]:
     return ["truth"] * (sweeps_truth(manifest) or "truth" in question.wanted) + [
         name
         for name in manifest["parameters"]
-        if name != manifest.get("total_column")
+        if name != manifest["total_column"]
         and (
             name in question.wanted
             or len({repr(value) for table in tables for value in table.get(name, [])}) > 1
@@ -102,7 +99,7 @@ def _parameters(manifest: Manifest, question: Question) -> list[Any]:
 
 
 def _wanted_totals(manifest: Manifest, question: Question) -> list[int]:
-    totals, column = np.ravel(manifest["spec"]["episodes"]).tolist(), manifest.get("total_column")
+    totals, column = np.ravel(manifest["spec"]["episodes"]).tolist(), manifest["total_column"]
     if column not in question.wanted:
         return totals
     require_present(column, question.wanted[column], coded_values(totals))

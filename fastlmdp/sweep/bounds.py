@@ -1,5 +1,6 @@
 """The lower bound at each instance of a spec. Instances are computed side by side, and once."""
 
+import uuid
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -7,48 +8,47 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
 from ..bound.lower import bound_of, columns_of
-from ..cores import limited_to, side_by_side
+from ..cores import checked_jobs, limited_to, side_by_side
 from ..engine.account import checkpoints
 from ..errors import InputError, TooLargeError
 from ..families import find_family
 from ..interrupt import watched
 from ..notes import note
 from ..planning.settings import Planning
-from ..plugins import is_plugin, plugin_digest
-from .bound_files import bound_path, index_path, save, stored
-from .manifest import resolved_spec
+from .bound_files import file_name, save, stored, subject
+from .changes import Change
+from .manifest import manifest_for
+from .parts import Manifest
 from .progress import Progress
-from .runs import identity, label
-from .session import checked_jobs
+from .provenance import with_provenance
+from .results import open_results
+from .runs import label
 from .spec import Spec, require_boundable
+from .stored_spec import stored_spec
 from .tasks import cause_of
 
 
-def compute_bounds(spec: Spec, folder: Path, metric: str, jobs: int | None, shown: bool) -> None:
+def compute_bounds(
+    spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str
+) -> None:
     """Add what the folder lacks. `metric` is "regret" or "blind_regret"."""
     require_boundable(spec)
     grid = spec.instance
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
     planning = Planning(None, spec.planning.discount, spec.planning.node_budget)
-    source = plugin_digest(grid.name) if is_plugin(grid.name) else None
-    common = __version__, grid.name, source, metric, marks.tolist(), planning.discount
-    points = {
-        bound_path(folder, "instance", *common, {key: identity(point[key]) for key in point}): point
-        for point in grid.points()
-    }
+    question = metric, marks.tolist(), planning.discount
+    points = {file_name(subject(manifest, point), question): point for point in grid.points()}
+    missing, done = [one for one in points.items() if not stored(folder, one[0])], []
 
-    missing, done = [one for one in points.items() if not stored(one[0])], []
-
-    def compute(path: Path, point: dict[str, Any]) -> None:
+    def compute(name: str, point: dict[str, Any]) -> None:
         try:
             models = find_family(grid.name).models(grid.name, point)
             found = bound_of(models, marks.tolist(), None, metric == "regret", planning)
         except Exception as error:
             raise _named(error, point, spec) from error
-        save(path, columns_of(marks.tolist(), found) | {"why_zero": found.why_zero})
-        done.append(path)
+        save(folder, name, columns_of(marks.tolist(), found) | {"why_zero": found.why_zero})
+        done.append(name)
 
     with (
         closing(bar := Progress(len(missing), shown, "bounds")),
@@ -57,20 +57,36 @@ def compute_bounds(spec: Spec, folder: Path, metric: str, jobs: int | None, show
     ):
         side_by_side([partial(compute, *one) for one in missing])
     index = [
-        {"file": path.name, "parameters": {key: label(point[key]) for key in point}}
-        for path, point in points.items()
+        {"file": name, "parameters": {key: label(point[key]) for key in point}}
+        for name, point in points.items()
     ]
-    save(index_path(folder, resolved_spec(spec), metric), index)
-    if reasons := [why for path in points if (why := stored(path)["why_zero"])]:
+    save(folder, manifest["bounds"][metric], index)
+    if reasons := [why for name in points if (why := stored(folder, name)["why_zero"])]:
         note(f"at {len(reasons):,} of {len(points):,} instances {reasons[0]}")
 
 
-def add_bound(spec: Spec, folder: Path, jobs: int | None, shown: bool, metric: str) -> None:
+def add_bound(
+    spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str
+) -> None:
     """After a sweep, whose runs are of use without it too."""
     try:
-        compute_bounds(spec, folder, metric, jobs, shown)
+        compute_bounds(spec, manifest, folder, jobs, shown, metric)
     except InputError as error:
         note(str(error))
+
+
+def add_stored_bound(folder: Path, metric: str) -> str:
+    """For the instances of a results folder. Gives the name of its index."""
+    before = open_results(folder).manifest
+    spec = with_provenance(stored_spec(before, None), uuid.uuid4().hex)
+    manifest = manifest_for(spec, before)
+    for _, _, causes in Change(before, manifest, keep=True).of_owner(spec.instance.name):
+        if causes:
+            raise InputError(
+                f"a bound would not match the runs: {causes[0].text}. Run the sweep again"
+            )
+    compute_bounds(spec, manifest, folder, None, True, metric)
+    return manifest["bounds"][metric]
 
 
 def _named(error: Exception, point: dict[str, Any], spec: Spec) -> InputError:

@@ -11,8 +11,7 @@ from typing import Any
 from .. import clock
 from ..errors import InputError, RunsFailed
 from ..notes import say
-from ..plugins import packed, plugin_file
-from .spec import Spec
+from ..plugins import Parcel
 from .tasks import Outcome, Task, perform
 from .workers import Lost, Workers
 
@@ -20,7 +19,7 @@ _ASK_EVERY = 0.5  # seconds between two looks at who is in the cluster
 
 
 class Cluster(Workers):
-    def __init__(self, address: str, spec: Spec, jobs: int | None) -> None:
+    def __init__(self, address: str, parcel: Parcel, jobs: int | None) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -31,11 +30,7 @@ class Cluster(Workers):
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self._address, self._threads, self._asked = address, dict[str, int](), -_ASK_EVERY
         self._waiting, self.jobs, self.most_at_once = False, 1, jobs or float("inf")
-        self._objects = packed(spec.plugins)
-        for name in spec.plugins:
-            module, file = name.partition(":")[0], plugin_file(name)
-            if file and file.name == f"{module}.py":  # packages must be installed there
-                self._client.upload_file(str(file))
+        self._parcel = parcel
 
     def places(self, alone: bool) -> list[Any]:
         if clock.now() - self._asked >= _ASK_EVERY:
@@ -62,7 +57,7 @@ class Cluster(Workers):
 
     def submit(self, task: Task, place: Any) -> Any:
         return self._client.submit(
-            perform, replace(task, objects=self._objects), workers=[place[0]], pure=False
+            perform, replace(task, parcel=self._parcel), workers=[place[0]], pure=False
         )
 
     def result(self, future: Any, task: Task, place: Any) -> Outcome | Lost:

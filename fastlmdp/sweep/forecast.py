@@ -25,7 +25,7 @@ from .rows import table_of
 from .runs import Case, cases, kept_bytes
 from .session import needs_processes
 from .spec import Spec
-from .tasks import Outcome, cause_of, instance_of, start_run
+from .tasks import Outcome, built, cause_of, start_run
 
 _TIMED_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory
 _PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a timed run may spend on its plans
@@ -138,7 +138,7 @@ class _Stopwatch:
 
 def _try(case: Case) -> _Timing:
     started, runs = _CLOCK.now(), len(case.prefixes)
-    models = instance_of(case, "forecast")
+    models = built(case.family, case.instance, "forecast")[0][0]
     watch = _Stopwatch(case, run := start_run(case, "forecast", 0)[0])
     seconds, measures = watch.play()
     is_floor = not measures and find_learner(case.learner.name).hides_its_cost(run)

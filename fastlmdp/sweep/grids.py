@@ -1,6 +1,5 @@
 """A spec's tables of parameters, each as a list of typed grid values."""
 
-import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +14,7 @@ from ..errors import InputError, unknown
 from ..formats.files import ModelFile
 from ..parameters import Count, Parameters, Positive, Text, typed
 from ..traits import Traits
-from .later import Axes, NamedAxes
+from .points import Axes, points_of
 
 MOST_POINTS = 10**4
 
@@ -23,11 +22,13 @@ _SCALAR = bool | int | float | str
 
 
 @dataclass(frozen=True)
-class Grid(NamedAxes):
+class Grid:
     """A table of a spec. A *grid point* has one value from each of its axes."""
 
+    name: str  # of the family or the learner
+    axes: Axes
     traits: Traits = field(default_factory=Traits)
-    defaults: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)  # by parameter
     true_keys: dict[str, str] = field(default_factory=dict)  # the parameter of each true_ axis
     renamed: dict[str, str] = field(default_factory=dict)  # the parameter of each renamed axis
 
@@ -37,9 +38,9 @@ class Grid(NamedAxes):
 
     def points(self, names: Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every grid point, or every combination of the axes in `names`."""
-        names = list(self.axes if names is None else names)
-        for values in itertools.product(*(self.axes[name] for name in names)):
-            yield dict(zip(names, values, strict=True))
+        return points_of(
+            {name: self.axes[name] for name in (self.axes if names is None else names)}
+        )
 
     def first_points(self, varied: Collection[str]) -> list[dict[str, Any]]:
         """A few grid points to check: two values of each `varied` axis, and one of the others."""
@@ -48,23 +49,23 @@ class Grid(NamedAxes):
 
     def with_axes_named(self, axis_of: Mapping[str, str]) -> "Grid":
         """The same grid, in which each parameter of `axis_of` has the axis that it names."""
-
-        def renamed(table: dict[str, Any]) -> dict[str, Any]:
-            return {axis_of.get(name, name): value for name, value in table.items()}
-
         tuned, prefix = self.traits.tuned, self.traits.prefix_axis
         traits = replace(
             self.traits,
             tuned=[axis_of.get(name, name) for name in tuned],
             prefix_axis=prefix and axis_of.get(prefix, prefix),
         )
-        tables = renamed(self.axes), renamed(self.later_defaults), traits, renamed(self.defaults)
-        return Grid(self.name, *tables, renamed={axis: name for name, axis in axis_of.items()})
+        axes = {axis_of.get(name, name): values for name, values in self.axes.items()}
+        renamed = {axis: name for name, axis in axis_of.items() if axis != name}
+        return replace(self, axes=axes, traits=traits, renamed=renamed)
 
     def arguments(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A learner's settings, under the names of its parameters."""
-        whole = self.later_defaults | {**point}
-        return {self.renamed.get(axis, axis): value for axis, value in whole.items()}
+        return {self.renamed.get(axis, axis): value for axis, value in point.items()}
+
+    def without_defaults(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = self.defaults.items()
+        return dict(one for one in self.arguments(point).items() if one not in defaults)
 
     def of_class(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """The family's arguments for the learner's class."""
@@ -118,7 +119,7 @@ def grid_of(
                 defaults[name] = parameters.check(name, one.default)
             axes.setdefault(name, [defaults[name]])
     axes = dict(sorted(axes.items()))
-    return Grid(table[title], axes, parameters.later_defaults, defaults=defaults)
+    return Grid(table[title], axes, defaults=defaults)
 
 
 def grid_values(key: str, value: Any, whole: bool) -> list[Any]:

@@ -18,10 +18,13 @@ from ..learners import find_learner
 from ..model.lmdp import LMDP
 from ..model.policy import Policy
 from ..notes import Patience, duration, note, say
-from .manifest import software_of
-from .parts import Manifest
-from .results import read_manifest, stored_parts
-from .runs import Case, cases
+from .changes import Change
+from .manifest import manifest_for, software_of
+from .parts import Manifest, stream_column
+from .points import Labels
+from .provenance import with_provenance
+from .results import open_results
+from .runs import cases
 from .spec import Spec
 from .spec_files import SpecLike
 from .stored_spec import stored_spec
@@ -119,14 +122,20 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     >>> story.faithful, sum(story.plays["episodes"].to_pylist())
     (True, 100)
     """
-    manifest, run_id = read_manifest(folder := Path(folder)), str(run_id)
-    parts = (
-        part.filter(pc.equal(part["run_id"], run_id)) for part in stored_parts(folder, manifest)
-    )
+    results, run_id = open_results(Path(folder)), str(run_id)
+    parts = (part.filter(pc.equal(part["run_id"], run_id)) for part in results.tables())
     if (rows := next(filter(len, parts), None)) is None:
         raise InputError(f"{folder} has no run with the id {run_id!r}")
-    checked, seed = stored_spec(manifest, spec), rows["seed"][0].as_py()
-    case, prefix = _case_of(checked, run_id, seed, rows["learner"][0].as_py())
+    manifest, seed = results.manifest, rows["seed"][0].as_py()
+    if (stream := rows[stream_column(manifest)][0].as_py()) is None:
+        raise InputError(
+            f"run {run_id} is from results format 1, whose seeds gave other draws, so it cannot be "
+            "played again. Run its sweep into a new folder, and explain a run there"
+        )
+    (point,), sweep = Labels(manifest).points_in(rows)[0], uuid.uuid4().hex
+    checked = with_provenance(stored_spec(manifest, spec, point), sweep)
+    (case,) = cases(checked)
+    (prefix,) = case.prefixes
     patience = Patience(5.0)
 
     def show_progress() -> None:
@@ -136,7 +145,7 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
             )
 
     try:
-        run = start_run(case, uuid.uuid4().hex, seed)[0]
+        run = start_run(case, sweep, seed, stream)[0]
         run.keeps_journal = True
         with watched(show_progress):
             (measures,) = find_learner(case.learner.name).play_each(run, case.arguments, [prefix])
@@ -148,7 +157,7 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     if not np.allclose(regret, stored, rtol=1e-9, atol=0):
         doubt = (
             f"this replay is not the stored run: it loses {regret[-1]:.6g}, and that run lost "
-            f"{stored[-1]:.6g}. {_likely_cause(manifest, software_of(checked), case)}"
+            f"{stored[-1]:.6g}. {_likely_cause(manifest, checked, rows)}"
         )
         note(doubt)
     title = f"run {run_id}, {case.describe(seed, [prefix])}"
@@ -157,23 +166,10 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     return story
 
 
-def _case_of(spec: Spec, run_id: str, seed: int, learner: str) -> tuple[Case, Any]:
-    for case in cases(spec):
-        if case.learner.name == learner:
-            for place in np.flatnonzero(case.run_ids(np.array([seed]))[0] == int(run_id, 16)):
-                return case, case.prefixes[place]
-    raise InputError(
-        f"run {run_id} cannot be made again: {learner} or its family has other parameters now"
-    )
-
-
-def _likely_cause(manifest: Manifest, now: dict[str, Any], case: Case) -> str:
-    for name in (case.learner.name, case.family.name):
-        if any(
-            then["plugins"].get(name) not in (None, now["plugins"].get(name))
-            for then in manifest["software"]
-        ):
-            return f"{name} has been edited since"
+def _likely_cause(manifest: Manifest, spec: Spec, rows: pa.Table) -> str:
+    if causes := Change(manifest, manifest_for(spec, manifest)).fates(rows).causes:
+        return f"Since then, {causes[0].text}"
+    now = software_of()
     for key in ("fastlmdp", "machine", "numba", "numpy", "commit"):
         for then in manifest["software"]:
             if then.get(key) != now[key]:

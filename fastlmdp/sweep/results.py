@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +12,41 @@ import pyarrow.compute as pc
 
 from ..arrow import from_numbers, to_numbers
 from ..errors import InputError
-from .parts import DamagedPart, Manifest, conformed, read_part, run_starts, schema_of
+from .parts import DamagedPart, Manifest, conformed, only_runs, read_part, run_starts, schema_of
+from .upgrade import upgrade
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
-def read_manifest(folder: Path) -> Manifest:
+class Results(NamedTuple):
+    """A results folder, as today's format has it. Opening and reading one never writes to it."""
+
+    folder: Path
+    manifest: Manifest
+    read_part: Callable[[Path], pa.Table] = read_part
+    is_outdated: bool = False  # its files have an earlier format
+
+    def parts(self, damaged: list[str] | None = None) -> Iterator[tuple[Path, pa.Table]]:
+        """Each in the manifest's schema. A damaged one is an error, or is noted in `damaged`."""
+        for path in part_paths(self.folder):
+            try:
+                yield path, conformed(self.read_part(path), self.manifest)
+            except DamagedPart as error:
+                if damaged is None:
+                    raise InputError(f"{error}. Run the sweep again to recompute it") from None
+                damaged.append(str(error))
+
+    def tables(self, damaged: list[str] | None = None) -> Iterator[pa.Table]:
+        """The same, without runs that an earlier part holds."""
+        seen = IdSet()
+        for _, part in self.parts(damaged):
+            ids = ids_in(part)
+            yield only_runs(part, ~seen.has(ids))
+            seen.add(ids)
+
+
+def open_results(folder: Path) -> Results:
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_text(encoding="utf-8"))
@@ -26,7 +55,10 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format version {version}, newer than ours ({FORMAT_VERSION}). "
                 "Upgrade fastlmdp"
             )
-        schema_of(manifest)
+        results = Results(folder, manifest)
+        if version < FORMAT_VERSION:
+            results = Results(folder, *upgrade(folder, manifest), is_outdated=True)
+        schema_of(results.manifest)
     except InputError:
         raise
     except (FileNotFoundError, NotADirectoryError):
@@ -35,7 +67,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(
             f"{path} is damaged ({error!r}). Restore it, or use another folder"
         ) from None
-    return manifest
+    return results
 
 
 def sweeps_truth(manifest: Manifest) -> bool:
@@ -73,13 +105,16 @@ def id_texts(ids: np.ndarray) -> pa.Array:
 
 
 class IdSet:
-    """A set of run ids, kept as a sorted array so that each takes 8 bytes."""
+    """A set of run ids or keys, kept as a sorted array so that each takes 8 bytes."""
 
     def __init__(self) -> None:
         self._sorted = np.zeros(0, np.uint64)
 
     def __len__(self) -> int:
         return len(self._sorted)
+
+    def clear(self) -> None:
+        self._sorted = self._sorted[:0]
 
     def add(self, ids: np.ndarray) -> None:
         new = np.unique(ids[~self.has(ids)])
@@ -90,29 +125,6 @@ class IdSet:
         if len(known) == 0:
             return np.zeros(ids.shape, np.bool_)
         return known.take(np.searchsorted(known, ids), mode="clip") == ids
-
-
-def survey(folder: Path, manifest: Manifest) -> tuple[IdSet, list[str]]:
-    """The finished runs, and what is wrong with each damaged part. Nothing is changed."""
-    done, damaged = IdSet(), []
-    for path in part_paths(folder):
-        try:
-            done.add(ids_in(read_part(path, manifest)))
-        except DamagedPart as error:
-            damaged.append(str(error))
-    return done, damaged
-
-
-def stored_parts(folder: Path, manifest: Manifest) -> Iterator[pa.Table]:
-    """Each part in the manifest's schema, without runs that an earlier part holds."""
-    seen = IdSet()
-    for path in part_paths(folder):
-        try:
-            table = without_runs(conformed(read_part(path, manifest), manifest), seen)
-        except DamagedPart as error:
-            raise InputError(f"{error}. Run the sweep again to recompute it") from None
-        seen.add(ids_in(table))
-        yield table
 
 
 def read_results(out: str | os.PathLike[str]) -> pa.Table:
@@ -142,13 +154,13 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
     >>> rows.select(["seed", "episode"]).to_pylist()[-1]
     {'seed': 1, 'episode': 100}
     """
-    manifest = read_manifest(Path(out))
+    manifest = (results := open_results(Path(out))).manifest
     schema = schema_of(manifest)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
     truth = ["truth"] * sweeps_truth(manifest)
     keys = ["learner", *sorted(manifest["parameters"]), *truth, "seed", "run_id"]
     heads, starts, rows = [], [], 0
-    for part in filter(len, stored_parts(Path(out), manifest)):
+    for part in filter(len, results.tables()):
         own = run_starts(part)
         heads.append(part.select(keys).take(from_numbers(own)))
         starts.append(rows + own)
@@ -166,18 +178,10 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def without_runs(table: pa.Table, known: IdSet) -> pa.Table:
-    ids = ids_in(table)
-    repeated = ids[known.has(ids)]
-    if len(repeated) == 0:
-        return table
-    return table.filter(pc.invert(pc.is_in(table["run_id"], id_texts(repeated))))
-
-
-def stored_manifest(folder: Path) -> Manifest | None:
-    """A folder's manifest, or None if it holds no results yet."""
+def stored_results(folder: Path) -> Results | None:
+    """None if the folder holds no results yet."""
     if (folder / MANIFEST).exists():
-        return read_manifest(folder)
+        return open_results(folder)
     if part_paths(folder):
         raise InputError(f"{folder} has parts in runs/ but no {MANIFEST}. Use another folder")
     return None

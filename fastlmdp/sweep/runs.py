@@ -1,8 +1,11 @@
-"""The runs of a spec. A run's id and random stream come from its content, never its position."""
+"""The runs of a spec. A run has three numbers, and none comes from its place in the spec.
 
-import hashlib
+- Its *key* comes from its grid point and seed. A folder holds one run for each key.
+- Its *id* comes from all that decides its law, so an edit to the user's code changes it.
+- Its *stream* leaves out the code and all defaults, so a new parameter moves no random number.
+"""
+
 import itertools
-import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +23,7 @@ from ..learners import Learner, find_learner
 from ..notes import note
 from ..planning.settings import Planning
 from .grids import Grid
+from .points import GridPoint, digest, instance_key, with_seeds
 from .results import IdSet
 from .spec import Spec
 
@@ -38,11 +42,6 @@ def label(value: Any) -> Any:
     return value.name if isinstance(value, ModelFile) else value
 
 
-def digest(*content: Any) -> int:
-    text = json.dumps(content, sort_keys=True, default=identity)
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16], "big")
-
-
 @dataclass(frozen=True)
 class Case:
     """The runs of one learner on one instance: every seed, and every value of its prefix axis."""
@@ -57,38 +56,42 @@ class Case:
     learner: Grid
     settings: dict[str, Any]  # without the prefix axis
     prefixes: tuple[Any, ...]  # the values of that axis; (None,) if there is none
+    classes: list[Any] | None  # the fingerprints of a plug-in family's models
+    code: int  # a digest of the family's and the learner's code
 
     @cached_property
-    def stream_key(self) -> int:
-        """The key of the case's random streams.
-
-        It ignores the prefix axis, so that runs which differ only there begin alike.
-        """
-        return digest(
-            self.episodes,
-            self.base_seed,
-            self.truth,
-            self.family.name,
-            self.family.identifying(self.instance),
-            self.learner.name,
-            self.learner.identifying(self.settings),
-            *filter(None, [self.planning.identity()]),
-        )
+    def stream(self) -> int:
+        """It ignores the prefix axis, so that runs which differ only there begin alike."""
+        family = self.family.name, self.family.without_defaults(self.instance)
+        learner = self.learner.name, self.learner.without_defaults(self.settings)
+        problem = self.episodes, self.base_seed, self.truth, self.planning.identity()
+        return digest(problem, family, learner) >> 1  # it has to fit a signed column
 
     @property
     def arguments(self) -> dict[str, Any]:
         return self.learner.arguments(self.settings)
 
+    @property
+    def points(self) -> list[GridPoint]:
+        """One for each prefix."""
+        axis, problem = self.learner.traits.prefix_axis, (self.episodes, self.truth, self.instance)
+        tables = (self.settings | ({axis: one} if axis else {}) for one in self.prefixes)
+        return [
+            GridPoint(*problem, self.learner.name, self.learner.arguments(one)) for one in tables
+        ]
+
     @cached_property
-    def _prefix_keys(self) -> Words:
-        key, axis = self.stream_key, self.learner.traits.prefix_axis or ""
-        named = (self.learner.identifying({axis: value}).get(axis) for value in self.prefixes)
-        return np.array([digest(key, value) % 2**64 for value in named], np.uint64)
+    def point_keys(self) -> Words:
+        return np.array([point.key for point in self.points], np.uint64)
+
+    def run_keys(self, seeds: Longs) -> Words:
+        """With a row for each seed and a column for each prefix."""
+        return with_seeds(self.point_keys, seeds[:, None])
 
     def run_ids(self, seeds: Longs) -> Words:
-        """The id of each run, with a row for each seed and a column for each prefix."""
-        mixed = self._prefix_keys + seeds.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
-        return mixed ^ (mixed >> np.uint64(31))
+        """Laid out like `run_keys`."""
+        sweep = self.base_seed, self.planning.identity(), self.family.name
+        return self.run_keys(seeds) ^ np.uint64(digest(sweep, self.classes, self.code))
 
     def describe(self, seed: int, prefixes: list[Any]) -> str:
         values = {"truth": self.truth} | self.instance | self.settings
@@ -141,6 +144,12 @@ def require_memory(spec: Spec) -> None:
     require_memory_for(kept_bytes(spec))
 
 
+def _code_digest(spec: Spec, learner: str, settings: dict[str, Any]) -> int:
+    family, own = spec.owners[spec.instance.name], spec.owners[learner]
+    files = {name: own["files"][name] for name in settings.values() if name in own["files"]}
+    return digest(family["revision"], own["revision"], own["code"], files)
+
+
 def cases(spec: Spec) -> Iterator[Case]:
     """Instance by instance, so that each one's plans are built once.
 
@@ -148,15 +157,20 @@ def cases(spec: Spec) -> Iterator[Case]:
     """
     variants, axes, size = _variants(spec), spec.instance.axes, spec.instance.size
     family = replace(spec.instance, axes={})
+    codes = [_code_digest(spec, grid.name, settings) for grid, settings, _ in variants]
     stride = next(
         step for step in itertools.count(round(0.618 * size)) if math.gcd(step, size) == 1
     )
     for i in range(size):
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
+        classes = spec.classes.get(instance_key(instance))
         for truth, episodes in itertools.product(spec.truths(instance), spec.totals):
             problem = episodes, spec.checkpoints, spec.seed, truth, spec.planning, family, instance
-            yield from (Case(*problem, *variant) for variant in variants)
+            yield from (
+                Case(*problem, *variant, classes, code)
+                for variant, code in zip(variants, codes, strict=True)
+            )
 
 
 def count_runs(spec: Spec) -> int:
@@ -169,10 +183,11 @@ def missing_runs(
     """Each case's seeds with work left in this shard, and which prefixes each of them lacks."""
     index, shards = shard
     for case in cases(spec):
-        seeds = np.arange((index - 1 - case.stream_key) % shards, spec.seeds, shards)
-        ids = case.run_ids(seeds)
-        lacking = np.ones(ids.shape, np.bool_)
+        turn = digest(case.truth, case.episodes, case.instance, case.arguments) if shards > 1 else 0
+        seeds = np.arange((index - 1 - turn) % shards, spec.seeds, shards)
+        keys = case.run_keys(seeds)
+        lacking = np.ones(keys.shape, np.bool_)
         for known in settled:
-            lacking &= ~known.has(ids)
+            lacking &= ~known.has(keys)
         if lacking.any():
             yield case, seeds[lacking.any(axis=1)], lacking[lacking.any(axis=1)]

@@ -5,21 +5,23 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from .. import clock
-from ..cores import all_cores
+from ..cores import checked_jobs
 from ..errors import InputError, RunsFailed, whole_number
 from ..learners import find_learner
 from ..notes import note, say
-from ..plugins import packed
+from ..plugins import Parcel, packed
+from .bounds import add_bound
 from .cluster import Cluster
-from .manifest import edited_plugins, joining, manifest_for, software_of, with_software
+from .manifest import manifest_for, software_of
 from .pace import Pace
-from .parts import Manifest
 from .progress import Progress
+from .provenance import with_provenance
 from .results import IdSet, mixed_versions
 from .rows import table_of
 from .runs import Case, give_advice, missing_runs, require_memory
@@ -45,10 +47,12 @@ def run_sweep(
     dask: str | None = None,
     fail_fast: bool = False,
     progress: bool = True,
+    keep: bool = False,
 ) -> Path:
     """Do the runs of a spec that a results folder lacks.
 
     Finished runs are saved as they arrive, so the same call resumes a sweep that was interrupted.
+    Runs that an edit or a changed default affects are moved to `superseded/`, and done again.
 
     Parameters
     ----------
@@ -67,6 +71,8 @@ def run_sweep(
         Whether to stop at the first failed run.
     progress : bool
         Whether to show progress on stderr.
+    keep : bool
+        Says that the edit to a learner's code changed no result, so that its runs stay.
 
     Returns
     -------
@@ -92,21 +98,15 @@ def run_sweep(
     True
     """
     checked = load_spec(spec)
-    store = (session := Session(checked, Path(out), shard, fail_fast)).run(jobs, dask, progress)
+    store = (session := Session(checked, Path(out), shard, fail_fast, keep)).run(
+        jobs, dask, progress
+    )
     if checked.views["plot"].get("bound") and len(store.done) >= store.manifest["runs"]:
-        from .bounds import add_bound
-
-        for metric in [
-            "regret",
-            *["blind_regret"] * any(one.traits.blind for one in checked.learners),
-        ]:
-            add_bound(session.spec, Path(out), jobs, progress, metric)
+        is_blind = any(one.traits.blind for one in checked.learners)
+        for metric in ["regret", "blind_regret"] if is_blind else ["regret"]:
+            add_bound(session.spec, store.manifest, Path(out), jobs, progress, metric)
     give_advice(checked)
     return Path(out)
-
-
-def checked_jobs(jobs: int | None) -> int:
-    return all_cores() if jobs in (None, -1) else whole_number("jobs", jobs, 1, 4096)
 
 
 def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
@@ -118,18 +118,25 @@ def needs_processes(spec: Spec) -> bool:
     return any(find_learner(grid.name).is_python for grid in spec.learners)
 
 
+def _parcel_of(spec: Spec) -> Parcel:
+    sources = {name: one for code in spec.code.values() for name, one in code.sources.items()}
+    return packed(spec.plugins, sources)
+
+
 def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) -> Workers:
     count = checked_jobs(jobs)
     if dask:
-        return Cluster(dask, spec, None if jobs in (None, -1) else count)
+        return Cluster(dask, _parcel_of(spec), None if jobs in (None, -1) else count)
     if needs_processes(spec) and (apart or count > 1):
-        return Processes(count, packed(spec.plugins))
+        return Processes(count, _parcel_of(spec))
     return Threads(count)
 
 
 class Session:
-    def __init__(self, spec: Spec, folder: Path, shard: tuple[int, int], fail_fast: bool) -> None:
-        self.spec, self._folder, self._fail_fast = spec, folder, fail_fast
+    def __init__(
+        self, spec: Spec, folder: Path, shard: tuple[int, int], fail_fast: bool, keep: bool
+    ) -> None:
+        self.spec, self._folder, self._fail_fast, self._keep = spec, folder, fail_fast, keep
         self._shard, self._name = checked_shard(shard), uuid.uuid4().hex
         self._failed, self._failures = IdSet(), list[str]()
         self._suspects = IdSet()  # runs that were under way when a worker stopped
@@ -147,31 +154,26 @@ class Session:
         self._shows_progress, self._is_command = show_progress, apart
         if not dask:  # a cluster's memory is not ours
             require_memory(self.spec)
-        software = software_of(self.spec)
-        with closing(store := Store(self._folder, self._join, software)):
-            self._store = store
-            for name in edited_plugins(with_software(store.manifest, software)):
-                say(f"warning: {name} has been edited since some runs in {self._folder} were done")
-            if missing := sum(int(lacking.sum()) for _, _, lacking in self._missing()):
-                self._missing_runs = missing
-                try:
+        try:
+            self.spec = spec = with_provenance(self.spec, self._name)
+            join = partial(manifest_for, spec, keep=self._keep)
+            with closing(store := Store(self._folder, join, software_of(), self._keep)):
+                self._store = store
+                self._missing_runs = sum(int(lacking.sum()) for _, _, lacking in self._missing())
+                if self._missing_runs:
                     with (
-                        closing(_start_workers(self.spec, jobs, dask, apart)) as workers,
-                        closing(Progress(missing, show_progress)) as bar,
+                        closing(_start_workers(spec, jobs, dask, apart)) as workers,
+                        closing(Progress(self._missing_runs, show_progress)) as bar,
                     ):
                         self._work(workers, bar)
-                finally:
-                    forget_instances()
-            store.refresh()
+                store.refresh()
+        finally:
+            forget_instances()
         if mixed := mixed_versions(self._folder, store.manifest):
             note(mixed)
         if self._failures:
             raise RunsFailed(f"{len(self._failed):,} runs failed. The first: {self._failures[0]}")
         return store
-
-    def _join(self, stored: Manifest | None) -> Manifest:
-        self.spec = joining(self.spec, stored)
-        return manifest_for(self.spec, self._folder, stored)
 
     def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
         return missing_runs(self.spec, self._shard, self._store.done, self._failed, *left_out)
@@ -248,9 +250,9 @@ class Session:
         if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
             self._pace = None
             with suppress(InputError):  # a plug-in cannot be sent, so threads must do
-                objects = packed(self.spec.plugins)
-                if self._is_command or objects.keys() == set(self.spec.plugins):
-                    workers.spread(objects)
+                parcel = _parcel_of(self.spec)
+                if self._is_command or all(parcel.objects.values()):
+                    workers.spread(parcel)
 
     def _take_loss(self, lost: Lost, alone: bool) -> None:
         task, places = lost.task, np.flatnonzero(lost.task.lacking[0])
@@ -258,7 +260,7 @@ class Session:
             cause = f"it stopped its worker again ({lost.cause})"
             self._fail(task.case, int(task.seeds[0]), places, cause)
             return
-        self._suspects.add(task.case.run_ids(task.seeds)[task.lacking])
+        self._suspects.add(task.case.run_keys(task.seeds)[task.lacking])
         run = task.case.describe(task.seeds[0], [task.case.prefixes[i] for i in places])
         more = f" and {len(task.seeds) - 1} more seeds" * (len(task.seeds) > 1)
         say(f"warning: a worker stopped ({lost.cause}) during {run}{more}. It will be tried again")
@@ -275,7 +277,7 @@ class Session:
             self._fail(case, seed, places, cause)
 
     def _fail(self, case: Case, seed: int, places: np.ndarray, cause: str) -> None:
-        self._failed.add(case.run_ids(np.array([seed]))[0, places])
+        self._failed.add(case.run_keys(np.array([seed]))[0, places])
         if len(self._failures) < _FAILURES_SHOWN:
             run = case.describe(seed, [case.prefixes[i] for i in places])
             self._failures.append(f"{run}: {cause}")

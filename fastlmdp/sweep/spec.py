@@ -1,24 +1,24 @@
 """A checked spec: typed values, defaults filled in, and every parameter a list of grid values."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from ..columns import PER_DECADE, RESERVED, measure_column
+from ..code_digest import Code
+from ..columns import PER_DECADE, RESERVED, free_name
 from ..errors import InputError, errors_in
 from ..families import Family, find_family
 from ..learners import find_learner
 from ..model.layout import require_same_sizes
 from ..parameters import Count, EpisodeCount, Seed, Text, typed
 from ..planning.settings import Planning
-from ..plugins import is_plugin, name_of, registered, search_in
+from ..plugins import current_code, is_plugin, name_of, registered, search_in
 from .grids import Grid, given_axes, grid_of, grid_values, require_keys
-from .later import without_unused_axes
-from .spec_files import SpecLike, read_spec
+from .spec_files import SpecLike, read_spec, shipped_values
 from .views import checked_fit, checked_plot, labels_for
 
 MOST_SEEDS, MOST_RUNS, MOST_PER_DECADE = 10**6, 10**7, 100
@@ -41,7 +41,13 @@ class Spec:
     planning: Planning
     views: dict[str, dict[str, Any]]  # [fit], [labels] and [plot]
     folders: tuple[str, ...]  # where plug-ins are looked for
-    class_sizes: dict[tuple[Any, ...], int]  # for truth = "all", by the values of `_sizing_axes`
+    code: dict[str, Code]  # of each plug-in
+    shipped: dict[str, Any] | None  # what a shipped sweep says before any --set
+    # For truth = "all", by the values of `_sizing_axes`.
+    class_sizes: dict[tuple[Any, ...], int] = field(default_factory=dict)
+    # What identifies its runs beside their parameters. provenance.py fills these in.
+    owners: dict[str, Any] = field(default_factory=dict)
+    classes: dict[str, Any] = field(default_factory=dict)
 
     @property
     def grids(self) -> list[Grid]:
@@ -87,13 +93,15 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
     names = _names(data["instance"], tables)
     if any(map(is_plugin, names)):
         search_in(*folders)
+    code = {name: current_code(name) for name in filter(is_plugin, names)}
     family = find_family(names[0])
     instance = grid_of(data["instance"], "instance", "family", family.parameters, folder)
     learners = [_learner_grid(one, folder) for one in tables]
     instance = _with_true_axes(data.get("true_instance", {}), family, instance, learners, folder)
     spec = Spec(
-        episodes, seeds, seed, truth, checkpoints, instance, learners, planning, {}, folders, {}
-    )
+        episodes, seeds, seed, truth, checkpoints, instance, learners, planning, {}, folders, code,
+        shipped_values(given),
+    )  # fmt: skip
     _require_few_runs(replace(spec, truth=None) if truth == "all" else spec)
     _check_instances(family, instance, truth)
     _check_true_sizes(family, instance)
@@ -103,7 +111,6 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
         _check_settings(grid)
         find_learner(grid.name).require_possible(grid.name, planning)
     learners = [_with_free_names(grid, [instance, *learners]) for grid in learners]
-    instance, *learners = without_unused_axes([instance, *learners])
     _refuse_clashes(instance, learners)
     worst_over = [*family.worst_over, *["truth"] * isinstance(truth, list | str)]
     views = {
@@ -179,7 +186,7 @@ def _with_true_axes(
         raise InputError(f"true_instance must be a table of the family's parameters, not {table!r}")
     axes = given_axes(table, "true_instance", family.parameters, folder)
     taken = [name for grid in [instance, *learners] for name in grid.axes]
-    keys = {measure_column(f"true_{name}", taken): name for name in axes}
+    keys = {free_name(f"true_{name}", taken): name for name in axes}
     true_axes = {axis: axes[name] for axis, name in keys.items()}
     return replace(instance, axes=instance.axes | true_axes, true_keys=keys)
 
@@ -190,17 +197,11 @@ def _with_free_names(learner: Grid, grids: list[Grid]) -> Grid:
     Learners that spell a name alike share its column.
     """
     family, *others = grids
-
-    def is_taken(name: str) -> bool:
-        users = {one for grid in others if is_plugin(grid.name) for one in grid.axes} - {name}
-        return name.lower() in map(str.lower, [*family.axes, *users])
-
-    axis_of = {}
-    for name in find_learner(learner.name).our_parameters:
-        axis_of[name] = name
-        while is_taken(axis_of[name]):
-            axis_of[name] += "_"
-    return learner.with_axes_named(axis_of)
+    users = {name for grid in others if is_plugin(grid.name) for name in grid.axes}
+    ours = find_learner(learner.name).our_parameters
+    return learner.with_axes_named(
+        {name: free_name(name, [*family.axes, *users - {name}]) for name in ours}
+    )
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:

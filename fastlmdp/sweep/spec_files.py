@@ -39,6 +39,22 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
     return data, folder
 
 
+def shipped_values(given: SpecLike) -> dict[str, Any] | None:
+    """A shipped sweep's name and its own values, by the keys of `--set`. None for another spec."""
+    if (
+        isinstance(given, Mapping)
+        or (path := _locate(Path(given))) not in shipped_sweeps().values()
+    ):
+        return None
+    data = read_spec(path)[0]
+    values: dict[str, Any] = {"sweep": path.stem, **data}
+    values |= {f"instance.{key}": value for key, value in values.pop("instance").items()}
+    for table in values.pop("learner"):
+        for key, value in table.items():
+            values.setdefault(f"learner.{table['name']}.{key}", []).append(value)
+    return values
+
+
 def _locate(path: Path) -> Path:
     if path.exists() and not path.is_dir():
         return path

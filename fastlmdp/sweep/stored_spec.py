@@ -1,10 +1,9 @@
-"""The spec of a results folder, made again from its manifest.
+"""A spec that is made again from a results folder.
 
-A manifest has every value, but only the names of plug-ins and the digests of model files. Those are
-looked for in the current folder, and beside or in a spec that the user gives.
+A manifest has only the names of plug-ins and the digests of model files. Those are looked for in
+the current folder, and beside or in a spec that the user gives.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,17 +12,17 @@ from typing import Any
 from ..errors import InputError
 from ..families import find_family
 from ..formats.files import ModelFile
-from ..learners import find_learner
 from ..plugins import is_plugin, load_plugin, name_of, registered, search_in
-from .manifest import joining
 from .parts import Manifest
+from .points import GridPoint, hashable, is_file, stored_tables
 from .spec import Spec, load_spec
 from .spec_files import SpecLike, read_spec
 
 _ADVICE = "Name the sweep's spec with --spec, or with spec= in Python"
 
 
-def stored_spec(manifest: Manifest, given: SpecLike | None) -> Spec:
+def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | None = None) -> Spec:
+    """That of one grid point, or else that of all instances, with no learner."""
     data, folder = read_spec(given or {})
     search_in(folder, Path.cwd())
     mentioned = list(_leaves(data))
@@ -37,56 +36,36 @@ def stored_spec(manifest: Manifest, given: SpecLike | None) -> Spec:
         except InputError as error:
             raise InputError(f"the plug-in {name} is not found. {_ADVICE} ({error})") from None
 
-    def file_of(value: Any, names: list[str]) -> Any:
-        if isinstance(value, list):
-            return [file_of(one, names) for one in value]
-        if not isinstance(value, dict):
-            return value
+    def path_of(file: Any, names: list[str]) -> Any:
+        if isinstance(file, list):
+            return [path_of(one, names[0].split(", ")) for one in file]
         for path in [*names, *(one for one in mentioned if isinstance(one, str | Path))]:
             with suppress(InputError):
-                if ModelFile.read(path, folder).digest == value["sha256"]:
+                if ModelFile.read(path, folder).digest == file["sha256"]:
                     return str(folder / Path(path).expanduser())
         raise InputError(
             f"the model file {', '.join(names)} is not found, or has changed. {_ADVICE}"
         )
 
-    def values_of(axis: list[Any]) -> list[Any]:
-        named = [manifest["file_names"].get(json.dumps(value), "") for value in axis]
-        found = [
-            file_of(one, [name, *name.split(", ")][isinstance(one, list) :])
-            for one, name in zip(axis, named, strict=True)
-        ]
-        return found[0] if isinstance(found[0], list) else found
-
-    stored = manifest["spec"]
-    instance: dict[str, Any] = {"family": code(stored["instance"]["family"])}
-    true = {}
-    known = find_family(instance["family"]).parameters
-    for axis, values in stored["instance"].items():
-        if axis.startswith("true_") and axis not in known.named:
-            true[_plain(axis.removeprefix("true_"), known.named)] = values_of(values)
-        elif axis != "family":
-            instance[axis] = values_of(values)
-    learners = []
-    for table in stored["learner"]:
-        own = find_learner(name := code(table["name"])).parameters.named
-        learners.append(
-            {_plain(axis, own): values for axis, values in table.items()} | {"name": name}
-        )
-    kept = {
-        key: stored[key]
-        for key in ("episodes", "seeds", "seed", "truth", "checkpoints", "planning")
-        if key in stored
-    }
-    return joining(
-        load_spec(kept | {"instance": instance, "true_instance": true, "learner": learners}),
-        manifest,
-    )
-
-
-def _plain(axis: str, parameters: Mapping[str, Any]) -> str:
-    """An axis may have gained underscores, to give way to another name."""
-    return axis.rstrip("_") if axis not in parameters and axis.rstrip("_") in parameters else axis
+    stored, (family, axes) = manifest["spec"], next(stored_tables(manifest["spec"]))
+    instance: dict[str, Any] = {"family": code(family)}
+    known, true = find_family(family).parameters.named, {}
+    for axis, values in axes.items():
+        values = [point.instance[axis]] if point else values
+        if is_file(values[0]):
+            values = [path_of(one, [manifest["file_names"][hashable(one)]]) for one in values]
+            values = values[0] if isinstance(values[0], list) else values
+        if axis.startswith("true_") and axis not in known:
+            name = axis.removeprefix("true_")
+            true[name if name in known else name.rstrip("_")] = values
+        else:
+            instance[axis] = values
+    found = {key: stored[key] for key in ("episodes", "seeds", "seed", "checkpoints", "planning")}
+    found |= {"instance": instance, "true_instance": true}
+    if point:
+        learner = point.parameters | {"name": code(point.learner)}
+        found |= {"episodes": point.episodes, "truth": point.truth, "learner": [learner]}
+    return load_spec(found, needs_learner=False)
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -4,6 +4,7 @@ import sysconfig
 import threading
 import traceback
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,14 @@ from ..families import find_family
 from ..interrupt import breathe, watched
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
-from ..learners import find_learner
+from ..learners import Learner, find_learner
+from ..model.fingerprint import are_alike, fingerprint
 from ..model.model_class import ModelClass
 from ..notes import Patience, duration, say
-from ..plugins import search_in, unpack
-from .runs import Case, digest
+from ..plugins import Parcel, is_plugin, search_in, unpacked
+from .grids import Grid
+from .points import digest
+from .runs import Case
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its seed range
 _LONG_RUN = 15.0  # seconds
@@ -39,7 +43,7 @@ class Task:
     folders: tuple[str, ...] = ()
     fail_fast: bool = False
     shows_progress: bool = False
-    objects: dict[str, bytes] = field(default_factory=dict)  # plug-ins that cannot be imported
+    parcel: Parcel | None = None  # the plug-ins, for another process
     cores: int = 1  # that planning a class may use, while the other threads wait for its plans
     version: str = __version__
 
@@ -60,35 +64,41 @@ class _Abandoned(BaseException):
     """Not an Exception, so that a plug-in's `except Exception` lets it through."""
 
 
-def _built(case: Case, sweep: str, arguments: dict[str, Any]) -> ModelClass:
-    name = case.family.name
-    return _instances.get(
-        (sweep, digest(name, arguments)), lambda: find_family(name).models(name, arguments)
-    )
+def built(family: Grid, instance: dict[str, Any], sweep: str) -> list[tuple[ModelClass, Any]]:
+    """The learner's class, and the truth's if that is another. A plug-in's has its fingerprint."""
 
+    def build(arguments: dict[str, Any]) -> tuple[ModelClass, Any]:
+        models = find_family(family.name).models(family.name, arguments)
+        return models, fingerprint(models) if is_plugin(family.name) else None
 
-def instance_of(case: Case, sweep: str) -> ModelClass:
-    return _built(case, sweep, case.family.of_class(case.instance))
+    wanted = [family.of_class(instance), family.of_truth(instance)][: 2 if family.true_keys else 1]
+    return [
+        _instances.get((sweep, digest(family.name, one)), partial(build, one)) for one in wanted
+    ]
 
 
 def forget_instances() -> None:
     _instances.clear()
 
 
-def start_run(case: Case, sweep: str, seed: int) -> tuple[Run, int]:
-    """A run that is ready to play, and its truth's index in the class that it is taken from."""
-    models = source = instance_of(case, sweep)
-    if case.family.true_keys:
-        source = _built(case, sweep, case.family.of_truth(case.instance))
+def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tuple[Run, int]:
+    """A run that is ready to play, and its truth's index in the class that it is taken from.
+
+    A replay gives the `key` of the stored run's stream.
+    """
+    classes = built(case.family, case.instance, sweep)
+    models, source = classes[0][0], classes[-1][0]
     index = draw_truth(source, case.base_seed, seed) if case.truth is None else case.truth
     whole_number("truth", index, 0, len(source) - 1)
     if source is models:
         truth = member_truth(models, index, case.planning)
     else:
-        key = (digest(case.instance), index, case.planning)
-        truth = models.truths.get(key, lambda: outside_truth(models, source[index], case.planning))
+        known = (digest(case.instance), index, case.planning)
+        truth = models.truths.get(
+            known, lambda: outside_truth(models, source[index], case.planning)
+        )
     order = tie_order(len(models), case.base_seed, seed)
-    rng = stream(np.random.SeedSequence([case.stream_key, seed]))
+    rng = stream(np.random.SeedSequence([case.stream if key is None else key, seed]))
     return Run(truth, case.episodes, order, rng, case.checkpoints), index
 
 
@@ -101,14 +111,27 @@ def _show_progress(case: Case, run: Run, seed: int, seconds: float) -> None:
         )
 
 
+def _set_up(task: Task) -> Learner:
+    """Load the plug-ins, and make sure that the class is the one that the runs are stored under."""
+    case = task.case
+    with unpacked(task.parcel):
+        learner = find_learner(case.learner.name)
+    found = [own for _, own in built(case.family, case.instance, task.sweep)]
+    if is_plugin(case.family.name) and not are_alike(found, case.classes):
+        raise InputError(
+            f"{case.family.name} gives other models here than when the command began. It must give "
+            "the same ones each time: seed its random numbers, and give every worker its data files"
+        )
+    return learner
+
+
 def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
     case, outcome, started = task.case, Outcome(task.case), clock.now()
     if task.version != __version__:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")
     if task.folders:
         search_in(*task.folders)
-    unpack(task.objects)
-    deadline, run, begun = float("inf"), None, started
+    deadline, run, learner, begun = float("inf"), None, None, started
 
     def watch() -> None:
         if clock.now() > deadline or (halt and halt.is_set()):
@@ -121,7 +144,9 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
             places = np.flatnonzero(lacking)
             try:
                 breathe()
-                begun, learner = clock.now(), find_learner(case.learner.name)
+                begun = clock.now()
+                if learner is None:
+                    learner = _set_up(task)
                 run, truth = start_run(case, task.sweep, seed)
                 outcome.models = len(run.models)
                 prefixes = [case.prefixes[i] for i in places]

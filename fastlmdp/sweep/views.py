@@ -55,7 +55,7 @@ def checked_plot(table: Any) -> dict[str, Any]:
 
 
 def labels_for(table: Any, instance: Grid, learners: list[Grid]) -> dict[str, str]:
-    axes = [name for grid in [instance, *learners] for name in grid.all_axes]
+    axes = [name for grid in [instance, *learners] for name in grid.axes]
     columns = checkpoint_columns(axes, [name for grid in learners for name in grid.traits.logs])
     return checked_labels(
         table, {*(grid.name for grid in learners), *axes, *columns, "truth", TOTAL, LOWER_BOUND}

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from ..notes import FOLLOWER
+from ..plugins import Parcel
 from .dealing import Dealer
 from .tasks import Outcome, Task, perform
 
@@ -87,14 +88,11 @@ class Workers:
 
 
 class Processes(Workers):
-    """Worker processes. Each has its own pool, so a crash shows which task was under way.
+    """Worker processes. Each has its own pool, so a crash shows which task was under way."""
 
-    `objects` are the plug-ins that a process cannot import.
-    """
-
-    def __init__(self, jobs: int, objects: dict[str, bytes], is_quiet: bool = False) -> None:
+    def __init__(self, jobs: int, parcel: Parcel, is_quiet: bool = False) -> None:
         self.jobs, self._pools = jobs, dict[int, ProcessPoolExecutor]()
-        self._objects, self._is_quiet = objects, is_quiet
+        self._parcel, self._is_quiet = parcel, is_quiet
 
     def places(self, alone: bool) -> list[Any]:
         return [(process, 0) for process in range(self.jobs)]
@@ -107,7 +105,7 @@ class Processes(Workers):
                 1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )
         try:
-            return self._pools[process].submit(perform, replace(task, objects=self._objects))
+            return self._pools[process].submit(perform, replace(task, parcel=self._parcel))
         except BrokenExecutor:  # it has died since its last task was given
             self._pools.pop(process).shutdown(kill_workers=True)
             return self.submit(task, place)
@@ -135,9 +133,9 @@ class Threads(Workers):
         self._processes: Processes | None = None
         self._has_short_tasks = True
 
-    def spread(self, objects: dict[str, bytes]) -> None:
+    def spread(self, parcel: Parcel) -> None:
         """One thread stays, beside processes for the other cores."""
-        self._processes = Processes(self.jobs - 1, objects, is_quiet=True)
+        self._processes = Processes(self.jobs - 1, parcel, is_quiet=True)
         self._pool.shutdown(wait=False)
         self._pool = ThreadPoolExecutor(1)
 

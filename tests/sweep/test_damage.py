@@ -10,19 +10,19 @@ import pytest
 from helpers import ROOT, small_spec
 
 import fastlmdp as fl
-from fastlmdp.sweep.parts import DamagedPart, conformed, read_part
-from fastlmdp.sweep.results import read_manifest
+from fastlmdp.sweep.parts import DamagedPart
+from fastlmdp.sweep.results import open_results
 
 
 def unnoticed_changes(folder, bits):
-    (part,), manifest = (folder / "runs").iterdir(), read_manifest(folder)
-    data, whole, changed = part.read_bytes(), conformed(read_part(part, manifest), manifest), []
+    (part,), read_part = (folder / "runs").iterdir(), open_results(folder).read_part
+    data, whole, changed = part.read_bytes(), read_part(part), []
     for bit in bits(data):
         flipped = bytearray(data)
         flipped[bit // 8] ^= 1 << bit % 8
         part.write_bytes(flipped)
         try:
-            if not conformed(read_part(part, manifest), manifest).equals(whole):
+            if not read_part(part).equals(whole):
                 changed.append(bit)
         except DamagedPart:
             pass
@@ -77,5 +77,5 @@ def test_reading_sorts_runs_as_a_sort_of_all_rows_does(tmp_path, learners):
     for seeds in (2, 5):
         fl.run_sweep(small_spec(seeds=seeds, learner=small_spec()["learner"][:learners]), tmp_path)
     table = fl.read_results(tmp_path)
-    keys = ["learner", *sorted(read_manifest(tmp_path)["parameters"]), "seed", "episode"]
+    keys = ["learner", *sorted(open_results(tmp_path).manifest["parameters"]), "seed", "episode"]
     assert table.equals(table.sort_by([(key, "ascending") for key in keys]))

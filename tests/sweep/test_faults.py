@@ -269,3 +269,19 @@ def test_a_scheduler_that_goes_away_ends_the_command(bench, dask):
     assert any("Waiting for workers" in line for line in sweep.stderr)
     dask.scheduler.kill()
     assert "has gone" in sweep.communicate(timeout=300)[1] and sweep.returncode == 1
+
+
+def test_a_long_lived_dask_worker_follows_edits_to_imported_modules(bench, dask):
+    shutil.copytree(ROOT / "tests/fixtures/inputs/stale", bench.folder, dirs_exist_ok=True)
+    (bench.folder / "fixed.py").write_text(
+        "import numbers_used\n"
+        "class Fixed:\n"
+        "    def __init__(self, knowledge): pass\n"
+        "    def propose(self): return int(numbers_used.GAP > 0.2), 1000\n"
+    )
+    dask.worker()
+    spec = {"episodes": 1000, "truth": 0, "instance": {"family": "coins:family"}}
+    bench.use(spec | {"learner": [{"name": "fixed:Fixed"}]})
+    for gap, regret in [(0.1, 0), (0.25, 250)]:
+        (bench.folder / "numbers_used.py").write_text(f"GAP = {gap}")
+        assert bench.finish("--dask", dask.address)["regret"][-1].as_py() == regret

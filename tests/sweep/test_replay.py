@@ -147,7 +147,7 @@ def test_what_has_moved_is_named_and_an_edit_shows_in_every_output(tmp_path):
     assert "WARNING" not in cli("explain", "out", "--spec", path, cwd=tmp_path).stdout
     (home / "mine.py").write_text(LEARNER.format("1 + 0"))
     assert re.match(
-        "WARNING.*has been edited", cli("explain", "out", "--spec", path, cwd=tmp_path).stdout
+        "WARNING.*mine was edited", cli("explain", "out", "--spec", path, cwd=tmp_path).stdout
     )
     found = json.loads(cli("explain", "out", "--spec", path, "--json", cwd=tmp_path).stdout)
     assert not found["faithful"] and found["stored_regret"] > found["regret"] == 0

@@ -135,26 +135,15 @@ def test_runs_open_in_pandas_polars_and_duckdb(tmp_path):
         assert frame["regret"].sum() == pytest.approx(np.sum(table["regret"]))
 
 
-def test_a_version_1_folder_opens_whole_and_extends(tmp_path):
-    folder = shutil.copytree(FIXTURES / "results-v1", tmp_path / "old")
-    stored = fl.read_results(folder)
-    assert stored.select(pq.read_table(folder / "runs").column_names).num_rows == 4 * 2 * 3 * 17
-    assert len(fl.fit_rates(folder)) == 2
-    assert swept(small_spec(), folder).equals(
-        stored
-    )  # the run ids are the same, so nothing is redone
-    assert len(swept(small_spec(seeds=8), folder)) == 2 * len(stored)
-
-
 def test_a_newer_folder_is_refused(tmp_path):
     path = shutil.copytree(FIXTURES / "results-v1", tmp_path / "new") / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     for command in (
         ["status", path.parent],
         ["fit", path.parent],
         ["run", "smoke", "--out", path.parent],
     ):
-        assert "format version 2, newer than ours" in cli(*command, status=2).stderr
+        assert "format version 3, newer than ours" in cli(*command, status=2).stderr
 
 
 def test_a_files_content_is_part_of_the_run_id(tmp_path):
@@ -166,10 +155,13 @@ def test_a_files_content_is_part_of_the_run_id(tmp_path):
     assert set(first["files"].to_pylist()) == {"a.csv, b.csv"}
     assert first.to_pandas().query("episode == 10000").confidence_size.max() == 1
     (tmp_path / "b.csv").write_text(text.replace("2.5", "4"))
-    with pytest.raises(fl.InputError, match=r"instance\.files: the content differs"):
-        fl.run_sweep(tmp_path / "spec.toml", tmp_path / "first")
     second = swept(tmp_path / "spec.toml", tmp_path / "second")
     assert not set(first["run_id"].to_pylist()) & set(second["run_id"].to_pylist())
+    assert swept(tmp_path / "spec.toml", tmp_path / "first").equals(second)
+    assert fl.read_results(tmp_path / "first/superseded/1").equals(first)
+    (tmp_path / "b.csv").rename(tmp_path / "c.csv")
+    spec["instance"]["files"] = ["a.csv", "c.csv"]
+    assert swept(write_spec(tmp_path / "spec.toml", spec), tmp_path / "first").equals(second)
 
 
 @needs_data

@@ -58,6 +58,6 @@ def test_a_process_that_grows_keeps_what_it_has_built(monkeypatch):
         return os.getpid()
 
     monkeypatch.setattr(workers, "perform", hoard)
-    with closing(workers.Processes(1, {})) as pool:
+    with closing(workers.Processes(1, None)) as pool:
         tasks = [workers.Task(None, None, None, size) for size in ("small", "large", "small")]
         assert len({pool.submit(task, (0, 0)).result() for task in tasks}) == 1

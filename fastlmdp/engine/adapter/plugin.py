@@ -18,9 +18,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...interrupt import breathe
-from ...kernels.jit import Floats, Words
-from ...kernels.random import stream
-from ...model.hindsight import with_contexts
+from ...kernels.jit import Floats
 from ...notes import FOLLOWER, note
 from ...parameters import NonNegative, Parameters
 from ...plugins import load_plugin
@@ -67,6 +65,7 @@ def plugin_learner(name: str | type) -> Learner:
     return _PluginLearner(
         play,
         traits,
+        revision=1,  # of the rules by which the engine plays a plug-in
         is_python=not declared.compiled,
         has_hindsight=declared.hindsight,
         users_class=users_class,
@@ -91,6 +90,7 @@ def _play(
         if declared.recommends
         else None,
         logs=[lambda name=name: _logged(learner, name) for name in declared.logs],
+        hindsight=declared.hindsight,
         blind=blind,
     )
     offered = {
@@ -104,7 +104,6 @@ def _play(
         **{name: offered[name] for name in offered if name in own.named}, **parameters
     )
     observe = getattr(learner, "observe", None)
-    hindsight = stream(np.random.SeedSequence([*run.rng, 2])) if declared.hindsight else None
     has_models = knowledge or "models" in own.named
     advice = _few_rounds(run, batch, users_class.__name__) if has_models else None
     if declared.compiled:
@@ -113,18 +112,18 @@ def _play(
         compiled = CompiledLearner(learner, bool(observe), declared.hindsight)
         if advice and compiled.proposal.axes and not compiled.proposal.has_count:
             note(advice)
-        Rounds(run, world, knowledge, batch, observe, hindsight).play_compiled(compiled)
+        Rounds(run, world, knowledge, batch, observe).play_compiled(compiled)
     else:
-        _play_in_python(learner, run, world, knowledge, batch, hindsight, advice)
+        _play_in_python(learner, run, world, knowledge, batch, advice)
     return world.measures
 
 
 def _play_in_python(
     learner: Any, run: Run, world: PythonWorld, knowledge: Knowledge | None, batch: float,
-    hindsight: Words | None, advice: str | None,
+    advice: str | None,
 ) -> None:  # fmt: skip
     observe = getattr(learner, "observe", None)
-    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, observe, hindsight)
+    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, observe)
     unplayed: list[Any] = []
     while run.played < run.episodes:
         breathe()
@@ -142,8 +141,6 @@ def _play_in_python(
         elif advice and count is None:
             note(advice)
         for episodes in world.play(policy, count or 1 + batch * run.played):
-            if hindsight is not None:
-                episodes = with_contexts(run._truth.model, episodes, hindsight)
             if knowledge:
                 knowledge._learn(episodes)
             if observe:

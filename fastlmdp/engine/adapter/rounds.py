@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError, errors_in, whole_number
 from ...interrupt import aside, breathe
-from ...kernels.jit import Words, without_type_checks
+from ...kernels.jit import without_type_checks
 from ...kernels.tables import FIRST_STEP_CELL
 from ...model.episodes import Episodes, labelled
 from ...model.graphs import PolicyGraph, under_symbols, uniform_policy
@@ -37,18 +37,18 @@ def checked_count(count: Any) -> int:
 
 
 class Rounds:
-    """`observe` is the learner's method, if it has one. `hindsight` draws its contexts."""
+    """`observe` is the learner's method, if it has one."""
 
     def __init__(
         self, run: Run, python_world: PythonWorld, knowledge: Knowledge | None, batch: float,
-        observe: Callable[[Episodes], None] | None, hindsight: Words | None,
+        observe: Callable[[Episodes], None] | None,
     ) -> None:  # fmt: skip
         self._run, self._python_world = run, python_world
         self._knowledge, self._observe = knowledge, observe
         self._likelihoods = (
             knowledge._likelihoods if knowledge else no_likelihoods(run.models, run.order)
         )
-        layout, truth = run.models.layout, run._truth.model
+        layout, truth, hindsight = run.models.layout, run._truth.model, python_world.context_rng
         contexts = 0 if hindsight is None else truth.contexts
         room = STEPS_AT_ONCE // layout.horizon + contexts + 2 if observe else 0
         side, told = np.empty((2, room), np.int32)

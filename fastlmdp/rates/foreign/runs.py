@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...columns import MEASURES, RESERVED
+from ...columns import MEASURES, RESERVED, STREAM
 from ...formats.columns import Coded
 from ..data import combined, ranks
 from .names import FILE, SETTING, named_like
@@ -16,7 +16,7 @@ _BOOKKEEPING = re.compile(
 )
 _SETTING = re.compile(rf"(^|_)({SETTING})($|_)")
 # Our own results have these, and they never stand for a setting unless nothing else does.
-_LAST_RESORT = {*RESERVED, *MEASURES, FILE} - {"bonus"}
+_LAST_RESORT = {*RESERVED, *MEASURES, STREAM, FILE} - {"bonus"}
 
 
 def _count(*codes: np.ndarray) -> int:
