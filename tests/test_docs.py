@@ -15,7 +15,7 @@ import fastlmdp as fl
 from fastlmdp.families import FAMILIES
 from fastlmdp.learners import LEARNERS
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def run_examples(page, folder):

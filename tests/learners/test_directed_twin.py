@@ -10,6 +10,7 @@ import naive
 import numpy as np
 import pytest
 from helpers import random_model
+from scipy import special
 from whole_runs import Blind, World, branch
 
 import fastlmdp as fl
@@ -54,13 +55,70 @@ def best_share(now, change, lifetime, nats, longest):
     )
 
 
-def directed(world, members, seed, nats=0.1, probe=True, batch=0.0, delta=0.05):
-    """Gives how often each part of the method came into play."""
+def best_actions(models, symbol, on_values, on_divergences):
+    """The branch with the highest weighted values and divergences from the first model."""
+    dense = [naive.dense(model) for model in models]
+
+    def best(weights, states, seen):
+        if len(states) > dense[0].horizon:
+            chances = weights.sum(axis=1)
+            return on_divergences @ special.kl_div(chances[0], chances), {}
+        options = []
+        for a in range(models[0].actions):
+            score = on_values @ (weights * [m.mean_reward[:, states[-1], a] for m in dense]).sum(1)
+            actions = {(states, seen): a}
+            for o, s in dense[0].outcomes:
+                after = weights * [m.dynamics[:, states[-1], a, o, s] for m in dense]
+                more, later = best(after, (*states, s), (*seen, o))
+                score, actions = score + more, actions | later
+            options.append((score, actions))
+        return max(options, key=lambda option: option[0])
+
+    starts = np.array([(m.prior * m.side[symbol])[:, None] * m.initial for m in dense])
+    return {
+        history: action
+        for state in range(models[0].states)
+        for history, action in best(starts[..., state], (state,), ())[1].items()
+    }
+
+
+def searched(members, w, leader, drawn, price, as_branch):
+    """The search of line 6. `price` is the λ that the plans suggest."""
+    others, counts = np.unique(drawn, return_counts=True)
+    own, rest, found = [leader, *others], np.delete(w, leader).sum(), []
+    models, shares = [members[k] for k in own], np.append(0, counts / len(drawn))
+    weights = np.append(w[leader], rest * shares[1:])
+
+    def solve(on_values, on_divergences):
+        value = information = 0
+        for symbol in range(models[0].symbols):
+            found.append(one := as_branch(best_actions(models, symbol, on_values, on_divergences)))
+            chances = one.chances[own, symbol]
+            value += weights @ one.values[own, symbol]
+            information += shares @ special.kl_div(chances[0], chances).sum(axis=1)
+        return value, information
+
+    (best, free), bargain = solve(weights, 0 * shares), 0.0
+    found.clear()
+    for factor in (0.5, 2.0) if price else ():
+        solve(factor * price / rest * weights, shares)
+    for _ in range(3):
+        value, information = solve(bargain * weights, shares)
+        if not (value < best and information > free):
+            break
+        bargain = (information - free) / (best - value)
+    return found
+
+
+def directed(world, members, seed, nats=0.1, probe=True, batch=0.0, delta=0.05, search=None):
+    """Gives how often each part of the method came into play. Here every search is cheap."""
     truth, symbols, branches, used = world.truth, range(world.truth.symbols), {}, Counter()
 
     def cut(policy, symbol):
-        actions = branch(truth, policy, symbol)
-        if (key := tuple(actions.values())) not in branches:
+        return as_branch(branch(truth, policy, symbol))
+
+    def as_branch(actions):
+        if (key := frozenset(actions.items())) not in branches:
             branches[key] = Branch(actions, [*members, truth])
         return branches[key]
 
@@ -98,6 +156,10 @@ def directed(world, members, seed, nats=0.1, probe=True, batch=0.0, delta=0.05):
         prices = {one: one.price(w, optima) for one in probes}  # line 7
         base = [sum(part * prices[plans[k][i]][:2, i] for part, k in candidates) for i in symbols]
         now, wanted = sum(base), nats * rest * (20 if rest < 1e-3 else 1)
+        if probe and search is not False and rest:
+            price = 2 * now[1] / now[0] if now[0] > 0 else 0
+            probes |= dict.fromkeys(searched(members, w, leader, drawn, price, as_branch))
+            prices = {one: one.price(w, optima) for one in probes}
         longest, offers = (batch or 10) * n, []
         for i in symbols if probe and now[0] > 0 else []:  # line 8
             own = [(one, prices[one][:2, i] - base[i], prices[one][2, i]) for one in probes]
@@ -157,7 +219,9 @@ def check(members, truth, episodes, seed, **settings):
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize(
-    "settings", [{}, {"probe": False}, {"nats": 0.5, "batch": 0.3, "delta": 0.9}], ids=str
+    "settings",
+    [{}, {"probe": False}, {"search": False}, {"nats": 0.5, "batch": 0.3, "delta": 0.9}],
+    ids=str,
 )
 def test_directed_equals_its_twin(seed, settings):
     members = near(5, 0.5, horizon=2, symbols=2, actions=3)

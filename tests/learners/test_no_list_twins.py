@@ -92,13 +92,13 @@ def play_forced(world, fits, theta, batch, forced):
         play(world, fits, best_policy(theta), count - random)
 
 
-def em_greedy(world, batch=0.25, fitted_contexts=None, forced=0):
+def em_greedy(world, batch=0.25, fitted_contexts=None, forced=1):
     fits = Fits(world, fitted_contexts)  # line 1
     while world.played < world.episodes:  # line 2
         play_forced(world, fits, fits.fit(), batch, forced)  # lines 3 and 4
 
 
-def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0, forced=0):
+def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0, forced=1):
     fits = Fits(world, fitted_contexts)  # line 1
     while world.played < world.episodes:  # line 2
         fits.fit()  # line 3
@@ -109,7 +109,8 @@ def em_bootstrap(world, batch=0.25, fitted_contexts=None, temperature=4.0, force
         play_forced(world, fits, theta, batch, forced)  # line 5
 
 
-def em_explore_commit(world, fitted_contexts=None, stop=0.1, ridge=1e-3, nats=4.0, batch=0.25):
+def em_explore_commit(world, fitted_contexts=None, stop=None, ridge=1e-3, nats=4.0, batch=0.25):
+    stop = 10 / world.episodes ** (1 / 3) if stop is None else stop
     fits = Fits(world, fitted_contexts)  # line 1
     theta, fitted_at = fits.fit(), 0
     while world.played < world.episodes:  # line 2
@@ -174,7 +175,7 @@ def hindsight_ucrl(world, batch=0.25):
         (em_greedy, "dense", 10**6, {}),
         (em_greedy, "dense", 40, {"batch": 0}),
         (em_greedy, "zeros", 10**5, {"batch": 1, "fitted_contexts": 2}),
-        (em_greedy, "dense", 40, {"batch": 0, "forced": 1}),
+        (em_greedy, "dense", 40, {"batch": 0, "forced": 0}),
         (em_bootstrap, "dense", 10**6, {}),
         (em_bootstrap, "dense", 10**5, {"forced": 2.5}),
         (em_bootstrap, "dense", 40, {"batch": 0, "temperature": 0.5}),

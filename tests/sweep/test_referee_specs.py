@@ -41,7 +41,7 @@ def test_every_truth_gets_the_runs_that_it_gets_alone(tmp_path):
 
 def test_a_truth_from_outside_is_the_changed_familys_model(tmp_path):
     spec = ARMS | {"true_instance": {"gap": [0.2, 0.4]}, "truth": 1}
-    rows = swept(spec | {"learner": [{"name": "uniform-commit"}]}, tmp_path)
+    rows = swept(spec | {"learner": [{"name": "uniform-commit", "explore": 1000}]}, tmp_path)
     np.testing.assert_allclose(rows.regret, rows.episode * rows.true_gap * 2 / 3)
     assert set(rows.truth) == {1} and not rows.query("true_gap == 0.4").truth_in_set.any()
     assert rows.query("true_gap == 0.2").truth_in_set.all()
@@ -122,7 +122,7 @@ def test_a_declared_plugin_joins_a_released_folder(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["c", "stop", "policy_gap"])
-def test_plugins_that_gain_a_parameter_keep_their_folder(name, tmp_path, monkeypatch):
+def test_with_keep_plugins_that_gain_a_parameter_keep_their_runs(name, tmp_path, monkeypatch):
     def learner_with(defaults):
         space = {}
         exec(f"def __init__(self, {defaults}): self.seen = self.rounds = 0", space)
@@ -134,14 +134,13 @@ def test_plugins_that_gain_a_parameter_keep_their_folder(name, tmp_path, monkeyp
     before, arms = swept(spec, tmp_path), refereed.arms
     learner_with(f"{name}=1.0")
     monkeypatch.setattr(refereed, "arms", lambda gap=0.2, count=2, new=5: arms(gap, count))
-    assert swept(spec, tmp_path).equals(before)
+    fl.run_sweep(spec, tmp_path, keep=True)
     rows = swept(spec | {"learner": [{"name": "refereed:Grown", name: [1, 2]}]}, tmp_path)
     old = rows[rows[name] == 1]
     assert list(old.run_id) == list(before.run_id) and len(rows) == 2 * len(before)
     assert list(old["policy_gap" + "_" * (name == "policy_gap")]) == list(before.policy_gap)
     learner_with(f"{name}=2.0")
-    with pytest.raises(fl.InputError, match=f"{name} = 1.0, and this spec lacks it"):
-        swept(spec, tmp_path)
+    assert set(swept(spec, tmp_path)[name]) == {2}
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_another_root_seed_gives_other_runs(tmp_path, reference):
         ({"learner": small_spec()["learner"][:1]}, "'explore-commit', and this spec lacks it"),
         (
             {"learner": [one | {"batch": 1} for one in small_spec()["learner"]]},
-            "omle-informed.batch = 0.25",
+            r"omle-informed.batch = 0.25|explore-commit.batch = 0.1",
         ),
     ],
 )
