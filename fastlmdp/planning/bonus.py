@@ -45,6 +45,7 @@ from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
 _REFACTOR_EVERY = 1000  # rank-one updates of one matrix, against drift
 _MOST_SHRINKAGE = 16.0  # of a squared bonus by subtraction, which loses that factor in precision
 _TIE = 1e-12
+_QUEUED = -math.inf  # in place of a node's squares, until they are summed
 _MATRIX = scalars(updates=np.int64, shrinkage=np.float64, touched=np.bool_)
 
 
@@ -54,6 +55,7 @@ class Bonuses(NamedTuple):
     table: Floats  # (4, A, places), indexed by the names below and by Features.place
     values: Floats  # (nodes,): the most bonus that can still be expected
     squares: Floats  # (nodes,): the squared bonuses that the best policy expects from there on
+    reached: Ints  # (nodes,): room for those that the best policy reaches
     chosen: Ints  # (nodes,): the best action's record, which makes the graph a policy
     work: Floats
     ahead: (
@@ -77,6 +79,7 @@ def new_bonuses(graph: Graph, features: Features, ridge: float) -> Bonuses:
         table,
         np.zeros(nodes),
         np.zeros(nodes),
+        np.zeros(nodes, np.int32),
         graph.records[:, 0].copy(),
         aligned(2, width),
         np.zeros((actions + 2, WIDE)),
@@ -228,9 +231,20 @@ def replan(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -
 
 @inline
 def expected_squares(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -> float:
-    """E[Σ_t bonus_t²] under the policy that `replan` picked."""
-    top, squares, table = layout.states, bonuses.squares, bonuses.table
-    for node in range(len(squares) - 1, top, -1):
+    """E[Σ_t bonus_t²] under the policy that `replan` picked. It reaches few of the nodes."""
+    top, squares, table, reached = layout.states, bonuses.squares, bonuses.table, bonuses.reached
+    reached[0], count, done = top, 1, 0
+    while done < count:  # step by step, so a node comes after all that lead to it
+        node, done = at(reached, done), done + 1
+        record = at(bonuses.chosen, node)
+        cell = at(graph.tape, record)
+        is_last = node > top and at(graph.times, node) == layout.horizon - 1
+        for slot in range(0 if is_last else at(layout.first, cell + 1) - at(layout.first, cell)):
+            child = at(graph.tape, record + 1 + slot)
+            if child > top and at(squares, child) != _QUEUED:
+                put(squares, child, _QUEUED)
+                reached[count], count = child, count + 1
+    for node in reached[count - 1 : 0 : -1]:
         record = at(bonuses.chosen, node)
         action = at(graph.tape, record) - step_cell(layout, at(graph.states, node), 0)
         squares[node] = at(table, _offset(table, SQUARE, action, at(features.place, node)))
