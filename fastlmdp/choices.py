@@ -15,9 +15,10 @@ MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
 
 def in_order(labels: Iterable[Any]) -> list[Any]:
     """The distinct labels: numbers, then texts, then None."""
-    return sorted(
-        set(labels), key=lambda one: (one is None, isinstance(one, str), 0 if one is None else one)
-    )
+    distinct = dict.fromkeys(labels)  # a set would lose any order that they have already
+    texts = sorted(one for one in distinct if isinstance(one, str))
+    numbers = sorted(one for one in distinct if not isinstance(one, str | None))
+    return [*numbers, *texts, *([None] if None in distinct else [])]
 
 
 def checked_rates(key: str, rates: Any) -> dict[str, float]:

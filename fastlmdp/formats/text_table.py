@@ -24,6 +24,7 @@ _WITH_THOUSANDS = {
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
 _HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
+_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|avg|median|std|sd|sem|min|max", re.I)
 
@@ -59,13 +60,18 @@ class TextTable:
             self.refuse(column, wrong, "it must be a finite number")
         return arrays
 
+    @staticmethod
+    def is_number(field: str) -> bool:
+        """An id such as 12e345 is none, and neither is a date such as 31.01.2020."""
+        field = _SPACES.sub("", field)
+        return bool(_NUMBER.fullmatch(field)) and not (
+            _HUGE.search(field) or _DATE.fullmatch(field)
+        )
+
     def numeric_share(self, column: str) -> float:
-        """The share of a column's distinct values that are numbers. An id such as 12e345 is not."""
-        fields = {
-            _SPACES.sub("", one) for one in set(self.columns[column]) if one.lower() not in MISSING
-        }
-        numbers = sum(bool(_NUMBER.fullmatch(one)) and not _HUGE.search(one) for one in fields)
-        return numbers / len(fields) if fields else 1.0
+        """The share of a column's distinct values that are numbers."""
+        fields = [one for one in set(self.columns[column]) if one.lower() not in MISSING]
+        return sum(map(self.is_number, fields)) / len(fields) if fields else 1.0
 
     def without_summaries(self, counting: Collection[str | None]) -> tuple["TextTable", list[str]]:
         """The table without rows such as "Total", and a note on them.
@@ -79,12 +85,17 @@ class TextTable:
                 summary |= rows & (key in counting or rows.sum() < 3 or "total" in word.lower())
         if not summary.any() or summary.all():
             return self, []
+        kept, said = self.without_rows(summary)
+        return kept, [said]
+
+    def without_rows(self, summary: NDArray[np.bool_]) -> tuple["TextTable", str]:
+        """The table without these rows of totals, and a note on them."""
         columns = {
             key: list(itertools.compress(texts, ~summary)) for key, texts in self.columns.items()
         }
         kept = replace(self, lines=list(itertools.compress(self.lines, ~summary)), columns=columns)
         where = f"line {self.lines[int(np.argmax(summary))]} of {self.name}"
-        return kept, [f"rows of totals or means are left out: {summary.sum()}, from {where}"]
+        return kept, f"rows of totals or means are left out: {summary.sum()}, from {where}"
 
     def refuse(self, column: str, wrong: NDArray[np.bool_], rule: str) -> None:
         if wrong.any():
@@ -130,8 +141,7 @@ def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
     )
     try:
         for row in reader:
-            fields = [field.strip() for field in row]
-            if any(fields):
+            if any(fields := list(map(str.strip, row))):
                 yield reader.line_num, fields
     except csv.Error as error:
         raise InputError(f"{name}, line {reader.line_num}: {error}") from None
@@ -152,22 +162,26 @@ def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> T
         raise NoHeader(f"{name} has no header with two or more column names")
     rows = itertools.islice(_rows(name, text, best[2]), best[1], None)
     line, header = next(rows)
-    if _holds_data(header):
-        raise NoHeader(f"{name} has no header: line {line} holds only numbers")
     body = [row for row in rows if row[1] != header and not _is_comment(row[1], len(header))]
+    if _holds_data(header, body[0][1] if body else []):
+        raise NoHeader(f"{name} has no header: line {line} holds data, and no column names")
     keys = _keys(header)
     keys[0] = keys[0] or INDEX
     return _table(name, best[2], keys, _without_row_names(body, len(header), best[2]))
 
 
-def _holds_data(fields: list[str]) -> bool:
-    """Whether a would-be header is a row of numbers.
+def _holds_data(fields: list[str], below: list[str]) -> bool:
+    """Whether a would-be header is a row of numbers, or has them just where the row below does.
 
     A data frame's column numbers are a header: they count from 0, or follow an empty corner.
     """
+
+    def numbers_in(row: list[str]) -> list[bool]:
+        return [bool(_NUMBER.fullmatch(one)) or one.lower() in MISSING for one in row]
+
+    is_like_below = any(map(_NUMBER.fullmatch, fields)) and numbers_in(fields) == numbers_in(below)
     counts = fields == [str(place) for place in range(len(fields))]
-    numbers = all(_NUMBER.fullmatch(one) or one.lower() in MISSING for one in fields)
-    return numbers and bool(fields[0]) and not counts
+    return (all(numbers_in(fields)) or is_like_below) and bool(fields[0]) and not counts
 
 
 def read_table(
@@ -219,7 +233,9 @@ def _without_row_names(rows: list[Row], width: int, separator: str) -> list[Row]
 
 
 def _is_comment(fields: list[str], width: int) -> bool:
-    return fields[0].startswith("#") and sum(map(bool, fields)) < width
+    if not fields[0].startswith("#") or (fields[0][1:].isdigit() and len(fields) == width):
+        return False  # #12 is an id
+    return sum(map(bool, fields)) < width
 
 
 def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> TextTable:
@@ -234,7 +250,7 @@ def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> T
                 f"{name}, line {line}: {len(fields)} values under {width} column names"
             )
         lines.append(line)
-        body.append(fields + [""] * (width - len(fields)))
+        body.append(fields if len(fields) >= width else fields + [""] * (width - len(fields)))
     if not body:
         raise InputError(f"{name} has no rows under its header")
     columns = {key: [row[i] for row in body] for i, key in enumerate(keys) if key}

@@ -56,16 +56,3 @@ def joined(columns: Sequence[Coded]) -> Coded:
 def ranks(numbers: np.ndarray) -> np.ndarray:
     """The rank of each number among the distinct ones."""
     return np.unique(numbers, return_inverse=True)[1]
-
-
-def combined(*codes: np.ndarray) -> np.ndarray:
-    """One code for each distinct row of these columns, in their order."""
-    key = np.zeros(len(codes[0]), np.int64)
-    for column in codes:
-        size = int(column.max(initial=0)) + 1
-        if (int(key.max(initial=0)) + 1) * size >= 2**62:
-            key = np.unique(key, return_inverse=True)[1]
-        key = key * size + column
-    if key.max(initial=0) < 4 * len(key):
-        return (np.cumsum(np.bincount(key) > 0) - 1)[key]
-    return np.unique(key, return_inverse=True)[1]

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from ..arrow import from_numbers, to_numbers
 from ..columns import checkpoint_columns, free_name
 from ..errors import InputError, unknown
-from ..formats.columns import Coded, coded, coded_values
+from ..formats.columns import Coded, coded, coded_values, combined
 from ..notes import note
 from ..sweep.parts import Manifest, run_starts
 from ..sweep.results import mixed_versions, open_results, sweeps_truth
 from ..traits import Traits
-from .data import METRICS, Data, combined
+from .data import METRICS, Data
 from .question import Question, is_among, require_present
 
 

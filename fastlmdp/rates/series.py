@@ -9,8 +9,9 @@ import numpy as np
 
 from ..columns import TOTAL
 from ..errors import InputError, errors_in
+from ..formats.columns import combined
 from ..traits import traits_by_name
-from .data import METRICS, Data, combined
+from .data import METRICS, Data
 from .question import Question, kept_rows
 from .suspicions import Drop, largest_drop
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import from_numbers, from_values, to_numbers
-from ..formats.columns import coded
+from ..formats.columns import coded, combined
 from .parts import Manifest, run_starts
 
 Values = dict[str, Any]  # of parameters; one that is left out is None
@@ -137,9 +137,8 @@ class Labels:
         ends = part.take(from_numbers(np.append(run_starts(part)[1:], len(part)) - 1))
         names = ["learner", "episode", *self.manifest["parameters"]]
         names += [] if self.manifest["spec"]["truth"] is None else ["truth"]
-        codes = np.stack([coded(ends[name]).codes for name in names], axis=1)
-        whole_rows = codes.view(f"V{codes[0].nbytes}").ravel()
-        _, first, places = np.unique(whole_rows, return_index=True, return_inverse=True)
+        places = combined(*(coded(ends[name]).codes for name in names))
+        first = np.unique(places, return_index=True)[1]
         points = [
             GridPoint(
                 row["episode"],

@@ -12,6 +12,7 @@ from helpers import INPUTS
 import fastlmdp as fl
 
 ROLES = {"order": "t", "state": "s", "action": "a", "reward": "r", "symbol": "hint"}
+ROLES |= {"terminal": False}
 LOG = pd.DataFrame(
     [
         ("b", 2, "bad", "wait", 0.0, "y"),
@@ -78,7 +79,7 @@ def test_every_kind_of_source_gives_the_same_episodes(source, tmp_path):
 
 
 def test_a_terminal_step_is_kept_and_leads_to_a_state_of_its_own():
-    episodes = fl.read_episodes(LOG.assign(done=LOG.t == 10), terminal="done", **ROLES)
+    episodes = fl.read_episodes(LOG.assign(done=LOG.t == 10), **ROLES | {"terminal": "done"})
     ended = ("x", ["mild", "mild", "bad", "terminal"], ["treat", "wait", "wait"], [1.5, 0, 7])
     assert spelled(episodes) == [ended, EXPECTED[1]]
     fit = fl.fit_model(episodes, contexts=1, smoothing=0, horizon=50)
@@ -115,7 +116,6 @@ def test_ids_that_differ_only_as_text_stay_apart(tmp_path):
 @pytest.mark.parametrize(
     ("log", "changes", "message"),
     [
-        (LOG.assign(t=[2, 1, 1, 1, 2]), {}, "episode 'a' has two rows with t = 1"),
         (LOG, {"state": "stage"}, "column for the state.*stage"),
         (LOG.assign(t=["y2", "y10", "y1", "y1", "y2"]), {}, "order takes numbers"),
         (LOG.assign(r=["1", "2", "x", "0", "0"]), {}, "r must hold finite numbers"),

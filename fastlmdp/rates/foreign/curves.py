@@ -10,9 +10,9 @@ import numpy as np
 
 from ...columns import TOTAL
 from ...errors import InputError
-from ...formats.columns import Coded, coded_values, constant
+from ...formats.columns import Coded, coded_values, combined, constant
 from ...storage import unpacked_name
-from ..data import METRICS, Data, combined, joined, ranks
+from ..data import METRICS, Data, joined, ranks
 from .names import FILE, ROLES, SEPARATORS, SETTING, Options, stem_and_seed
 from .runs import find_parameters
 from .sheets import Sheet, read_sheet

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ...columns import MEASURES, RESERVED, STREAM
-from ...formats.columns import Coded
-from ..data import combined, ranks
+from ...formats.columns import Coded, combined
+from ..data import ranks
 from .names import FILE, SETTING, named_like
 
 _BOOKKEEPING = re.compile(
