@@ -20,7 +20,7 @@ for name, truth, patients in [
     uniform, covered = np.full((3, 1, truth.actions), 1 / truth.actions), 0
     for seed in range(LOGS):
         log = fl.sample(truth, uniform, patients, seed=seed)
-        models = fl.fit_model(log, like=truth, restarts=3).resampled(100)
+        models = fl.fit_model(log).resampled(200)  # as in the tutorial
         low, high = np.quantile(list(map(worth, models)), [0.025, 0.975])
         covered += low <= worth(truth) <= high
     print(f"{name}, {patients:,} patients: {covered} of {LOGS} intervals cover")

@@ -146,6 +146,9 @@ def run(
 def bound(
     spec: SpecFile,
     blind: Annotated[bool, Option("--blind", help="Against blind policies.")] = False,
+    reference: Annotated[
+        int | None, Option(metavar="INDEX", help="The model that the others are compared with.")
+    ] = None,
     overrides: Overrides = None,
     out: Out = None,
     jobs: Jobs = None,
@@ -156,7 +159,7 @@ def bound(
     try:
         from .commands import sweeps
 
-        sweeps.bound(spec, overrides or [], folder, jobs, blind, as_json)
+        sweeps.bound(spec, overrides or [], folder, jobs, blind, as_json, reference)
     except KeyboardInterrupt:
         _leave(
             130, f"Interrupted. Finished bounds are in {folder}. Run the same command to resume."

@@ -19,11 +19,13 @@ import numpy as np
 
 from .errors import InputError
 from .user_modules import (
+    REPLACED,
     Source,
     Sources,
     codes_in,
     is_compiled_from,
     is_users,
+    outline_of,
     sources_behind,
     syntax_of,
 )
@@ -42,7 +44,9 @@ def code_of(name: str, plugin: Any) -> Code:
     own = walk.parts(plugin)
     for module in sorted(walk.modules):
         sources |= sources_behind(module, walk.package)
-    digests = {module: _digest(_outline(syntax_of(one))) for module, one in sorted(sources.items())}
+    digests = {
+        module: _digest(outline_of(syntax_of(one))) for module, one in sorted(sources.items())
+    }
     return Code(digests | ({name: _digest(own)} if len(own) > 1 else {}), sources)
 
 
@@ -50,23 +54,15 @@ def _digest(content: Any) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
-def _outline(node: Any) -> Any:
-    """A syntax tree without docstrings. Empty fields are left out, since newer Pythons add some."""
-    if isinstance(node, list):
-        return [_outline(one) for one in node if not _is_docstring(one)]
-    if not isinstance(node, ast.AST):
-        return node
-    fields = ((name, _outline(value)) for name, value in ast.iter_fields(node))
-    return type(node).__name__, [one for one in fields if one[1] is not None and one[1] != []]
-
-
-def _is_docstring(node: Any) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
 def names_in(code: CodeType) -> Iterator[str]:
     """Of the globals and attributes that it uses."""
     return (name for one in codes_in(code) for name in one.co_names)
+
+
+@functools.lru_cache(maxsize=1024)
+def _operands(code: CodeType, *operations: str) -> list[str]:
+    steps = (step for one in codes_in(code) for step in dis.get_instructions(one))
+    return [step.argval for step in steps if step.opname in operations]
 
 
 def _closed_over(function: Any) -> dict[str, Any]:
@@ -76,8 +72,8 @@ def _closed_over(function: Any) -> dict[str, Any]:
 
 def read_by(function: Any) -> dict[str, Any]:
     """The globals that a function names, and the variables that it closes over."""
-    scope = function.__globals__
-    found = {name: scope[name] for name in names_in(function.__code__) if name in scope}
+    scope, names = function.__globals__, _operands(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")
+    found = {name: scope[name] for name in names if name in scope}
     return found | _closed_over(function)
 
 
@@ -94,7 +90,7 @@ def _definition(code: CodeType) -> Any:
             == code.co_firstlineno
         ]
         if len(found) == 1 and is_compiled_from(code, source):
-            return _outline(found[0])
+            return outline_of(found[0])
     return code
 
 
@@ -137,7 +133,12 @@ class _Walk:
         if isinstance(value, ModuleType):
             self.takes_module(value.__name__)
             return value.__name__, ()
-        if callable(value) and _is_in_its_module(value):
+        if REPLACED.get(id(value), (None, False))[1]:
+            raise InputError(
+                f"{value.__module__} was edited, but the old {value.__name__} is still in use. "
+                "Import it again, and then define again what uses it"
+            )
+        if id(value) in REPLACED or (callable(value) and _is_in_its_module(value)):
             self.takes_module(value.__module__)
             return (value.__module__, value.__name__), ()
         if isinstance(value, np.ndarray) and value.dtype != object:
@@ -160,10 +161,9 @@ class _Walk:
 
     def _inside_function(self, function: FunctionType) -> list[Any]:
         code = function.__code__
-        for step in (step for one in codes_in(code) for step in dis.get_instructions(one)):
-            if step.opname == "IMPORT_NAME":
-                for name in [step.argval, *(f"{step.argval}.{one}" for one in names_in(code))]:
-                    self.takes_module(name)
+        for imported in _operands(code, "IMPORT_NAME"):
+            for name in [imported, *(f"{imported}.{one}" for one in names_in(code))]:
+                self.takes_module(name)
         module = function.__globals__.get("__name__", "__main__")
         has_file = self.takes_module(module) or (module != "__main__" and module in sys.modules)
         read = _closed_over(function) if has_file else read_by(function)

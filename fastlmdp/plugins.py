@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from .code_digest import Code, code_of
 from .errors import InputError, unknown
-from .user_modules import Sources, receive
+from .sent_modules import receive
+from .user_modules import Sources, import_module
 
 _OBJECTS: dict[str, Any] = {}  # by name: those that another process could not import
 _FROM_MODULES: dict[int, Any] = {}  # by id; after an edit, these stand for their newer selves
@@ -112,7 +113,7 @@ def load_plugin(name: str) -> Any:
     if module_name.endswith(".py") or "/" in module_name:
         raise InputError(f"{name} must name a module, as in {Path(module_name).stem}:{attribute}")
     try:
-        module = importlib.import_module(module_name)
+        module = import_module(module_name)
     except Exception as error:
         missing = isinstance(error, ModuleNotFoundError) and error.name == module_name
         hint = ". Put it beside the spec or in the current folder, or install it" if missing else ""

@@ -1,4 +1,4 @@
-"""The user's own modules: finding them, keeping them up to date, and sending them to workers.
+"""The user's own modules: finding them, and keeping their imports up to date.
 
 A run is identified by the text of these modules, so every process must run exactly that text.
 """
@@ -10,11 +10,11 @@ import inspect
 import os
 import sys
 import sysconfig
-import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
@@ -25,7 +25,6 @@ from .errors import InputError
 from .notes import note
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_SCALAR = (bool, int, float, str)
 
 
 class Source(NamedTuple):
@@ -34,8 +33,11 @@ class Source(NamedTuple):
 
 
 Sources = dict[str, Source]  # by the name of the module
-# For each module: the import that is in use, and the sources that stood behind it.
-_IMPORTED: dict[str, tuple[ModuleSpec | None, Sources]] = {}
+# At the last sweep: each module's import, if it had one yet, and the sources behind it.
+_LAST_SEEN: dict[str, tuple[ModuleSpec | None, Sources]] = {}
+_IMPORTED_AT: dict[str, float] = {}  # of those that we have imported ourselves
+# By id: the functions and classes that another import has replaced, and whether after an edit.
+REPLACED: dict[int, tuple[Any, bool]] = {}
 
 
 def _file_of(name: str) -> str:
@@ -71,6 +73,20 @@ def syntax_of(source: Source) -> ast.Module:
         raise InputError(f"cannot import {source.path}: SyntaxError: {error}") from None
 
 
+def outline_of(node: Any) -> Any:
+    """A syntax tree without docstrings. Empty fields are left out, since newer Pythons add some."""
+    if isinstance(node, list):
+        return [outline_of(one) for one in node if not _is_docstring(one)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = ((name, outline_of(value)) for name, value in ast.iter_fields(node))
+    return type(node).__name__, [one for one in fields if one[1] is not None and one[1] != []]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def _imports(name: str, source: Source) -> Iterator[str]:
     """The names that may be modules which this one uses."""
     package = name if source.path.endswith("__init__.py") else name.rpartition(".")[0]
@@ -86,7 +102,7 @@ def _imports(name: str, source: Source) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(source: Source) -> CodeType:
+def compiled(source: Source) -> CodeType:
     return compile(syntax_of(source), source.path, "exec", dont_inherit=True)
 
 
@@ -98,37 +114,89 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from codes_in(inner)
 
 
+def _is_saved_since(path: str, moment: float | None = None) -> bool:
+    """By default, since this process began."""
+    moment = moment or psutil.Process().create_time()
+    return os.path.isfile(path) and os.path.getmtime(path) > moment
+
+
 def is_compiled_from(code: CodeType, source: Source) -> bool:
-    """Only a file that was saved after this process began can differ from its running code."""
-    is_new = os.path.isfile(source.path) and (
-        os.path.getmtime(source.path) > psutil.Process().create_time()
-    )
-    return not is_new or code in codes_in(_compiled(source))
+    return not _is_saved_since(source.path) or code in codes_in(compiled(source))
 
 
-def _is_stale(name: str, behind: Sources) -> bool:
+def import_module(name: str) -> ModuleType:
+    """With a record of when, since a later edit makes it stale."""
+    if name in sys.modules:
+        return importlib.import_module(name)
+    before, now = set(sys.modules), time.time()
+    module = importlib.import_module(name)
+    for new in sys.modules.keys() - before:
+        _IMPORTED_AT[new] = now
+        _LAST_SEEN.pop(new, None)
+    return module
+
+
+def _renew_if_stale(name: str, behind: Sources, must: bool) -> bool:
+    """Import a module again if it, or one behind it, may have been edited. Gives whether so."""
     module, source = sys.modules[name], behind[name]
-    spec, known = _IMPORTED.get(name, (None, {}))
-    if known and spec is module.__spec__:
-        return any(known.get(other, now) != now for other, now in behind.items())
-    # The user has imported it, at a time that we do not know.
-    members = list(vars(module).values())
-    members += [one for own in members if isinstance(own, type) for one in vars(own).values()]
-    codes = (one.__code__ for one in members if inspect.isfunction(one))
-    return not all(is_compiled_from(one, source) for one in codes if one.co_filename == source.path)
+    own = [one for one in vars(module).values() if getattr(one, "__module__", None) == name]
+    spec, known = _LAST_SEEN.get(name, (None, {}))
+    if known and (spec is None or spec is module.__spec__):
+        pairs = [(known[one], behind[one]) for one in known.keys() & behind.keys()]
+        is_edited = is_stale = any(
+            old.text != new.text and outline_of(syntax_of(old)) != outline_of(syntax_of(new))
+            for old, new in pairs
+        )
+    else:  # we have not seen the text that it was imported from
+        is_stale = any(_is_saved_since(one.path, _IMPORTED_AT.get(name)) for one in behind.values())
+        members = own + [
+            one for kind in own if isinstance(kind, type) for one in vars(kind).values()
+        ]
+        codes = [one.__code__ for one in members if inspect.isfunction(one)]
+        is_edited = is_stale and not all(
+            is_compiled_from(one, source) for one in codes if one.co_filename == source.path
+        )
+    if not (is_stale or must):
+        return False
+    note(f"{name} is imported again, since its code was saved. That resets its variables")
+    own += [one for one, _ in REPLACED.values() if is_edited and one.__module__ == name]
+    REPLACED.update({id(one): (one, is_edited) for one in own if hasattr(one, "__name__")})
+    try:  # `importlib.reload` could take old bytecode, if the file was saved twice in a second
+        exec(compiled(source), vars(module))
+    except Exception as error:
+        raise InputError(f"cannot import {name}: {type(error).__name__}: {error}") from error
+    return True
+
+
+def _constants(
+    body: list[ast.stmt], owner: Any, prefix: str = ""
+) -> Iterator[tuple[str, Any, Any]]:
+    """The name of each literal of a module or of its classes, that literal, and its value now."""
+    for statement in body:
+        match statement:
+            case ast.ClassDef(name, body=inner) if hasattr(owner, name):
+                yield from _constants(inner, getattr(owner, name), f"{prefix}{name}.")
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
+                with suppress(ValueError, SyntaxError, TypeError, KeyError):  # it is no literal
+                    now = ast.literal_eval(repr(vars(owner)[name]))
+                    yield prefix + name, ast.literal_eval(value or ""), now
 
 
 def _with_changed_constants(name: str, source: Source) -> Source:
     """A script may have set `module.GAP = 0.3`. That counts as a last line of the module."""
-    tree, live = syntax_of(source), getattr(sys.modules.get(name), "__dict__", {})
-    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
-    times_set, text = Counter(one.id for one in names if type(one.ctx) is ast.Store), source.text
-    for statement in tree.body:
-        match statement:
-            case ast.Assign([ast.Name(key)], ast.Constant(value)) if times_set[key] == 1:
-                if type(now := live.get(key)) in _SCALAR and now != value:
-                    note(f"the runs use {name}.{key} = {now!r}, though its file says {value!r}")
-                    text += f"\n{key} = {ast.unparse(ast.Constant(now))}"
+    tree, text, written_to = syntax_of(source), source.text, Counter[str]()
+    for node in ast.walk(tree):
+        match node:  # a constant that the module changes itself is none
+            case ast.Name(key, ast.Store()) | ast.Subscript(ast.Name(key), ctx=ast.Store()):
+                written_to[key] += 1
+            case ast.Attribute(ast.Name(owner), key, ast.Store()) if owner != "self":
+                written_to[key] += 1
+            case ast.Call(ast.Attribute(ast.Name(key), "append" | "extend" | "update" | "add")):
+                written_to[key] += 1
+    for key, written, now in _constants(tree.body, sys.modules.get(name)):
+        if now != written and written not in ([], {}) and written_to[key.rpartition(".")[2]] == 1:
+            note(f"the runs use {name}.{key} = {now!r}, though its file says {written!r}")
+            text += f"\n{key} = {now!r}"
     return source._replace(text=text)
 
 
@@ -152,58 +220,9 @@ def sources_behind(root: str, package: str) -> Sources:
         return found
 
     found, renewed = behind(root, {}, set()), set[str]()
-    for name in filter(sys.modules.__contains__, found):
-        if renewed & (own := behind(name, {}, set())).keys() or _is_stale(name, own):
-            _import_again(name, found[name])
+    for name in found:
+        own = behind(name, {}, set())
+        if name in sys.modules and _renew_if_stale(name, own, must=bool(renewed & own.keys())):
             renewed.add(name)
-        _IMPORTED[name] = sys.modules[name].__spec__, own
+        _LAST_SEEN[name] = getattr(sys.modules.get(name), "__spec__", None), own
     return {name: _with_changed_constants(name, source) for name, source in found.items()}
-
-
-def _import_again(name: str, source: Source) -> None:
-    """`importlib.reload` could take old bytecode, if the file was saved twice within a second."""
-    note(f"{name} is imported again, after an edit")
-    try:
-        exec(_compiled(source), vars(sys.modules[name]))
-    except Exception as error:
-        raise InputError(f"cannot import {name}: {type(error).__name__}: {error}") from error
-
-
-class _SentLoader(SourceFileLoader):
-    def get_code(self, name: str) -> CodeType:
-        return _compiled(Source(self.path, _SENT.sources[name].text))
-
-
-class _SentModules:
-    """In a worker, Python asks this first for each module."""
-
-    def __init__(self) -> None:
-        self.sources: Sources = {}
-
-    @functools.cached_property
-    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory()
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name not in self.sources:
-            return None
-        file, text = self.sources[name]
-        if not os.path.exists(file):  # another machine; a module may look for data beside itself
-            file = getattr(PathFinder.find_spec(name, path), "origin", None) or ""
-        if not file:
-            file = os.path.join(self._scratch.name, name, Path(self.sources[name].path).name)
-            Path(file).parent.mkdir(exist_ok=True)
-            Path(file).write_text(text, "utf-8")
-        return importlib.util.spec_from_file_location(name, file, loader=_SentLoader(name, file))
-
-
-_SENT = _SentModules()
-
-
-def receive(sources: Sources) -> None:
-    """Have this worker import these texts, whatever its disk holds and it has imported before."""
-    if _SENT not in sys.meta_path:
-        sys.meta_path.insert(0, _SENT)
-    for name in _SENT.sources | sources:
-        sys.modules.pop(name, None)
-    _SENT.sources = sources

@@ -16,9 +16,10 @@ from ..notes import Patience, duration, note, say
 from ..parameters import MOST_EPISODES, Switch, typed
 from ..planning.plans import class_plans
 from ..planning.settings import Planning
-from .reference import Reference, Witness
+from .choosing import mean_model, references_of
+from .reference import Reference, Witness, is_one_policy_optimal
 
-_PAIRS = 144  # of a reference and another model, that are tried by default
+_PER_DECADE = 12  # values of K that are tried; the peak of a bound between two is under 1% higher
 _COLUMNS = {
     "episode": pa.int64(), "bound": pa.float64(), "reference": pa.int64(), "s": pa.float64(),
     "binding": pa.list_(pa.int64()), "reference_regret": pa.float64(),
@@ -49,8 +50,8 @@ def lower_bound(
     episodes : int or list of int
         K, for the bound at a run's checkpoints; or each K that is wanted.
     reference : int, optional
-        The model that the others are compared with. By default the first 144 / len(models) are
-        tried, and at least one.
+        The model that the others are compared with. By default the most promising ones are
+        tried, and the class's mean model.
     informed : bool
         Whether regret is against informed policies. If not, it binds only blind learners.
     discount : float
@@ -59,8 +60,9 @@ def lower_bound(
     Returns
     -------
     pyarrow.Table
-        A row for each `episode`, with the `bound` and its witness: the `reference`, the proof's
-        `s`, the models that are `binding`, and the `reference_regret` of the best play.
+        A row for each `episode`, with the `bound` and its witness: the `reference`, which is
+        null for the mean model, the proof's `s`, the models that are `binding`, and the
+        `reference_regret` of the best play.
 
     Examples
     --------
@@ -70,8 +72,6 @@ def lower_bound(
     (True, True)
     """
     models, planning = as_class(models), Planning.checked({"discount": discount}, prefix="")
-    if reference is not None:
-        reference = whole_number("reference", reference, 0, len(models) - 1)
     marks, patience, stage = _marks(episodes), Patience(5.0), [""]
 
     def show_progress() -> None:
@@ -104,38 +104,53 @@ def bound_of(
     models: ModelClass, marks: Sequence[int], reference: int | None, informed: bool,
     planning: Planning, begin: Callable[[str], None] = lambda stage: None,
 ) -> Bound:  # fmt: skip
-    """The best over references and s at each K in turn. Regret cannot fall, so neither can it."""
+    """Regret cannot fall, so the bound at K is the best over references, s and all K' ≤ K."""
+    if reference is not None:
+        reference = whole_number("reference", reference, 0, len(models) - 1)
     require_small(models, len(models), 2, informed)
     begin("planning the models")
-    values = class_plans(models, informed, planning).values
-    tried = (
-        range(min(max(_PAIRS // len(models), 1), len(models))) if reference is None else [reference]
+    plans, references = class_plans(models, informed, planning), list[Reference]()
+    chosen = (
+        references_of(models, plans, informed, planning.discount)
+        if reference is None
+        else [reference]
     )
-    references = []
-    for index in tried:
-        begin(f"comparing {len(models) - 1:,} models with model {index}")
-        references.append(Reference(models, index, values, informed, planning))
+    for index in chosen:
+        begin(f"comparing the models with {'their mean' if index is None else f'model {index}'}")
+        own = (
+            ModelClass([*map(models.aligned, range(len(models))), mean_model(models)])
+            if index is None
+            else models
+        )
+        references.append(Reference(own, index, plans.values, informed, planning))
     programs = [(one, program) for one in references for program in one.programs]
-    best, witnesses = Witness(0.0, None, None, [], None), []
-    for episodes in marks:
+    best, witnesses = Witness(0.0, None, None, [], None), {}
+    for episodes in np.union1d(checkpoints(marks[-1], _PER_DECADE), marks).tolist():
         begin(f"at K = {episodes:.3g}")
         breathe()
         # The last winner goes first, so that most others can be dropped at once.
         programs.sort(key=lambda pair: (pair[0].index, pair[1].s) != (best.reference, best.s))
         for one, program in programs:
             best = one.improved(best, program, episodes)
-        witnesses.append(best)
-    return Bound(witnesses, None if best.bound else _why_zero(references, len(models), informed))
+        witnesses[episodes] = best
+    why_zero = None if best.bound else _why_zero(models, references, informed, planning)
+    return Bound([witnesses[one] for one in marks], why_zero)
 
 
-def _why_zero(references: list[Reference], models: int, informed: bool) -> str:
-    if models == 1:
+def _why_zero(
+    models: ModelClass, references: list[Reference], informed: bool, planning: Planning
+) -> str:
+    if len(models) == 1:
         return "the bound is 0, since a class of one model leaves nothing to learn"
-    policy = "policy" if informed else "blind policy"
-    if not any(one.infinite for one in references):
-        return f"the bound is 0, since some {policy}, or mixture of them, is optimal in every model"
-    return (
-        "the bound is 0. It leaves out the models that give probability 0 to an episode of the "
-        f"reference, up to {max(one.infinite for one in references):,} of {models - 1:,}, and some "
-        f"{policy} is optimal in the rest"
-    )
+    if is_one_policy_optimal(
+        models, class_plans(models, informed, planning).values, informed, planning
+    ):
+        policy = "policy" if informed else "blind policy"
+        return f"the bound is 0, since some {policy} is optimal in every model"
+    said = "no bound above 0 was found, though no policy is optimal in every model"
+    if left_out := max(one.infinite for one in references):
+        said += (
+            ". The proof leaves out the models that give probability 0 to an episode of the "
+            f"reference, up to {left_out:,} of {len(models):,}"
+        )
+    return said

@@ -38,7 +38,9 @@ class Program(NamedTuple):
 
 def new_program(s: float, caps: Floats) -> Program:
     cuts, weights = np.zeros(_MOST_CUTS, _CUT), np.zeros(FIRST_CUT + _MOST_CUTS)
-    return Program(s, caps, np.zeros(1, _STATE), cuts, weights)
+    state = np.zeros(1, _STATE)
+    state["upper"] = math.inf
+    return Program(s, caps, state, cuts, weights)
 
 
 def solve(

@@ -19,7 +19,7 @@ from .program import FIRST_CUT, Program, new_program, solve
 
 # Two arms want s = 0, a costly query s = 1, and the paper's family a little more.
 S_VALUES = (0.0, 1.0, 1.02, 1.1, 1.5, 3.0, 10.0)
-_CLOSE = 1.01
+_CLOSE = 1.005
 _MOST_PASSES = 40  # for one s at one K
 _TIED = 2e-13  # of the largest value: the planner takes values this close as equal
 _ROUNDING = 1e-14  # of the largest value: taken off a bound, for each unit of weight on values
@@ -35,10 +35,21 @@ class Witness(NamedTuple):
 
 class Reference:
     def __init__(
-        self, models: ModelClass, index: int, values: Floats, informed: bool, planning: Planning
+        self,
+        models: ModelClass,
+        index: int | None,
+        values: Floats,
+        informed: bool,
+        planning: Planning,
     ) -> None:
-        """`values` has each model's optimum."""
+        """`values` has each member's optimum.
+
+        Without an `index` the reference is the last of `models`: no member, and with no rewards.
+        """
         self.index, self._scale = index, _largest_value(models)
+        if index is None:
+            index, values = len(values), np.append(values, 0.0)
+        self._place = index
         others = np.delete(np.arange(len(models), dtype=np.int32), index)
         is_other = np.arange(len(models)) > 0
         first = HistoryTree(
@@ -75,10 +86,10 @@ class Reference:
         """b = max over π of Δ_i(π) - s · Δ_0(π), as (values of s, models); 0 where it is ≤ 0."""
 
         def at(s: float, chosen: Ints) -> Floats:
-            tables = _opposed(models, self.index, chosen, s)
+            tables = _opposed(models, self._place, chosen, s)
             best = plan_all(models.layout, tables, [informed], planning)[2] * (1 + s)
             caps, doubt = (
-                values[chosen] - s * values[self.index] + best,
+                values[chosen] - s * values[self._place] + best,
                 _TIED * self._scale * (1 + s),
             )
             return np.where(caps > doubt, caps + doubt, 0.0)
@@ -103,6 +114,9 @@ class Reference:
     def improved(self, best: Witness, program: Program, episodes: int) -> Witness:
         """The better of `best` and what this program proves of a run of so many episodes."""
         groups, state = self._tree.groups, program.state[0]
+        # A longer run teaches more, so a program's value for each episode can only fall.
+        if state["upper"] * episodes <= best.bound:
+            return best
         for _ in range(_MOST_PASSES):
             floor = max(best.bound, 1e-9 * program.caps.max()) / episodes
             upper = solve(program, self._gaps, self._divergences, episodes, floor)
@@ -129,6 +143,17 @@ class Reference:
                 break
             self._add(gaps, divergences)
         return best
+
+
+def is_one_policy_optimal(
+    models: ModelClass, values: Floats, informed: bool, planning: Planning
+) -> bool:
+    """In every model. Then the best policy for their mean value reaches their mean optimum."""
+    members = np.arange(len(models), dtype=np.int32)
+    tree = HistoryTree(models, members, members.clip(0, 1), informed, planning.discount, cap=1.0)
+    shares = np.array([1, len(models) - 1]) / len(models)
+    reached = tree.maximise(shares, np.zeros(2))[0] @ shares
+    return bool(values.mean() - reached <= _TIED * _largest_value(models))
 
 
 def _by_group(cuts: Records, weights: Floats, field: str, groups: int) -> Floats:

@@ -76,8 +76,9 @@ def _unbound(spec: Spec) -> set[tuple[str, str]]:
 
 
 def bound(
-    given: str, overrides: list[str], folder: Path, jobs: int | None, blind: bool, as_json: bool
-) -> None:
+    given: str, overrides: list[str], folder: Path, jobs: int | None, blind: bool, as_json: bool,
+    reference: int | None = None,
+) -> None:  # fmt: skip
     from ..rates import report
     from ..rates.bounds import bound_curves
     from ..rates.fit import fit_all
@@ -89,9 +90,9 @@ def bound(
     if not stored:  # else the bounds stay with the runs, until `run` sets both aside
         set_bounds_aside(folder, manifest)
     metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1
-    compute_bounds(spec, manifest, folder, jobs, True, metric)
+    index = compute_bounds(spec, manifest, folder, jobs, True, metric, reference)
     episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
-    data: Any = bound_curves(folder, manifest["spec"], manifest["bounds"][metric], metric, episodes)
+    data: Any = bound_curves(folder, manifest["spec"], index, metric, episodes)
     data.total = TOTAL if several else None
     fits = fit_all(data, Question())
     print(report.as_json(fits) if as_json else report.as_text(fits), flush=True)
@@ -137,6 +138,8 @@ def dry_run(
         if name in timed:
             own = f"{duration(timed[name])} on one core"
         print(f"  {name}: {runs:,} runs, {own}")
+        if name in cost.drawing:
+            print("    It draws at random, so a run has about 2√K rounds. A count avoids that.")
     print(
         f"memory: {'about' if timed == seconds else 'at least'} {cost.memory_bytes / 1e6:,.0f} MB"
     )

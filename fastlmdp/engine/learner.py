@@ -77,6 +77,8 @@ class Learner:
         needed = min(run.episodes, self.last_round(run.account, settings))
         if run._truth.typical_episodes > _FEW_EPISODES and not self.hides_its_cost(run):
             growth /= run._truth.typical_episodes
+        if growth and run.holds_draws():
+            return min(rounds_of_draws(growth, played) / rounds_of_draws(growth, needed), 1.0)
         if growth:
             return min(math.log1p(growth * played) / math.log1p(growth * needed), 1.0)
         return min(played / needed, 1.0)
@@ -84,3 +86,9 @@ class Learner:
     def with_prefix(self, settings: Settings, value: Any) -> Settings:
         axis = self.traits.prefix_axis
         return settings if axis is None or value is None else {**settings, axis: value}
+
+
+def rounds_of_draws(growth: float, episodes: float) -> float:
+    """About how many rounds these episodes take, if each adds 1 + min(`growth` · n, √n)."""
+    turn = min(episodes, growth**-2)
+    return math.log1p(growth * turn) / growth + 2 * (math.sqrt(episodes) - math.sqrt(turn))

@@ -33,6 +33,7 @@ class Run:
         self.account: Account | None = None  # until the shared plans are ready
         self.keeps_journal = False  # only a replay does
         self.journal: Journal | None = None
+        self.holds_draws: Callable[[], bool] = lambda: False  # for at most √n episodes each
         self.undrawn: Callable[[], int] = lambda: 0  # of the episodes that have been charged
 
     @property

@@ -101,9 +101,8 @@ def _note_lookalikes(role: str, labels: list[Any]) -> None:
     """Labels are never merged, but a slip of the hand should not add a state unnoticed."""
     seen: dict[Any, str] = {}
     for label in (one for one in labels if isinstance(one, str)):
-        key: Any = number_in(label)
-        if key is None:
-            key = unicodedata.normalize("NFKC", label).casefold().strip(" .")
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        key = plain.strip(" .") if (number := number_in(plain)) is None else number
         if seen.setdefault(key, label) != label:
             note(f"{seen[key]!r} and {label!r} look alike, but are two {role}s")
             return

@@ -41,6 +41,9 @@ _EPISODE_SMOOTHING = 4.0  # of a start from one episode
 _ALMOST_NONE = 1e-12  # in place of no smoothing, so that what a context never meets is defined
 _ALMOST_ALL = 1e20  # in place of an infinite one
 _AGREEMENT = 1.0  # nats
+# A resample's. A worth is the difference of two maxima, so its estimate is biased, and intervals
+# from resamples of full size miss too often. Shrinking the contexts together adds to that bias.
+_RESAMPLED_SHARE, _RESAMPLED_SMOOTHING = 2 / 3, 0.5
 _FIRST_LINE = 5.0  # seconds before progress is shown
 
 
@@ -207,8 +210,8 @@ class FittedModel(LMDP):
         Returns
         -------
         list of LMDP
-            Each has the fit's smoothing, and its contexts in the fit's order. The spread of any
-            number across them gives an interval for it.
+            Each has its contexts in the fit's order. The quantiles of any number across them give
+            an interval for it, which errs on the wide side.
 
         Examples
         --------
@@ -221,13 +224,13 @@ class FittedModel(LMDP):
         require_room("The models", count * self.vectors.size, "Ask for fewer.")
         rng, models = np.random.default_rng(whole_number("seed", seed, 0)), []
         fitter, episodes = _Fitter(outline, rng), outline.weights.sum()
+        drawn = math.ceil(_RESAMPLED_SHARE * episodes)
+        smoothing = min(self.report.smoothing, _RESAMPLED_SMOOTHING)
         counts = (outline.incidence @ outline.weights)[FIRST_SYMBOL:]
         for done in range(count):
             fitter.show_progress(f"resampling: {done:,} of {count:,} models")
-            weights = rng.multinomial(int(episodes), outline.weights / episodes).astype(float)
-            fit = fitter.refit(
-                weights, contexts, self.report.smoothing, self._theta, _STEPS_TO_CONVERGE
-            )
+            weights = rng.multinomial(drawn, outline.weights / episodes).astype(float)
+            fit = fitter.refit(weights, contexts, smoothing, self._theta, _STEPS_TO_CONVERGE)
             theta = fit.theta[:, :contexts]
             if outline.contexts is None:  # EM may have swapped them on the way
                 own, other = (

@@ -3,9 +3,9 @@
 import copy
 
 import numpy as np
-import psutil
 
 from ..errors import TooLargeError
+from ..memory import memory_limit
 from ..model.episodes import Episodes
 from ..model.graphs import uniform_policy
 from ..model.lmdp import LMDP
@@ -32,10 +32,10 @@ def bytes_to_keep(model: LMDP, episodes: int) -> float:
 
 
 def require_memory_for(needed: float) -> None:
-    if needed > (present := psutil.virtual_memory().total):
+    if needed > (present := memory_limit()):
         raise TooLargeError(
             "a learner that fits its model keeps every distinct episode. Here that takes "
-            f"{needed / 1e9:,.0f} GB or more, and this machine has {present / 1e9:,.0f} GB. Reduce "
+            f"{needed / 1e9:,.1f} GB or more, and the limit is {present / 1e9:,.1f} GB. Reduce "
             "the episodes or the horizon."
         )
 

@@ -12,7 +12,9 @@ from .lmdp import LMDP
 
 
 class LatentEnv(gymnasium.Env):
-    def __init__(self, model: LMDP) -> None:
+    def __init__(self, model: LMDP, render_mode: str | None = None) -> None:
+        if render_mode is not None:  # `gymnasium.make` passes None
+            raise InputError(f"render_mode is {render_mode!r}, but this environment draws nothing")
         self._model, self._reward = model, model.reward
         self._seen: dict[str, int] = {"step": model.horizon}
         self.action_space = Discrete(model.actions)

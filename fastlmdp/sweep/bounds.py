@@ -30,21 +30,22 @@ from .tasks import cause_of
 
 
 def compute_bounds(
-    spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str
-) -> None:
-    """Add what the folder lacks. `metric` is "regret" or "blind_regret"."""
+    spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str,
+    reference: int | None = None,
+) -> str:  # fmt: skip
+    """Add what the folder lacks, and give its index. `metric` is "regret" or "blind_regret"."""
     require_boundable(spec)
     grid = spec.instance
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
     planning = Planning(None, spec.planning.discount, spec.planning.node_budget)
-    question = metric, marks.tolist(), planning.discount
+    question = metric, marks.tolist(), planning.discount, reference
     points = {file_name(subject(manifest, point), question): point for point in grid.points()}
     missing, done = [one for one in points.items() if not stored(folder, one[0])], []
 
     def compute(name: str, point: dict[str, Any]) -> None:
         try:
             models = find_family(grid.name).models(grid.name, point)
-            found = bound_of(models, marks.tolist(), None, metric == "regret", planning)
+            found = bound_of(models, marks.tolist(), reference, metric == "regret", planning)
         except Exception as error:
             raise _named(error, point, spec) from error
         save(folder, name, columns_of(marks.tolist(), found) | {"why_zero": found.why_zero})
@@ -60,9 +61,15 @@ def compute_bounds(
         {"file": name, "parameters": {key: label(point[key]) for key in point}}
         for name, point in points.items()
     ]
-    save(folder, manifest["bounds"][metric], index)
+    usual = manifest["bounds"][metric]
+    save(
+        folder,
+        index_name := usual if reference is None else file_name("index", usual, reference),
+        index,
+    )
     if reasons := [why for name in points if (why := stored(folder, name)["why_zero"])]:
         note(f"at {len(reasons):,} of {len(points):,} instances {reasons[0]}")
+    return index_name
 
 
 def add_bound(
@@ -85,8 +92,7 @@ def add_stored_bound(folder: Path, metric: str) -> str:
             raise InputError(
                 f"a bound would not match the runs: {causes[0].text}. Run the sweep again"
             )
-    compute_bounds(spec, manifest, folder, None, True, metric)
-    return manifest["bounds"][metric]
+    return compute_bounds(spec, manifest, folder, None, True, metric)
 
 
 def _named(error: Exception, point: dict[str, Any], spec: Spec) -> InputError:

@@ -126,7 +126,9 @@ class Change:
             return point, causes
         instance, of_family = self._values(self._old.family, point.instance)
         parameters, of_learner = self._values(point.learner, point.parameters)
-        return point._replace(instance=instance, parameters=parameters), of_family + of_learner
+        causes = of_family + of_learner
+        lasting = [one for one in causes if not one.can_be_kept]
+        return point._replace(instance=instance, parameters=parameters), lasting or causes
 
     def _problem_causes(self, episodes: int, truth: Any) -> list[Cause]:
         old, new = self.before["spec"], self.after["spec"]

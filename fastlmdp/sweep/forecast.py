@@ -41,6 +41,7 @@ class Forecast:
     memory_bytes: float
     bytes_per_run: float
     is_floor: bool  # only the rounds of some learner were timed, and not its many episodes
+    drawing: list[str]  # the learners whose random proposals are held for at most √n episodes
 
 
 class _Timing(NamedTuple):
@@ -51,6 +52,7 @@ class _Timing(NamedTuple):
     memory: int  # the most bytes that the process was seen to hold
     outcome: Outcome
     is_floor: bool
+    holds_draws: bool
 
 
 class _TimeUp(BaseException):
@@ -94,6 +96,7 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
         ),
         _bytes_per_run([one.outcome for own in timings.values() for one in own], manifest),
         any(one.is_floor for own in timings.values() for one in own),
+        [name for name, own in timings.items() if any(one.holds_draws for one in own)],
     )
 
 
@@ -154,7 +157,7 @@ def _try(case: Case) -> _Timing:
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
-    return _Timing(set_up, seconds / runs, watch.memory, outcome, is_floor)
+    return _Timing(set_up, seconds / runs, watch.memory, outcome, is_floor, run.holds_draws())
 
 
 def _planning_seconds(models: ModelClass, planning: Planning) -> float:

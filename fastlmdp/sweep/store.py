@@ -1,5 +1,6 @@
 """Writing to a results folder. Every change is made under one lock, and renamed into place."""
 
+import errno
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +19,22 @@ from .results import IdSet, Results, open_results, part_paths, stored_results
 from .superseded import Review, Writer, remove_if_empty
 
 _WRITERS = ".writers"
+_LONG_WAIT = 30  # seconds
+
+
+def _require_locks(lock: FileLock) -> None:
+    try:
+        with lock.acquire(timeout=_LONG_WAIT):
+            pass
+    except Timeout:  # on a disk without `flock`, a command that was killed leaves its lock behind
+        say(f"Waiting for {lock.lock_file}. If no other command is at work there, delete it")
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        raise InputError(
+            f"the disk of {Path(lock.lock_file).parent} has no file locks ({error.strerror}). "
+            "Without them commands could lose each other's runs, so use an --out on another disk"
+        ) from None
 
 
 class Store:
@@ -41,6 +58,7 @@ class Store:
         self._lock = FileLock(folder / ".lock")
         # Held until `close`, or until the process dies. It tells others that we are at work.
         self._presence = FileLock(folder / _WRITERS / uuid.uuid4().hex)
+        _require_locks(self._lock)
         with self._lock:
             stored = stored_results(folder)
             self.manifest = update(stored.manifest if stored else None)

@@ -120,7 +120,8 @@ def _set_up(task: Task) -> Learner:
     if is_plugin(case.family.name) and not are_alike(found, case.classes):
         raise InputError(
             f"{case.family.name} gives other models here than when the command began. It must give "
-            "the same ones each time: seed its random numbers, and give every worker its data files"
+            "the same ones each time. Seed its random numbers, and give every worker its files. "
+            "If it reads one when it is imported, restart Python after an edit to that file"
         )
     return learner
 

@@ -14,9 +14,12 @@ import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from multiprocessing import resource_tracker
 from typing import Any, NamedTuple
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from ..notes import FOLLOWER
@@ -27,7 +30,13 @@ from .tasks import Outcome, Task, perform
 _TICK = 0.1  # seconds
 _SHORT_TASK = 1.0  # seconds; a longer one should not wait in one process while another is idle
 _OWN_PROCESS = -1
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "BLIS_NUM_THREADS",
+)
 
 
 class Lost(NamedTuple):
@@ -105,7 +114,8 @@ class Processes(Workers):
                 1, initializer=_follow, initargs=(os.getpid(),), env=limits
             )
         try:
-            return self._pools[process].submit(perform, replace(task, parcel=self._parcel))
+            with _deaf_children():
+                return self._pools[process].submit(perform, replace(task, parcel=self._parcel))
         except BrokenExecutor:  # it has died since its last task was given
             self._pools.pop(process).shutdown(kill_workers=True)
             return self.submit(task, place)
@@ -164,12 +174,28 @@ class Threads(Workers):
             self._processes.close()
 
 
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """A process that starts inside inherits a blocked Ctrl-C, so it prints no traceback."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(2 * _TICK)
+        with suppress(psutil.NoSuchProcess):  # on Windows, `os.getppid` never changes
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(2 * _TICK)
         os._exit(1)
 
     # Loky takes growth by 300 MB for a leak and replaces the worker, which would lose its plans.

@@ -146,6 +146,7 @@ def unchecked(array, index):
 def with_line(line, method="propose"):
     """A compiled learner whose method is this one line."""
     scope = {"np": np, "fl": fl, "math": math, "unchecked": unchecked, "__name__": __name__}
+    scope |= {"rand": np.random.rand, "take": np.take}
     exec(f"def {method}(self{', episodes' * (method == 'observe')}):\n {line}", scope)
     return compiled(type("Own", (Faulty,), {"propose": Greedy.propose, method: scope[method]}))
 
@@ -165,8 +166,8 @@ def with_line(line, method="propose"):
         ("self.fresh = 1; return 0", fl.InputError, "line 2.*fresh"),
         ("self.knowledge.played[0] = 1; return 0", fl.InputError, "line 2.*drop compiled=True"),
         ("return np.random.randint(3)", fl.InputError, "no seed reaches, so use `rng`"),
-        ("return int(self.total**-1 > 0)", fl.InputError, "make its base a float"),
-        ("return int(2**self.total > 0)", fl.InputError, "make its base a float"),
+        ("return int(3 * rand())", fl.InputError, "no seed reaches"),
+        ("return take(self.table[0], 10**9)", fl.InputError, "indices of `take`"),
         ("return (self.knowledge.episode - 3) ** 2", fl.InputError, "at most 4, not 9"),
         ("return self.rng.integers(3)", fl.InputError, "needs both ends"),
         ("return self.rng.choice(3)", fl.InputError, "has no rng.choice"),

@@ -85,7 +85,7 @@ def test_the_engine_keeps_it_up_to_date_for_every_kind_of_proposal(hindsight):
 
     @fl.declare(hindsight=hindsight)
     class Mixed:
-        def __init__(self, knowledge, rng):
+        def __init__(self, knowledge, rng, batch):
             self.knowledge, self.rng, self.scores = knowledge, rng, np.zeros(4)
             self.played, self.number, self.seen = [0] * 4, None, 0
 

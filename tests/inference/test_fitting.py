@@ -125,7 +125,7 @@ def test_resampled_models_spread_as_fits_to_new_logs_do_and_keep_their_contexts(
         for seed in range(40)
     ]
     again, fresh = ([one.prior[0] for one in own] for own in (fits[0].resampled(100), fits))
-    assert np.std(again) == pytest.approx(np.std(fresh), rel=0.4)
+    assert np.std(again) == pytest.approx(1.5**0.5 * np.std(fresh), rel=0.4)
     assert np.mean(again) == pytest.approx(fits[0].prior[0], abs=0.01)
 
 

@@ -29,6 +29,10 @@ def test_a_spec_with_no_learner_gets_a_verdict_and_a_figure(tmp_path):
     narrow = ["--set", "instance.gap=[0.4, 0.2, 0.1]", "--out", tmp_path]
     said = cli("bound", spec, *narrow, cwd=ROOT).stdout
     assert "inconclusive" in said and "on its grid's edge" in said
+    assert (
+        "at most 1, not 2"
+        in cli("bound", spec, *narrow, "--reference", 2, status=2, cwd=ROOT).stderr
+    )
 
 
 @pytest.mark.parametrize(

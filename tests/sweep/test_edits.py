@@ -176,10 +176,12 @@ def test_shards_and_processes_follow_an_edit(project):
 
 
 def test_a_constant_that_a_script_has_set_counts_and_reaches_the_workers(project):
+    project.edit("edited_helpers/choice.py", "0", "{'plan': 0}")
+    project.edit("edited_learner.py", "FIRST +", "FIRST['plan'] +")
     project.run()
     import edited_helpers.choice
 
-    edited_helpers.choice.FIRST = 2
+    edited_helpers.choice.FIRST["plan"] = 2
     rows = project.run(jobs=2)
     assert project.performed == 4
     project.edit("edited_helpers/choice.py", "0", "2")
@@ -190,10 +192,33 @@ def test_an_edit_between_the_users_import_and_the_first_sweep_counts(project):
     sys.path.append(str(project.folder))
     from edited_learner import Fixed
 
-    project.edit("edited_learner.py", "return self.number", "return 1")
+    project.edit("edited_learner.py", "shift=0", "shift=1")
     spec = {"learner": [{"name": Fixed, "batch": 1}], "truth": 1}
     for _ in range(2):
         assert pc.max(project.run(**spec)["regret"]).as_py() == 0
+
+
+def test_a_helper_that_is_imported_late_follows_an_edit(project):
+    project.edit("edited_helpers/choice.py", "0", "[0, 1][0]")
+    before = project.run()
+    project.edit("edited_helpers/choice.py", "[0]", "[1]")
+    assert not project.run()["regret"].equals(before["regret"])
+
+
+def test_a_notebooks_class_on_an_edited_base_must_be_defined_again(project):
+    def defined():
+        scope = {"__name__": "__main__"}
+        exec("from edited_learner import Fixed\nclass Sub(Fixed): pass", scope)
+        return [{"name": scope["Sub"], "batch": 1}]
+
+    sys.path.append(str(project.folder))
+    before = project.run(learner=(old := defined()))
+    project.edit("edited_learner.py", "Plays one plan", "It never learns")
+    assert project.run(learner=old).equals(before) and project.performed == 0
+    project.edit("edited_learner.py", "return self.number", "return 1")
+    with pytest.raises(fl.InputError, match="the old Fixed is still in use"):
+        project.run(learner=old)
+    assert not project.run(learner=defined())["regret"].equals(before["regret"])
 
 
 def test_no_command_with_other_code_joins_one_that_is_at_work(project, monkeypatch):
@@ -268,7 +293,7 @@ def test_the_command_notices_an_edit_to_a_module_that_the_family_imports(tmp_pat
 CELL = """
 import functools, dataclasses, numpy as np, scipy.stats, fastlmdp as fl
 PRIOR, TABLE, NAMES = scipy.stats.beta(1, 2), np.array([1.5, 2.5]), {"a", "b"}
-MODEL = fl.random_family()[0]
+MODEL, first = fl.random_family()[0], np.random.default_rng()  # named like a method
 scaled = functools.partial(round, ndigits=3)
 @dataclasses.dataclass
 class Base:

@@ -2,17 +2,19 @@
 
 import itertools
 import math
+import runpy
 
 import naive
 import numpy as np
 import pytest
-from helpers import ROOT, random_model
+from helpers import INPUTS, ROOT, random_model
 from scipy import optimize, special
 
 import fastlmdp as fl
 from analysis.clinics import clinic, priced
 from analysis.games import game
 from fastlmdp.bound import program, reference
+from fastlmdp.bound.choosing import mean_model
 from fastlmdp.families import FAMILIES
 from fastlmdp.inference.history_tree import HistoryTree
 from fastlmdp.interrupt import watched
@@ -295,11 +297,54 @@ def test_on_the_hard_family_it_nears_the_bound_by_hand(sizes):
         (game("trivial"), True, "optimal in every model"),
         (priced(), False, "some blind policy"),
         (game()[:1], True, "one model"),
-        (game("apple tasting", 0.5), True, "probability 0 to an episode of the reference, up to 1"),
+        (game("apple tasting", 0.5), True, "though no policy is optimal in every model. The proof"),
     ],
 )
 def test_a_bound_of_0_says_why(models, informed, why, capsys):
     assert not bounds(models, 1000, informed=informed).any() and why in capsys.readouterr().err
+
+
+TRIAL = runpy.run_path(INPUTS / "trial.py")
+
+
+def arms(count, gap):
+    """One model for each good arm."""
+    parts = {"prior": [1], "side": [[1]], "initial": [[1]], "reward": [0, 1], "horizon": 1}
+    laws = (np.stack([1 - own, own], axis=-1) for own in 0.5 + gap * np.eye(count))
+    return [fl.LMDP(**parts, dynamics=law.reshape(1, 1, count, 2, 1)) for law in laws]
+
+
+@pytest.mark.parametrize(
+    ("family", "wanted"),
+    [(TRIAL["grid"], 59.7), (lambda: arms(2, 0.1), 0.894), (lambda: fl.hard_family(8, 3, 3), None)],
+)
+def test_it_depends_neither_on_the_order_of_the_models_nor_on_the_other_k(family, wanted):
+    models = list(family())
+    shuffled = [models[i] for i in np.random.default_rng(0).permutation(len(models))]
+    found = [
+        bounds(models, [1e6])[0],
+        bounds(models[::-1], [77, 1e3, 1e6])[-1],
+        bounds(shuffled, 1e6)[-1],
+    ]
+    assert found == pytest.approx([wanted or found[0]] * 3, rel=0.02) and found[0] > 0
+
+
+@pytest.mark.parametrize("count", [10, 20])
+def test_the_mean_model_gives_a_bandit_its_root_of_the_arms(count):
+    (row,) = fl.lower_bound(arms(count, 0.4 * math.sqrt(count / 1e6)), [1e6]).to_pylist()
+    assert row["bound"] > 0.18 * math.sqrt(count * 1e6) and row["reference"] is None
+
+
+def test_the_mean_of_models_with_unequal_contexts_is_a_model_that_pays_nothing():
+    models = fl.ModelClass(random_model(seed, contexts=1 + seed, zeros=0.4) for seed in range(3))
+    mean = mean_model(models)
+    fl.LMDP(
+        **{
+            name: getattr(mean, name)
+            for name in ("prior", "side", "initial", "dynamics", "reward", "horizon")
+        }
+    )
+    assert fl.plan(mean, informed=True).value == 0
 
 
 def test_too_many_histories_are_refused_before_any_work():

@@ -6,6 +6,9 @@ methods are compiled for that struct. Arrays and the generator are shared with t
 
 import functools
 import inspect
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
@@ -18,11 +21,19 @@ from ...errors import InputError
 from .entries import OUR_FIELDS, address_of, episodes_type, observing, proposal_of, proposing
 from .guards import DROP_IT, OPTIONS
 from .knowledge import Knowledge, KnowledgeView
-from .loop import Link
+from .loop import Link, call_at
 from .reach import Reach, with_compiled_helpers
 from .structs import contents, fill, handle_of, struct_at, struct_type
 
 _CLASSES = Cache(64)
+
+
+@dataclass
+class Record:
+    """What checking.py has found out about a class in this process."""
+
+    passed: Counter[Hashable] = field(default_factory=Counter)  # runs, by their setting
+    fault: Exception | None = None
 
 
 class _CompiledClass:
@@ -51,7 +62,7 @@ class _CompiledClass:
             fill(struct, values)
             return handle_of(struct)
 
-        self.pack = pack
+        self.pack, self.record = pack, Record()
         self.unpack = numba.njit(lambda address: contents(struct_at(kind, address)))
 
 
@@ -65,7 +76,7 @@ class CompiledLearner:
             if not inspect.isfunction(inspect.getattr_static(learner, name)):
                 raise InputError(f"{name} must be a plain method to be compiled, or else {DROP_IT}")
         reach, fields, unusable = Reach(users_class, methods), {}, {}
-        self._learner, self._values = learner, {}
+        self.learner, self.fields = learner, {}
         for name in reach.names:
             if name in reach.members or not hasattr(learner, name):
                 continue
@@ -73,32 +84,36 @@ class CompiledLearner:
             if (kind := _type_of(value)) is None:
                 unusable[name] = _why_unusable(name, value)
             else:
-                fields[name], self._values[name] = kind, value
+                fields[name], self.fields[name] = kind, value
         self._class = _CLASSES.get(
             (users_class, hindsight, *fields.items(), *unusable.values(), *reach.fingerprint),
             lambda: _CompiledClass(
                 users_class.__name__, reach, fields, unusable, observes, hindsight
             ),
         )
-        self.proposal = self._class.proposal
+        self.proposal, self.record = self._class.proposal, self._class.record
 
     def connect(self, link: Link, shape: np.ndarray) -> None:
         """Put the addresses into the link. `shape` is that of a table."""
         ours = link.state, link.table.ravel(), shape, link.rows
-        self._keeper, self._address = self._class.pack((*self._values.values(), *ours))
+        self._keeper, self._address = self._class.pack((*self.fields.values(), *ours))
         for name, address in (self._class.addresses | {"learner": self._address}).items():
             link.state[name] = address
 
+    def call(self, method: str) -> None:
+        """Once, from Python."""
+        call_at(self._class.addresses[method], self._address)
+
     def update_object(self) -> None:
         """Give the struct's attributes to the Python object, for its logs and `recommend`."""
-        for name, value in zip(self._values, self._class.unpack(self._address), strict=False):
+        for name, value in zip(self.fields, self._class.unpack(self._address), strict=False):
             if not isinstance(value, KnowledgeView):
-                setattr(self._learner, name, value)
+                setattr(self.learner, name, value)
 
     def place_of(self, method: str) -> str:
-        code = getattr(self._learner, method).__code__
+        code = getattr(self.learner, method).__code__
         return (
-            f"in the compiled {type(self._learner).__name__}.{method} of {code.co_filename}, from "
+            f"in the compiled {type(self.learner).__name__}.{method} of {code.co_filename}, from "
             f"line {code.co_firstlineno} on. To see the line, {DROP_IT}"
         )
 

@@ -1,7 +1,9 @@
-"""The compiler of users' code: Numba's own, with checks on what it would get wrong in silence."""
+"""The compiler of users' code: Numba's own, which refuses what checking.py could not see.
+
+That is a write outside an array, a draw that no seed reaches, and an attribute that loses digits.
+"""
 
 import linecache
-import operator
 import random
 import re
 from types import CodeType
@@ -21,6 +23,7 @@ from .structs import Struct
 DROP_IT = "drop compiled=True to run it in Python"
 # NumPy names whose indices Numba does not always check, so that they could write anywhere.
 _UNCHECKED = {"flat", "take", "take_along_axis", "put", "at", "as_strided"}
+_GLOBAL_GENERATORS = (np.random.RandomState, random.Random)
 _HINTS = {
     "GeneratorType_integers": "Numba's rng.integers needs both ends, as in rng.integers(0, n)",
     "attribute 'choice'": "Numba has no rng.choice. Use np.searchsorted(p.cumsum(), rng.random())",
@@ -77,16 +80,17 @@ def _objection(part: Any, type_of: Any, typing: Any) -> str | None:
                 f"to {_in_words(value)}"
             )
     operation = part.op if isinstance(part, ir.Expr) else None
-    if operation == "getattr" and not isinstance(owner := type_of[part.value.name], Struct):
-        if part.attr in _UNCHECKED:
-            return f"Numba does not check the indices of `{part.attr}`, so use brackets"
-        if getattr(owner, "pymod", None) in (np.random, random):
+    names = []
+    if operation == "getattr" and not isinstance(type_of[part.value.name], Struct):
+        names.append(part.attr)
+    if operation == "call":  # a function counts by what it is, under whatever name it was imported
+        function = getattr(type_of[part.func.name], "typing_key", None)
+        names.append(getattr(function, "__name__", ""))
+        is_bound = isinstance(getattr(function, "__self__", None), _GLOBAL_GENERATORS)
+        if is_bound or str(getattr(function, "__module__", "")).startswith("numpy.random"):
             return "this draws from Numba's own generator, which no seed reaches, so use `rng`"
-    if operation in ("binop", "inplace_binop") and part.fn in (operator.pow, operator.ipow):
-        base, power = type_of[part.lhs.name], type_of[part.rhs.name]
-        are_whole = isinstance(base, types.Integer) and isinstance(power, types.Integer)
-        if are_whole and getattr(power, "literal_value", None) != 2:
-            return "a power of whole numbers overflows or is cut to 0, so make its base a float"
+    for name in _UNCHECKED.intersection(names):
+        return f"Numba does not check the indices of `{name}`, so use brackets"
     return None
 
 
@@ -134,4 +138,4 @@ def _cause(error: Exception) -> str:
     return hints[0] if hints else " ".join(text.split()).rstrip(".")
 
 
-OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": _CheckingCompiler}
+OPTIONS = {"boundscheck": True, "error_model": "python", "pipeline_class": _CheckingCompiler}

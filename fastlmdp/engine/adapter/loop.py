@@ -3,7 +3,8 @@
 A compiled learner's methods are called through their addresses, so this loop is compiled once and
 holds no user's code. A learner in Python is asked for its next number in much the same way. The
 loop returns for all else that needs Python, and is entered again afterwards: another kind of
-proposal, episodes for a Python `observe`, a checkpoint's logs, and a proposal that it refuses.
+proposal, episodes for a Python `observe`, a checkpoint's logs, a round that is to be checked, and a
+proposal that it refuses.
 """
 
 import math
@@ -13,7 +14,18 @@ import numpy as np
 
 from ...inference.knowledge import Knowledge, likeliest
 from ...kernels.calls import call_compiled, call_python
-from ...kernels.jit import Floats, Ints, Longs, Records, Words, inline, learner_loop, scalars, thin
+from ...kernels.jit import (
+    Floats,
+    Ints,
+    Longs,
+    Records,
+    Words,
+    inline,
+    kernel,
+    learner_loop,
+    scalars,
+    thin,
+)
 from ...kernels.tables import FIRST_SYMBOL, Layout
 from ...model.graphs import relink
 from ...model.hindsight import split_by_context
@@ -25,10 +37,10 @@ from ..world import (
     end_round,
     episode,
     episodes_left,
-    hold_length,
     note_work,
     play,
 )
+from .holding import Draws, held_for
 from .knowledge import EPISODE, LEADER
 
 _WORK_PER_STEP = 20
@@ -42,6 +54,7 @@ STATE = scalars(
     inside=np.int64,  # PROPOSE or OBSERVE while that method runs, to name it in an error
     is_halted=np.bool_,  # set by another thread
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 for a learner in Python
+    check_at=np.int64,  # from this episode on, a compiled `propose` is called from Python
     ask=np.int64,  # the id of a Python function that gives the next number or -1; or 0
 )  # fmt: skip
 
@@ -66,6 +79,7 @@ class Hindsight(NamedTuple):
 class Link(NamedTuple):
     state: Records
     batch: float
+    draws: Draws
     has_knowledge: bool
     is_watched: bool  # it has logs, or recommends
     place_of: Ints  # each number's policy on the world's menu
@@ -107,10 +121,15 @@ def play_rounds(world: World, knowledge: Knowledge, link: Link) -> None:
             return
 
 
+@kernel
+def call_at(method: int, learner: int) -> None:
+    call_compiled(method, learner)
+
+
 @thin
 def _has_proposal(world: World, link: Link) -> bool:
     state = link.state[0]
-    if state.propose and episodes_left(world):
+    if state.propose and episode(world) < state.check_at:
         state.inside = PROPOSE
         call_compiled(state.propose, state.learner)
         state.inside, state.is_waiting = 0, not state.is_halted
@@ -140,8 +159,8 @@ def _begin_round(world: World, link: Link) -> None:
     state = link.state[0]
     policy, played = link.place_of[state.number], link.played[state.number]
     world.walk.state[0].offers_roots, state.is_waiting = policy < link.shared_plans, False
-    length = state.count if state.has_count else hold_length(link.batch, played)
-    link.played[state.number] += play(world, policy, length)
+    length = held_for(link.draws, link.batch, played, episode(world))
+    link.played[state.number] += play(world, policy, state.count if state.has_count else length)
 
 
 @thin

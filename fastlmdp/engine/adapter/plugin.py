@@ -19,6 +19,7 @@ import numpy as np
 from ...errors import InputError
 from ...interrupt import breathe
 from ...kernels.jit import Floats
+from ...model.layout import SIZES
 from ...notes import FOLLOWER, note
 from ...parameters import NonNegative, Parameters
 from ...plugins import load_plugin
@@ -26,6 +27,7 @@ from ..learner import Learner
 from ..python_world import PythonWorld
 from ..run import Run
 from .declared import declared_by
+from .holding import Draws, draws_of, held_for
 from .knowledge import Knowledge, knowledge_for
 from .rounds import Rounds, checked_count, checked_number
 
@@ -93,7 +95,7 @@ def _play(
         hindsight=declared.hindsight,
         blind=blind,
     )
-    offered = {
+    offered: dict[str, Any] = {
         "models": run.models,
         "episodes": run.episodes,
         "rng": run.generator(),
@@ -104,43 +106,52 @@ def _play(
         **{name: offered[name] for name in offered if name in own.named}, **parameters
     )
     observe = getattr(learner, "observe", None)
+    # A class that takes `batch` allows for the length of its rounds itself.
+    draws = draws_of(offered["rng"] if batch and "batch" not in own.named else None)
+    run.holds_draws = lambda: draws.were_made
     has_models = knowledge or "models" in own.named
     advice = _few_rounds(run, batch, users_class.__name__) if has_models else None
     if declared.compiled:
-        from .compiling import CompiledLearner  # it leans on parts of Numba that others do without
+        from .checking import Check  # these lean on parts of Numba that others do without
+        from .compiling import CompiledLearner
 
         compiled = CompiledLearner(learner, bool(observe), declared.hindsight)
-        if advice and compiled.proposal.axes and not compiled.proposal.has_count:
+        sizes = len(run.models), run.episodes, *(getattr(run.models.layout, one) for one in SIZES)
+        check = Check(compiled, (repr(parameters), batch, *sizes), run)
+        Rounds(run, world, knowledge, batch, draws, observe).play_compiled(compiled, check)
+        is_held_by_all = compiled.proposal.axes and not compiled.proposal.has_count
+        if advice and is_held_by_all and not draws.were_made:
             note(advice)
-        Rounds(run, world, knowledge, batch, observe).play_compiled(compiled)
     else:
-        _play_in_python(learner, run, world, knowledge, batch, advice)
+        _play_in_python(learner, run, world, knowledge, batch, draws, advice)
     return world.measures
 
 
 def _play_in_python(
-    learner: Any, run: Run, world: PythonWorld, knowledge: Knowledge | None, batch: float,
-    advice: str | None,
+    learner: Any, run: Run, world: PythonWorld, knowledge: Any, batch: float,
+    draws: Draws, advice: str | None,
 ) -> None:  # fmt: skip
     observe = getattr(learner, "observe", None)
-    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, observe)
+    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, draws, observe)
     unplayed: list[Any] = []
     while run.played < run.episodes:
         breathe()
         policy, count = unplayed.pop() if unplayed else learner.propose(), None
         if isinstance(policy, tuple) and len(policy) == 2:
             policy, count = policy[0], checked_count(policy[1])
-        if knowledge and isinstance(policy, numbers.Real):
+        if is_number := bool(knowledge) and isinstance(policy, numbers.Real):
             number = checked_number(policy, len(knowledge.played))
             policy, graph = knowledge._added_as(number)
             if graph or not policy:
                 unplayed = rounds.play(number, count, graph, learner.propose)
                 continue
-            count = count or 1 + int(batch * knowledge.played[number])
-            knowledge._played[number] += min(count, run.episodes - run.played)
-        elif advice and count is None:
+        own = knowledge.played[number] if is_number else run.played
+        held = held_for.py_func(draws, batch, own, run.played)  # type: ignore[attr-defined]
+        if is_number:
+            knowledge._played[number] += min(count or int(held), run.episodes - run.played)
+        elif advice and count is None and not draws.were_made:
             note(advice)
-        for episodes in world.play(policy, count or 1 + batch * run.played):
+        for episodes in world.play(policy, count or held):
             if knowledge:
                 knowledge._learn(episodes)
             if observe:

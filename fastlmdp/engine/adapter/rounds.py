@@ -19,13 +19,19 @@ from ..menu import Menu
 from ..python_world import STEPS_AT_ONCE, PythonWorld
 from ..run import Run
 from ..world import World, new_world, until_done, with_policy
+from .holding import Draws
 from .knowledge import Knowledge, no_likelihoods
-from .loop import PROPOSE, STATE, Hindsight, Link, Rows, play_rounds
+from .loop import OBSERVE, PROPOSE, STATE, Hindsight, Link, Rows, play_rounds
 
 if TYPE_CHECKING:
+    from .checking import Check
     from .compiling import CompiledLearner
 
 _WHOLE = (int, np.int64, np.int32)
+
+
+class DividedByZero(InputError, ZeroDivisionError):
+    """Python's error, and also a refusal: with one of NumPy's numbers, Python would go on."""
 
 
 def checked_number(number: Any, policies: int) -> int:
@@ -41,7 +47,7 @@ class Rounds:
 
     def __init__(
         self, run: Run, python_world: PythonWorld, knowledge: Knowledge | None, batch: float,
-        observe: Callable[[Episodes], None] | None,
+        draws: Draws, observe: Callable[[Episodes], None] | None,
     ) -> None:  # fmt: skip
         self._run, self._python_world = run, python_world
         self._knowledge, self._observe = knowledge, observe
@@ -58,6 +64,7 @@ class Rounds:
         self._link = Link(
             state=np.zeros(1, STATE),
             batch=float(batch),
+            draws=draws,
             has_knowledge=knowledge is not None,
             is_watched=python_world.asks_learner,
             place_of=np.zeros(1, np.int32),
@@ -108,7 +115,7 @@ class Rounds:
             pass
         return unplayed
 
-    def play_compiled(self, learner: "CompiledLearner") -> None:
+    def play_compiled(self, learner: "CompiledLearner", check: "Check") -> None:
         axes, is_by_symbol, self._state["has_count"] = learner.proposal
         shape = np.array(self._open_table(axes, is_by_symbol) if axes else [], np.int64)
         if not axes:
@@ -119,21 +126,49 @@ class Rounds:
         self._python_world.before_asking = learner.update_object
         run, state = self._run, self._state
 
+        def call(method: str, inside: int) -> None:
+            state["inside"] = inside
+            learner.call(method)
+            state["inside"] = 0
+
+        def propose() -> tuple[Any, Any]:
+            call("propose", PROPOSE)
+            if state["is_refused"]:
+                self._refuse(tuple(shape), is_by_symbol)
+            policy = self._link.table.reshape(shape) if axes else int(state["number"])
+            return policy, float(state["count"]) if state["has_count"] else None
+
+        def observe(episodes: Episodes) -> None:
+            state["rows"] = len(episodes)
+            check.both_ways("observe", partial(call, "observe", OBSERVE), episodes)
+            state["rows"] = 0
+
         def play_all() -> None:
-            while not (state["is_halted"] or state["is_refused"]):
-                if not self._enter(self._world, self._link) and run.played == run.episodes:
-                    return
+            """Up to `check_at` the loop plays by itself. That round then comes through Python."""
+            self._observe, observe_at = observe, int(state["observe"])
+            state["check_at"] = check.next_episode()
+            while run.played < run.episodes and not (state["is_halted"] or state["is_refused"]):
+                if is_checked := run.played >= state["check_at"]:
+                    check.both_ways("propose", propose)
+                    state["is_waiting"], state["observe"] = True, 0
+                while self._enter(self._world, self._link) and not state["is_halted"]:
+                    pass
+                if is_checked:
+                    state["observe"], state["check_at"] = observe_at, check.next_episode()
 
         try:  # a user's method may take long, so another thread listens for Ctrl-C
             aside(play_all, halt=partial(state.__setitem__, "is_halted", True))
         except Exception as error:
-            if state["inside"] and not state["is_halted"]:
-                error.add_note(
-                    learner.place_of("propose" if state["inside"] == PROPOSE else "observe")
-                )
+            if not state["inside"] or state["is_halted"]:
+                raise
+            place = learner.place_of("propose" if state["inside"] == PROPOSE else "observe")
+            if isinstance(error, ZeroDivisionError):
+                raise DividedByZero(f"{error} {place}. Only whole arrays give inf there") from None
+            error.add_note(place)
             raise
         if state["is_refused"]:
             self._refuse(tuple(shape), is_by_symbol)
+        check.count_as_passed()
 
     def _enter(self, world: World, link: Link) -> bool:
         """Run the loop, and do what it came back for. Gives whether its round is still going on."""
