@@ -19,6 +19,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from .errors import InputError
@@ -178,8 +179,9 @@ def _constants(
                 yield from _constants(inner, getattr(owner, name), f"{prefix}{name}.")
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
                 with suppress(ValueError, SyntaxError, TypeError, KeyError):  # it is no literal
-                    now = ast.literal_eval(repr(vars(owner)[name]))
-                    yield prefix + name, ast.literal_eval(value or ""), now
+                    written, now = ast.literal_eval(value or ""), vars(owner)[name]
+                    now = now.item() if isinstance(now, np.generic) else now
+                    yield prefix + name, written, ast.literal_eval(repr(now))
 
 
 def _with_changed_constants(name: str, source: Source) -> Source:

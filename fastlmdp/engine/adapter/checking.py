@@ -21,7 +21,8 @@ from .guards import DROP_IT
 from .knowledge import Knowledge
 
 _FIRST_ROUNDS, _LATER_ROUNDS = 300, 4
-_FIRST_SECONDS, _LATER_SECONDS = 0.4, 0.01  # for a class's first run, and for a later one
+_FIRST_SECONDS, _LATER_SECONDS = 0.3, 0.01  # for a class's first run, and for a later one
+_MOST_ROWS = 100  # of the episodes in one call; Python would be slow on more
 _NUDGES = 100
 _PROPOSAL = "its result"
 
@@ -59,6 +60,8 @@ class Check:
     def both_ways(self, method: str, call_compiled: Callable[[], Any], *arguments: Any) -> None:
         """`call_compiled` gives what it proposed. Afterwards the state is as that call left it."""
         self._rounds += method == "propose"
+        if self._rounds > 1 and any(len(episodes) > _MOST_ROWS for episodes in arguments):
+            return call_compiled()
         self._compiled.update_object()
         start = {name: self._as_in_python(name, one) for name, one in self._attributes().items()}
         at_start = _copied(start)
