@@ -21,7 +21,7 @@ from .guards import DROP_IT
 from .knowledge import Knowledge
 
 _FIRST_ROUNDS, _LATER_ROUNDS = 300, 4
-_FIRST_SECONDS, _LATER_SECONDS = 0.3, 0.01  # for a class's first run, and for a later one
+_FIRST_SECONDS, _LATER_SECONDS = 0.2, 0.01  # for a class's first run, and for a later one
 _MOST_ROWS = 100  # of the episodes in one call; Python would be slow on more
 _NUDGES = 100
 _PROPOSAL = "its result"

@@ -63,7 +63,7 @@ class _CompiledClass:
             return handle_of(struct)
 
         self.pack, self.record = pack, Record()
-        self.unpack = numba.njit(lambda address: contents(struct_at(kind, address)))
+        self.unpack = numba.njit(no_cfunc_wrapper=True)(lambda at: contents(struct_at(kind, at)))
 
 
 class CompiledLearner:
