@@ -34,7 +34,7 @@ class Grouper:
 
     def __init__(self, models: ModelClass, automaton: Automaton) -> None:
         self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
-        self._variants, self._counts = models.derived.get("narrow", lambda: _narrow(models.tables))
+        self._variants, self.counts = models.derived.get("narrow", lambda: _narrow(models.tables))
         self._seen = np.zeros(len(automaton.first), np.bool_)
         self._queue = np.empty(len(automaton.first), np.int32)
         room = max(len(models), 256)
@@ -44,7 +44,7 @@ class Grouper:
         self._known: dict[bytes, Groups] = {}  # under that posterior, by the columns in use
 
     def groups(self, root: int, posterior: Posterior) -> Groups:
-        used = np.zeros(len(self._counts), np.bool_)
+        used = np.zeros(len(self.counts), np.bool_)
         mark_columns(
             self._layout, self._tables, self._automaton, root, self._seen, self._queue, used
         )
@@ -56,7 +56,7 @@ class Grouper:
 
     def _by_columns(self, columns: Longs, posterior: Posterior) -> Groups:
         variants, weights, few = self._variants, posterior.weights, posterior.few
-        counts = self._counts[columns]
+        counts = self.counts[columns]
         if few is not None:
             variants, weights = variants[columns[:, None], few], weights[few]
             columns = np.arange(len(columns))

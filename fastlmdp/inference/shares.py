@@ -7,6 +7,8 @@ import numpy as np
 
 from ..kernels.jit import Floats, Ints, inline, kernel
 
+_ROUNDING = 1e-12
+
 
 class Tradeoffs(NamedTuple):
     """The base's Δ and I, and how each changes if a probe replaces it in full under a symbol."""
@@ -73,7 +75,8 @@ def _best_share(
     if lifetime < math.inf and lifetime * gain < pace.nats:
         most = lifetime * information / (pace.nats - lifetime * gain)
         most = min(max(most, lifetime / pace.longest), 1.0)
-    best, least = 0.0, _ratio(regret, information)
+    # A probe that equals the base must not win by a last digit.
+    best, least = 0.0, _ratio(regret, information) * (1 - _ROUNDING)
     for share in (regret / cost - 2 * information / gain, most):
         ratio = _ratio(regret + share * cost, information + share * gain)
         if 0.0 < share <= most and ratio < least:

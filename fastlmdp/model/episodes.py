@@ -202,6 +202,13 @@ def labelled(labels: Labels, *arrays: Any, **named: Any) -> Episodes:
     return episodes
 
 
+def unchecked(labels: Labels, arrays: dict[str, np.ndarray]) -> Episodes:
+    """From the engine's own arrays. Checking them would take longer than a short round does."""
+    episodes = Episodes.__new__(Episodes)
+    vars(episodes).update(arrays, _labels=labels)
+    return episodes
+
+
 def renumbered(episodes: Episodes, numbers: dict[str, np.ndarray], labels: Labels) -> Episodes:
     """With numbers[name][value] in place of each value of these arrays."""
     arrays = {name: getattr(episodes, name) for name in ("side", *_STEPS, "counts", "contexts")}

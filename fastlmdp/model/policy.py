@@ -6,7 +6,7 @@ be written out as a `graph` for the kernels, or `start` a cursor that plays it s
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -243,10 +243,18 @@ class FunctionPolicy(Policy):
 class BySymbol(Policy):
     """An informed policy, made of one policy for each symbol."""
 
-    def __init__(self, policies: Sequence[Any]) -> None:
-        distinct = {id(one): as_policy(one) for one in policies}  # so that they are played together
-        self._policies = [distinct[id(one)] for one in policies]
-        self.is_stepwise = any(one.is_stepwise for one in self._policies)
+    def __init__(self, given: Sequence[Any] | np.ndarray) -> None:
+        self.given = given  # the engine plays arrays as they are, so they are converted on demand
+
+    @cached_property
+    def _policies(self) -> list[Policy]:
+        listed = list(self.given)
+        distinct = {id(one): as_policy(one) for one in listed}  # so that they are played together
+        return [distinct[id(one)] for one in listed]
+
+    @cached_property
+    def is_stepwise(self) -> bool:  # type: ignore[override]
+        return any(one.is_stepwise for one in self._policies)
 
     def _action(self, history: History, rng: Generator | None) -> int:
         symbol, states, actions, observations = history
@@ -283,4 +291,4 @@ def by_symbol(policies: Sequence[PolicyLike] | np.ndarray) -> Policy:
     """
     if not isinstance(policies, Sequence | np.ndarray) or isinstance(policies, str):
         raise InputError(f"by_symbol takes a list of policies, not a {type(policies).__name__}")
-    return BySymbol(list(policies))
+    return BySymbol(policies if isinstance(policies, np.ndarray) else list(policies))

@@ -56,6 +56,39 @@ def test_a_drawn_proposal_is_held_for_the_root_of_all_episodes(learner, every):
     assert run["rounds"][-1].as_py() == rounds_by_hand(10**5, lambda i: draws and i % every == 0)
 
 
+@pytest.mark.parametrize("hindsight", [False, True])
+def test_arrays_give_the_rows_of_the_same_tables_as_lists(hindsight):
+    """Arrays enter the compiled loop, and lists are played by other code."""
+
+    @fl.declare(hindsight=hindsight, logs="total")
+    class Varied:
+        def __init__(self, knowledge, rng, as_lists):
+            self.knowledge, self.rng, self.as_lists, self.total = knowledge, rng, as_lists, 0.0
+
+        def propose(self):
+            rng, convert = self.rng, np.ndarray.tolist if self.as_lists else np.asarray
+            kinds = [
+                lambda: convert(rng.integers(2, size=(3, 3))),
+                lambda: convert(rng.dirichlet([1, 1], (3, 3))),
+                lambda: fl.by_symbol(convert(rng.integers(2, size=(4, 3, 3)))),
+                lambda: fl.by_symbol([convert(rng.dirichlet([1, 1], (3, 3))) for _ in range(4)]),
+                lambda: self.knowledge.leader,
+            ]
+            policy = kinds[self.knowledge.episode // 40 % 5]()
+            return (policy, 7) if rng.random() < 0.3 else policy
+
+        def observe(self, episodes):
+            told = episodes.contexts if hindsight else episodes.side
+            self.total += episodes.counts @ (episodes.observations.sum(axis=1) + told)
+
+    runs = [
+        fl.learn(fl.random_family(), learner=Varied, episodes=3000, batch=0.01, as_lists=one)
+        for one in (False, True)
+    ]
+    for name in ("regret", "total"):
+        np.testing.assert_allclose(runs[0][name], runs[1][name], rtol=1e-12)
+
+
 def test_a_dry_run_says_what_that_costs(tmp_path, capsys):
     spec = {"episodes": 1000, "instance": {"family": "random"}}
     for name, is_said in [("golden_plugins:Patient", False), ("golden_plugins:Dice", True)]:

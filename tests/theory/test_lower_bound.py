@@ -118,8 +118,9 @@ def test_the_search_reaches_the_least_value_over_every_policy(seed, s, monkeypat
     values = np.array([[naive.policy_value(m, one) for m in models] for one in policies])
     kls = np.array([[naive.divergences(models[0], m, one)[0] for m in models] for one in policies])
     monkeypatch.setattr(reference, "S_VALUES", (s,))
-    for episodes in (2, 5):
-        wanted = least_over_mixtures(values.max(axis=0) - values, kls, s, episodes)
+    wanted = 0.0
+    for episodes in (1, 2, 3):
+        wanted = max(wanted, least_over_mixtures(values.max(axis=0) - values, kls, s, episodes))
         assert 0.98 * wanted - 1e-6 <= bounds(models, [episodes], reference=0)[0] <= wanted + 1e-9
 
 
@@ -316,7 +317,7 @@ def arms(count, gap):
 
 @pytest.mark.parametrize(
     ("family", "wanted"),
-    [(TRIAL["grid"], 59.7), (lambda: arms(2, 0.1), 0.894), (lambda: fl.hard_family(8, 3, 3), None)],
+    [(TRIAL["grid"], 59.7), (lambda: arms(2, 0.1), None), (lambda: fl.hard_family(8, 3, 3), None)],
 )
 def test_it_depends_neither_on_the_order_of_the_models_nor_on_the_other_k(family, wanted):
     models = list(family())
@@ -327,6 +328,12 @@ def test_it_depends_neither_on_the_order_of_the_models_nor_on_the_other_k(family
         bounds(shuffled, 1e6)[-1],
     ]
     assert found == pytest.approx([wanted or found[0]] * 3, rel=0.02) and found[0] > 0
+
+
+def test_a_long_run_keeps_the_bound_of_a_shorter_one():
+    models = arms(2, 0.1)
+    assert bounds(models, [1e6], reference=0)[0] == pytest.approx(0.894, rel=0.02)
+    assert 0.894 < bounds(models, [1e6])[0] < minimax_regret(models, 300)[-1]
 
 
 @pytest.mark.parametrize("count", [10, 20])

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...model.policy import BySymbol, MarkovPolicy
+from ...model.policy import BySymbol
 from ..run import Run
 from .compiling import CompiledLearner
 from .guards import DROP_IT
@@ -118,10 +118,7 @@ class Check:
 def _plain(given: Any) -> tuple[Any, Any]:
     """A proposal as a number or a table, and its count or None."""
     policy, count = given if isinstance(given, tuple) else (given, None)
-    if isinstance(policy, BySymbol):
-        parts: list[MarkovPolicy] = policy._policies  # type: ignore[assignment]
-        policy = np.array([part._table for part in parts])
-    return policy, count
+    return policy.given if isinstance(policy, BySymbol) else policy, count
 
 
 def _copied(value: Any) -> Any:

@@ -1,10 +1,9 @@
 """The one compiled loop of all plug-ins. It knows a learner only by a `Link`.
 
 A compiled learner's methods are called through their addresses, so this loop is compiled once and
-holds no user's code. A learner in Python is asked for its next number in much the same way. The
-loop returns for all else that needs Python, and is entered again afterwards: another kind of
-proposal, episodes for a Python `observe`, a checkpoint's logs, a round that is to be checked, and a
-proposal that it refuses.
+holds no user's code. A learner in Python is called back in much the same way. The loop returns for
+all else that needs Python, and is entered again afterwards: another kind of proposal, a
+checkpoint's logs, a round that is to be checked, and a proposal that it refuses.
 """
 
 import math
@@ -56,6 +55,7 @@ STATE = scalars(
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 for a learner in Python
     check_at=np.int64,  # from this episode on, a compiled `propose` is called from Python
     ask=np.int64,  # the id of a Python function that gives the next number or -1; or 0
+    tell=np.int64,  # the id of one that hands the rows to `observe`
 )  # fmt: skip
 
 
@@ -134,8 +134,9 @@ def _has_proposal(world: World, link: Link) -> bool:
         call_compiled(state.propose, state.learner)
         state.inside, state.is_waiting = 0, not state.is_halted
     elif state.ask and episodes_left(world) and not state.is_waiting:
+        state.has_count = False
         state.number = call_python(state.ask)
-        state.is_waiting, state.has_count = state.number >= 0, False
+        state.is_waiting = state.number >= 0
     return state.is_waiting
 
 
@@ -172,13 +173,15 @@ def _waits_for_logs(world: World, link: Link, through: int) -> bool:
 
 @thin
 def _is_observed(link: Link) -> bool:
-    """Hand the rows to a compiled learner. Gives False if the loop must return instead."""
+    """Hand the rows to the learner. Gives False if the loop must return."""
     state = link.state[0]
     if state.observe:
         state.inside = OBSERVE
         call_compiled(state.observe, state.learner)
-        state.inside = state.rows = 0
-    return state.rows == 0 and not state.is_halted
+    else:
+        call_python(state.tell)
+    state.inside = state.rows = 0
+    return not state.is_halted
 
 
 @inline

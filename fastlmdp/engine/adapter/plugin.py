@@ -1,7 +1,7 @@
 """A user's class as a `Learner`. docs/plugins.md has the protocol.
 
-A number on the menu, and every round of a compiled class, is played by loop.py. Any other policy
-goes through `PythonWorld`. Both draw the same episodes from the same random numbers.
+A number on the menu, a table, and every round of a compiled class are played by loop.py. Any other
+policy goes through `PythonWorld`. Both draw the same episodes from the same random numbers.
 """
 
 import functools
@@ -29,7 +29,8 @@ from ..run import Run
 from .declared import declared_by
 from .holding import Draws, draws_of, held_for
 from .knowledge import Knowledge, knowledge_for
-from .rounds import Rounds, checked_count, checked_number
+from .python_rounds import PythonRounds, table_kind
+from .rounds import TableKind, checked_count, checked_number
 
 _SUPPLIED = ("models", "episodes", "rng")
 _FEW_ROUNDS = 0.25  # for each model
@@ -113,12 +114,13 @@ def _play(
     advice = _few_rounds(run, batch, users_class.__name__) if has_models else None
     if declared.compiled:
         from .checking import Check  # these lean on parts of Numba that others do without
+        from .compiled_rounds import CompiledRounds
         from .compiling import CompiledLearner
 
         compiled = CompiledLearner(learner, bool(observe), declared.hindsight)
         sizes = len(run.models), run.episodes, *(getattr(run.models.layout, one) for one in SIZES)
         check = Check(compiled, (repr(parameters), batch, *sizes), run)
-        Rounds(run, world, knowledge, batch, draws, observe).play_compiled(compiled, check)
+        CompiledRounds(run, world, knowledge, batch, draws, observe).play(compiled, check)
         is_held_by_all = compiled.proposal.axes and not compiled.proposal.has_count
         if advice and is_held_by_all and not draws.were_made:
             note(advice)
@@ -132,30 +134,42 @@ def _play_in_python(
     draws: Draws, advice: str | None,
 ) -> None:  # fmt: skip
     observe = getattr(learner, "observe", None)
-    rounds: Any = knowledge and Rounds(run, world, knowledge, batch, draws, observe)
     unplayed: list[Any] = []
-    while run.played < run.episodes:
-        breathe()
-        policy, count = unplayed.pop() if unplayed else learner.propose(), None
-        if isinstance(policy, tuple) and len(policy) == 2:
-            policy, count = policy[0], checked_count(policy[1])
-        if is_number := bool(knowledge) and isinstance(policy, numbers.Real):
-            number = checked_number(policy, len(knowledge.played))
-            policy, graph = knowledge._added_as(number)
-            if graph or not policy:
-                unplayed = rounds.play(number, count, graph, learner.propose)
-                continue
-        own = knowledge.played[number] if is_number else run.played
+
+    @functools.cache
+    def rounds(kind: TableKind | None) -> PythonRounds:
+        return PythonRounds(run, world, knowledge, batch, draws, observe)
+
+    def play_policy(policy: Any, count: int | None, number: int | None) -> None:
+        own = run.played if number is None else knowledge.played[number]
         held = held_for.py_func(draws, batch, own, run.played)  # type: ignore[attr-defined]
-        if is_number:
+        if number is not None:
             knowledge._played[number] += min(count or int(held), run.episodes - run.played)
-        elif advice and count is None and not draws.were_made:
-            note(advice)
         for episodes in world.play(policy, count or held):
             if knowledge:
                 knowledge._learn(episodes)
             if observe:
                 observe(episodes)
+
+    while run.played < run.episodes:
+        breathe()
+        policy, count = unplayed.pop() if unplayed else learner.propose(), None
+        if isinstance(policy, tuple) and len(policy) == 2:
+            policy, count = policy[0], checked_count(policy[1])
+        if knowledge and isinstance(policy, numbers.Real):
+            number = checked_number(policy, len(knowledge.played))
+            policy, graph = knowledge._added_as(number)
+            if graph or not policy:
+                unplayed = rounds(None).play_numbers(number, count, graph, learner.propose)
+            else:  # it has too many histories for a graph
+                play_policy(policy, count, number)
+            continue
+        if kind := table_kind(policy, run.models.layout):
+            unplayed = rounds(kind).play_tables(kind, policy, count, learner.propose)
+        else:
+            play_policy(policy, count, None)
+        if advice and count is None and not draws.were_made:
+            note(advice)
 
 
 def _few_rounds(run: Run, batch: float, name: str) -> str | None:

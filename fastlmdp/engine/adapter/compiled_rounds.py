@@ -1,0 +1,68 @@
+"""A run of a compiled learner: the loop plays by itself, but for the rounds that are checked."""
+
+from functools import partial
+from typing import Any
+
+from ...errors import InputError
+from ...interrupt import aside
+from ...model.episodes import Episodes
+from .checking import Check
+from .compiling import CompiledLearner
+from .loop import OBSERVE, PROPOSE
+from .rounds import Rounds, TableKind
+
+
+class DividedByZero(InputError, ZeroDivisionError):
+    """Python's error, and also a refusal: with one of NumPy's numbers, Python would go on."""
+
+
+class CompiledRounds(Rounds):
+    def play(self, learner: CompiledLearner, check: Check) -> None:
+        axes, is_by_symbol, self._state["has_count"] = learner.proposal
+        if axes:
+            self._open_table(TableKind(axes, is_by_symbol), is_fixed=True)
+        elif self._knowledge:
+            self._open_menu(self._knowledge, with_added=True)
+        else:
+            raise InputError("propose returns a number, so __init__ must take `knowledge`")
+        learner.connect(self._link, self._shape)
+        self._python_world.before_asking = learner.update_object
+        self._learner, self._check, state = learner, check, self._state
+        try:  # a user's method may take long, so another thread listens for Ctrl-C
+            aside(self._play_all, halt=partial(state.__setitem__, "is_halted", True))
+        except Exception as error:
+            if not state["inside"] or state["is_halted"]:
+                raise
+            place = learner.place_of("propose" if state["inside"] == PROPOSE else "observe")
+            if isinstance(error, ZeroDivisionError):
+                raise DividedByZero(f"{error} {place}. Only whole arrays give inf there") from None
+            error.add_note(place)
+            raise
+        check.count_as_passed()
+
+    def _play_all(self) -> None:
+        run, state, check = self._run, self._state, self._check
+        self._observe, observe_at = self._checked_observe, int(state["observe"])
+        state["check_at"] = check.next_episode()
+        while run.played < run.episodes and not state["is_halted"]:
+            if is_checked := run.played >= state["check_at"]:
+                check.both_ways("propose", self._propose)
+                state["is_waiting"], state["observe"] = True, 0
+            self._enter(self._world, self._link)
+            if is_checked:
+                state["observe"], state["check_at"] = observe_at, check.next_episode()
+
+    def _call(self, method: str, inside: int) -> None:
+        self._state["inside"] = inside
+        self._learner.call(method)
+        self._state["inside"] = 0
+
+    def _propose(self) -> tuple[Any, Any]:
+        self._call("propose", PROPOSE)
+        if (state := self._state)["is_refused"]:
+            self._refuse()
+        policy = self._link.table.reshape(self._shape) if len(self._shape) else int(state["number"])
+        return policy, float(state["count"]) if state["has_count"] else None
+
+    def _checked_observe(self, episodes: Episodes) -> None:
+        self._check.both_ways("observe", partial(self._call, "observe", OBSERVE), episodes)
