@@ -23,7 +23,8 @@ Wanted = list[tuple[str, str]]  # pairs of a role and the name of a column
 
 # How programs write a missing value. In other letter cases these are labels, such as Na for sodium.
 _MISSING_LABELS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
-_SUMMARY = re.compile(r"(.* )?(sub)?totals?:?|sum|mean|average|median", re.IGNORECASE)
+_SUMMARY = re.compile(r"(.* )?(sub)?totals?\b.*|all|sum|mean|average|median", re.IGNORECASE)
+_DAY = 86_400 * 10**9  # nanoseconds
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,39}")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
@@ -50,6 +51,12 @@ def number_in(label: Any) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text := str(label).replace(",", ".")) else None
 
 
+def _among(labels: list[Any], words: Collection[str]) -> list[Any]:
+    """The labels that are one of these words. A number such as -999 counts in any spelling."""
+    known = {*words, *map(number_in, words)} - {None}
+    return [one for one in labels if known and (str(one) in known or number_in(one) in known)]
+
+
 def _column(role: str, name: str, known: list[Any]) -> Any:
     alike = [one for one in known if one == name]
     alike = alike or [one for one in known if column_key(str(one)) == column_key(name)]
@@ -74,6 +81,11 @@ def _arrays(source: Any, wanted: Wanted) -> list[pa.ChunkedArray]:
 def _from_arrow(role: str, name: str, array: pa.ChunkedArray, missing: Collection[str]) -> Coded:
     if role == "order" and getattr(array.type, "ordered", False):
         array = pa.chunked_array([array.combine_chunks().indices])  # an ordered categorical
+    elif role == "order" and pa.types.is_interval(array.type):  # as in SQL, a month has 30 days
+        spans = array.to_pylist()
+        return coded_values(
+            [one and (30 * one.months + one.days) * _DAY + one.nanoseconds for one in spans]
+        )
     elif role == "order" and pa.types.is_temporal(array.type):
         array = array.cast(f"int{array.type.bit_width}")  # as text, it would show local time
     if role == "order" and pa.types.is_primitive(array.type) and not (array.null_count or missing):
@@ -82,7 +94,8 @@ def _from_arrow(role: str, name: str, array: pa.ChunkedArray, missing: Collectio
     codes, values = coded(array)
     # A data frame turns whole numbers into floats where some are missing.
     labels = [int(one) if type(one) is float and one.is_integer() else one for one in values]
-    column = recoded(codes, [None if one == "" or str(one) in missing else one for one in labels])
+    absent = {"", *_among(labels, missing)}
+    column = recoded(codes, [None if one in absent else one for one in labels])
     return _as_order(name, column) if role == "order" else column
 
 
@@ -134,7 +147,7 @@ def _without_summaries(table: TextTable, id_key: str) -> TextTable:
 
 def _from_text(role: str, key: str, table: TextTable, missing: Collection[str] | None) -> Coded:
     codes, texts = coded_values(table.columns[key])
-    absent = {""} | {*(_MISSING_LABELS if missing is None else missing)}
+    absent = {"", *(_MISSING_LABELS if missing is None else _among(texts, missing))}
     if role in ("reward", "count"):  # where only numbers belong, any such word is missing
         absent |= {one for one in texts if one.lower() in MISSING}
     elif missing is None and (words := sorted(_MISSING_LABELS.intersection(texts))):

@@ -71,6 +71,7 @@ def read_episodes(
         raise InputError("episode is an empty list")
     wanted += [("order", name) for name in name_list("order", [] if order is None else order)]
     given = {"state": state, "action": action, "reward": reward, "symbol": symbol, "count": count}
+    terminal = bool(terminal) if isinstance(terminal, np.bool_) else terminal
     given["terminal"] = None if isinstance(terminal, bool) else terminal
     wanted += [(role, typed(role, name, Text)) for role, name in given.items() if name is not None]
     words = None if missing is None else name_list("missing", missing)
@@ -213,6 +214,11 @@ class _Log:
         if terminal is True:
             ends = self._last_rows()
         self._refuse(ends & (later > 0), "rows after a terminal one")
+        self._refuse(
+            ends & self._is_missing("action") & (np.abs(self._numbers("reward", 0)) > 0),
+            "a reward but no action in its terminal row. A reward belongs in the row of the action "
+            "that it followed, so move it there, or give that row an action such as 'stop'",
+        )
         self._refuse(counts != counts[self._first][owner], "rows with different counts")
         self._refuse(
             (counts < 0) | (counts % 1 > 0), "a count that is not a whole number from 0 up"

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..errors import InputError
 
-_DAY_AND_MONTH = r"^(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)\b"
+_DAY_AND_MONTH = r"(^|[ ,])(\d\d?)([/. -])(\d\d?)[/. -](\d{4}|\d\d)($|[ ,T])"
 _ZONE = r"\d:\d\d[\d:.,]*\s*(?:[AP]M\s*)?(?:Z|[+-]\d|UTC|GMT)"
-_NO_DURATION = r"\d[-/]\d|\d\s*m$|^\D*$"  # a date; minutes or months; a word
+# A date; a unit that is, or could be, months; a decimal comma; a word.
+_NO_DURATION = r"\d[-/]\d|\d\s*m$|^P[^T]*[MY]|\d,\d|^\D*$"
 
 
 def times_of(name: str, texts: list[str]) -> np.ndarray:
@@ -44,7 +45,7 @@ def _year_first(name: str, written: Any) -> Any:
     dates = written[written.str.contains(_DAY_AND_MONTH.replace("(", "(?:"))]
     if dates.empty:
         return written
-    first, mark, second, year = (own for _, own in dates.str.extract(_DAY_AND_MONTH).items())
+    _, first, mark, second, year, _ = (own for _, own in dates.str.extract(_DAY_AND_MONTH).items())
     is_day_first = (first.astype(int) > 12).any() or (mark == ".").all()
     if is_day_first == (second.astype(int) > 12).any() or (year.str.len() == 2).any():
         raise InputError(
@@ -52,5 +53,5 @@ def _year_first(name: str, written: Any) -> Any:
             "and the year. Write dates as 2020-01-31"
         )
     return written.str.replace(
-        _DAY_AND_MONTH, r"\4-\3-\1" if is_day_first else r"\4-\1-\3", regex=True
+        _DAY_AND_MONTH, r"\1\5-\4-\2\6" if is_day_first else r"\1\5-\2-\4\6", regex=True
     )

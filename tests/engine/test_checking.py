@@ -102,6 +102,11 @@ def test_small_learners_whose_fault_may_begin_late(construct, onset, more):
     assert_is_faithful_or_refused(learner_with(construct, onset, more), 2000)
 
 
+def test_a_domain_error_in_one_unchecked_round_is_raised():
+    learner = learner_with("x = math.sqrt(abs(n - 1507) - 0.5) > 9")
+    assert isinstance(assert_is_faithful_or_refused(learner, 2500), ValueError)
+
+
 def test_a_difference_in_observe_names_it():
     @compiled
     class Counting:

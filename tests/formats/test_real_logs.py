@@ -62,6 +62,8 @@ RISING = {
     "long numbers": [str(10**18 + i) for i in range(3)],
     "decimals": ["0.9", "1.10", "1e1"],
     "day first": ["13/01/2024", "02/03/2024", "01/04/2024"],
+    "weekday first": ["Tue, 13/02/2024", "Fri, 01/03/2024", "Tue, 02/04/2024"],
+    "spaces": ["13 02 2024", "01 03 2024", "02 04 2024"],
     "month first": ["1/13/2024 9:00", "2/3/2024 9:00", "3/1/2024 9:00"],
     "points": ["02.01.2024", "01.02.2024", "01.01.2025"],
     "month names": ["9 Feb 2024", "10 Apr 2024", "1 Jan 2025"],
@@ -87,6 +89,9 @@ def test_rows_come_in_their_true_order(kind, tmp_path):
         (["2024-01-02 10:00Z", "2024-01-02 11:00"], "with a time zone, and"),
         (["2024-01-02", "2024-02-30"], "holds '2024-02-30'"),
         (["2024-10-27 02:30 CEST", "2024-10-27 02:10 CET"], "order takes"),
+        (["Thu 01/02/2024", "Fri 01/03/2024"], "which number is the day"),
+        (["P10D", "P1M"], "holds 'P1M'"),
+        (["1,5 h", "2 h"], "order takes"),
         (["T2", "T10"], "order takes"),
         (["1m", "2w"], "holds '1m'"),
     ],
@@ -126,7 +131,7 @@ def test_a_label_is_its_text_and_numbers_sort_by_value(written, names, tmp_path)
 def test_missing_names_the_texts_that_are_no_label(capsys):
     log = fl.read_episodes(LOGS / "na-state.csv", state="market", missing=[""])
     assert paths(log)[0] == ["EU", "NA"] and not capsys.readouterr().err
-    log = fl.read_episodes({"id": [1, 1, 1], "s": [3, 4, -99]}, state="s", missing=["-99"])
+    log = fl.read_episodes({"id": [1, 1, 1], "s": [3, 4, -99]}, state="s", missing=["-99.0"])
     assert paths(log) == [[3, 4]]
 
 
@@ -156,6 +161,18 @@ PLAIN = FRAME[["id", "s"]]
 )
 def test_any_arrow_stream_loads(source):
     assert paths(fl.read_episodes(source(), state="s")) == [["a", "b"], ["b", "b"]]
+
+
+def test_intervals_of_a_database_order_the_rows():
+    rows = "values ('1 month', 'c'), ('10 days', 'b'), ('47 hours', 'a')"
+    source = duckdb.sql(f"select 1 id, t::interval t, s from ({rows}) v(t, s)")
+    assert paths(fl.read_episodes(source, order="t", state="s")) == [["a", "b", "c"]]
+
+
+def test_an_outcome_in_a_row_with_no_action_is_refused():
+    log = {"id": [1, 1], "s": ["ill", "well"], "a": ["pill", None], "r": [0, 1]}
+    with pytest.raises(fl.InputError, match="a reward but no action in its terminal row"):
+        fl.read_episodes(log, state="s", action="a", reward="r", terminal=True)
 
 
 def test_bins_from_pandas_are_labels():

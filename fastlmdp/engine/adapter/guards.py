@@ -4,9 +4,10 @@ That is a write outside an array, a draw that no seed reaches, and an attribute 
 """
 
 import linecache
+import math
 import random
 import re
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import numba
@@ -16,6 +17,7 @@ from numba.core import ir
 from numba.core.compiler import Compiler, DefaultPassBuilder
 from numba.core.compiler_machinery import AnalysisPass, register_pass
 from numba.core.typed_passes import NopythonTypeInference
+from numba.extending import register_jitable
 
 from ...errors import InputError
 from .structs import Struct
@@ -24,6 +26,7 @@ DROP_IT = "drop compiled=True to run it in Python"
 # NumPy names whose indices Numba does not always check, so that they could write anywhere.
 _UNCHECKED = {"flat", "take", "take_along_axis", "put", "at", "as_strided"}
 _GLOBAL_GENERATORS = (np.random.RandomState, random.Random)
+_WITH_DOMAINS = ("sqrt", "log", "log2", "log10", "log1p")
 _HINTS = {
     "GeneratorType_integers": "Numba's rng.integers needs both ends, as in rng.integers(0, n)",
     "attribute 'choice'": "Numba has no rng.choice. Use np.searchsorted(p.cumsum(), rng.random())",
@@ -34,6 +37,30 @@ _WIDENING = (types.Boolean, types.Integer, types.Float, types.Complex)
 def checked_jit(function: Any) -> Any:
     """Nothing is cached on disk, since an edit to what the function uses would go unnoticed."""
     return numba.njit(**OPTIONS)(function)
+
+
+def _raising(function: Any) -> Any:
+    @register_jitable
+    def checked(*arguments: Any) -> Any:
+        result = function(*arguments)
+        if math.isfinite(arguments[0]) and not math.isfinite(result):
+            raise ValueError("math domain error")
+        return result
+
+    return checked
+
+
+_MATH = ModuleType("math")
+vars(_MATH).update(vars(math), **{name: _raising(getattr(math, name)) for name in _WITH_DOMAINS})
+
+
+def with_domain_errors(value: Any) -> Any:
+    """In place of `math` or one of its functions. Numba's give NaN where Python's raise."""
+    if value is math:
+        return _MATH
+    return next(
+        (getattr(_MATH, one) for one in _WITH_DOMAINS if value is getattr(math, one)), value
+    )
 
 
 class CannotCompile(InputError):

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from ...code_digest import names_in, read_by
-from .guards import checked_jit
+from .guards import checked_jit, with_domain_errors
 
 
 class Reach:
@@ -58,6 +58,7 @@ def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
             if helper not in compiled:
                 with_compiled_helpers(helper, compiled)
             value = compiled[helper]
+        value = with_domain_errors(value)
         if name in cells:
             cells[name].cell_contents = value
         else:
