@@ -90,9 +90,9 @@ class Review:
         """
         folder, change = self._stored.folder, self._change
         aside = folder / SUPERSEDED / str(1 + sum(int(one.name) for one in self._latest))
-        for path, part in (
-            self._stored.parts() if self.leaving or not change.only_adds_columns else ()
-        ):
+        if change.only_adds_columns and not self.leaving:
+            return aside
+        for path, part in self._stored.parts():
             stays = change.fates(part).stays & change.only_adds_columns
             if not stays.all():
                 if not (aside / MANIFEST).exists():
