@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 
 import fastlmdp as fl
-from fastlmdp.cores import all_cores
+from fastlmdp.support.cores import all_cores
 
 HARD = {"family": "hard", "contexts": 16, "control_actions": 4, "epsilon": [0.1, 0.01]}
 SWEEPS = {

@@ -34,8 +34,8 @@ import pomdp_peer
 from numpy.testing import assert_allclose
 
 import fastlmdp as fl
-from fastlmdp.inference.blank import Blank
-from fastlmdp.inference.em import em_step
+from fastlmdp.fitting.blank import Blank
+from fastlmdp.fitting.em import em_step
 from fastlmdp.kernels.simd import aligned
 from fastlmdp.model.paths import paths_of
 from fastlmdp.planning.rank_one import update

@@ -14,7 +14,7 @@ import typer
 from typer import Argument, Option
 
 from . import __version__
-from .errors import InputError, RunsFailed
+from .support.errors import InputError, RunsFailed
 
 app = typer.Typer(
     add_completion=False,

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastlmdp.notes import say_once
+from fastlmdp.support.notes import say_once
 
 # Seeded, and untimed: an example may be the one that compiles a kernel.
 settings.register_profile(

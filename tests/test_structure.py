@@ -1,6 +1,7 @@
 """Rules about the code itself."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from fastlmdp.learners import LEARNERS
 
 PACKAGE = Path(fastlmdp.__file__).parent
 FILES = sorted(PACKAGE.rglob("*.py"))
-HELPERS = "the files at the top"
+KNOW_LEARNERS = ("upgrade", "traits")
 ORDER = [
-    HELPERS, "kernels", "model", "formats", "planning", "families", "theory", "inference",
-    "engine", "bound", "learners", "sweep", "rates", "figures", "commands", "cli", "__main__",
+    "__init__", "support", "plugins", "kernels", "model", "formats", "results", "planning",
+    "families", "theory", "evidence", "fitting", "information", "engine", "bound", "learners",
+    "specs", "sweep", "rates", "figures", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -30,7 +32,7 @@ def imported(file, nodes):
 
 def layer(path):
     top = path.relative_to(PACKAGE).with_suffix("").parts[0]
-    return ORDER.index(top if top in ORDER or (PACKAGE / top).is_dir() else HELPERS)
+    return ORDER.index("__init__" if top == "__version__" else top)
 
 
 def tree(file):
@@ -43,10 +45,15 @@ def test_imports_point_one_way():
     assert [pair for pair in pairs if layer(pair[1]) > layer(pair[0])] == []
 
 
-@pytest.mark.parametrize("folder", ["sweep", "rates", "figures"])
+def test_no_modules_import_each_other():
+    uses = {file.with_suffix(""): set(imported(file, ast.walk(tree(file)))) for file in FILES}
+    assert len(list(graphlib.TopologicalSorter(uses).static_order())) > len(FILES) / 2
+
+
+@pytest.mark.parametrize("folder", ["specs", "sweep", "results", "rates", "figures"])
 def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
     parameters = {name for learner in LEARNERS.values() for name in learner.parameters.named}
-    for file in set((PACKAGE / folder).glob("*.py")) - {PACKAGE / "sweep/upgrade.py"}:
+    for file in (one for one in (PACKAGE / folder).glob("*.py") if one.stem not in KNOW_LEARNERS):
         without_examples = re.sub(r"(?m)^ *(>>>|\.\.\.) .*", "", file.read_text("utf-8"))
         assert not re.search("|".join(LEARNERS), without_examples), file
         words = {

@@ -12,9 +12,9 @@ import functools
 
 import numpy as np
 
-from ..inference.history_tree import building_steps
-from ..inference.menu_tables import divergence_table, value_table
-from ..inference.outlook import outlook_of
+from ..information.history_tree import building_steps
+from ..information.menu_tables import divergence_table, value_table
+from ..information.outlook import outlook_of
 from ..kernels.formulas import TIE, gap
 from ..kernels.jit import Floats, Longs
 from ..kernels.tables import PRIOR

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..engine.account import checkpoints
-from ..errors import InputError, whole_number
-from ..inference.history_tree import require_small
-from ..interrupt import breathe, watched
+from ..information.history_tree import require_small
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass, as_class
-from ..notes import Patience, duration, note, say
-from ..parameters import MOST_EPISODES, Switch, typed
 from ..planning.plans import class_plans
 from ..planning.settings import Planning
+from ..support.errors import InputError, whole_number
+from ..support.interrupt import breathe, watched
+from ..support.notes import Patience, duration, note, say
+from ..support.parameters import MOST_EPISODES, Switch, typed
 from .choosing import mean_model, references_of
 from .reference import Reference, Witness, is_one_policy_optimal
 

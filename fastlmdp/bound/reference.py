@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inference.history_tree import HistoryTree, require_small
+from ..information.history_tree import HistoryTree, require_small
 from ..kernels.jit import Floats, Ints, Records
 from ..kernels.tables import PRIOR, ClassTables
 from ..model.model_class import ModelClass

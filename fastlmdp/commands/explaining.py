@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..figures.story import draw_story
-from ..notes import say
 from ..rates.folders import from_folder
 from ..rates.labels import Namer
 from ..rates.question import Question, kept_rows
 from ..rates.report import short
+from ..support.errors import InputError
+from ..support.notes import say
 from ..sweep.explanation import explanation
 from ..sweep.replay import replay
 

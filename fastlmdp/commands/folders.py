@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ..notes import say
 from ..rates import report
 from ..rates.bounds import bound_fits, distances_as_text
 from ..rates.comparison import compare_all
@@ -13,9 +12,10 @@ from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
 from ..rates.question import Question
 from ..rates.sources import load
-from ..sweep.bound_files import SUPERSEDED
-from ..sweep.parts import run_starts
-from ..sweep.results import episode_counts, mixed_versions, open_results, part_paths
+from ..results.bound_files import SUPERSEDED
+from ..results.parts import run_starts
+from ..results.reading import episode_counts, mixed_versions, open_results, part_paths
+from ..support.notes import say
 
 
 def status(folder: Path) -> None:

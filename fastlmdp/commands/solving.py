@@ -4,19 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, PastNodeBudget, TooLargeError
 from ..families.channels import noisy_label
 from ..formats.files import ModelFile, load_model
 from ..model.describing import describe
 from ..model.edits import with_parts
 from ..model.lmdp import LMDP
-from ..notes import note
-from ..parameters import Probability, typed
 from ..planning.exact import clairvoyant_value
 from ..planning.plans import Plan, plan_under
 from ..planning.settings import Planning, budget_advice
 from ..rates.labels import Namer
 from ..rates.report import in_columns
+from ..support.errors import InputError, PastNodeBudget, TooLargeError
+from ..support.notes import note
+from ..support.parameters import Probability, typed
 
 _ALPHA_SECONDS, _CONTEXTS_SHOWN = 10, 3
 

@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from .. import clock
-from ..columns import TOTAL
-from ..cores import checked_jobs, limited_to
 from ..engine.account import checkpoints
-from ..errors import InputError
 from ..families import FAMILIES
 from ..learners import LEARNERS, find_learner
-from ..notes import duration, say
-from ..sweep.bound_files import set_bounds_aside
+from ..results.bound_files import set_bounds_aside
+from ..results.columns import TOTAL
+from ..results.reading import IdSet, episode_counts, stored_results
+from ..results.superseded import Review
+from ..specs.files import shipped_sweeps
+from ..specs.grids import Grid
+from ..specs.runs import give_advice, label, learner_settings, missing_runs, require_memory
+from ..specs.spec import Spec, load_spec
+from ..support import clock
+from ..support.cores import checked_jobs, limited_to
+from ..support.errors import InputError
+from ..support.notes import duration, say
 from ..sweep.bounds import add_bound, compute_bounds
-from ..sweep.grids import Grid
 from ..sweep.manifest import manifest_for
 from ..sweep.provenance import with_provenance
-from ..sweep.results import IdSet, episode_counts, stored_results
-from ..sweep.runs import give_advice, label, learner_settings, missing_runs, require_memory
 from ..sweep.session import Session, checked_shard
-from ..sweep.spec import Spec, load_spec
-from ..sweep.spec_files import shipped_sweeps
-from ..sweep.superseded import Review
 
 _LONG = 86_400  # seconds
 

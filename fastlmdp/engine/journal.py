@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL
@@ -24,6 +23,7 @@ from ..model.lmdp import LMDP
 from ..model.policy import GraphPolicy, Policy, as_policy
 from ..planning.plans import ClassPlans
 from ..planning.visits import Visitor
+from ..support.interrupt import breathe
 from .account import Account, episodes_played
 from .truth import Truth
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..errors import InputError
-from ..inference.refitting import bytes_to_keep, require_memory_for
+from ..fitting.refitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Floats
-from ..parameters import Parameters
 from ..planning.settings import Planning
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.errors import InputError
+from ..support.parameters import Parameters
 from .account import Account
 from .run import Run
 

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import MEASURES
-from ..interrupt import breathe
 from ..kernels.jit import Floats
 from ..kernels.random import stream
 from ..model.drawing import draw_counts, draw_each
@@ -21,9 +19,11 @@ from ..model.layout import MOST_NUMBERS
 from ..model.paths import episodes_of
 from ..model.playing import played
 from ..model.policy import GraphPolicy, Policy, as_policy
-from ..notes import note
 from ..planning.evaluation import value_of
 from ..planning.simulation import Scorer
+from ..results.columns import MEASURES
+from ..support.interrupt import breathe
+from ..support.notes import note
 from .account import POLICY_GAP, REGRET_ERROR, charge_and_report, forked, hold_to_the_end
 from .run import Run
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..columns import PER_DECADE
-from ..errors import InputError
-from ..inference.blank import Blank
-from ..interrupt import breathe
+from ..fitting.blank import Blank
 from ..kernels.jit import Ints, Words
 from ..model.lmdp import LMDP
 from ..model.policy import Policy
 from ..planning.plans import ClassPlans, class_plans, plan_under
+from ..results.columns import PER_DECADE
+from ..support.errors import InputError
+from ..support.interrupt import breathe
 from .account import Account, checkpoints, episodes_played, new_account
 from .journal import Journal
 from .truth import Truth

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..arrow import from_numbers
-from ..columns import checkpoint_columns
 from ..kernels.jit import Floats, Longs
+from ..results.columns import checkpoint_columns
+from ..support.arrow import from_numbers
 
 
 def runs_table(

@@ -16,10 +16,10 @@ from ..model.lmdp import LMDP, with_tables
 from ..model.model_class import ModelClass
 from ..model.payoffs import differ
 from ..model.policy import Policy
-from ..parameters import MOST_EPISODES
 from ..planning.evaluation import exact_value
 from ..planning.plans import member_plan, plan_under
 from ..planning.settings import Planning
+from ..support.parameters import MOST_EPISODES
 
 
 class Truth:

@@ -16,13 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..inference.class_index import indexed
-from ..inference.evidence import Evidence, add_ratios, count_within, first_within, is_within, settle
-from ..inference.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
-from ..inference.knowledge import Knowledge
-from ..inference.ratios import find_ratios, still_holds
-from ..interrupt import breathe
+from ..evidence.class_index import indexed
+from ..evidence.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
+from ..evidence.likelihoods import Knowledge
+from ..evidence.ratios import find_ratios, still_holds
+from ..evidence.scores import Evidence, add_ratios, count_within, first_within, is_within, settle
 from ..kernels.calls import call_python
 from ..kernels.jit import (
     Floats,
@@ -43,6 +41,8 @@ from ..model.sampling import Sampler
 from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory, undrawn
 from ..planning.evaluation import Frontier, new_frontier, policy_value
 from ..planning.plans import member_plan
+from ..support.errors import InputError
+from ..support.interrupt import breathe
 from .account import (
     CONFIDENCE_SIZE,
     ESTIMATE,

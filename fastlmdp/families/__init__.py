@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..errors import InputError, unknown
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass, as_class
-from ..parameters import Parameters
-from ..plugins import is_plugin, load_plugin
+from ..plugins.loading import is_plugin, load_plugin
+from ..support.errors import InputError, unknown
+from ..support.parameters import Parameters
 from .bernoulli import bernoulli_family, bernoulli_family_size
 from .files import chosen_contexts, chosen_contexts_size, listed_files, listed_files_size
 from .hard import hard_family, hard_family_size

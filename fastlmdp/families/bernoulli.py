@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ..model.lmdp import LMDP, MOST_STEPS
 from ..model.model_class import ModelClass
-from ..parameters import Count, Probability, Seed, checked
+from ..support.parameters import Count, Probability, Seed, checked
 from .channels import noisy_label
 from .random import random_family_size
 

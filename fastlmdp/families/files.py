@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..formats.files import ModelFile
 from ..model.edits import with_common_payoffs, with_contexts
 from ..model.layout import require_room, require_same_sizes
 from ..model.model_class import ModelClass, require_class_size
-from ..parameters import Count, Probability, Seed, Switch, Whole
+from ..support.errors import InputError
+from ..support.parameters import Count, Probability, Seed, Switch, Whole
 from .channels import noisy_label
 
 

@@ -13,11 +13,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ..errors import InputError
 from ..kernels.jit import Floats
 from ..model.lmdp import LMDP, outcomes_from_entries, sparse_model
 from ..model.model_class import ModelClass, require_class_size, spliced
-from ..parameters import Count, Probability, Whole, checked
+from ..support.errors import InputError
+from ..support.parameters import Count, Probability, Whole, checked
 
 START, TERMINAL, FIRST_HARD = 0, 1, 2
 LUCK = 1 / 8  # the mean reward for stopping

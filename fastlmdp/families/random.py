@@ -8,7 +8,7 @@ from pydantic import Field
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, MOST_STEPS
 from ..model.model_class import ModelClass, require_class_size
-from ..parameters import Count, Probability, Seed, checked
+from ..support.parameters import Count, Probability, Seed, checked
 from .channels import noisy_label
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..choices import LOG, checked_rates
 from ..rates.data import METRICS, Data
 from ..rates.fit import Fit
 from ..rates.labels import Namer, literal
-from ..traits import LOWER_BOUND
+from ..results.traits import LOWER_BOUND
+from ..support.choices import LOG, checked_rates
 from .finish import power_of_ten
 from .guides import Line, place_guide
 from .looks import Looks

@@ -7,14 +7,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ..errors import InputError, unknown
-from ..notes import note
 from ..rates.bounds import bound_fits, missing_bounds
 from ..rates.file_names import file_names
 from ..rates.fit import fit_all
 from ..rates.question import Question
 from ..rates.report import save_fits
 from ..rates.sources import Source, load
+from ..support.errors import InputError, unknown
+from ..support.notes import note
 from .plots import plot_fits
 
 _OF_PLOT = ("columns", "notes", "bound")
@@ -45,7 +45,7 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
     >>> fl.plot(fl.run_sweep(spec, "results", progress=False)).axes[0].get_xscale()
     'log'
     """
-    from ..sweep.views import checked_plot
+    from ..specs.views import checked_plot
 
     known = [*(one.name for one in fields(Question)), *_OF_PLOT]
     for key in options.keys() - known:

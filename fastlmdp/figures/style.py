@@ -23,11 +23,11 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from ..choices import MATHEMATICS
-from ..errors import whole_number
-from ..notes import note
 from ..rates.labels import literal
-from ..storage import replacing
+from ..support.choices import MATHEMATICS
+from ..support.errors import whole_number
+from ..support.notes import note
+from ..support.storage import replacing
 from .finish import label_decades, legible, mark_off_scale, uncover
 from .looks import Looks, learner_in
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..arrow import reader_of, to_numbers
-from ..choices import in_order
-from ..errors import InputError
+from ..support.arrow import reader_of, to_numbers
+from ..support.choices import in_order
+from ..support.errors import InputError
 
 
 class Coded(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Floats, Longs
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
 from ..model.payoffs import distinct_rewards
-from ..notes import note
-from ..storage import read_bytes, replacing, unpacked_name
+from ..support.errors import InputError
+from ..support.notes import note
+from ..support.storage import read_bytes, replacing, unpacked_name
 from .distributions import parse_initial
 from .rounding import explained_by_rounding, printing_errors, rounding_divisors
 from .text_table import INDEX, TextTable, read_table

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Floats, Longs
-from ..notes import note
-from ..storage import read_bytes
+from ..support.errors import InputError
+from ..support.notes import note
+from ..support.storage import read_bytes
 from .rounding import explained_by_rounding, normalised, printing_errors, rounding_divisors
 from .signatures import explained
 from .text_table import TextTable, read_matrix, read_table

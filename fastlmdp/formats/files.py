@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, errors_in, whole_number
 from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
-from ..storage import read_bytes, unpacked_name
+from ..support.errors import InputError, errors_in, whole_number
+from ..support.storage import read_bytes, unpacked_name
 from .csv_format import (
     MultiModel,
     initial_files,

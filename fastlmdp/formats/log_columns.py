@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, unknown
-from ..notes import note
-from ..storage import read_bytes
+from ..support.errors import InputError, unknown
+from ..support.notes import note
+from ..support.storage import read_bytes
 from .columns import Coded, arrow_table, coded, coded_values, recoded
 from .signatures import explained
 from .text_table import MISSING, TextTable, column_key, find_table

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..model.episodes import Episodes, labelled
 from ..model.labels import Labels, listing
 from ..model.layout import require_room
 from ..model.payoffs import NO_PAYOFFS, distinct_rewards
-from ..notes import note
-from ..parameters import Text, name_list, typed
+from ..support.errors import InputError
+from ..support.notes import note
+from ..support.parameters import Text, name_list, typed
 from .columns import Coded, combined, constant
 from .log_columns import number_in, read_columns
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, errors_in, whole_number
 from ..model.checks import numbers, refuse_entries
 from ..model.labels import ROLES, Names
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
-from ..storage import replacing
+from ..support.errors import InputError, errors_in, whole_number
+from ..support.storage import replacing
 from .rounding import explained_by_rounding, normalised, printing_errors, rounding_divisors
 
 FORMAT_VERSION = 1

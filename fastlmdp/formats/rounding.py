@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels.jit import Floats
 from ..model.checks import divisors
-from ..notes import note
+from ..support.notes import note
 
 _ALWAYS = 1e-5  # any file may miss by this much: spreadsheets often keep six digits
 _NEVER = 0.02  # no file may miss by more

@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePath
 
-from ..errors import InputError
-from ..storage import unpacked_name
+from ..support.errors import InputError
+from ..support.storage import unpacked_name
 
 _SUFFIXES = {
     "a spreadsheet": ".xlsx .xlsm .xls .ods",

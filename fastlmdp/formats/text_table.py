@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..storage import decode
+from ..support.errors import InputError
+from ..support.storage import decode
 
 _SEPARATORS = ";\t,| "
 _HEADER_WITHIN = 100  # rows

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 _DAY_AND_MONTH = r"(^|[ ,])(\d\d?)([/. -])(\d\d?)[/. -](\d{4}|\d\d)($|[ ,T])"
 _ZONE = r"\d:\d\d[\d:.,]*\s*(?:[AP]M\s*)?(?:Z|[+-]\d|UTC|GMT)"

@@ -18,7 +18,7 @@ import llvmlite.binding
 import numba
 import platformdirs
 
-from ..notes import FOLLOWER, note, say
+from ..support.notes import FOLLOWER, note, say
 
 _UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
 _SETTINGS = (

@@ -2,8 +2,8 @@
 
 from ..engine.adapter.plugin import plugin_learner
 from ..engine.learner import Learner
-from ..errors import unknown
-from ..plugins import is_plugin
+from ..plugins.loading import is_plugin
+from ..support.errors import unknown
 from . import (
     directed,
     em_bootstrap,

@@ -37,20 +37,20 @@ from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.menu import menu_of_one
 from ..engine.run import Run
 from ..engine.world import measures, new_world, play_and_learn, with_policy
-from ..errors import InputError
-from ..inference.knowledge import no_knowledge
-from ..inference.posterior import Posterior, posterior_of
-from ..inference.prices import Price, Pricer
-from ..inference.probe_search import ProbeSearch
-from ..inference.shares import Pace, Tradeoffs, choose_shares
+from ..evidence.likelihoods import no_knowledge
+from ..evidence.posterior import Posterior, posterior_of
+from ..information.prices import Price, Pricer
+from ..information.probe_search import ProbeSearch
+from ..information.shares import Pace, Tradeoffs, choose_shares
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
 from ..model.graphs import PolicyGraph
-from ..parameters import FailureChance, NonNegative, Positive, Switch
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer
 from ..planning.settings import EXACT, Planning
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.errors import InputError
+from ..support.parameters import FailureChance, NonNegative, Positive, Switch
 
 _DRAWN_CANDIDATES = 7
 _NEARLY_SURE, _LONGER = 1e-3, 20

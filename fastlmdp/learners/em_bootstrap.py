@@ -15,10 +15,10 @@ random, as in em_greedy.py.
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.refitting import Fitted
+from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
-from ..parameters import Count, NonNegative, Positive
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import Count, NonNegative, Positive
 from .em_greedy import Forcing
 
 

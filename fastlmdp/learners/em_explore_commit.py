@@ -14,11 +14,11 @@ from ..engine.account import BONUS
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.refitting import Fitted
+from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
-from ..parameters import Count, NonNegative, Positive
 from ..planning.bonus import BonusPlanner
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import Count, NonNegative, Positive
 from .explore_commit import EXPLORE_COMMIT, explore, explore_then_commit, threshold
 
 

@@ -17,12 +17,12 @@ import numpy as np
 from ..engine.learner import Learner
 from ..engine.python_world import PythonWorld
 from ..engine.run import Run
-from ..inference.refitting import Fitted
+from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
 from ..model.episodes import Episodes
 from ..model.lmdp import LMDP
-from ..parameters import Count, NonNegative
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import Count, NonNegative
 
 
 class Forcing:

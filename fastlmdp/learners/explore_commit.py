@@ -55,20 +55,20 @@ from ..engine.world import (
     until_done,
     with_policy,
 )
-from ..errors import InputError
-from ..inference.evidence import is_within
-from ..inference.histories import Histories, listed, no_histories, remember, with_room
-from ..inference.knowledge import Knowledge, no_knowledge
-from ..inference.posterior import leader_of
+from ..evidence.histories import Histories, listed, no_histories, remember, with_room
+from ..evidence.likelihoods import Knowledge, no_knowledge
+from ..evidence.posterior import leader_of
+from ..evidence.scores import is_within
 from ..kernels.jit import Floats, learner_loop, thin, without_type_checks
 from ..kernels.tables import Automaton
 from ..model.graphs import NO_MIX, PolicyGraph
-from ..parameters import FailureChance, NonNegative, Positive
 from ..planning.belief_graph import BeliefGraph, belief_graph
 from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
 from ..planning.settings import Planning
+from ..results.traits import Traits
+from ..support.errors import InputError
+from ..support.parameters import FailureChance, NonNegative, Positive
 from ..theory.constants import constants_for
-from ..traits import Traits
 
 _RIDGE = 1e-3
 _HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family

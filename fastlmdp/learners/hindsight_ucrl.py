@@ -20,8 +20,8 @@ from ..kernels.jit import Floats
 from ..model.edits import with_parts
 from ..model.layout import step_factors
 from ..model.lmdp import mean_rewards
-from ..parameters import NonNegative
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import NonNegative
 
 
 def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:

@@ -9,13 +9,13 @@ import pyarrow as pa
 from ..engine.run import Run, tie_order
 from ..engine.table import runs_table
 from ..engine.truth import draw_truth, member_truth, outside_truth
-from ..errors import whole_number
 from ..kernels.random import stream
 from ..model.lmdp import LMDP
 from ..model.model_class import as_class
-from ..notes import note
-from ..parameters import MOST_EPISODES
 from ..planning.settings import Planning
+from ..support.errors import whole_number
+from ..support.notes import note
+from ..support.parameters import MOST_EPISODES
 from . import find_learner
 
 

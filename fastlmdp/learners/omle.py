@@ -23,11 +23,11 @@ from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.run import Run
 from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans
-from ..inference.knowledge import Knowledge, first_in_confidence_set, no_knowledge
+from ..evidence.likelihoods import Knowledge, first_in_confidence_set, no_knowledge
 from ..kernels.formulas import TIE
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
-from ..parameters import FailureChance, NonNegative
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import FailureChance, NonNegative
 
 
 @learner_loop

@@ -13,11 +13,11 @@ from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.run import Run
 from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans, random_words
-from ..inference.evidence import draw_from_posterior
-from ..inference.knowledge import Knowledge, no_knowledge
+from ..evidence.likelihoods import Knowledge, no_knowledge
+from ..evidence.scores import draw_from_posterior
 from ..kernels.jit import Floats, Ints, Longs, learner_loop
-from ..parameters import FailureChance, NonNegative
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import FailureChance, NonNegative
 
 
 @learner_loop

@@ -13,11 +13,11 @@ from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.menu import menu_of_one
 from ..engine.run import Run
 from ..engine.world import committed, measures, new_world, play_and_learn
-from ..inference.knowledge import no_knowledge
+from ..evidence.likelihoods import no_knowledge
 from ..kernels.jit import Floats
 from ..model.graphs import uniform_policy
-from ..parameters import EpisodeCount, FailureChance, NonNegative
-from ..traits import Traits
+from ..results.traits import Traits
+from ..support.parameters import EpisodeCount, FailureChance, NonNegative
 
 
 def _length(explore: int | None, episodes: int) -> int:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
 from ..kernels.jit import Floats
+from ..support.errors import InputError
 
 _ROUNDING = {np.dtype(np.float32): 1e-6}
 ROUNDING = 1e-9  # a distribution may miss 1 by this much

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, SYMBOL_CELL, Layout
+from ..support.errors import InputError
+from ..support.interrupt import breathe
 from .graphs import PolicyGraph
 
 Numbers = tuple[int, ...]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..errors import TooLargeError, whole_number
-from ..interrupt import breathe
 from ..kernels.jit import Floats
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, SYMBOL_CELL
-from ..parameters import Probability, typed
+from ..support.errors import TooLargeError, whole_number
+from ..support.interrupt import breathe
+from ..support.parameters import Probability, typed
 from .cursors import Numbers
 from .graphs import PolicyGraph
 from .lmdp import LMDP, require_model

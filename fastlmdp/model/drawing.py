@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..errors import whole_number
-from ..interrupt import breathe
 from ..kernels.jit import Ints, Longs, Words
 from ..kernels.random import stream
-from ..parameters import MOST_EPISODES
+from ..support.errors import whole_number
+from ..support.interrupt import breathe
+from ..support.parameters import MOST_EPISODES
 from .blocks import new_block, sample_episodes
 from .episodes import Episodes, labelled
 from .graphs import MOST_HISTORIES, PolicyGraph, TooManyHistories

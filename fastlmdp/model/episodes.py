@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..choices import in_order
-from ..errors import InputError
 from ..kernels.jit import Flags, Ints, Longs
+from ..support.choices import in_order
+from ..support.errors import InputError
 from .checks import as_array, refuse_entries
 from .labels import ROLES, Labels, Names
 from .layout import require_room

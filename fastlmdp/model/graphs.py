@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..errors import TooLargeError
 from ..kernels.jit import Floats, Ints, inline, kernel
 from ..kernels.simd import padded
 from ..kernels.tables import (
@@ -19,6 +18,7 @@ from ..kernels.tables import (
     step_cell,
     write_default_record,
 )
+from ..support.errors import TooLargeError
 from . import layout as layouts
 from .checks import EXACT, ROUNDING
 

@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 from gymnasium.spaces import Dict, Discrete
 
-from ..errors import InputError
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, START_CELL, SYMBOL_CELL
+from ..support.errors import InputError
 from .layout import factors_of
 from .lmdp import LMDP
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints, Longs
 from ..kernels.tables import (
     CERTAIN,
@@ -16,6 +15,7 @@ from ..kernels.tables import (
     SYMBOL_CELL,
     Layout,
 )
+from ..support.errors import InputError, TooLargeError
 from .payoffs import differ, matched
 
 SIZES = ("symbols", "states", "actions", "observations", "horizon")

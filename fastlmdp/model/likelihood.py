@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Longs, inline, kernel
 from ..kernels.simd import (
     LANES,
@@ -23,6 +22,7 @@ from ..kernels.simd import (
     transposed,
 )
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables, pool_row
+from ..support.interrupt import breathe
 from .episodes import Episodes
 from .layout import require_room
 from .lmdp import LMDP

@@ -7,10 +7,10 @@ from typing import overload
 
 import numpy as np
 
-from ..cache import Cache
-from ..errors import InputError, TooLargeError
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, ClassTables, Layout
+from ..support.cache import Cache
+from ..support.errors import InputError, TooLargeError
 from . import layout as layouts
 from .edits import with_common_payoffs
 from .lmdp import LMDP, require_model, with_tables

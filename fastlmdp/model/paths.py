@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Ints, Longs, inline, kernel
 from ..kernels.simd import at, put
 from ..kernels.tables import (
@@ -12,6 +11,7 @@ from ..kernels.tables import (
     IMPOSSIBLE,
     Layout,
 )
+from ..support.errors import InputError
 from .checks import refuse_entries
 from .episodes import Episodes, labelled, renumbered
 from .labels import ROLES, listing

@@ -6,8 +6,8 @@ the sorted list of those rewards, their *payoffs*. Models built from arrays have
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Floats, Longs
+from ..support.errors import InputError
 
 NO_PAYOFFS = np.empty(0)
 _CLOSE = 1e-11  # relative: what a dozen printed digits leave open

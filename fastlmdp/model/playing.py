@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.jit import Ints, Words, kernel
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, START_CELL, SYMBOL_CELL, Layout
+from ..support.interrupt import breathe
 from .graphs import Cursor
 from .lmdp import LMDP
 from .policy import Policy

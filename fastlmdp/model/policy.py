@@ -13,9 +13,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, SYMBOL_CELL, Layout
+from ..support.errors import InputError, whole_number
 from . import graphs
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries

@@ -5,7 +5,7 @@ needs no memory for them and can be paused. Under a blind policy the symbol is d
 the tree is then walked once, not once for each symbol.
 
 A walk can also *offer* a subtree to its caller, who may know a quicker way to draw it, or ask for a
-list of its trajectories with their chances. inference/kinds.py does that.
+list of its trajectories with their chances. evidence/kinds.py does that.
 """
 
 from typing import NamedTuple

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import TooLargeError
-from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, kernel
 from ..kernels.keys import KeyTable, belief_key_length, has_room, intern_belief, key_table
 from ..kernels.simd import WIDE, aligned, multiply, padded, scale
@@ -23,6 +21,8 @@ from ..kernels.tables import (
 )
 from ..model.layout import factor_cells, require_room
 from ..model.lmdp import LMDP
+from ..support.errors import TooLargeError
+from ..support.interrupt import breathe
 from .search import same_effect
 
 _MOST_GRAPH_NUMBERS = 2**25

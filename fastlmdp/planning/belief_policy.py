@@ -13,7 +13,7 @@ from ..model.checks import numbers
 from ..model.cursors import History
 from ..model.lmdp import LMDP, require_model
 from ..model.policy import Policy
-from ..parameters import Probability, typed
+from ..support.parameters import Probability, typed
 from .exact import clairvoyant_action_values
 
 

@@ -38,7 +38,7 @@ from ..model.graphs import NO_MIX, PolicyGraph
 from ..model.lmdp import LMDP, require_model
 from ..model.paths import matched_to, paths_of
 from ..model.policy import GraphPolicy, Policy
-from ..parameters import Positive, typed
+from ..support.parameters import Positive, typed
 from .belief_graph import BeliefGraph, Features, Graph, belief_graph
 from .rank_one import add_to_triangle, invert_triangle, squared_norm, update
 

@@ -27,14 +27,14 @@ Smith and Simmons (2004), Heuristic search value iteration for POMDPs.
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.jit import Ints
 from ..kernels.random import stream
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, START_CELL, SYMBOL_CELL, Layout
 from ..model import layout as layouts
 from ..model.graphs import PolicyGraph, automaton_of
 from ..model.lmdp import LMDP
-from ..notes import Patience, say
+from ..support.interrupt import breathe
+from ..support.notes import Patience, say
 from . import lower, upper
 from .exact import clairvoyant_bounds
 from .lower import AlphaVectors, Beliefs, Layer

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, whole_number
 from ..kernels.jit import Floats, Ints, for_python, inline, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import (
@@ -24,7 +23,8 @@ from ..kernels.tables import (
 from ..model.graphs import PolicyGraph
 from ..model.lmdp import LMDP, require_model, with_tables
 from ..model.policy import GraphPolicy, MarkovPolicy, Policy, PolicyLike, as_policy
-from ..parameters import Probability, typed
+from ..support.errors import InputError, whole_number
+from ..support.parameters import Probability, typed
 from .unplanned import note_unplanned_episodes
 
 

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import PastNodeBudget
-from ..interrupt import breathe
 from ..kernels.jit import DONE, NEEDS_ROOM, Floats
 from ..kernels.keys import grown, key_table
 from ..kernels.simd import LANES, padded
@@ -17,7 +15,9 @@ from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
 from ..model.graphs import NO_MIX
 from ..model.layout import require_room
 from ..model.lmdp import LMDP
-from ..parameters import Probability, typed
+from ..support.errors import PastNodeBudget
+from ..support.interrupt import breathe
+from ..support.parameters import Probability, typed
 from . import search
 from .settings import budget_advice
 from .writing import new_drafts, write_plan

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, inline, kernel
 from ..kernels.simd import LANES, at, dot, fma, largest, load, maximum, multiply, splat, store
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR, Layout, reward_row, step_cell
+from ..support.interrupt import breathe
 from .search import Bounds, take_highest
 
 TILE = 4 * LANES  # α-vectors or belief points that lie side by side for vector instructions

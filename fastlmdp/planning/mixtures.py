@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..interrupt import breathe
 from ..kernels.jit import Floats, Ints, Longs, Records, inline, kernel, scalars
 from ..kernels.simd import at, padded, put
 from ..kernels.tables import FIRST_STEP_CELL, START_CELL, SYMBOL_CELL, Automaton, Layout
 from ..model.graphs import PolicyGraph
 from ..model.layout import require_room
+from ..support.interrupt import breathe
 from .reweighing import Forks, forks_of, reweigh, set_chances
 
 _MANY_POLICIES = 1000  # fewer are quicker written again than traced once

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import TooLargeError
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import Automaton
 from ..model.graphs import PolicyGraph, joined
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
 from ..model.policy import GraphPolicy
-from ..notes import note
-from ..parameters import typed
+from ..support.errors import TooLargeError
+from ..support.notes import note
+from ..support.parameters import typed
 from .bounded import BoundedPlanner
 from .evaluation import exact_value
 from .exact import Planner

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..errors import InputError
-from ..parameters import Count, NonNegative, Parameters, Probability
+from ..support.errors import InputError
+from ..support.parameters import Count, NonNegative, Parameters, Probability
 
 NODE_BUDGET = 200_000_000  # a belief over M contexts counts as M/8 nodes, and at least one
 

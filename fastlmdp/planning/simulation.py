@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from ..errors import whole_number
 from ..kernels.jit import Floats, Ints
 from ..kernels.random import stream
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR
@@ -12,7 +11,8 @@ from ..model.layout import factor_cells
 from ..model.lmdp import LMDP, require_model
 from ..model.playing import played
 from ..model.policy import PolicyLike, as_policy
-from ..parameters import Probability, typed
+from ..support.errors import whole_number
+from ..support.parameters import Probability, typed
 from .exact import clairvoyant_action_values
 
 _MOST_EPISODES = 10**10

@@ -7,7 +7,7 @@ from ..kernels.tables import PRIOR, SYMBOL_CELL, Automaton, Layout
 from ..model import layout as layouts
 from ..model.lmdp import LMDP
 from ..model.policy import GraphPolicy
-from ..notes import note
+from ..support.notes import note
 
 _LARGE_SHARE = 0.1
 

@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cores import side_by_side, usable_cores
-from ..interrupt import breathe
 from ..kernels.jit import DONE, Flags, Floats, Ints, kernel
 from ..kernels.keys import KeyTable, intern, key_table
 from ..kernels.simd import at, scale
@@ -20,7 +18,9 @@ from ..kernels.tables import FIRST_STEP_CELL, Automaton, ClassTables, Layout
 from ..model.graphs import NO_MIX
 from ..model.layout import factor_cells
 from ..model.model_class import vectors_in
-from ..notes import Patience, note
+from ..support.cores import side_by_side, usable_cores
+from ..support.interrupt import breathe
+from ..support.notes import Patience, note
 from .evaluation import Frontier, evaluate_policy, new_frontier
 from .exact import NODES_PER_CALL, Planner
 from .search import begin_search, fill_bounds, solve_beliefs

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..formats.columns import coded_values, constant
-from ..notes import note
-from ..sweep.bound_files import stored_bounds
-from ..traits import LOWER_BOUND
+from ..results.bound_files import stored_bounds
+from ..results.traits import LOWER_BOUND
+from ..support.notes import note
 from .data import METRICS, Data
 from .fit import Fit, fit_all
 from .labels import Namer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, unknown
+from ..support.errors import InputError, unknown
 from .data import Data
 from .envelope import envelope
 from .fit import as_table, default_window, plain

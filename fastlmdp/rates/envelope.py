@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from ..cores import side_by_side
-from ..errors import InputError
+from ..support.cores import side_by_side
+from ..support.errors import InputError
 from .series import GridPoints, Series
 
 _RESAMPLES = 1000

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..choices import LOG
-from ..errors import InputError
+from ..support.choices import LOG
+from ..support.errors import InputError
 from .advice import few_seeds_warning, more_seeds, wider_grids
 from .data import METRICS, Data
 from .envelope import Envelope, envelope

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import from_numbers, to_numbers
-from ..columns import checkpoint_columns, free_name
-from ..errors import InputError, unknown
 from ..formats.columns import Coded, coded, coded_values, combined
-from ..notes import note
-from ..sweep.parts import Manifest, run_starts
-from ..sweep.results import mixed_versions, open_results, sweeps_truth
-from ..traits import Traits
+from ..results.columns import checkpoint_columns, free_name
+from ..results.parts import Manifest, run_starts
+from ..results.reading import mixed_versions, open_results, sweeps_truth
+from ..results.traits import Traits
+from ..support.arrow import from_numbers, to_numbers
+from ..support.errors import InputError, unknown
+from ..support.notes import note
 from .data import METRICS, Data
 from .question import Question, is_among, require_present
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..choices import MATHEMATICS
+from ..support.choices import MATHEMATICS
 from .data import METRICS
 
 _LATEX = str.maketrans(

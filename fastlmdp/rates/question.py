@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..choices import checked_rates
-from ..errors import InputError, unknown, whole_number
 from ..formats.columns import Coded
-from ..parameters import Text, checked_window, name_list, typed
+from ..support.choices import checked_rates
+from ..support.errors import InputError, unknown, whole_number
+from ..support.parameters import Text, checked_window, name_list, typed
 from .data import Data
 
 Names = str | Sequence[str] | None

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..storage import replacing
+from ..support.storage import replacing
 from .comparison import Row
 from .fit import Fit
 from .labels import Namer, latex

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..columns import TOTAL
-from ..errors import InputError, errors_in
 from ..formats.columns import combined
-from ..traits import traits_by_name
+from ..results.columns import TOTAL
+from ..results.traits import traits_by_name
+from ..support.errors import InputError, errors_in
 from .data import METRICS, Data
 from .question import Question, kept_rows
 from .suspicions import Drop, largest_drop

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from ..errors import InputError
 from ..formats.text_table import column_key
-from ..sweep.results import MANIFEST
+from ..results.reading import MANIFEST
+from ..support.errors import InputError
 from .data import METRICS, Data
 from .folders import from_folder
 from .foreign.curves import from_files, from_sheet

@@ -1,1 +1,1 @@
-"""Sweeps: from a spec to runs, and from runs to a results folder."""
+"""Running a sweep, forecasting one, and playing one of its runs again."""

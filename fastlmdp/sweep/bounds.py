@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 
 from ..bound.lower import bound_of, columns_of
-from ..cores import checked_jobs, limited_to, side_by_side
 from ..engine.account import checkpoints
-from ..errors import InputError, TooLargeError
 from ..families import find_family
-from ..interrupt import watched
-from ..notes import note
 from ..planning.settings import Planning
-from .bound_files import file_name, save, stored, subject
-from .changes import Change
+from ..results.bound_files import file_name, save, stored, subject
+from ..results.changes import Change
+from ..results.parts import Manifest
+from ..results.reading import open_results
+from ..specs.runs import label
+from ..specs.spec import Spec, require_boundable
+from ..specs.stored import stored_spec
+from ..support.cores import checked_jobs, limited_to, side_by_side
+from ..support.errors import InputError, TooLargeError
+from ..support.interrupt import watched
+from ..support.notes import note
 from .manifest import manifest_for
-from .parts import Manifest
 from .progress import Progress
 from .provenance import with_provenance
-from .results import open_results
-from .runs import label
-from .spec import Spec, require_boundable
-from .stored_spec import stored_spec
 from .tasks import cause_of
 
 

@@ -8,10 +8,10 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
-from .. import clock
-from ..errors import InputError, RunsFailed
-from ..notes import say
-from ..plugins import Parcel
+from ..plugins.loading import Parcel
+from ..support import clock
+from ..support.errors import InputError, RunsFailed
+from ..support.notes import say
 from .tasks import Outcome, Task, perform
 from .workers import Lost, Workers
 

@@ -10,21 +10,21 @@ import numpy as np
 import psutil
 from numba.core import event
 
-from .. import clock
-from ..columns import MEASURES
 from ..engine.account import checkpoints
 from ..engine.run import Run
-from ..errors import InputError
-from ..interrupt import watched
 from ..learners import find_learner
 from ..model.model_class import ModelClass
 from ..planning.plans import plan_under
 from ..planning.settings import Planning
-from .parts import Manifest, part_bytes
+from ..results.columns import MEASURES
+from ..results.parts import Manifest, part_bytes
+from ..specs.runs import Case, cases, kept_bytes
+from ..specs.spec import Spec
+from ..support import clock
+from ..support.errors import InputError
+from ..support.interrupt import watched
 from .rows import table_of
-from .runs import Case, cases, kept_bytes
 from .session import needs_processes
-from .spec import Spec
 from .tasks import Outcome, built, cause_of, start_run
 
 _TIMED_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory

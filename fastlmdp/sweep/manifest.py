@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..columns import TOTAL, free_name
-from ..errors import InputError
 from ..model.fingerprint import are_alike
-from .bound_files import index_name
-from .changes import is_same_code
-from .grids import Grid
-from .parts import Manifest
-from .points import Labels, column_types, hashable, stored_tables
-from .results import FORMAT_VERSION
-from .runs import count_runs, identity, label
-from .spec import Spec
+from ..results.bound_files import index_name
+from ..results.changes import is_same_code
+from ..results.columns import TOTAL, free_name
+from ..results.parts import Manifest
+from ..results.points import Labels, column_types, hashable, stored_tables
+from ..results.reading import FORMAT_VERSION
+from ..specs.grids import Grid
+from ..specs.runs import count_runs, identity, label
+from ..specs.spec import Spec
+from ..support.errors import InputError
 
 
 def manifest_for(spec: Spec, stored: Manifest | None, keep: bool = False) -> Manifest:

@@ -5,7 +5,7 @@ from typing import Any
 
 from numba.core import event
 
-from .. import clock
+from ..support import clock
 from .tasks import Outcome
 
 _SECONDS_FOR_EACH = 4.0  # a process takes a second or two to start

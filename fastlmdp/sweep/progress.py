@@ -2,7 +2,7 @@
 
 import sys
 
-from ..notes import Patience, duration, say
+from ..support.notes import Patience, duration, say
 
 _FIRST_LINE = 5.0  # seconds
 

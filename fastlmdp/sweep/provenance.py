@@ -8,10 +8,10 @@ from typing import Any
 
 from ..families import find_family
 from ..learners import find_learner
-from ..plugins import is_plugin
-from .grids import Grid
-from .points import instance_key
-from .spec import Spec
+from ..plugins.loading import is_plugin
+from ..results.points import instance_key
+from ..specs.grids import Grid
+from ..specs.spec import Spec
 from .tasks import built
 
 

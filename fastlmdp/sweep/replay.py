@@ -11,23 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..engine.journal import Journal, Played
-from ..errors import InputError, whole_number
-from ..interrupt import watched
 from ..kernels.jit import Floats, Longs
 from ..learners import find_learner
 from ..model.lmdp import LMDP
 from ..model.policy import Policy
-from ..notes import Patience, duration, note, say
-from .changes import Change
+from ..results.changes import Change
+from ..results.parts import Manifest, stream_column
+from ..results.points import Labels
+from ..results.reading import open_results
+from ..specs.files import SpecLike
+from ..specs.runs import cases
+from ..specs.spec import Spec
+from ..specs.stored import stored_spec
+from ..support.errors import InputError, whole_number
+from ..support.interrupt import watched
+from ..support.notes import Patience, duration, note, say
 from .manifest import manifest_for, software_of
-from .parts import Manifest, stream_column
-from .points import Labels
 from .provenance import with_provenance
-from .results import open_results
-from .runs import cases
-from .spec import Spec
-from .spec_files import SpecLike
-from .stored_spec import stored_spec
 from .tasks import forget_instances, start_run
 
 

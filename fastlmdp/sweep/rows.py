@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrow import from_numbers
 from ..engine.account import checkpoints
 from ..engine.table import runs_table
-from .parts import Manifest, conformed, stream_column
-from .points import GridPoint, Labels
-from .results import id_texts
+from ..results.parts import Manifest, conformed, stream_column
+from ..results.points import GridPoint, Labels
+from ..results.reading import id_texts
+from ..support.arrow import from_numbers
 from .tasks import Outcome
 
 

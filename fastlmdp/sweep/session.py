@@ -10,24 +10,24 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import clock
-from ..cores import checked_jobs
-from ..errors import InputError, RunsFailed, whole_number
 from ..learners import find_learner
-from ..notes import note, say
-from ..plugins import Parcel, packed
+from ..plugins.loading import Parcel, packed
+from ..results.reading import IdSet, mixed_versions
+from ..results.store import Store
+from ..specs.files import SpecLike
+from ..specs.runs import Case, give_advice, missing_runs, require_memory
+from ..specs.spec import Spec, load_spec
+from ..support import clock
+from ..support.cores import checked_jobs
+from ..support.errors import InputError, RunsFailed, whole_number
+from ..support.notes import note, say
 from .bounds import add_bound
 from .cluster import Cluster
 from .manifest import manifest_for, software_of
 from .pace import Pace
 from .progress import Progress
 from .provenance import with_provenance
-from .results import IdSet, mixed_versions
 from .rows import table_of
-from .runs import Case, give_advice, missing_runs, require_memory
-from .spec import Spec, load_spec
-from .spec_files import SpecLike
-from .store import Store
 from .tasks import Outcome, Task, forget_instances
 from .workers import Lost, Processes, Threads, Workers
 

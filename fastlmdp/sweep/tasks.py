@@ -10,24 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__, clock
-from ..cache import Cache
-from ..cores import limited_to
+from .. import __version__
 from ..engine.run import Run, tie_order
 from ..engine.truth import draw_truth, member_truth, outside_truth
-from ..errors import InputError, whole_number
 from ..families import find_family
-from ..interrupt import breathe, watched
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
 from ..learners import Learner, find_learner
 from ..model.fingerprint import are_alike, fingerprint
 from ..model.model_class import ModelClass
-from ..notes import Patience, duration, say
-from ..plugins import Parcel, is_plugin, search_in, unpacked
-from .grids import Grid
-from .points import digest
-from .runs import Case
+from ..plugins.loading import Parcel, is_plugin, search_in, unpacked
+from ..results.points import digest
+from ..specs.grids import Grid
+from ..specs.runs import Case
+from ..support import clock
+from ..support.cache import Cache
+from ..support.cores import limited_to
+from ..support.errors import InputError, whole_number
+from ..support.interrupt import breathe, watched
+from ..support.notes import Patience, duration, say
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its seed range
 _LONG_RUN = 15.0  # seconds

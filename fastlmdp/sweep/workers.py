@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
-from ..notes import FOLLOWER
-from ..plugins import Parcel
+from ..plugins.loading import Parcel
+from ..support.notes import FOLLOWER
 from .dealing import Dealer
 from .tasks import Outcome, Task, perform
 

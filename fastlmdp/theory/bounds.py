@@ -11,7 +11,7 @@ from scipy.optimize import bisect
 from ..families.hard import LUCK, Contexts, HardShape
 from ..kernels.formulas import kl_term
 from ..kernels.jit import Floats, kernel
-from ..parameters import Count, FailureChance, Positive, Probability, Real, Whole, checked
+from ..support.parameters import Count, FailureChance, Positive, Probability, Real, Whole, checked
 
 _EXPLORING_COST = 7 / 16  # Δ: the regret on θ0 of exploring, given a shared symbol
 _ManyEpisodes = Annotated[Real, Field(ge=1, le=1e100)]

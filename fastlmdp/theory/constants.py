@@ -2,9 +2,9 @@
 
 import math
 
-from ..errors import InputError
 from ..model.model_class import ModelClass
-from ..parameters import Count, EpisodeCount, FailureChance, Positive, checked
+from ..support.errors import InputError
+from ..support.parameters import Count, EpisodeCount, FailureChance, Positive, checked
 
 
 @checked

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, TooLargeError, whole_number
 from ..kernels.formulas import kl_term
 from ..kernels.jit import Floats, Records, kernel, scalars
 from ..kernels.simd import multiply, scale
@@ -14,6 +13,7 @@ from ..model.graphs import uniform_policy
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
 from ..model.policy import PolicyLike, as_policy
+from ..support.errors import InputError, TooLargeError, whole_number
 
 _MOST_NODES = 100_000_000
 _FRAME = scalars(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.jit import Floats
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, require_model
+from ..support.errors import InputError
 
 
 def psr_operators(model: LMDP) -> tuple[Floats, Floats]:

@@ -20,13 +20,13 @@ from scipy import sparse
 from scipy.linalg import null_space
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from ..errors import TooLargeError
-from ..interrupt import aside
 from ..kernels.jit import Floats
 from ..model.checks import distributions
 from ..model.layout import symbol_factors
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass
+from ..support.errors import TooLargeError
+from ..support.interrupt import aside
 
 MOST_EXACT_CONTEXTS = 20
 _STDOUT_LOCK = threading.Lock()

@@ -20,7 +20,7 @@ from examples.omle import OMLE
 from examples.q_learning import QLearning
 from examples.tempered import Tempered
 from fastlmdp.engine.adapter import compiling
-from fastlmdp.interrupt import watched
+from fastlmdp.support.interrupt import watched
 from fastlmdp.sweep.tasks import cause_of
 
 MODELS = fl.ModelClass(random_model(seed, zeros=0.2 * (seed % 2)) for seed in range(5))

@@ -32,7 +32,7 @@ def test_directed_searches_where_its_plans_teach_nothing(monkeypatch):
 
 
 def test_only_a_required_search_refuses_a_class_with_too_many_histories(monkeypatch):
-    monkeypatch.setattr("fastlmdp.inference.history_tree._MOST_STEPS", 1)
+    monkeypatch.setattr("fastlmdp.information.history_tree._MOST_STEPS", 1)
     assert len(fl.learn(game(0), learner="directed", episodes=10)) == 5
     with pytest.raises(fl.TooLargeError, match="every history"):
         fl.learn(game(0), learner="directed", episodes=10, search=True)

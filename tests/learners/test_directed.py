@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from scipy import stats
 
 import fastlmdp as fl
-from fastlmdp.inference.groups import Grouper
-from fastlmdp.inference.posterior import Posterior
-from fastlmdp.inference.prices import Pricer
-from fastlmdp.inference.shares import Pace, Tradeoffs, choose_shares
+from fastlmdp.evidence.posterior import Posterior
+from fastlmdp.information.groups import Grouper
+from fastlmdp.information.prices import Pricer
+from fastlmdp.information.shares import Pace, Tradeoffs, choose_shares
 from fastlmdp.kernels.random import stream
 from fastlmdp.learners import directed
 from fastlmdp.learners.directed import base_policy, priced, probes_of, with_probes

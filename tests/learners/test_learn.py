@@ -4,9 +4,9 @@ from helpers import arrays, random_model
 from scipy import stats
 
 import fastlmdp as fl
-from fastlmdp.columns import MEASURES
 from fastlmdp.engine.account import checkpoints
 from fastlmdp.learners import LEARNERS
+from fastlmdp.results.columns import MEASURES
 
 HARD = fl.hard_family(16, 2, 2, 0.5, 0.5)
 

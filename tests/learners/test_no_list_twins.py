@@ -14,8 +14,8 @@ from helpers import random_model
 from whole_runs import Blind, World
 
 import fastlmdp as fl
-from fastlmdp.inference.blank import Blank
-from fastlmdp.inference.em import climb
+from fastlmdp.fitting.blank import Blank
+from fastlmdp.fitting.em import climb
 from fastlmdp.model.drawing import draw_counts
 from fastlmdp.model.policy import as_policy
 

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlmdp as fl
-from fastlmdp.interrupt import watched
 from fastlmdp.model.policy import GraphPolicy
 from fastlmdp.planning import bounded
 from fastlmdp.planning.bounded import BoundedPlanner
+from fastlmdp.support.interrupt import watched
 
 SLACK = 1e-10
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlmdp as fl
-from fastlmdp.cores import limited_to
 from fastlmdp.model.model_class import spliced
 from fastlmdp.planning import whole_class
 from fastlmdp.planning.exact import clairvoyant_value
 from fastlmdp.planning.plans import class_plans
+from fastlmdp.support.cores import limited_to
 
 
 def close(expected):

@@ -4,8 +4,8 @@ import pytest
 from helpers import DATA, INPUTS, needs_data, random_model
 
 import fastlmdp as fl
-from fastlmdp import notes
 from fastlmdp.planning.unplanned import unplanned_share
+from fastlmdp.support import notes
 
 
 @pytest.mark.parametrize("seed", range(8))

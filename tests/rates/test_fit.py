@@ -7,7 +7,7 @@ import pytest
 from helpers import cli
 
 import fastlmdp as fl
-from fastlmdp.cores import limited_to
+from fastlmdp.support.cores import limited_to
 
 
 def curves(shape, decades=(3, 9), seeds=16, noise=0.05, rng=None, **columns):

@@ -10,8 +10,8 @@ import pytest
 from helpers import ROOT, small_spec
 
 import fastlmdp as fl
-from fastlmdp.sweep.parts import DamagedPart
-from fastlmdp.sweep.results import open_results
+from fastlmdp.results.parts import DamagedPart
+from fastlmdp.results.reading import open_results
 
 
 def unnoticed_changes(folder, bits):

@@ -9,10 +9,11 @@ import pytest
 from helpers import INPUTS, cli, small_spec
 
 import fastlmdp as fl
-from fastlmdp.code_digest import code_of
 from fastlmdp.commands import sweeps
 from fastlmdp.model.fingerprint import are_alike, fingerprint
-from fastlmdp.sweep import session, spec_files
+from fastlmdp.plugins.code_digest import code_of
+from fastlmdp.specs import files as spec_files
+from fastlmdp.sweep import session
 
 FILES = {
     "edited_family.py": """

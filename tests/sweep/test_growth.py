@@ -8,10 +8,10 @@ import pytest
 from helpers import small_spec
 
 import fastlmdp as fl
-from fastlmdp.columns import MEASURES
 from fastlmdp.learners import LEARNERS
 from fastlmdp.learners.omle import omle_informed
-from fastlmdp.parameters import NonNegative
+from fastlmdp.results.columns import MEASURES
+from fastlmdp.support.parameters import NonNegative
 
 
 def swept(spec, folder):

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-from fastlmdp.plugins import search_in
+from fastlmdp.plugins.loading import search_in
 
 
 def test_threads_may_search_at_once(tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ import pytest
 from helpers import ROOT, small_spec
 
 import fastlmdp as fl
-from fastlmdp import notes
 from fastlmdp.planning import whole_class
+from fastlmdp.support import notes
 from fastlmdp.sweep import tasks
 
 sys.path.append(str(ROOT / "tests/fixtures"))

@@ -10,8 +10,8 @@ import refereed
 from helpers import small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp import notes
 from fastlmdp.commands import folders, sweeps
+from fastlmdp.support import notes
 from fastlmdp.sweep import session
 
 OMLE = {"name": "omle-informed", "batch": 0.25}

@@ -6,8 +6,8 @@ import pytest
 from helpers import ROOT, cli, small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp.sweep.spec import load_spec
-from fastlmdp.sweep.spec_files import shipped_sweeps
+from fastlmdp.specs.files import shipped_sweeps
+from fastlmdp.specs.spec import load_spec
 
 TEXT = """episodes = 1000000
 [instance]

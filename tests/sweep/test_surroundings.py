@@ -14,7 +14,7 @@ import pytest
 from helpers import small_spec
 
 import fastlmdp as fl
-from fastlmdp import memory
+from fastlmdp.support import memory
 from fastlmdp.sweep import workers
 
 

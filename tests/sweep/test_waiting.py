@@ -8,9 +8,9 @@ import pytest
 from helpers import write_spec
 
 import fastlmdp as fl
-from fastlmdp import clock, notes
 from fastlmdp.commands import sweeps
 from fastlmdp.learners import LEARNERS
+from fastlmdp.support import clock, notes
 from fastlmdp.sweep import session, tasks
 
 KINDS = [*LEARNERS, "golden_plugins:Patient", "examples.greedy:Greedy"]

@@ -16,12 +16,12 @@ from analysis.games import game
 from fastlmdp.bound import program, reference
 from fastlmdp.bound.choosing import mean_model
 from fastlmdp.families import FAMILIES
-from fastlmdp.inference.history_tree import HistoryTree
-from fastlmdp.interrupt import watched
+from fastlmdp.information.history_tree import HistoryTree
 from fastlmdp.kernels.jit import for_python
 from fastlmdp.learners import LEARNERS
 from fastlmdp.planning.settings import Planning
-from fastlmdp.sweep.spec import load_spec
+from fastlmdp.specs.spec import load_spec
+from fastlmdp.support.interrupt import watched
 
 
 def bounds(models, episodes, **options):

@@ -9,8 +9,8 @@ from hypothesis import given
 
 import fastlmdp as fl
 from fastlmdp.commands import solving
-from fastlmdp.interrupt import aside, watched
 from fastlmdp.planning.settings import EXACT
+from fastlmdp.support.interrupt import aside, watched
 
 
 @given(model_lists(count=2))

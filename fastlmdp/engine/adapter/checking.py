@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
 from ...model.policy import BySymbol
+from ...support.errors import InputError
 from ..run import Run
 from .compiling import CompiledLearner
 from .guards import DROP_IT

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from ...errors import InputError
-from ...interrupt import aside
 from ...model.episodes import Episodes
+from ...support.errors import InputError
+from ...support.interrupt import aside
 from .checking import Check
 from .compiling import CompiledLearner
 from .loop import OBSERVE, PROPOSE

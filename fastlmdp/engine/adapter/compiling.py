@@ -16,8 +16,8 @@ import numpy as np
 from numba.experimental import structref
 from numba.extending import overload_attribute, overload_method
 
-from ...cache import Cache
-from ...errors import InputError
+from ...support.cache import Cache
+from ...support.errors import InputError
 from .entries import OUR_FIELDS, address_of, episodes_type, observing, proposal_of, proposing
 from .guards import DROP_IT, OPTIONS
 from .knowledge import Knowledge, KnowledgeView

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ...columns import LABELS, MEASURES, TOTAL
-from ...errors import InputError, unknown
-from ...parameters import Parameters, Switch, name_list, typed
-from ...traits import Traits, traits_by_name
+from ...results.columns import LABELS, MEASURES, TOTAL
+from ...results.traits import Traits, traits_by_name
+from ...support.errors import InputError, unknown
+from ...support.parameters import Parameters, Switch, name_list, typed
 
 _DECLARED = "_fastlmdp_declared"
 Class = TypeVar("Class", bound=type)

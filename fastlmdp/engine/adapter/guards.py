@@ -19,7 +19,7 @@ from numba.core.compiler_machinery import AnalysisPass, register_pass
 from numba.core.typed_passes import NopythonTypeInference
 from numba.extending import register_jitable
 
-from ...errors import InputError
+from ...support.errors import InputError
 from .structs import Struct
 
 DROP_IT = "drop compiled=True to run it in Python"

@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...cache import Cache
-from ...errors import whole_number
-from ...inference.evidence import add_ratios, first_within, settle
-from ...inference.knowledge import Knowledge as Likelihoods
-from ...inference.knowledge import no_knowledge
-from ...inference.menu_tables import divergence_table, value_table
-from ...inference.ratios import find_ratios
-from ...interrupt import breathe
+from ...evidence.likelihoods import Knowledge as Likelihoods
+from ...evidence.likelihoods import no_knowledge
+from ...evidence.ratios import find_ratios
+from ...evidence.scores import add_ratios, first_within, settle
+from ...information.menu_tables import divergence_table, value_table
 from ...kernels.formulas import gap
 from ...kernels.jit import Floats, Ints, Longs, kernel
 from ...kernels.tables import Automaton
@@ -24,9 +21,12 @@ from ...model.lmdp import LMDP
 from ...model.model_class import ModelClass, as_class
 from ...model.paths import paths_of
 from ...model.policy import GraphPolicy, Policy, PolicyLike, as_policy
-from ...parameters import Switch, typed
 from ...planning.plans import class_plans, member_plan
 from ...planning.settings import Planning
+from ...support.cache import Cache
+from ...support.errors import whole_number
+from ...support.interrupt import breathe
+from ...support.parameters import Switch, typed
 from ..run import Run
 from ..world import contradiction
 

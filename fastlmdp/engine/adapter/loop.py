@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...inference.knowledge import Knowledge, likeliest
+from ...evidence.likelihoods import Knowledge, likeliest
 from ...kernels.calls import call_compiled, call_python
 from ...kernels.jit import (
     Floats,

@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
-from ...interrupt import breathe
 from ...kernels.jit import Floats
 from ...model.layout import SIZES
-from ...notes import FOLLOWER, note
-from ...parameters import NonNegative, Parameters
-from ...plugins import load_plugin
+from ...plugins.loading import load_plugin
+from ...support.errors import InputError
+from ...support.interrupt import breathe
+from ...support.notes import FOLLOWER, note
+from ...support.parameters import NonNegative, Parameters
 from ..learner import Learner
 from ..python_world import PythonWorld
 from ..run import Run

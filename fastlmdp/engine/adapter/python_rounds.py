@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...interrupt import breathe
 from ...kernels.tables import Layout
 from ...model.graphs import PolicyGraph
 from ...model.policy import BySymbol
+from ...support.interrupt import breathe
 from ..world import World, with_policy
 from .loop import Link
 from .rounds import Rounds, TableKind

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
-from ...code_digest import names_in, read_by
+from ...plugins.code_digest import names_in, read_by
 from .guards import checked_jit, with_domain_errors
 
 

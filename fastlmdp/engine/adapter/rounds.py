@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import InputError, errors_in, whole_number
 from ...kernels.jit import without_type_checks
 from ...kernels.tables import FIRST_STEP_CELL
 from ...model.episodes import Episodes, unchecked
@@ -14,6 +13,7 @@ from ...model.graphs import under_symbols, uniform_policy
 from ...model.layout import factor_cells
 from ...model.policy import as_policy, by_symbol
 from ...model.walk import new_walk, undrawn
+from ...support.errors import InputError, errors_in, whole_number
 from ..menu import Menu
 from ..python_world import STEPS_AT_ONCE, PythonWorld
 from ..run import Run

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...columns import TOTAL
-from ...errors import InputError
 from ...formats.columns import Coded, coded_values, combined, constant
-from ...storage import unpacked_name
+from ...results.columns import TOTAL
+from ...support.errors import InputError
+from ...support.storage import unpacked_name
 from ..data import METRICS, Data, joined, ranks
 from .names import FILE, ROLES, SEPARATORS, SETTING, Options, stem_and_seed
 from .runs import find_parameters

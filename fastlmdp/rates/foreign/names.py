@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...errors import InputError, unknown
 from ...formats.text_table import INDEX, column_key
+from ...support.errors import InputError, unknown
 
 ROLES = ("episode", "regret", "seed", "learner", "blind_regret")
 FILE = "file"  # stands for the file's name where a column is asked for

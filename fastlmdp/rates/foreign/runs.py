@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...columns import MEASURES, RESERVED, STREAM
 from ...formats.columns import Coded, combined
+from ...results.columns import MEASURES, RESERVED, STREAM
 from ..data import ranks
 from .names import FILE, SETTING, named_like
 

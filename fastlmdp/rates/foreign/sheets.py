@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ...arrow import to_numbers
-from ...errors import InputError
 from ...formats.columns import Coded, arrow_table, coded, coded_values, combined, constant
 from ...formats.signatures import explained
 from ...formats.text_table import SUMMARY, NoHeader, TextTable, column_keys, find_table
-from ...storage import read_bytes
+from ...support.arrow import to_numbers
+from ...support.errors import InputError
+from ...support.storage import read_bytes
 from ..data import METRICS
 from .names import BESIDE_CURVES, FILE, SEED_WITH_NUMBER, SETTING, Options, find_roles, named_like
 from .runs import marks_whole_runs

@@ -1,0 +1,1 @@
+"""What episodes say about a list of models: their likelihoods, and the posterior."""

@@ -1,1 +1,0 @@
-"""What the episodes so far say about the true model."""

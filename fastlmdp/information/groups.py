@@ -1,0 +1,158 @@
+"""Models that agree on all that a policy can reach form a *group*, and are computed once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..evidence.posterior import Posterior
+from ..kernels.jit import Flags, Floats, Ints, Longs, inline, kernel
+from ..kernels.simd import at, put
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    PRIOR,
+    Automaton,
+    ClassTables,
+    Layout,
+    reward_row,
+)
+from ..model.model_class import ModelClass
+
+_BLOCK = 2048  # models, whose keys stay in the cache while the columns go by
+_TURNS = 4  # sums for each group, used in turn so that an addition need not wait for the last
+
+
+class Groups(NamedTuple):
+    """The leader is group 0, and alone in it."""
+
+    models: Ints  # one of each group
+    weights: Floats
+
+
+class Grouper:
+    """Groups a class for the policies of one automaton, and keeps the room to do so."""
+
+    def __init__(self, models: ModelClass, automaton: Automaton) -> None:
+        self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
+        self._variants, self.counts = models.derived.get("narrow", lambda: _narrow(models.tables))
+        self._seen = np.zeros(len(automaton.first), np.bool_)
+        self._queue = np.empty(len(automaton.first), np.int32)
+        room = max(len(models), 256)
+        self._keys, self._bins = np.empty(room, np.int32), np.empty(4 * room, np.int32)
+        self._sums = np.empty(_TURNS * room)
+        self._posterior: Posterior | None = None
+        self._known: dict[bytes, Groups] = {}  # under that posterior, by the columns in use
+
+    def groups(self, root: int, posterior: Posterior) -> Groups:
+        used = np.zeros(len(self.counts), np.bool_)
+        mark_columns(
+            self._layout, self._tables, self._automaton, root, self._seen, self._queue, used
+        )
+        if posterior is not self._posterior:
+            self._posterior, self._known = posterior, {}
+        if (key := used.tobytes()) not in self._known:
+            self._known[key] = self._by_columns(np.flatnonzero(used), posterior)
+        return self._known[key]
+
+    def _by_columns(self, columns: Longs, posterior: Posterior) -> Groups:
+        variants, weights, few = self._variants, posterior.weights, posterior.few
+        counts = self.counts[columns]
+        if few is not None:
+            variants, weights = variants[columns[:, None], few], weights[few]
+            columns = np.arange(len(columns))
+        keys, bins, sums = self._keys[: len(weights)], self._bins, self._sums
+        count = _group(variants, columns, counts, weights, keys, bins, sums)
+        models = bins[:count] if few is None else few[bins[:count]]
+        return Groups(
+            np.concatenate([[posterior.leader], models]).astype(np.int32),
+            np.concatenate([[posterior.lead], sums[:count]]),
+        )
+
+
+def _narrow(tables: ClassTables) -> tuple[Any, Longs]:
+    """The variants as bytes, if they fit, and how many each column has."""
+    counts = tables.variants.max(axis=1).astype(np.int64) + 1
+    return tables.variants.astype(np.uint8) if counts.max() <= 256 else tables.variants, counts
+
+
+@kernel
+def mark_columns(
+    layout: Layout, tables: ClassTables, policy: Automaton, root: int,
+    seen: Flags, queue: Ints, used: Flags,
+) -> None:  # fmt: skip
+    """Mark the columns of the class's tables on which the policy's episodes and rewards depend."""
+    for factor in range(PRIOR, FIRST_SYMBOL + layout.symbols):
+        used[tables.column[factor]] = True
+    queue[0], seen[root], done, end = root, True, 0, 1
+    while done < end:
+        record = policy.first[queue[done]]
+        cell, done = policy.tape[record], done + 1
+        if cell >= FIRST_STEP_CELL:
+            used[tables.column[reward_row(layout, cell)]] = True
+        for slot in range(
+            layout.first[cell + 1] - layout.first[cell] if cell >= 0 else layout.actions
+        ):
+            if cell >= 0:
+                used[tables.column[layout.first[cell] + slot]] = True
+            child = policy.tape[record + 1 + slot]
+            if not seen[child]:
+                queue[end], seen[child], end = child, True, end + 1
+    for i in range(end):
+        seen[queue[i]] = False
+    used[0] = False
+
+
+@inline
+def _renumber(keys: Ints, bins: Ints, size: int) -> int:
+    """Number the distinct keys, which are below `size`. Gives how many there are."""
+    bins[:size], distinct = -1, 0
+    for i in range(len(keys)):
+        if at(bins, at(keys, i)) < 0:
+            bins[keys[i]], distinct = distinct, distinct + 1
+        put(keys, i, at(bins, at(keys, i)))
+    return distinct
+
+
+@inline
+def _fill_keys(variants: Any, columns: Longs, counts: Longs, keys: Ints, bins: Ints) -> int:
+    """A model's key has its variant in each column as a digit. Gives a bound on the keys."""
+    keys[:], size, done = 0, 1, 0
+    while done < len(columns):
+        end, room = done, min(4 * len(keys) + 1024, len(bins))
+        while end < len(columns) and size * counts[end] <= room:
+            size, end = size * counts[end], end + 1
+        if end == done:  # so many variants that groups would save little
+            for i in range(len(keys)):
+                keys[i] = i
+            return len(keys)
+        for low in range(0, len(keys), _BLOCK):
+            for place in range(done, end):
+                base, first = counts[place], columns[place] * len(keys)
+                for i in range(low, min(low + _BLOCK, len(keys))):
+                    put(keys, i, np.int32(at(keys, i) * base + at(variants, first + i)))
+        if end < len(columns) or size > len(keys):
+            size = _renumber(keys, bins, size)
+        done = end
+    return size
+
+
+@kernel
+def _group(
+    variants: Any, columns: Longs, counts: Longs, weights: Floats, keys: Ints, bins: Ints,
+    sums: Floats,
+) -> int:  # fmt: skip
+    """Gives how many groups have weight. `bins` begins with a model of each, `sums` its weight."""
+    size, groups = _fill_keys(variants, columns, counts, keys, bins), 0
+    sums[: _TURNS * size] = 0.0
+    for i in range(len(keys)):
+        key = at(keys, i)
+        place = _TURNS * key + (i & (_TURNS - 1))
+        put(bins, key, np.int32(i))
+        put(sums, place, at(sums, place) + at(weights, i))
+    for key in range(size):
+        weight = 0.0
+        for turn in range(_TURNS):
+            weight += sums[_TURNS * key + turn]
+        if weight > 0.0:
+            bins[groups], sums[groups], groups = bins[key], weight, groups + 1
+    return groups

@@ -1,0 +1,268 @@
+"""What a blind policy is expected to earn and to teach under each symbol, given a posterior w.
+
+What it teaches is its part of the mutual information between model and episode:
+
+    information[ι] = Σ_τ Σ_θ w(θ) · P_θ(ι, τ) · log(P_θ(ι, τ) / P̄(ι, τ)),   with P̄ = Σ_θ w(θ) P_θ
+
+Summed over symbols, that is I(θ; ι) + Σ_ι P̄(ι) · I(θ; τ | ι). The sums run over the whole class,
+since a sample of models would miss the one that a policy can single out. Models that agree on all
+that the policy can reach form a group (groups.py), and are computed once. One history has
+far fewer distinct chances than there are groups, so the walk carries one *row* for each.
+
+Each group adds w · KL to the sum, where KL is its divergence from P̄. That lasts only until the
+group is told from the others, which takes about log(1 / w) / KL episodes. A policy's *lifetime* is
+the harmonic mean of these times, weighted by what each group adds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..evidence.posterior import Posterior
+from ..kernels.formulas import kl_term
+from ..kernels.jit import Floats, Ints, Longs, Records, apart, inline, kernel, scalars
+from ..kernels.simd import at, dot, multiply, scale
+from ..kernels.tables import (
+    FIRST_STEP_CELL,
+    FIRST_SYMBOL,
+    PRIOR,
+    Automaton,
+    ClassTables,
+    Layout,
+    pool_row,
+    reward_row,
+)
+from ..model.layout import require_room
+from ..model.model_class import ModelClass
+from ..support.errors import TooLargeError
+from ..support.interrupt import breathe
+from .groups import Grouper, Groups
+
+_MOST_PRODUCTS = 200_000_000  # of vectors over contexts, for one policy
+_ROUNDING = 4e-15  # probabilities this close (relative) are equal
+_MOST_COMPARED = 32  # rows of one history; with more, few would be equal
+_FRAME = scalars(record=np.int64, slot=np.int64, sorting=np.int64)
+
+
+class Price(NamedTuple):
+    """Each is (symbols,), and counts only the episodes with that symbol."""
+
+    leader_value: Floats  # in the leader
+    others_value: Floats  # summed over the other models, by weight
+    information: Floats
+    lifetime: Floats  # the episodes after which it has taught all that it can
+
+
+class _Walk(NamedTuple):
+    """A *sorting* puts the groups into rows. A level keeps the last until the models differ."""
+
+    frames: Records
+    vectors: Floats  # (levels, rows, width): the history's chance, jointly with each context
+    sizes: Longs  # (levels,): the rows of each sorting
+    row_of: Ints  # (levels, groups); the leader is in row 0
+    models: Ints  # (levels, rows): one of each row
+    weights: Floats  # (levels, rows): without the leader's
+    bins: Ints
+    work: Floats  # (2, rows)
+    terms: Floats  # (rows, symbols)
+    starts_alike: bool  # all models have the same prior and side channel
+
+
+class Pricer:
+    """Prices the blind policies of one automaton."""
+
+    def __init__(self, models: ModelClass, automaton: Automaton) -> None:
+        self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
+        self._grouper, self._walk = Grouper(models, automaton), self._new_walk(1)
+
+    def _new_walk(self, groups: int) -> _Walk:
+        layout, shape = self._layout, (self._layout.horizon + 2, groups)
+        width = self._tables.pool.shape[1]
+        require_room(
+            "Pricing a policy", math.prod(shape) * width, "Reduce the horizon or the models."
+        )
+        row_of, models = np.empty((2, *shape), np.int32)
+        return _Walk(
+            frames=np.empty(shape[0], _FRAME),
+            vectors=np.empty((*shape, width)),
+            sizes=np.empty(shape[0], np.int64),
+            row_of=row_of,
+            models=models,
+            weights=np.empty(shape),
+            bins=np.empty(4 * groups, np.int32),
+            work=np.empty((2, groups)),
+            terms=np.empty((groups, layout.symbols)),
+            starts_alike=not self._tables.column[PRIOR : FIRST_SYMBOL + layout.symbols].any(),
+        )
+
+    def price(self, root: int, posterior: Posterior) -> Price:
+        breathe()
+        layout, groups = self._layout, self._grouper.groups(root, posterior)
+        weights, count = groups.weights, len(groups.models)
+        if count > len(self._walk.terms):
+            self._walk = self._new_walk(count)
+        values, divergences = np.zeros((2, layout.symbols)), np.zeros((count, layout.symbols))
+        variants = self._grouper.counts
+        if not _walk_tree(
+            layout,
+            self._tables,
+            variants,
+            self._automaton,
+            root,
+            groups,
+            self._walk,
+            values,
+            divergences,
+        ):
+            raise TooLargeError(
+                f"pricing a policy needs every trajectory in {count:,} groups of models, which is "
+                f"past the limit of {_MOST_PRODUCTS:,} steps. Reduce the horizon."
+            )
+        information = np.einsum("gi,g->i", divergences, weights)
+        speeds = weights / np.maximum(-np.log(weights), 1)
+        fading = np.einsum("gi,gi,g->i", divergences, divergences, speeds)
+        lifetime = np.divide(information, fading, np.full(len(fading), np.inf), where=fading > 0)
+        return Price(values[0], values[1], information, lifetime)
+
+
+@apart
+def _extend(
+    tables: ClassTables, variants: Longs, groups: Groups, walk: _Walk, level: int, factor: int
+) -> bool:
+    """Multiply the rows of a level by a factor, into the next level. Gives whether any is not 0."""
+    old, new, room = walk.frames[level].sorting, level + 1, walk.vectors.shape[1]
+    here, below, kinds = level * room, new * room, variants[tables.column[factor]]
+    rows = walk.sizes[old]
+    if kinds == 1 or rows == len(groups.models):  # no row can split
+        walk.frames[new].sorting = old
+        for row in range(rows):
+            place = pool_row(tables, factor, walk.models[old, row])
+            multiply(walk.vectors, below + row, walk.vectors, here + row, tables.pool, place)
+        return _has_any(walk.vectors[new], rows)
+    has_bins, size = rows * kinds <= len(walk.bins), 0
+    walk.bins[: rows * kinds if has_bins else 0] = -1
+    for group in range(len(groups.models)):
+        was, place = walk.row_of[old, group], pool_row(tables, factor, groups.models[group])
+        key = was * kinds + place - tables.base[factor] if has_bins else 0
+        if not has_bins or walk.bins[key] < 0:
+            multiply(walk.vectors, below + size, walk.vectors, here + was, tables.pool, place)
+            walk.bins[key] = _equal_row(walk.vectors[new], size)
+            if walk.bins[key] == size:
+                walk.models[new, size], walk.weights[new, size] = groups.models[group], 0.0
+                size += 1
+        walk.row_of[new, group] = row = walk.bins[key]
+        walk.weights[new, row] += groups.weights[group] if group else 0.0
+    walk.frames[new].sorting, walk.sizes[new] = new, size
+    return _has_any(walk.vectors[new], size)
+
+
+@inline
+def _has_any(vectors: Floats, rows: int) -> bool:
+    """Rewards of both signs can add up to 0, so each entry is looked at."""
+    place, end = 0, rows * vectors.shape[1]
+    while place < end and at(vectors, place) == 0.0:
+        place += 1
+    return place < end
+
+
+@inline
+def _equal_row(vectors: Floats, last: int) -> int:
+    """The first row that equals the last one."""
+    for row in range(min(last, _MOST_COMPARED)):
+        m = 0
+        while m < vectors.shape[1] and vectors[row, m] == vectors[last, m]:
+            m += 1
+        if m == vectors.shape[1]:
+            return row
+    return last
+
+
+@inline
+def _sum_rows(tables: ClassTables, walk: _Walk, level: int, symbol: int, sums: Floats) -> None:
+    """Each row's sum over the contexts, jointly with a symbol."""
+    for row in range(len(sums)):
+        model = walk.models[walk.frames[level].sorting, row]
+        place = pool_row(tables, FIRST_SYMBOL + symbol, model)
+        sums[row] = dot(walk.vectors, level * walk.vectors.shape[1] + row, tables.pool, place)
+
+
+@inline
+def _fill_terms(walk: _Walk, weights: Floats, lead: float, chances: Floats, symbol: int) -> bool:
+    """One trajectory's term of KL(P ‖ P̄) for each row. Gives False if all are 0.
+
+    P - P̄ is formed from differences to the leader, which keeps its digits when all are close.
+    """
+    excesses, mean, mean_excess, alike = walk.work[1], lead * chances[0], 0.0, True
+    for row in range(len(chances)):
+        excess = chances[row] - chances[0]
+        excesses[row] = excess if abs(excess) > _ROUNDING * chances[0] else 0.0
+        alike &= excesses[row] == 0.0
+        mean += weights[row] * chances[row]
+        mean_excess += weights[row] * excesses[row]
+    teaches = not alike and mean > 0.0
+    for row in range(len(chances)):
+        excess = excesses[row] - mean_excess
+        walk.terms[row, symbol] = kl_term(chances[row], mean, excess) if teaches else 0.0
+    return teaches
+
+
+@kernel
+def _walk_tree(
+    layout: Layout, tables: ClassTables, variants: Longs, policy: Automaton, root: int,
+    groups: Groups, walk: _Walk, values: Floats, divergences: Floats,
+) -> bool:  # fmt: skip
+    """Fill the leader's and the others' `values`, and each group's `divergences`, by symbol.
+
+    Gives False past the limit.
+    """
+    frames, count, level, products = walk.frames, len(groups.models), 0, 0
+    _begin(tables, groups, walk)
+    frames[0].record, frames[0].slot = policy.first[root], 0
+    while level >= 0 and products <= _MOST_PRODUCTS:
+        frame, below = frames[level], frames[level + 1]
+        cell = policy.tape[frame.record]
+        if frame.slot == 0 and cell >= FIRST_STEP_CELL:
+            pays = _extend(tables, variants, groups, walk, level, reward_row(layout, cell))
+            earned = walk.work[0, : walk.sizes[below.sorting]]
+            for symbol in range(layout.symbols if pays else 0):
+                _sum_rows(tables, walk, level + 1, symbol, earned)
+                values[0, symbol] += earned[0]
+                for row in range(len(earned)):
+                    values[1, symbol] += walk.weights[below.sorting, row] * earned[row]
+        factor = layout.first[cell] + frame.slot
+        if factor == layout.first[cell + 1]:
+            level -= 1
+            continue
+        frame.slot += 1
+        is_possible = _extend(tables, variants, groups, walk, level, factor)
+        products += walk.sizes[below.sorting]
+        if is_possible and level < layout.horizon:
+            below.record, below.slot = policy.first[policy.tape[frame.record + frame.slot]], 0
+            level += 1
+        elif is_possible:
+            weights, teaches = walk.weights[below.sorting], False
+            chances = walk.work[0, : walk.sizes[below.sorting]]
+            for symbol in range(layout.symbols):
+                _sum_rows(tables, walk, level + 1, symbol, chances)
+                teaches |= _fill_terms(walk, weights, groups.weights[0], chances, symbol)
+            for group in range(count if teaches else 0):
+                own, terms = divergences[group], walk.terms[walk.row_of[below.sorting, group]]
+                for symbol in range(layout.symbols):
+                    own[symbol] += terms[symbol]
+            products += walk.sizes[below.sorting] * layout.symbols + count
+    return level < 0
+
+
+@inline
+def _begin(tables: ClassTables, groups: Groups, walk: _Walk) -> None:
+    """The priors: in one row, or in one for each group if the models do not start alike."""
+    count = len(groups.models)
+    rows = 1 if walk.starts_alike else count
+    walk.frames[0].sorting, walk.sizes[0], walk.weights[0, :rows] = 0, rows, 0.0
+    for row in range(rows):
+        walk.models[0, row] = groups.models[row]
+        scale(walk.vectors, row, tables.pool, pool_row(tables, PRIOR, groups.models[row]), 1.0)
+    for group in range(count):
+        walk.row_of[0, group] = row = min(group, rows - 1)
+        walk.weights[0, row] += groups.weights[group] if group else 0.0

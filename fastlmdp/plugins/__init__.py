@@ -1,0 +1,1 @@
+"""Users' own code: finding it, noticing edits to it, and sending it to workers."""

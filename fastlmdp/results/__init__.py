@@ -1,0 +1,1 @@
+"""A results folder: its format, reading it, and adding to it. Reading one needs no Numba."""

@@ -1,0 +1,1 @@
+"""From a spec to the list of its runs."""

@@ -1,0 +1,1 @@
+"""Errors, checks, messages, files and cores. Nothing here knows of latent MDPs, or needs Numba."""

@@ -1,0 +1,143 @@
+"""The parameters of families and learners, read from their signatures and checked by pydantic."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+
+import numpy as np
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from .errors import InputError, unknown
+
+MOST_EPISODES = 10**14  # beyond this, binomial draws in doubles drift
+
+
+def _whole_float_as_int(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = Annotated[
+    int, Field(strict=True, ge=-(2**63), lt=2**63), BeforeValidator(_whole_float_as_int)
+]
+Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Switch = Annotated[bool, Field(strict=True)]
+Text = Annotated[str, Field(strict=True)]
+Count = Annotated[Whole, Field(ge=1)]
+Seed = Annotated[Whole, Field(ge=0)]
+EpisodeCount = Annotated[Count, Field(le=MOST_EPISODES)]
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Probability = Annotated[Real, Field(ge=0, le=1)]
+FailureChance = Annotated[Real, Field(gt=0, lt=1)]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_PLAIN: dict[Any, Any] = {int: Whole, "int": Whole, float: Real, "float": Real}
+
+
+@functools.lru_cache(maxsize=256)
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def typed(name: str, value: Any, kind: Any) -> Any:
+    """`value` as the annotated type `kind`, or an error that names the key and the cause."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value}")
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] == "literal_error" and isinstance(value, str):
+            raise unknown(name, value, kind.__args__) from None
+        cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        raise InputError(f"{name} = {value!r}: {cause}") from None
+
+
+def name_list(key: str, names: Any) -> list[str]:
+    """A list of distinct names, from one name or several."""
+    listed = typed(key, [names] if isinstance(names, str) else names, list[Text])
+    return list(dict.fromkeys(listed))
+
+
+def checked_window(key: str, window: Any) -> tuple[float, float]:
+    low, high = typed(key, window, tuple[Positive, Positive])
+    if low >= high:
+        raise InputError(f"{key} must be [low, high] with low < high, not {window}")
+    return low, high
+
+
+class Parameters:
+    """The keyword parameters of a function or class, without those that the engine `supplies`.
+
+    Those that it `may_supply` need no value.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], supplies: tuple[str, ...] = (),
+        may_supply: tuple[str, ...] = (),
+    ) -> None:  # fmt: skip
+        self._may_supply = may_supply
+        listed = inspect.signature(function).parameters.values()
+        self.takes_any = any(one.kind is one.VAR_KEYWORD for one in listed)
+        self.named = {
+            one.name: one
+            for one in listed
+            if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+            and one.name not in supplies
+        }
+        self._ours = function.__module__.startswith("fastlmdp.")
+
+    def check(self, name: str, value: Any, prefix: str = "") -> Any:
+        """`value` as the parameter's type. Errors call the parameter `prefix` + `name`."""
+        if name not in self.named and not self.takes_any:
+            raise unknown("key", prefix + name, (prefix + known for known in self.named))
+        one = self.named.get(name)
+        if one is not None and value is None and one.default is None:
+            return None
+        if one is not None and (self._ours or get_origin(one.annotation) is Annotated):
+            return typed(prefix + name, value, one.annotation)
+        if one is not None and one.annotation in _PLAIN:
+            return typed(prefix + name, value, _PLAIN[one.annotation])
+        if one is not None and (one.annotation in (bool, "bool") or type(one.default) is bool):
+            return typed(prefix + name, value, Switch)
+        # A plug-in without annotations: 1 and 1.0 are one value, of the default's type if it fits.
+        value = typed(prefix + name, value, Any)
+        if one is not None and type(one.default) is float and type(value) is int:
+            return float(value)
+        if (one and type(one.default) is float) or (type(value) is float and abs(value) >= 2**63):
+            return value
+        return _whole_float_as_int(value)
+
+    def is_whole(self, name: str) -> bool:
+        """Whether a parameter is an integer, so that the values of a range must be rounded."""
+        kind = getattr(self.named.get(name), "annotation", None)
+        kind = get_args(kind)[0] if get_origin(kind) is Union else kind
+        return kind in (int, "int") or (get_origin(kind) is Annotated and get_args(kind)[0] is int)
+
+    def defaults(self, given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+        """The values of the parameters that are not `given`."""
+        missing = [one for one in self.named.values() if one.name not in given]
+        for one in missing:
+            if one.default is one.empty and one.name not in self._may_supply:
+                raise InputError(f"{prefix}{one.name} is missing")
+        return {one.name: one.default for one in missing if one.default is not one.empty}
+
+    def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value: checked if it is `given`, and else its default."""
+        checked = {name: self.check(name, value) for name, value in given.items()}
+        return self.defaults(given) | checked
+
+
+def checked(function: Function) -> Function:
+    """Check a public function's arguments against its annotations."""
+    parameters, signature = Parameters(function), inspect.signature(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(**parameters.resolve(signature.bind_partial(*args).arguments | kwargs))
+
+    return call  # type: ignore[return-value]
