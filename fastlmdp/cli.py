@@ -344,8 +344,6 @@ def main() -> None:
     atexit.register(gc.freeze)
     sys.setswitchinterval(2e-4)  # a thread back from a kernel should not wait 5 ms for the GIL
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption saves like Ctrl-C
-    # After a prompt exit, joblib cleans up for us, and need not say so.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     try:
         app(prog_name="fastlmdp")
     except (InputError, OSError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fastlmdp
-from fastlmdp.engine.world import World
+from fastlmdp.engine.turn import Turn
 from fastlmdp.kernels.cache import files_behind
 from fastlmdp.learners import LEARNERS
 
@@ -68,7 +68,7 @@ def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
 def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
     for file in FILES:
         direct = {path.with_suffix(".py") for path in imported(file, tree(file).body)}
-        if re.search("@kernel|@learner_loop", file.read_text("utf-8")):
+        if re.search("@kernel|@Method", file.read_text("utf-8")):
             assert {path for path in direct if path.exists()} <= set(files_behind(file)), file
     behind = {path.stem for path in files_behind(PACKAGE / "learners/omle.py")}
     assert {"world", "ratios", "simd"} <= behind and not {"greedy", "explore_commit"} & behind
@@ -82,4 +82,5 @@ def test_no_learners_file_can_reach_the_truth():
             if isinstance(node, ast.Attribute):
                 owner = ast.unparse(node.value)
                 assert node.attr not in ("truth", "_truth", "account", "_account"), file
-                assert not (owner.endswith("world") and node.attr in World._fields), file
+                assert not (owner.endswith("world") and node.attr.startswith("_")), file
+                assert not (owner.endswith("turn") and node.attr in Turn._fields), file

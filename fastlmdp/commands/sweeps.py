@@ -1,7 +1,6 @@
 """`run`, `bound` and `list`."""
 
 import math
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from ..results.reading import IdSet, episode_counts, stored_results
 from ..results.superseded import Review
 from ..specs.files import shipped_sweeps
 from ..specs.grids import Grid
-from ..specs.runs import give_advice, label, learner_settings, missing_runs, require_memory
+from ..specs.runs import count_missing, give_advice, label, learner_settings, require_memory
 from ..specs.spec import Spec, load_spec
 from ..support import clock
 from ..support.cores import checked_jobs, limited_to
@@ -37,7 +36,7 @@ def run(
 ) -> None:  # fmt: skip
     session = Session(spec := load_spec(given, overrides), folder, shard, fail_fast, keep)
     started = clock.now()
-    store = session.run(jobs, dask, show_progress=True, apart=True)
+    store = session.run(jobs, dask, show_progress=True, is_command=True)
     done, total = len(store.done), store.manifest["runs"]
     say(
         f"{session.finished:,} runs in {duration(clock.now() - started)}. "
@@ -110,13 +109,12 @@ def dry_run(
     require_memory(spec)
     spec, stored = with_provenance(spec, "forecast"), stored_results(folder)
     manifest = manifest_for(spec, stored.manifest if stored else None, keep)
-    done, left = IdSet(), Counter[str]()
+    done = IdSet()
     if stored:
         done = (review := Review(stored, manifest, keep)).usable()
         if review.leaving:
             print(f"{review.leaving:,} runs would be set aside, since {review.why}.")
-    for case, _, lacking in missing_runs(spec, shard, done):
-        left[case.learner.name] += int(lacking.sum())
+    left = count_missing(spec, shard, done)
     print(
         f"{manifest['runs']:,} runs of {episode_counts(manifest)} episodes, "
         f"{left.total():,} of them to do in {folder}"
@@ -147,7 +145,7 @@ def dry_run(
     if total > _LONG and spec.planning.tolerance is not None:
         print("warning: where episodes hardly ever repeat, each is drawn, whatever the batch.")
     elif total > _LONG and any(
-        not learner.growth(settings) for learner, settings in learner_settings(spec)
+        not learner.pace.growth(settings) for learner, settings in learner_settings(spec)
     ):
         print(
             "warning: batch = 0 plays every episode. With batch = 0.1, "

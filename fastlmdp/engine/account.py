@@ -1,9 +1,9 @@
 """A run's account. Every round of every learner is charged here, by `charge`.
 
 It counts episodes and pseudo-regret, and copies the learner's diagnostics to each checkpoint.
-world.py is the way in for a compiled loop, and python_world.py for one in Python.
 """
 
+import copy
 import functools
 import math
 from typing import NamedTuple
@@ -26,6 +26,7 @@ _COUNTS = scalars(
     episode=np.int64,
     charged=np.int64,  # the checkpoints that have their regret
     reported=np.int64,  # those that have their diagnostics too
+    likeliest=np.int64,  # the model, as of the latest report
 )
 
 
@@ -34,6 +35,7 @@ class Account(NamedTuple):
     latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
     checkpoints: Longs
     measures: Floats  # (checkpoints, measures)
+    likeliest: Longs  # (checkpoints,)
     best: float  # the value of the best informed policy in the truth
     best_blind: float
     least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
@@ -52,16 +54,16 @@ def new_account(marks: Longs, truth: Truth, logs: int) -> Account:
     latest = np.full(len(MEASURES) + logs, np.nan)
     latest[[REGRET, BLIND_REGRET, OPTIMUM_GAP]] = 0.0, 0.0, truth.optimum_gap
     values = truth.best, truth.best_blind, -math.inf if truth.optimum_gap > 0 else 0.0
-    return Account(np.zeros(1, _COUNTS), latest, marks, np.tile(latest, (len(marks), 1)), *values)
+    measures, likeliest = np.tile(latest, (len(marks), 1)), np.zeros(len(marks), np.int64)
+    return Account(np.zeros(1, _COUNTS), latest, marks, measures, likeliest, *values)
 
 
 def forked(account: Account) -> Account:
-    counts, latest, marks, measures, *rest = account
-    return Account(counts.copy(), latest.copy(), marks, measures.copy(), *rest)
+    return Account._make(map(copy.copy, account))
 
 
 def episodes_played(account: Account) -> int:
-    return int(account.counts["episode"][0])
+    return account.counts["episode"].item()
 
 
 @inline
@@ -94,6 +96,7 @@ def report(account: Account, through: int) -> None:
     while is_due(account, through):
         for measure in range(BLIND_REGRET + 1, len(account.latest)):
             account.measures[counts.reported, measure] = account.latest[measure]
+        account.likeliest[counts.reported] = counts.likeliest
         counts.reported += 1
 
 

@@ -1,12 +1,11 @@
 """A record of what a run plays, for a replay. Sweeps keep none.
 
-The worlds tell it whenever another policy begins, and it shares the episodes since the last call
+The world tells it whenever another policy begins, and it shares the episodes since the last call
 among the checkpoints. Its memory is that of one table of visits for each checkpoint, and of the
 policies that have cost most.
 """
 
 import functools
-import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -21,14 +20,12 @@ from ..model.graphs import PolicyGraph, reachable_part
 from ..model.layout import factor_cells, require_room
 from ..model.lmdp import LMDP
 from ..model.policy import GraphPolicy, Policy, as_policy
-from ..planning.plans import ClassPlans
 from ..planning.visits import Visitor
 from ..support.interrupt import breathe
 from .account import Account, episodes_played
 from .truth import Truth
 
 _MOST_POLICIES, _MOST_BYTES = 1000, 2**28
-_JOURNALS: weakref.WeakValueDictionary[int, "Journal"] = weakref.WeakValueDictionary()
 
 
 @dataclass
@@ -66,7 +63,6 @@ class Journal:
         # Each is by checkpoint, and counts only the episodes since the one before.
         self.visits, self.losses = np.zeros(shape), np.zeros(shape[:2])
         self.policies, self.others = dict[Hashable, Played](), Played()
-        self.plans: ClassPlans | None = None  # if the world's menu begins with those
         self._visitor = Visitor(model, truth.planning.discount)
         self.best_visits, self._best = self._visitor.of(truth.policy.graph(model.layout))
         self._key_weights = np.random.default_rng(0).random(self.best_visits.size)
@@ -75,7 +71,6 @@ class Journal:
         )
         self._current: tuple[Played, _Profile] | None = None
         self._since = self._bytes = 0
-        _JOURNALS[id(account.counts)] = self
 
     def begin(
         self, graph: PolicyGraph, value: float, planned_in: Callable[[], LMDP | int | None],
@@ -147,8 +142,3 @@ def _adding_up(losses: Floats, whole: float) -> Floats:
     """The largest part takes up the rounding, so that the parts add up to what is charged."""
     losses[np.abs(losses).argmax()] += whole - losses.sum()
     return losses
-
-
-def journal_of(account: Account) -> Journal | None:
-    """An account is handed to kernels, so it cannot hold the journal itself."""
-    return _JOURNALS.get(id(account.counts)) if _JOURNALS else None

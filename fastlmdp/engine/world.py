@@ -1,389 +1,279 @@
-"""The world of a compiled loop: it holds the truth, draws episodes and charges the account.
+"""What a learner plays in. The world holds the truth, and drives the loop of rounds.py.
 
-A learner's loop is a series of *rounds*. `play` begins one, and charges its regret at once.
-`next_round` then draws its episodes and hands them to the knowledge. A learner passes the world to
-the functions of this file, and never looks inside it.
-
-Compiled code cannot hear Ctrl-C, so the world pauses a loop now and then, by making `next_round`
-false. `until_done` enters the loop again, and the run goes on as if nothing had happened. So a
-loop keeps all that it remembers in arrays.
+A learner in Python calls `play` for each round. A compiled one is connected once, and then `go_on`
+plays its rounds until it asks for Python.
 """
 
 import math
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..evidence.class_index import indexed
-from ..evidence.kinds import Kinds, finish_list, list_path, new_kinds, next_kind, take_offer
-from ..evidence.likelihoods import Knowledge
-from ..evidence.ratios import find_ratios, still_holds
-from ..evidence.scores import Evidence, add_ratios, count_within, first_within, is_within, settle
-from ..kernels.calls import call_python
-from ..kernels.jit import (
-    Floats,
-    Ints,
-    Records,
-    Words,
-    apart,
-    for_python,
-    inline,
-    learner_loop,
-    scalars,
-    thin,
-    without_type_checks,
-)
-from ..kernels.tables import Layout
-from ..model.graphs import PolicyGraph
-from ..model.sampling import Sampler
-from ..model.walk import LISTED, Walk, begin_walk, new_walk, next_trajectory, undrawn
-from ..planning.evaluation import Frontier, new_frontier, policy_value
+from ..evidence.kinds import new_kinds
+from ..evidence.likelihoods import Likelihoods, add_paths, no_likelihoods
+from ..kernels.calls import InPlace, Method
+from ..kernels.jit import Floats, Records
+from ..kernels.random import stream
+from ..model.episodes import Episodes, unchecked
+from ..model.graphs import NO_POLICY, PolicyGraph, TooManyHistories
+from ..model.hindsight import with_contexts
+from ..model.paths import episodes_of
+from ..model.policy import GraphPolicy, Policy, as_policy
+from ..model.walk import new_walk, undrawn
+from ..planning.evaluation import new_frontier
 from ..planning.plans import member_plan
+from ..results.columns import MEASURES
 from ..support.errors import InputError
 from ..support.interrupt import breathe
-from .account import (
-    CONFIDENCE_SIZE,
-    ESTIMATE,
-    POLICY_GAP,
-    TRUTH_IN_SET,
-    Account,
-    charge,
-    episodes_played,
-    forked,
-    hold_to_the_end,
-    is_due,
-    report,
-)
-from .journal import Journal, journal_of
-from .menu import ONLY_POLICY, Menu, menu_of_one
+from ..support.notes import note
+from . import rounds
+from .account import ESTIMATE, POLICY_GAP, Account, charge_and_report, forked, hold_to_the_end
+from .rows import new_rows, new_writer
 from .run import Run
+from .scoring import ScoredRounds
+from .turn import ONLY_POLICY, PROPOSAL, Menu, Turn, menu_of_one
 
-_LIKELIEST = POLICY_GAP  # this model's number stands here, until `measures` gives its plan's gap
-_WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
-_WORK_PER_ROUND = _WORK_PER_DRAW = 50
+_MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
 _SUBTREES = 2000  # that there is room for, beside one for each model
-_STATE = scalars(
-    work=np.int64,
-    drawing=np.bool_,  # the last round has episodes left to draw
-    paused=np.bool_,
-    listener=np.int64,  # in a replay, the id of a function to call when another policy begins
-    policy=np.int64,  # the latest that it was called for
-    contradicted=np.bool_,  # no model of the class can explain the episodes
-)
+_SCORES_PER_CALL = 1 << 24
 
 
-class World(NamedTuple):
-    state: Records
-    layout: Layout
-    menu: Menu
-    values: Floats  # of the menu's policies in the truth; NaN until first played
-    frontier: Frontier  # room to work out a value
-    sampler: Sampler
-    truth: int  # its place in the class, or -1
-    walk: Walk
-    kinds: Kinds
-    rng: Words
-    account: Account
-    discount: float
+class World:
+    """The world keeps the `likelihoods` up to date, and hands the episodes to `observe`.
 
-
-def new_world(
-    run: Run, menu: Menu, values: Floats | None = None, wants_histories: bool = False,
-    account: Account | None = None,
-) -> World:  # fmt: skip
-    layout, truth = run.models.layout, run._truth
-    sampler, planning = truth.model.sampler, run.planning
-    walk = new_walk(layout, sampler, indexed(run.models).silent, wants_histories)
-    state, kinds = walk.state[0], new_kinds(layout.horizon, _SUBTREES + len(run.models))
-    if planning.tolerance is not None:  # counting gains nothing until episodes repeat
-        state["most_singles"] = max(state["most_singles"], truth.typical_episodes)
-    state["offers_leaves"], state["offers_roots"] = True, menu.is_fixed
-    run.undrawn = partial(undrawn, walk)
-    values = np.full(len(menu.roots), np.nan) if values is None else values
-    return World(
-        np.zeros(1, _STATE), layout, menu, values,
-        new_frontier(menu.policies, sampler.vectors.shape[1]), sampler, truth.index, walk, kinds,
-        run.rng, account or run.open_account(), planning.discount,
-    )  # fmt: skip
-
-
-def play_plans(run: Run, loop: Any, knowledge: Knowledge, informed: bool, batch: float) -> Floats:
-    """The measures of a run of `loop`, in a world whose menu holds the models' best policies.
-
-    The loop also gets the number there of each model's plan, and its episodes so far.
+    At a checkpoint it calls `recommend` and the `logs`. A built-in learner with likelihoods has
+    neither: its confidence set is described, and it recommends its likeliest model's plan. A
+    plug-in's `progress` is kept up to date instead.
     """
-    plans, played = run.plans(informed), np.zeros(len(run.models), np.int64)
-    values = run._truth.plan_values(informed, len(plans.roots))
-    world = new_world(run, Menu(plans.automaton, plans.roots, is_fixed=True), values)
-    if run.journal:
-        run.journal.plans = plans
-    for _ in until_done(world):
-        loop(world, knowledge, plans.best, batch, played)
-    return measures(run, world, informed)
+
+    def __init__(
+        self,
+        run: Run,
+        likelihoods: Likelihoods | None = None,
+        *,
+        menu: Menu | None = None,
+        batch: float = 0.0,
+        informed: bool = True,
+        observe: Callable[[Episodes], Any] | None = None,
+        recommend: Callable[[], Any] | None = None,
+        logs: Sequence[Callable[[], float]] = (),
+        hindsight: bool = False,
+        progress: Records | None = None,
+        wants_histories: bool = False,
+    ) -> None:
+        self._run, self._truth, self._informed = run, run._truth, informed
+        self.recommend, self._logs, self.observe = recommend, logs, observe
+        self._account = account = run.open_account(len(logs))
+        model, menu = self._truth.model, menu or menu_of_one(NO_POLICY)
+        # An observer gets whole episodes. Else only as much is drawn as tells the models apart.
+        silent = None if observe else indexed(run.models).silent
+        walk = new_walk(model.layout, model.sampler, silent, wants_histories)
+        walked, run.undrawn = walk.state[0], partial(undrawn, walk)
+        walked["offers_leaves"] = not observe
+        if run.planning.tolerance is not None:  # counting gains nothing until episodes repeat
+            walked["most_singles"] = max(walked["most_singles"], self._truth.typical_episodes)
+        self._rules = rounds.Rules(
+            batch=float(batch),
+            discount=float(run.planning.discount),
+            keeps_likelihoods=bool(likelihoods),
+            shows_progress=progress is not None,
+            describes=bool(likelihoods) and progress is None,
+            asks_learner=bool(recommend or logs),
+            looks_ahead=wants_histories,
+            keeps_journal=bool(run.journal),
+        )
+        # Contexts have random numbers of their own, so that being told them moves no episode.
+        context_rng = stream(np.random.SeedSequence([*run.rng, 2])) if hindsight else run.rng
+        tables = rounds.Tables(
+            state=np.zeros(1, rounds.STATE),
+            rules=self._rules,
+            proposal=np.zeros(1, PROPOSAL),
+            menu=menu,
+            likelihoods=likelihoods or no_likelihoods(run.models, run.order),
+            progress=np.zeros(1, rounds.PROGRESS) if progress is None else progress,
+            rows=new_rows(model, bool(observe), wants_histories),
+            layout=model.layout,
+            sampler=model.sampler,
+            truth=self._truth.index,
+            values=self._values_on(menu),
+            frontier=new_frontier(menu.policies, model.vectors.shape[1]),
+            walk=walk,
+            kinds=new_kinds(model.horizon, _SUBTREES + len(run.models)),
+            writer=new_writer(model, hindsight, context_rng),
+            rng=run.rng,
+            account=account,
+        )
+        self._tables, self._state = InPlace(tables), tables.state[0]
+        self._state["journaled"], self._proposal = rounds.NOT_TOLD, tables.proposal[0]
+        self._enter = rounds.play_rounds.bound_to(self._tables)
+        self.turn, self.rows = Turn(tables.proposal, account.latest), tables.rows
+        self._arrays = list(self.rows._asdict().items())[: 6 if hindsight else 5]
+        self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
+        self._playing: Policy | None = None  # in a round of `play`
+        self._scored: ScoredRounds | None = None  # until a policy has had no graph
+        self.before_asking: Callable[[], None] = lambda: None
+
+    def _values_on(self, menu: Menu) -> Floats:
+        """The runs on one truth share the values of the class's plans."""
+        if not menu.plans:
+            return np.full(len(menu.roots), np.nan)
+        shared, added = self._truth.plan_values(self._informed, menu.plans), len(menu.roots)
+        return np.append(shared, [np.nan] * (added - menu.plans)) if added > menu.plans else shared
+
+    def offer(self, menu: Menu) -> Floats:
+        """From now on, numbers are on this menu. Gives the true values, which a learner ignores."""
+        frontier, values = self._tables.fields.frontier, self._values_on(menu)
+        if len(frontier.place) < len(menu.policies.first):
+            self._tables.replace(frontier=new_frontier(menu.policies, frontier.weights.shape[1]))
+        self._tables.replace(menu=menu, values=values)
+        self._state["journaled"] = rounds.NOT_TOLD
+        return values
+
+    def connect(self, learner: InPlace, propose: Method, observe: Method | None = None) -> None:
+        """A compiled learner's state, and its methods."""
+        self._learner, state = learner, self._state
+        state["learner"], state["propose"] = learner.address, propose.address_for(learner)
+        state["observe"] = observe.address_for(learner) if observe else 0
+
+    def go_on(self) -> int:
+        """Play until the run is finished, or the learner is needed in Python. Gives the reason."""
+        while True:
+            breathe()
+            reason = self._enter()
+            if reason == rounds.TO_OBSERVE:
+                self._hand_over()
+            elif reason == rounds.TO_REPORT:
+                self._report(self._run.played - int(self._state["is_drawing"]))
+            elif reason == rounds.TO_JOURNAL:
+                self._tell_journal()
+            elif reason == rounds.CONTRADICTED:
+                raise _contradiction(self._run.played)
+            elif reason != rounds.PAUSED:
+                return reason
+
+    def _hand_over(self) -> None:
+        count = self.rows.filled.item()
+        arrays = {name: array[:count].copy() for name, array in self._arrays}
+        self.observe(unchecked(self._truth.model._labels, arrays))  # type: ignore[misc]
+        self.rows.filled[0] = 0
+
+    def diagnose(self, measure: int, value: float) -> None:
+        """Set a diagnostic, for the checkpoints from now on."""
+        self._account.latest[measure] = value
+
+    def play(self, given: Any, length: float) -> None:
+        """One round of a policy of any kind. It has fewer episodes if the run ends first."""
+        model, policy, graph = self._truth.model, as_policy(given), None
+        # Once one policy was too large, listing the next one's histories would be in vain too.
+        if not (self._scored and policy.is_stepwise):
+            with suppress(TooManyHistories):
+                graph = policy.graph(model.layout, model.vectors, _MOST_HISTORIES)
+        if graph is None:
+            return self._play_scored(given, length)
+        self._playing, values = policy, self.offer(menu_of_one(graph))
+        values[ONLY_POLICY] = self._values.get(policy, math.nan)
+        self._play_the_only_policy(length)
+        self._playing = None
+        if isinstance(policy, GraphPolicy):  # the other kinds may change between rounds
+            self._values[policy] = values[ONLY_POLICY]
+
+    def play_graph(self, graph: PolicyGraph, length: float) -> None:
+        self.offer(menu_of_one(graph))
+        self._play_the_only_policy(length)
+
+    def _play_the_only_policy(self, length: float) -> None:
+        proposal = self._proposal
+        proposal["number"], proposal["count"], proposal["is_waiting"] = ONLY_POLICY, length, True
+        self.go_on()
+
+    def _play_scored(self, given: Any, length: float) -> None:
+        run, model, tables = self._run, self._truth.model, self._tables.fields
+        end = run.played + int(min(length, run.episodes - run.played))
+        self._scored = self._scored or ScoredRounds(run, self._account)
+        self._report(end - 1)  # the checkpoints inside a round show what was known before it
+        for paths in self._scored.play(given, end - run.played):
+            size = _SCORES_PER_CALL // len(run.models)
+            for low in range(0, len(paths) if self._rules.keeps_likelihoods else 0, size):
+                breathe()
+                if (leader := add_paths(tables.likelihoods, paths[low : low + size])) < 0:
+                    raise _contradiction(run.played)
+                tables.progress[0] = leader, run.played
+            if self.observe:
+                episodes, (_, hindsight, _, rng) = episodes_of(model, paths), tables.writer
+                self.observe(with_contexts(model, episodes, rng) if hindsight else episodes)
+        self._report(end)
+
+    def _report(self, through: int) -> None:
+        """Ask for the logs and the recommendation, if a checkpoint up to there needs them."""
+        account, truth = self._account, self._truth
+        reported = account.counts["reported"][0]
+        if reported == len(account.checkpoints) or account.checkpoints[reported] > through:
+            return
+        self.before_asking()
+        account.latest[len(MEASURES) :] = [log() for log in self._logs]
+        try:
+            value = truth.value_of(as_policy(self.recommend())) if self.recommend else math.nan
+        except TooManyHistories:
+            self.recommend, value = None, math.nan
+            note("a recommended policy has too many histories to evaluate, so policy_gap is null")
+        account.latest[POLICY_GAP] = truth.gap(value, self._informed)
+        charge_and_report(account, 0.0, 0, through)
+
+    def _tell_journal(self) -> None:
+        tables, policy = self._tables.fields, int(self._state["journaled"])
+        menu, playing, estimate = tables.menu, self._playing, self._account.latest[ESTIMATE]
+
+        def planned_in() -> Any:
+            if policy < menu.plans:
+                return int((menu.policy_of == policy).argmax())
+            if playing:
+                return playing._planned_in
+            is_mixture = len(menu.policies.mix) > 0  # of plans, so it has no one model
+            return None if is_mixture or math.isnan(estimate) else int(estimate)
+
+        graph = PolicyGraph(menu.policies, int(menu.roots[policy]))
+        lasting = policy if policy < menu.plans else None
+        self._run.journal.begin(graph, tables.values[policy], planned_in, lasting)  # type: ignore[union-attr]
+
+    def measures(self) -> Floats:
+        """Of a finished run, with its logs after them."""
+        return self._with_policy_gaps(forked(self._account))
+
+    def committed(self) -> Floats:
+        """The measures of a run that plays its recommendation from now on.
+
+        The world is left as it is, so that a run which stops later can go on exploring in it.
+        """
+        run, truth, account = self._run, self._truth, forked(self._account)
+        if self.recommend:
+            value = truth.value_of(policy := self.recommend())
+            account.latest[POLICY_GAP], planned_in = truth.gap(value, True), policy._planned_in
+        else:
+            likelihoods = self._tables.fields.likelihoods
+            rounds.describe(account, likelihoods.evidence, likelihoods.beta, truth.index)
+            account.latest[ESTIMATE] = planned_in = account.counts["likeliest"].item()
+            policy = member_plan(run.models, planned_in, True, run.planning).policy
+            value = truth.value_of_plan(planned_in, informed=True)
+        hold_to_the_end(account, value)
+        if run.journal:
+            graph = policy.graph(run.models.layout, truth.model.vectors)
+            run.journal.begin(graph, value, lambda: planned_in)
+        return self._with_policy_gaps(account)
+
+    def _with_policy_gaps(self, account: Account) -> Floats:
+        if self._rules.describes:
+            gaps = self._truth.gaps_of_plans(account.likeliest, self._informed)
+            account.measures[:, POLICY_GAP] = gaps
+        return account.measures
 
 
-def with_policy(world: World, policy: PolicyGraph) -> World:
-    """The same world, whose menu of one now holds this policy."""
-    frontier = world.frontier
-    if len(frontier.place) < len(policy.automaton.first):
-        frontier = new_frontier(policy.automaton, frontier.weights.shape[1])
-    return world._replace(menu=menu_of_one(policy), frontier=frontier)
-
-
-def measures(run: Run, world: World, informed: bool = True) -> Floats:
-    """Of a finished run. It recommends the plan of its likeliest model."""
-    return _with_policy_gaps(run, world.account.measures.copy(), informed)
-
-
-def _with_policy_gaps(run: Run, found: Floats, informed: bool) -> Floats:
-    found[:, POLICY_GAP] = run._truth.gaps_of_plans(found[:, _LIKELIEST].astype(int), informed)
-    return found
-
-
-def committed(run: Run, world: World, knowledge: Knowledge) -> Floats:
-    """The measures of a run that plays the likeliest model's informed plan from now on.
-
-    The world is left as it is, so that a run which stops later can go on exploring in it.
-    """
-    account = forked(world.account)
-    without_type_checks(_describe_from_python)(
-        account.latest, knowledge.evidence, knowledge.beta, world.truth
-    )
-    account.latest[ESTIMATE] = likeliest = int(account.latest[_LIKELIEST])
-    value = run._truth.value_of_plan(likeliest, informed=True)
-    without_type_checks(hold_to_the_end)(account, value)
-    if run.journal:
-        policy = member_plan(run.models, likeliest, True, run.planning).policy
-        run.journal.begin(policy.graph(world.layout), value, lambda: likeliest)
-    return _with_policy_gaps(run, account.measures, informed=True)
-
-
-def contradiction(episodes: int) -> InputError:
+def _contradiction(episodes: int) -> InputError:
     return InputError(
         f"every model in the class is impossible after {episodes:,} episodes: each gives "
         "probability 0 to some episode, so the truth is not in the class"
     )
-
-
-def until_done(world: World) -> Iterator[None]:
-    """Yields once for the caller to enter its compiled loop, and again after each pause."""
-    state, journal = world.state[0], journal_of(world.account)
-    if journal:
-        listener = partial(_tell, journal, world)
-        state["listener"], state["policy"] = id(listener), -1
-    while True:
-        breathe()
-        state["work"], state["paused"] = 0, False
-        yield
-        if state["contradicted"]:
-            raise contradiction(episodes_played(world.account))
-        if not state["paused"]:
-            return
-
-
-def _tell(journal: Journal, world: World) -> int:
-    (policies, roots, is_fixed), policy = world.menu, int(world.state[0]["policy"])
-    graph, plans = PolicyGraph(policies, int(roots[policy])), journal.plans
-    is_plan = is_fixed and plans is not None and policy < len(plans.roots)
-
-    def planned_in() -> int | None:
-        if is_plan:
-            return int((plans.best == policy).argmax())  # type: ignore[union-attr]
-        estimate = world.account.latest[ESTIMATE]  # a mixture of plans has no one model
-        return None if is_fixed or len(policies.mix) or math.isnan(estimate) else int(estimate)
-
-    journal.begin(graph, world.values[policy], planned_in, policy if is_plan else None)
-    return 0
-
-
-@thin
-def episode(world: World) -> int:
-    """How many episodes have been played."""
-    return world.account.counts[0].episode
-
-
-@thin
-def episodes_left(world: World) -> int:
-    return world.account.checkpoints[-1] - episode(world)
-
-
-@thin
-def diagnose(world: World, measure: int, value: float) -> None:
-    """Set a diagnostic, for the checkpoints from now on."""
-    world.account.latest[measure] = value
-
-
-@thin
-def note_work(world: World, nanoseconds: int) -> None:
-    """The learner's own work counts towards the next pause too."""
-    world.state[0].work += nanoseconds
-
-
-@thin
-def pause(world: World) -> None:
-    world.state[0].paused = True
-
-
-@thin
-def random_words(world: World) -> Words:
-    """The run's random stream, for a learner's own draws."""
-    return world.rng
-
-
-@inline
-def hold_length(batch: float, played: int) -> float:
-    """The episodes of a round: 1 as printed, and 1 + ⌊γ n⌋ with `batch` = γ."""
-    return np.floor(1.0 + batch * played)
-
-
-@thin
-def play(world: World, policy: int, length: float) -> int:
-    """Begin a round of one policy. Gives its episodes, which are fewer if the run ends first."""
-    state, menu, vectors = world.state[0], world.menu, world.sampler.vectors
-    if math.isnan(world.values[policy]) or not menu.is_fixed:
-        world.values[policy] = policy_value(
-            world.layout,
-            vectors,
-            menu.policies,
-            menu.roots[policy],
-            world.frontier,
-            world.discount,
-            None,
-        )
-        state.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
-        state.policy = -1
-    if state.listener and policy != state.policy:
-        state.policy = policy
-        call_python(state.listener)
-    count = int(min(length, float(episodes_left(world))))
-    charge(world.account, world.values[policy], count)
-    begin_walk(world.walk, world.sampler, menu.policies, menu.roots[policy], count)
-    state.drawing = True
-    return count
-
-
-@thin
-def next_round(world: World, knowledge: Knowledge) -> bool:
-    """Add the last round's episodes to the knowledge. Gives whether another round may begin."""
-    next_history(world, knowledge)  # none is wanted, so it goes through the whole round
-    if not end_round(world, knowledge):
-        return False
-    report_round(world, knowledge)
-    return episodes_left(world) > 0
-
-
-def play_and_learn(
-    world: World, knowledge: Knowledge, length: float, estimate: float = math.nan
-) -> None:
-    """A whole round of a menu of one, for a learner whose loop is Python."""
-    world.account.latest[ESTIMATE] = estimate
-    for _ in until_done(world):
-        _play_and_learn(world, knowledge, float(length))
-
-
-@learner_loop
-def _play_and_learn(world: World, knowledge: Knowledge, length: float) -> None:
-    if not world.state[0].drawing:  # else it goes on after a pause
-        play(world, ONLY_POLICY, length)
-    next_round(world, knowledge)
-
-
-# The parts of `next_round`, for a learner that keeps more of its episodes than their likelihood.
-
-
-@thin
-def next_history(world: World, knowledge: Knowledge) -> int:
-    """Add the last round's episodes to the knowledge, as far as the next history that is wanted.
-
-    Gives how many episodes had that `history`, or 0 when none is left, and at a pause.
-    """
-    walked = world.walk.state[0]
-    # The checkpoints inside a round show what was known when it began.
-    _report(world, knowledge, episode(world) - 1)
-    while True:
-        count = draw(world)
-        if count and walked.is_evidence:
-            add_evidence(world, knowledge, count)
-        if count == 0 or (walked.wants_histories and walked.is_history):
-            return count
-
-
-@thin
-def history(world: World) -> Ints:
-    """The latest trajectory, without its symbol."""
-    return world.walk.path[1:]
-
-
-@thin
-def draw(world: World) -> int:
-    """Put the next trajectory in world.walk.path, and give its count.
-
-    While the walk lists a subtree for kinds.py, the trajectory is only listed, and not drawn.
-    """
-    state = world.state[0]
-    if state.work >= _WORK_BETWEEN_PAUSES:
-        state.paused = True
-    if state.paused or not state.drawing:
-        return 0
-    while True:
-        count = next_kind(world.kinds, world.walk, world.rng)
-        if count == 0:
-            count = next_trajectory(
-                world.walk, world.layout, world.sampler, world.menu.policies, world.rng
-            )
-        if count >= 0:
-            return count
-        if count == LISTED:
-            finish_list(world.kinds, world.walk)
-        else:
-            take_offer(world.kinds, world.walk)
-
-
-@thin
-def add_evidence(world: World, knowledge: Knowledge, count: int) -> None:
-    """Add the evidence of the trajectory that `draw` gave, or else list it."""
-    cache, latest = knowledge.cache, world.kinds.state[0]
-    entry, work = latest.entry, _WORK_PER_DRAW
-    if not still_holds(cache, entry, latest.era):
-        entry, work = find_ratios(knowledge.tables, knowledge.class_index, cache, world.walk.path)
-    if world.walk.state[0].listing:
-        list_path(world.kinds, world.walk, cache, entry)
-    else:
-        work += add_ratios(knowledge.evidence, cache, entry, count)
-    world.state[0].work += work
-
-
-@thin
-def end_round(world: World, knowledge: Knowledge) -> bool:
-    """Bring the knowledge up to date. Gives False if the loop must return to Python instead."""
-    state = world.state[0]
-    if state.drawing and not state.paused:
-        state.drawing, state.contradicted = False, not settle(knowledge.evidence)
-        state.work += _WORK_PER_ROUND + len(knowledge.evidence.masses)
-    return not (state.paused or state.contradicted)
-
-
-@thin
-def report_round(world: World, knowledge: Knowledge) -> None:
-    """Give the diagnostics to a checkpoint at the very end of the last round."""
-    _report(world, knowledge, episode(world))
-
-
-@thin
-def _report(world: World, knowledge: Knowledge, through: int) -> None:
-    if is_due(world.account, through):
-        _describe(world.account.latest, knowledge.evidence, knowledge.beta, world.truth)
-        report(world.account, through)
-
-
-@apart
-def _describe(latest: Floats, evidence: Evidence, beta: float, truth: int) -> None:
-    """The diagnostics of the confidence set. They cost a pass over the class."""
-    latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
-    latest[TRUTH_IN_SET] = truth >= 0 and is_within(evidence, truth, beta)
-    latest[_LIKELIEST] = first_within(evidence, 0.0)
-
-
-_describe_from_python = for_python(_describe)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import Floats, Ints, inline
-from ..kernels.keys import KeyTable, grown, has_room, intern, key_table
+from ..kernels.keys import KeyTable, grown, intern, key_table
 from ..model.layout import require_room
 
 
@@ -16,14 +16,12 @@ class Histories(NamedTuple):
 
 
 def no_histories(horizon: int) -> Histories:
-    return Histories(key_table(1024, 1024 * (horizon + 1)), np.zeros(1024), horizon + 1)
+    return Histories(key_table(2048, 2048 * (horizon + 1)), np.zeros(2048), horizon + 1)
 
 
-def with_room(histories: Histories) -> Histories:
-    """The same histories, with room for at least one more."""
+def doubled(histories: Histories) -> Histories:
+    """The same histories, with twice the room."""
     table, counts, length = histories
-    if table.size[0] < len(counts):
-        return histories
     require_room("The distinct histories", 2 * len(table.keys), "Reduce the horizon.")
     return Histories(grown(table), np.concatenate([counts, np.zeros(len(counts))]), length)
 
@@ -35,7 +33,10 @@ def listed(histories: Histories) -> tuple[Ints, Floats]:
 
 
 @inline
-def remember(histories: Histories, history: Ints, count: int) -> bool:
-    """Gives whether there is room for another."""
+def remember(histories: Histories, history: Ints, count: int) -> None:
     histories.counts[intern(histories.table, history, len(history))] += count
-    return has_room(histories.table, len(history))
+
+
+@inline
+def room_left(histories: Histories) -> int:
+    return len(histories.counts) - histories.table.size[0]

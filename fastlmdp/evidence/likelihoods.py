@@ -3,15 +3,15 @@
 import math
 from typing import NamedTuple
 
-from ..kernels.jit import Ints, thin
+from ..kernels.jit import Ints, inline, kernel
 from ..kernels.tables import ClassTables
 from ..model.model_class import ModelClass
 from .class_index import indexed
-from .ratios import ClassIndex, RatioCache
-from .scores import Evidence, first_within, new_evidence
+from .ratios import ClassIndex, RatioCache, find_ratios
+from .scores import Evidence, add_ratios, first_within, new_evidence, settle
 
 
-class Knowledge(NamedTuple):
+class Likelihoods(NamedTuple):
     tables: ClassTables
     class_index: ClassIndex
     cache: RatioCache
@@ -19,18 +19,29 @@ class Knowledge(NamedTuple):
     beta: float  # the confidence set holds the models within this of the highest log-likelihood
 
 
-def no_knowledge(models: ModelClass, order: Ints, episodes: int, delta: float) -> Knowledge:
+def no_likelihoods(
+    models: ModelClass, order: Ints, episodes: int = 1, delta: float = 1.0
+) -> Likelihoods:
     """Before the first of K `episodes`. `order` lists the models, most preferred first."""
     index, beta = indexed(models), math.log(episodes * len(models) / delta)
-    return Knowledge(models.tables, index.index, index.ratios, new_evidence(order), beta)
+    return Likelihoods(models.tables, index.index, index.ratios, new_evidence(order), beta)
 
 
-@thin
-def first_in_confidence_set(knowledge: Knowledge) -> int:
+@inline
+def first_in_confidence_set(likelihoods: Likelihoods) -> int:
     """The most preferred model of eq. 6's set."""
-    return first_within(knowledge.evidence, knowledge.beta)
+    return first_within(likelihoods.evidence, likelihoods.beta)
 
 
-@thin
-def likeliest(knowledge: Knowledge) -> int:
-    return first_within(knowledge.evidence, 0.0)
+@inline
+def likeliest(likelihoods: Likelihoods) -> int:
+    return first_within(likelihoods.evidence, 0.0)
+
+
+@kernel
+def add_paths(likelihoods: Likelihoods, paths: Ints) -> int:
+    """An episode for each. Gives the likeliest model, or -1 if every model is impossible."""
+    tables, index, cache, evidence, _ = likelihoods
+    for row in range(len(paths)):
+        add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[row])[0], 1)
+    return first_within(evidence, 0.0) if settle(evidence) else -1

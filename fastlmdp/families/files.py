@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..formats.files import ModelFile
-from ..model.edits import with_common_payoffs, with_contexts
+from ..model.edits import only_contexts, with_common_payoffs
 from ..model.layout import require_room, require_same_sizes
 from ..model.model_class import ModelClass, require_class_size
 from ..support.errors import InputError
@@ -52,7 +52,7 @@ def chosen_contexts(
     choices: dict[tuple[int, ...], None] = {}
     while len(choices) < models:
         choices[tuple(rng.choice(whole.contexts, contexts, replace=False))] = None
-    return ModelClass(with_contexts(whole, chosen, side) for chosen in choices)
+    return ModelClass(only_contexts(whole, chosen, side) for chosen in choices)
 
 
 def chosen_contexts_size(

@@ -20,30 +20,30 @@ class Tradeoffs(NamedTuple):
     lifetimes: Floats  # (probes, symbols): the episodes after which it has nothing more to teach
 
 
-class Pace(NamedTuple):
+class RoundLimit(NamedTuple):
     """A round lasts until it has gathered `nats`, or for `longest` episodes."""
 
     nats: float
     longest: float
 
 
-def choose_shares(tradeoffs: Tradeoffs, pace: Pace) -> tuple[Ints, Floats, float]:
+def choose_shares(tradeoffs: Tradeoffs, limit: RoundLimit) -> tuple[Ints, Floats, float]:
     """Each symbol's probe and its share, and the I of the mixture."""
     symbols = tradeoffs.costs.shape[1]
     probes, shares = np.zeros(symbols, np.int32), np.zeros(symbols)
-    return probes, shares, _settle(tradeoffs, pace, probes, shares, np.empty(symbols))
+    return probes, shares, _settle(tradeoffs, limit, probes, shares, np.empty(symbols))
 
 
 @kernel
 def _settle(
-    tradeoffs: Tradeoffs, pace: Pace, probes: Ints, shares: Floats, ratios: Floats
+    tradeoffs: Tradeoffs, limit: RoundLimit, probes: Ints, shares: Floats, ratios: Floats
 ) -> float:
     """Keep each symbol's best probe, then give them their shares one by one, the best first."""
     regret, information = tradeoffs.regret, tradeoffs.information
     for symbol in range(len(shares)):
         ratios[symbol] = math.inf
         for probe in range(len(tradeoffs.costs)):
-            share, ratio = _best_share(tradeoffs, pace, regret, information, probe, symbol)
+            share, ratio = _best_share(tradeoffs, limit, regret, information, probe, symbol)
             if share > 0.0 and ratio < ratios[symbol]:
                 probes[symbol], ratios[symbol] = probe, ratio
     while True:
@@ -54,7 +54,7 @@ def _settle(
         if ratios[symbol] == math.inf:
             return information
         ratios[symbol], probe = math.inf, probes[symbol]
-        shares[symbol] = _best_share(tradeoffs, pace, regret, information, probe, symbol)[0]
+        shares[symbol] = _best_share(tradeoffs, limit, regret, information, probe, symbol)[0]
         regret += shares[symbol] * tradeoffs.costs[probe, symbol]
         information += shares[symbol] * tradeoffs.gains[probe, symbol]
 
@@ -66,15 +66,20 @@ def _ratio(regret: float, information: float) -> float:
 
 @inline
 def _best_share(
-    tradeoffs: Tradeoffs, pace: Pace, regret: float, information: float, probe: int, symbol: int
+    tradeoffs: Tradeoffs,
+    limit: RoundLimit,
+    regret: float,
+    information: float,
+    probe: int,
+    symbol: int,
 ) -> tuple[float, float]:
     """The s with the least (Δ + s · cost)² / (I + s · gain), and that ratio."""
     cost, gain = tradeoffs.costs[probe, symbol], tradeoffs.gains[probe, symbol]
     # The round has n = nats / (I + s · gain) episodes at most, and s · n must fit the lifetime.
     lifetime, most = tradeoffs.lifetimes[probe, symbol], 1.0
-    if lifetime < math.inf and lifetime * gain < pace.nats:
-        most = lifetime * information / (pace.nats - lifetime * gain)
-        most = min(max(most, lifetime / pace.longest), 1.0)
+    if lifetime < math.inf and lifetime * gain < limit.nats:
+        most = lifetime * information / (limit.nats - lifetime * gain)
+        most = min(max(most, lifetime / limit.longest), 1.0)
     # A probe that equals the base must not win by a last digit.
     best, least = 0.0, _ratio(regret, information) * (1 - _ROUNDING)
     for share in (regret / cost - 2 * information / gain, most):

@@ -18,7 +18,7 @@ import llvmlite.binding
 import numba
 import platformdirs
 
-from ..support.notes import FOLLOWER, note, say
+from ..support.notes import note
 
 _UNUSED_SECONDS = 30 * 86_400  # after which a folder is removed
 _SETTINGS = (
@@ -93,9 +93,3 @@ def _prune(home: Path) -> None:
         with suppress(OSError):  # another command may be removing it too
             if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
                 shutil.rmtree(folder)
-
-
-@functools.cache
-def say_compiling() -> None:
-    if not os.environ.get(FOLLOWER):
-        say("Compiling kernels, which can take a minute. They are kept for later commands.")

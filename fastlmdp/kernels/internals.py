@@ -3,8 +3,10 @@
 pyproject.toml caps the version of Numba for that reason. Run the tests before you raise the cap.
 """
 
+import gc
 import hashlib
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,25 +14,24 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import ir
+from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions, replace_vars
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
-from numba.core.untyped_passes import InlineInlinables
 
-from .cache import say_compiling
+from ..support import clock
+from ..support.notes import FOLLOWER, say
 
 # Reference counting would cost an atomic operation for each array in each call.
 OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
 _DIGEST_BYTES = 32
+_SILENT_SECONDS = 4.0
 
 
 class _NotUnrolled(JITCodeLibrary):
-    """A learner's loop holds hundreds of short ones. Unrolling those is slow, and gains nothing."""
+    """The rounds hold hundreds of short loops. Unrolling those is slow, and gains nothing."""
 
     def _optimize_final_module(self) -> None:
         options = binding.create_pipeline_tuning_options(speed_level=2)
@@ -57,58 +58,14 @@ class _LinkedOnly(JITCodeLibrary):
         super()._finalize_final_module()
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _DropAliases(FunctionPass):
-    """Pasting a function in gives each argument another name, and so copies a world many times.
-
-    LLVM takes long to see through those copies. A name that is only ever set to one of the loop's
-    arguments, or to a part of one, is replaced by the first name of that value.
-    """
-
-    _name = "fastlmdp_drop_aliases"
-
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
-    def run_pass(self, state: Any) -> bool:
-        blocks, definitions = state.func_ir.blocks, build_definitions(state.func_ir.blocks)
-
-        def original(variable: Any) -> Any:
-            """None unless its value is the same throughout the call."""
-            value, *others = definitions[variable.name]
-            if isinstance(value, ir.Var) and not others:
-                return original(value)
-            is_part = isinstance(value, ir.Expr) and value.op == "getattr"
-            is_fixed = isinstance(value, ir.Arg) or (is_part and original(value.value))
-            return variable if is_fixed and not others else None
-
-        aliases = {
-            one.target.name: first
-            for block in blocks.values()
-            for one in block.find_insts(ir.Assign)
-            if isinstance(one.value, ir.Var) and (first := original(one.target))
-        }
-        for block in blocks.values():
-            block.body = [
-                one for one in block.body
-                if not (isinstance(one, ir.Assign) and one.target.name in aliases)
-            ]  # fmt: skip
-        replace_vars(blocks, aliases)
-        state.func_ir._definitions = build_definitions(blocks)
-        return True
-
-
-class LoopCompiler(Compiler):
-    def define_pipelines(self) -> list[Any]:
-        (passes,) = super().define_pipelines()
-        passes.add_pass_after(_DropAliases, InlineInlinables)
-        passes.finalize()
-        return [passes]
-
+class _MethodCompiler(Compiler):
     def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
         library = _NotUnrolled(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *more)
+
+
+METHOD_OPTIONS = {"pipeline_class": _MethodCompiler, "no_cpython_wrapper": True}
 
 
 class HelperCompiler(Compiler):
@@ -149,11 +106,6 @@ class _CheckedFiles(IndexDataCacheFile):
         with super()._open_for_write(path) as file:
             file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
 
-    def load(self, key: Any) -> Any:
-        if (found := super().load(key)) is None:
-            say_compiling()
-        return found
-
     def _load_index(self) -> dict[Any, str]:
         return super()._load_index() if _is_whole(self._index_path) else {}
 
@@ -175,3 +127,32 @@ class _QuickCache(FunctionCache):
 def check_cached_files(compiled: Any) -> None:
     compiled._cache.__class__ = _QuickCache
     compiled._cache._cache_file.__class__ = _CheckedFiles
+
+
+class _WhileCompiling(event.Listener):
+    """Tells the user once our kernels have been compiling for long enough to wonder.
+
+    It also holds back Python's garbage collector, which would take a tenth of that time.
+    """
+
+    def __init__(self) -> None:
+        self._depth, self._spent, self._latest, self._collects = 0, 0.0, 0.0, True
+
+    def _take(self, happening: Any, change: int) -> None:
+        before, now = self._spent, clock.now()
+        self._spent, self._latest = before + (now - self._latest if self._depth else 0.0), now
+        if before <= _SILENT_SECONDS < self._spent and not os.environ.get(FOLLOWER):
+            say("Compiling kernels, which can take a minute. They are kept for later commands.")
+        if isinstance(happening.data["dispatcher"]._cache, _QuickCache):
+            self._collects = self._collects if self._depth else gc.isenabled()
+            self._depth += change
+            (gc.enable if self._collects and not self._depth else gc.disable)()
+
+    def on_start(self, happening: Any) -> None:
+        self._take(happening, 1)
+
+    def on_end(self, happening: Any) -> None:
+        self._take(happening, -1)
+
+
+event.register("numba:compile", _WhileCompiling())

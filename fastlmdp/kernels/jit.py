@@ -38,8 +38,9 @@ if numba.config.DISABLE_JIT:
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"} | internals.OPTIONS
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel(function: Function, is_method: bool = False) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    options = internals.METHOD_OPTIONS if is_method else {}
     folder = cache_folder(Path(inspect.getfile(function)))
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
@@ -55,20 +56,6 @@ def kernel(function: Function, **options: Any) -> Function:
 def for_python(helper: Function) -> Function:
     """The `kernel` of a function that is otherwise compiled only into its callers."""
     return kernel(helper.py_func)  # type: ignore[attr-defined]
-
-
-def without_type_checks(compiled: Any) -> Any:
-    """A kernel that has been called, for more calls with the same types of arguments.
-
-    Working out the types of a world takes several times as long as a short round does.
-    """
-    versions = list(dict.values(compiled.overloads))  # an ordered walk would hash the types
-    return versions[0].entry_point if len(versions) == 1 else compiled
-
-
-def learner_loop(function: Function) -> Function:
-    """A `kernel` that plays rounds. It is large, so it is compiled to be compact."""
-    return kernel(function, pipeline_class=internals.LoopCompiler)
 
 
 def inline(function: Function) -> Function:

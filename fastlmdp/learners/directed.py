@@ -33,15 +33,16 @@ import math
 
 import numpy as np
 
+from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
-from ..engine.menu import menu_of_one
+from ..engine.pace import Pace
 from ..engine.run import Run
-from ..engine.world import measures, new_world, play_and_learn, with_policy
-from ..evidence.likelihoods import no_knowledge
+from ..engine.world import World
+from ..evidence.likelihoods import no_likelihoods
 from ..evidence.posterior import Posterior, posterior_of
 from ..information.prices import Price, Pricer
 from ..information.probe_search import ProbeSearch
-from ..information.shares import Pace, Tradeoffs, choose_shares
+from ..information.shares import RoundLimit, Tradeoffs, choose_shares
 from ..kernels.formulas import gap
 from ..kernels.jit import Floats, Ints
 from ..model.graphs import PolicyGraph
@@ -70,22 +71,22 @@ def directed(
     models, branches = run.models, class_branches(run.models)
     pricer = Pricer(models, branches.automaton)
     mixer = Mixer(models.layout, branches.automaton, branches.tables)
-    knowledge = no_knowledge(models, run.order, run.episodes, delta)  # line 1
-    world = new_world(run, menu_of_one(PolicyGraph(branches.automaton, 0)))
+    likelihoods = no_likelihoods(models, run.order, run.episodes, delta)  # line 1
+    world = World(run, likelihoods)
     rng, stall = run.generator(), _Stall(len(models), nats)
     searcher = None
     if probe and search is not False:
         searcher = ProbeSearch(models, branches.automaton, 1 + _DRAWN_CANDIDATES, bool(search))
     while run.played < run.episodes:  # line 2
-        posterior = posterior_of(knowledge.evidence)  # line 3
+        posterior = posterior_of(likelihoods.evidence)  # line 3
         drawn = posterior.draw_others(_DRAWN_CANDIDATES, rng)
         candidates = np.append(posterior.leader, drawn)  # line 5
         probes = probes_of(branches, candidates if probe else candidates[:0])  # line 6
         tradeoffs = priced(pricer, branches, posterior, candidates, probes)  # line 7
         # Line 8 needs to know how much information line 9 will wait for.
         wanted = nats * posterior.rest * (_LONGER if posterior.rest < _NEARLY_SURE else 1)
-        pace = Pace(wanted, longest=(batch or _MOST_GROWTH) * run.played)
-        chosen, shares, information = choose_shares(tradeoffs, pace)  # line 8
+        limit = RoundLimit(wanted, longest=(batch or _MOST_GROWTH) * run.played)
+        chosen, shares, information = choose_shares(tradeoffs, limit)  # line 8
         affordable = math.inf if search else _worth_searching(wanted, information, run.played)
         if searcher and len(drawn) and searcher.steps < affordable:
             # Lines 6 to 8 again, with the prices so far as a guide.
@@ -98,14 +99,15 @@ def directed(
                 mixer = Mixer(models.layout, searcher.automaton, branches.tables)
             probes = np.union1d(probes, found)
             tradeoffs = priced(pricer, branches, posterior, candidates, probes)
-            chosen, shares, information = choose_shares(tradeoffs, pace)
+            chosen, shares, information = choose_shares(tradeoffs, limit)
         base = base_policy(mixer, branches, posterior)  # line 4
-        world = with_policy(world, with_probes(mixer, base, probes, chosen, shares))
+        mixture = with_probes(mixer, base, probes, chosen, shares)
         needed = wanted / information if information > 0 else math.inf  # line 9
-        if stall.lasts(posterior.rest / posterior.lead, needed < pace.longest):
+        if stall.lasts(posterior.rest / posterior.lead, needed < limit.longest):
             needed = max(needed, _STALLED_GROWTH * run.played)
-        play_and_learn(world, knowledge, 1 + min(needed, pace.longest), posterior.leader)
-    return measures(run, world)
+        world.diagnose(ESTIMATE, posterior.leader)
+        world.play_graph(mixture, 1 + min(needed, limit.longest))
+    return world.measures()
 
 
 def _worth_searching(wanted: float, information: float, played: int) -> float:
@@ -208,6 +210,9 @@ DIRECTED = Learner(
     Traits(diagnostics=SET_AND_ESTIMATE),
     check=_check,
     objection=_objection,
-    paced_by=("nats", "probe", "batch", "search"),
-    growth=lambda settings: min(settings["nats"], settings["batch"] or _MOST_GROWTH),
+    pace=Pace(
+        set_by=("nats", "probe", "batch", "search"),
+        growth=lambda settings: min(settings["nats"], settings["batch"] or _MOST_GROWTH),
+        python_seconds=0.2,
+    ),
 )

@@ -13,8 +13,8 @@ random, as in em_greedy.py.
 """
 
 from ..engine.learner import Learner
-from ..engine.python_world import PythonWorld
 from ..engine.run import Run
+from ..engine.world import World
 from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
 from ..results.traits import Traits
@@ -29,15 +29,14 @@ def em_bootstrap(
     temperature: Positive = 4.0,
     forced: NonNegative = 1.0,
 ) -> Floats:
-    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-    world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    fitted = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    world = World(run, observe=fitted.add, recommend=lambda: run.plan_for(fitted.estimate()))
     rounds = Forcing(run, world, forced)
     while run.played < run.episodes:  # line 2
-        knowledge.refit()  # line 3
-        theta = knowledge.resampled(temperature)  # line 4
-        for episodes in rounds.play(theta, 1 + batch * run.played):  # line 5
-            knowledge.add(episodes)
-    return world.measures
+        fitted.refit()  # line 3
+        theta = fitted.resampled(temperature)  # line 4
+        rounds.play(theta, 1 + batch * run.played)  # line 5
+    return world.measures()
 
 
 EM_BOOTSTRAP = Learner(

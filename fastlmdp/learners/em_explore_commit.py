@@ -8,67 +8,50 @@ Line 5 lists every belief that a policy can reach, so only line 11 follows a pla
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..engine.account import BONUS
 from ..engine.learner import Learner
-from ..engine.python_world import PythonWorld
 from ..engine.run import Run
+from ..engine.world import World
 from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
+from ..model.episodes import Episodes
 from ..planning.bonus import BonusPlanner
 from ..results.traits import Traits
 from ..support.parameters import Count, NonNegative, Positive
-from .explore_commit import EXPLORE_COMMIT, explore, explore_then_commit, threshold
+from .explore_commit import EXPLORE_COMMIT, threshold
 
 
-class _FittingExplorer:
-    def __init__(
-        self, run: Run, fitted_contexts: int | None, ridge: float, nats: float, batch: float
-    ) -> None:
-        self._run, self._ridge, self._nats, self._batch = run, ridge, nats, batch
-        self._knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-        self._world = PythonWorld(run, recommend=self._best_informed)
-        self.adopt_theta()
+def _play_stops(
+    run: Run, stops: Sequence[float | None], fitted_contexts: int | None, ridge: float, nats: float,
+    batch: float,
+) -> list[Floats]:  # fmt: skip
+    """The run's measures for each of `stops`. A lower one goes on where a higher one stopped."""
+    fitted = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    planner, fitted_at = BonusPlanner(fitted.refit(), ridge, fitted.episodes), run.played
 
-    def _best_informed(self) -> Any:
-        return self._run.plan_for(self._knowledge.estimate())
+    def observe(episodes: Episodes) -> None:  # line 9
+        fitted.add(episodes)
+        planner.add(episodes)
 
-    def adopt_theta(self) -> None:
-        self._fitted_at = self._run.played
-        self._planner = BonusPlanner(self._knowledge.refit(), self._ridge)
-        self._planner.add(self._knowledge.episodes)
-
-    def _has_episodes_left(self) -> bool:
-        return self._run.played < self._run.episodes
-
-    def _needs_new_theta(self) -> bool:
-        return self._run.played > (1 + self._batch) * self._fitted_at
-
-    def _best_bonus(self) -> float:
-        self._policy, bonus, self._squares = self._planner.best()
-        self._world.diagnose(BONUS, bonus)
-        return bonus
-
-    def _play_best(self) -> bool:
-        """Lines 7 and 9."""
-        for episodes in self._world.play(self._policy, 1 + self._nats / max(self._squares, 1e-300)):
-            self._knowledge.add(episodes)
-            self._planner.add(episodes)
-        return True
-
-    def explore(self, stop: float) -> int:
-        own = _FittingExplorer
-        steps = own._has_episodes_left, own._needs_new_theta, own._best_bonus, own._play_best
-        return explore.py_func(self, stop, *steps)  # type: ignore[attr-defined]
-
-    def measures(self, commits: bool) -> Floats:
-        return self._world.committed_to(self._best_informed()) if commits else self._world.measures
-
-
-def _play_stops(run: Run, stops: Sequence[float | None], **settings: Any) -> list[Floats]:
-    thresholds = [threshold(stop, run.episodes) for stop in stops]
-    return explore_then_commit(_FittingExplorer(run, **settings), thresholds)
+    world = World(run, observe=observe, recommend=lambda: run.plan_for(fitted.estimate()))
+    found, thresholds = {}, [threshold(stop, run.episodes) for stop in stops]
+    for stop in sorted(thresholds, reverse=True):
+        while run.played < run.episodes:  # line 2
+            if run.played > (1 + batch) * fitted_at:  # line 4
+                planner, fitted_at = (
+                    BonusPlanner(fitted.refit(), ridge, fitted.episodes),
+                    run.played,
+                )
+            policy, bonus, squares = planner.best()  # line 5
+            world.diagnose(BONUS, bonus)
+            if bonus <= stop:  # line 6
+                break
+            world.play(policy, 1 + nats / max(squares, 1e-300))  # line 7
+        found[stop] = (
+            world.committed() if run.played < run.episodes else world.measures()
+        )  # line 11
+    return [found[stop] for stop in thresholds]
 
 
 def em_explore_commit(
@@ -79,8 +62,7 @@ def em_explore_commit(
     nats: Positive = 4.0,
     batch: NonNegative = 0.25,
 ) -> Floats:
-    pace = {"nats": nats, "batch": batch}
-    return _play_stops(run, [stop], fitted_contexts=fitted_contexts, ridge=ridge, **pace)[0]
+    return _play_stops(run, [stop], fitted_contexts, ridge, nats, batch)[0]
 
 
 EM_EXPLORE_COMMIT = Learner(
@@ -88,7 +70,5 @@ EM_EXPLORE_COMMIT = Learner(
     Traits(tuned=["stop"], prefix_axis="stop", diagnostics=["bonus", "stopped_at", "policy_gap"]),
     play_prefixes=_play_stops,
     is_python=True,
-    paced_by=EXPLORE_COMMIT.paced_by,
-    growth=EXPLORE_COMMIT.growth,
-    last_round=EXPLORE_COMMIT.last_round,
+    pace=EXPLORE_COMMIT.pace,
 )

@@ -10,16 +10,14 @@ play as makes that ⌊`forced` · √(A n)⌋ of the first n episodes, by its en
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ..engine.learner import Learner
-from ..engine.python_world import PythonWorld
 from ..engine.run import Run
+from ..engine.world import World
 from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
-from ..model.episodes import Episodes
 from ..model.lmdp import LMDP
 from ..results.traits import Traits
 from ..support.parameters import Count, NonNegative
@@ -28,18 +26,18 @@ from ..support.parameters import Count, NonNegative
 class Forcing:
     """Rounds of a model's plan, with their share of random play."""
 
-    def __init__(self, run: Run, world: PythonWorld, forced: float) -> None:
+    def __init__(self, run: Run, world: World, forced: float) -> None:
         self._run, self._world, self._forced, self._random = run, world, forced, 0
 
-    def play(self, theta: LMDP, length: float) -> Iterator[Episodes]:
+    def play(self, theta: LMDP, length: float) -> None:
         run, shape = self._run, (theta.horizon, theta.states, theta.actions)
         count = int(min(length, run.episodes - run.played))
         due = self._forced * math.sqrt(theta.actions * (run.played + count))
         if random := int(min(due - self._random, count)):
             self._random += random
-            yield from self._world.play(np.full(shape, 1 / theta.actions), random)
+            self._world.play(np.full(shape, 1 / theta.actions), random)
         if count > random:
-            yield from self._world.play(run.plan_for(theta), count - random)
+            self._world.play(run.plan_for(theta), count - random)
 
 
 def em_greedy(
@@ -48,14 +46,13 @@ def em_greedy(
     fitted_contexts: Count | None = None,
     forced: NonNegative = 1.0,
 ) -> Floats:
-    knowledge = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
-    world = PythonWorld(run, recommend=lambda: run.plan_for(knowledge.estimate()))
+    fitted = Fitted(run.blank(fitted_contexts), run.generator())  # line 1
+    world = World(run, observe=fitted.add, recommend=lambda: run.plan_for(fitted.estimate()))
     rounds = Forcing(run, world, forced)
     while run.played < run.episodes:  # line 2
-        theta = knowledge.refit()  # line 3
-        for episodes in rounds.play(theta, 1 + batch * run.played):  # line 4
-            knowledge.add(episodes)
-    return world.measures
+        theta = fitted.refit()  # line 3
+        rounds.play(theta, 1 + batch * run.played)  # line 4
+    return world.measures()
 
 
 EM_GREEDY = Learner(

@@ -13,9 +13,9 @@
     10  end for
     11  return θ^k
 
-Ṽ is the expected sum of ‖b‖ in the norm of Λ⁻¹ over the steps. Here b is θ^k's distribution of the
-symbol given the history so far, and Λ = λ0 I + Σ b bᵀ over D, for each (t, s, a). As in Algorithm
-1, β = log(K |Θ| / δ). CONTRIBUTING.md has the meaning of world, knowledge and menu.
+Ṽ = E[Σ_t ‖b_t‖], with the norm of Λ_t(s_t, a_t)⁻¹. Here b_t is θ^k's distribution of the symbol
+given the history so far. Λ_t(s, a) = λ0 I + Σ b_t b_tᵀ, over the episodes of D that played a in s
+at step t. planning/bonus.py keeps those matrices. As in Algorithm 1, β = log(K |Θ| / δ).
 
 Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until its log-likelihood
 trails the highest by `slack`, which is at most β. We depart from the print in these ways:
@@ -26,44 +26,47 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
 - With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
 - With `nats` above 0, it plays 1 + ⌊`nats` / E[Σ bonus²]⌋ instead. That bounds the expected growth
   of log det Λ in a round, however many policies take turns.
+
+The engine runs the loop of line 2. It calls `_propose`, plays that policy, adds the episodes to the
+likelihoods, which gives C, and calls `_observe`. Compiled code cannot allocate, so those two come
+back to `_explore` whenever they need new arrays.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from ..engine.account import BONUS, ESTIMATE, Account, episodes_played
-from ..engine.learner import SET_AND_ESTIMATE, Learner, Settings
-from ..engine.menu import ONLY_POLICY, menu_of_one
+from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.pace import Pace, Settings
+from ..engine.rounds import FINISHED, GO_ON
+from ..engine.rows import HISTORIES_AT_ONCE, Rows
 from ..engine.run import Run
-from ..engine.world import (
-    World,
-    committed,
+from ..engine.turn import (
+    ONLY_POLICY,
+    Turn,
     diagnose,
-    end_round,
-    episode,
-    episodes_left,
-    history,
-    hold_length,
-    measures,
-    new_world,
-    next_history,
+    hold_for,
+    mark_rewritten,
+    menu_of_one,
     note_work,
-    pause,
-    play,
-    report_round,
-    until_done,
-    with_policy,
 )
-from ..evidence.histories import Histories, listed, no_histories, remember, with_room
-from ..evidence.likelihoods import Knowledge, no_knowledge
+from ..engine.world import World
+from ..evidence.histories import Histories, doubled, listed, no_histories, remember, room_left
+from ..evidence.likelihoods import no_likelihoods
 from ..evidence.posterior import leader_of
-from ..evidence.scores import is_within
-from ..kernels.jit import Floats, learner_loop, thin, without_type_checks
-from ..kernels.tables import Automaton
-from ..model.graphs import NO_MIX, PolicyGraph
+from ..evidence.scores import Evidence, is_within
+from ..kernels.calls import InPlace, Method
+from ..kernels.jit import Floats
 from ..planning.belief_graph import BeliefGraph, belief_graph
-from ..planning.bonus import Bonuses, bonuses_after, expected_squares, note_history, replan
+from ..planning.bonus import (
+    Bonuses,
+    bonus_policy,
+    bonuses_after,
+    expected_squares,
+    note_history,
+    replan,
+)
 from ..planning.settings import Planning
 from ..results.traits import Traits
 from ..support.errors import InputError
@@ -72,161 +75,109 @@ from ..theory.constants import constants_for
 
 _RIDGE = 1e-3
 _HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family
-_WORK_PER_ACTION, _WORK_PER_STEP = 4, 16  # nanoseconds, by which the world times its pauses
+_WORK_PER_ACTION = 4  # nanoseconds, by which the engine times its pauses
 _NATS_TO_DOUBLE = 1000  # roughly what it takes to double the episodes, for forecasts
-_STOPPED, _NEEDS_THETA, _OUT_OF_EPISODES = range(
-    3
-)  # why exploring ended; a pause counts as the last
+_STOPPED, _NEEDS_THETA, _NEEDS_ROOM = -1, -2, -3  # why a method comes back to `_explore`
 
 
-@thin
-def explore(
-    state: Any, stop: float, add_last_round: Callable, needs_new_theta: Callable,
-    best_bonus: Callable, play_best: Callable,
-) -> int:  # fmt: skip
-    """Lines 2 to 10, given how each step is done. They run compiled here, and in Python with EM."""
-    while add_last_round(state):  # line 2, after line 9 of the last round
-        if needs_new_theta(state):  # line 4
-            return _NEEDS_THETA
-        if best_bonus(state) <= stop:  # lines 5 and 6
-            return _STOPPED
-        if not play_best(state):  # line 7
-            break
-    return _OUT_OF_EPISODES
+class _Explorer(NamedTuple):
+    stop: float  # ε_pe
+    slack: float
+    nats: float
+    evidence: Evidence  # each model's log-likelihood of D
+    histories: Histories  # D without its symbols, from which Λ is built for a new θ^k
+    theta: int  # θ^k
+    beliefs: BeliefGraph  # each b that a blind policy can reach in θ^k
+    bonuses: Bonuses  # Λ, and π^k
+    turn: Turn
+    latest: Rows  # the histories that line 7 has just played
+
+
+@Method
+def _propose(me: _Explorer) -> int:
+    if not is_within(me.evidence, me.theta, me.slack):  # line 4
+        return _NEEDS_THETA
+    layout, graph, features = me.beliefs
+    bonus = replan(layout, graph, features, me.bonuses)  # line 5: Ṽ. It rewrites π^k in place
+    mark_rewritten(me.turn)
+    note_work(me.turn, _WORK_PER_ACTION * graph.records.size)
+    diagnose(me.turn, ESTIMATE, me.theta)
+    diagnose(me.turn, BONUS, bonus)
+    if bonus <= me.stop:  # line 6
+        return _STOPPED
+    if me.nats > 0.0:
+        hold_for(me.turn, 1.0 + me.nats / expected_squares(layout, graph, features, me.bonuses))
+    return ONLY_POLICY  # line 7: the menu has π^k alone
+
+
+@Method
+def _observe(me: _Explorer) -> int:
+    """Line 9: add the episodes to D, and so to Λ."""
+    layout, graph, features = me.beliefs
+    for row in range(me.latest.filled[0]):
+        history, count = me.latest.histories[row], me.latest.counts[row]
+        remember(me.histories, history, count)
+        note_history(layout, graph, features, me.bonuses, history, count)
+    return _NEEDS_ROOM if room_left(me.histories) < HISTORIES_AT_ONCE else GO_ON
+
+
+def _explore(
+    run: Run, stops: Sequence[float], ridge: float, delta: float, slack: float, batch: float,
+    nats: float,
+) -> dict[float, Floats]:  # fmt: skip
+    """The run's measures for each of `stops`. A lower one goes on where a higher one stopped."""
+    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
+    evidence, histories = likelihoods.evidence, no_histories(run.models.layout.horizon)
+    world = World(run, likelihoods, batch=batch, wants_histories=True)
+
+    def new_theta(histories: Histories) -> dict[str, Any]:
+        """Line 4: the likeliest model, with its beliefs and its Λ."""
+        theta = leader_of(evidence)
+        beliefs = run.models.graphs.get(theta, lambda: belief_graph(run.models.aligned(theta)))
+        bonuses = bonuses_after(beliefs, ridge, *listed(histories))
+        world.offer(menu_of_one(bonus_policy(beliefs, bonuses), run.played))
+        return {"theta": theta, "beliefs": beliefs, "bonuses": bonuses}
+
+    settings = math.inf, min(slack, likelihoods.beta), nats
+    me = InPlace(
+        _Explorer(
+            *settings,
+            evidence,
+            histories,
+            **new_theta(histories),
+            turn=world.turn,
+            latest=world.rows,
+        )
+    )
+    world.connect(me, _propose, _observe)
+    found = {}
+    for stop in sorted(stops, reverse=True):
+        me.replace(stop=stop)
+        while (reason := world.go_on()) not in (_STOPPED, FINISHED):  # lines 2 to 10
+            if reason == _NEEDS_THETA:
+                me.replace(**new_theta(me.fields.histories))
+            else:
+                me.replace(histories=doubled(me.fields.histories))
+        found[stop] = world.committed() if reason == _STOPPED else world.measures()  # line 11
+    return found
 
 
 def threshold(stop: float | None, episodes: int) -> float:
     """ε_pe. By default it falls like K^(-1/3), as in Theorem 4.4, and is 0.1 at K = 1e6."""
-    return 0.1 * (1e6 / episodes) ** (1 / 3) if stop is None else stop
-
-
-def explore_then_commit(explorer: Any, stops: Sequence[float]) -> list[Floats]:
-    """The measures for each of `stops`. A lower one explores on from where a higher one stopped.
-
-    The `explorer` goes on with `explore` and says why it ended, adopts a new θ^k with its Λ, and
-    gives the run's measures, with or without a commitment from there on.
-    """
-    found = {}
-    for stop in sorted(set(stops), reverse=True):
-        while (ending := explorer.explore(stop)) == _NEEDS_THETA:
-            explorer.adopt_theta()
-        found[stop] = explorer.measures(commits=ending == _STOPPED)  # line 11
-    return [found[stop] for stop in stops]
-
-
-class _State(NamedTuple):
-    """The world's menu holds π^k alone."""
-
-    world: World
-    knowledge: Knowledge
-    histories: Histories
-    theta: int
-    beliefs: BeliefGraph  # of θ^k
-    bonuses: Bonuses  # its Λ
-    slack: float
-    batch: float
-    nats: float
-
-
-@thin
-def _add_last_round(state: _State) -> bool:
-    """Line 9: add the episodes to the likelihoods and to Λ. Gives False if the world pauses."""
-    world, (layout, graph, features) = state.world, state.beliefs
-    while True:
-        count = next_history(world, state.knowledge)
-        if count == 0:
-            return end_round(world, state.knowledge)  # updates C
-        note_history(layout, graph, features, state.bonuses, history(world), count)
-        note_work(world, _WORK_PER_STEP * layout.horizon)
-        if not remember(state.histories, history(world), count):
-            pause(world)  # only Python can make room
-
-
-@thin
-def _needs_new_theta(state: _State) -> bool:
-    return not is_within(state.knowledge.evidence, state.theta, state.slack)
-
-
-@thin
-def _best_bonus(state: _State) -> float:
-    """Line 5: rewrite the menu's policy as π^k, and give Ṽ."""
-    world, (layout, graph, features) = state.world, state.beliefs
-    bonus = replan(layout, graph, features, state.bonuses)
-    note_work(world, _WORK_PER_ACTION * graph.records.size)
-    diagnose(world, ESTIMATE, state.theta)
-    diagnose(world, BONUS, bonus)
-    report_round(world, state.knowledge)
-    return bonus
-
-
-@thin
-def _play_best(state: _State) -> bool:
-    world, (layout, graph, features) = state.world, state.beliefs
-    if episodes_left(world) == 0:
-        return False
-    length = hold_length(state.batch, episode(world))
-    if state.nats > 0.0:
-        length = 1.0 + state.nats / expected_squares(layout, graph, features, state.bonuses)
-    play(world, ONLY_POLICY, length)
-    return True
-
-
-@learner_loop
-def _loop(state: _State, stop: float) -> int:
-    return explore(state, stop, _add_last_round, _needs_new_theta, _best_bonus, _play_best)
-
-
-class _ListExplorer:
-    def __init__(
-        self, run: Run, ridge: float, delta: float, slack: float, batch: float, nats: float
-    ) -> None:
-        self._run, self._ridge, first = run, ridge, int(run.order[0])
-        self._loop = _loop
-        knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-        histories, slack = no_histories(run.models.layout.horizon), min(slack, knowledge.beta)
-        beliefs, bonuses, policy = self._built(first, histories)
-        world = new_world(run, menu_of_one(policy), wants_histories=True)
-        self._state = _State(
-            world, knowledge, histories, first, beliefs, bonuses, slack, batch, nats
-        )
-
-    def _built(self, theta: int, histories: Histories) -> tuple[BeliefGraph, Bonuses, PolicyGraph]:
-        models = self._run.models
-        beliefs = models.graphs.get(theta, lambda: belief_graph(models.aligned(theta)))
-        bonuses = bonuses_after(beliefs, self._ridge, *listed(histories))
-        automaton = Automaton(bonuses.chosen, beliefs.graph.tape, NO_MIX)
-        return beliefs, bonuses, PolicyGraph(automaton, beliefs.layout.states)
-
-    def explore(self, stop: float) -> int:
-        for _ in until_done(self._state.world):
-            self._state = self._state._replace(histories=with_room(self._state.histories))
-            ending = self._loop(self._state, float(stop))
-            if self._loop is _loop:
-                self._loop = without_type_checks(_loop)
-        return ending
-
-    def adopt_theta(self) -> None:
-        theta = leader_of(self._state.knowledge.evidence)
-        beliefs, bonuses, policy = self._built(theta, self._state.histories)
-        world = with_policy(self._state.world, policy)
-        self._state = self._state._replace(
-            world=world, theta=theta, beliefs=beliefs, bonuses=bonuses
-        )
-
-    def measures(self, commits: bool) -> Floats:
-        run, (world, knowledge, *_) = self._run, self._state
-        return committed(run, world, knowledge) if commits else measures(run, world)
+    return 0.1 * (1e6 / episodes) ** (1 / 3) if stop is None else float(stop)
 
 
 def _play_stops(
     run: Run, stops: Sequence[float | None], ridge: float, delta: float, constants: str,
-    accuracy: Any, **pace: float,
+    accuracy: Any, slack: float, batch: float, nats: float,
 ) -> list[Floats]:  # fmt: skip
+    """The input line, for several values of `stop` at once."""
     thresholds = [threshold(stop, run.episodes) for stop in stops]
-    if constants == "paper":  # the input line
+    if constants == "paper":
         printed = constants_for(run.models, run.contexts, accuracy, run.episodes, delta)
         thresholds, ridge = [printed["stop"]] * len(stops), printed["ridge"]
-    return explore_then_commit(_ListExplorer(run, ridge, delta, **pace), thresholds)
+    found = _explore(run, thresholds, ridge, delta, slack, batch, nats)
+    return [found[stop] for stop in thresholds]
 
 
 def explore_commit(
@@ -241,8 +192,7 @@ def explore_commit(
     nats: NonNegative = 0.0,
 ) -> Floats:
     """With constants = "paper", `stop` and `ridge` follow from `accuracy` as printed."""
-    pace = {"slack": slack, "batch": batch, "nats": nats}
-    return _play_stops(run, [stop], ridge, delta, constants, accuracy, **pace)[0]
+    return _play_stops(run, [stop], ridge, delta, constants, accuracy, slack, batch, nats)[0]
 
 
 def _check(constants: str, accuracy: float | None, stop: Any, ridge: float, **_: Any) -> None:
@@ -284,7 +234,9 @@ EXPLORE_COMMIT = Learner(
     play_prefixes=_play_stops,
     advice=_advice,
     objection=_objection,
-    paced_by=("batch", "nats"),
-    growth=lambda settings: settings["nats"] / _NATS_TO_DOUBLE or settings["batch"],
-    last_round=_last_round,
+    pace=Pace(
+        set_by=("batch", "nats"),
+        growth=lambda settings: settings["nats"] / _NATS_TO_DOUBLE or settings["batch"],
+        last_round=_last_round,
+    ),
 )

@@ -14,8 +14,8 @@ import math
 import numpy as np
 
 from ..engine.learner import Learner
-from ..engine.python_world import PythonWorld
 from ..engine.run import Run
+from ..engine.world import World
 from ..kernels.jit import Floats
 from ..model.edits import with_parts
 from ..model.layout import step_factors
@@ -27,7 +27,12 @@ from ..support.parameters import NonNegative
 def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
     blank = run.blank(sees_contexts=True)
     layout, counts = blank.layout, 0 * blank.ones  # line 1
-    world = PythonWorld(run, recommend=lambda: run.plan_for(blank.counted(counts)), hindsight=True)
+    world = World(
+        run,
+        observe=lambda episodes: np.add(counts, blank.counts_by_context(episodes), out=counts),
+        recommend=lambda: run.plan_for(blank.counted(counts)),
+        hindsight=True,
+    )
     while run.played < run.episodes:  # line 2
         theta = blank.counted(counts)  # line 3
         outcomes = counts[step_factors(layout), : blank.contexts].T
@@ -36,9 +41,8 @@ def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
             bonus = np.minimum(layout.horizon, np.sqrt(math.log(max(run.played, 2)) / visits))
         rewards = mean_rewards(theta) + np.ptp(blank.reward) * bonus
         theta = with_parts(theta, reward=rewards)  # line 4
-        for episodes in world.play(run.plan_for(theta), 1 + batch * run.played):  # line 5
-            counts += blank.counts_by_context(episodes)
-    return world.measures
+        world.play(run.plan_for(theta), 1 + batch * run.played)  # line 5
+    return world.measures()
 
 
 HINDSIGHT_UCRL = Learner(

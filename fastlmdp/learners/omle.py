@@ -13,36 +13,33 @@ Here β = log(K |Θ| / δ). `omle-informed` takes informed policies in line 4. W
 0, line 5 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k so far.
 
 Values within 1e-13 of each other tie in line 4, and go by an order that is drawn for each seed.
-Only the world knows the truth: it draws the episodes, and `play` charges their regret to the run's
-account. CONTRIBUTING.md has the meaning of world, knowledge and menu.
+The engine plays each proposal, charges its regret, and adds the episodes to the likelihoods. Only
+it knows the truth.
 """
 
 import numpy as np
 
-from ..engine.account import ESTIMATE
 from ..engine.learner import SET_AND_ESTIMATE, Learner
+from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..engine.world import World, diagnose, hold_length, next_round, play, play_plans
-from ..evidence.likelihoods import Knowledge, first_in_confidence_set, no_knowledge
+from ..evidence.likelihoods import first_in_confidence_set, no_likelihoods
+from ..kernels.calls import Method
 from ..kernels.formulas import TIE
-from ..kernels.jit import Floats, Ints, Longs, learner_loop
+from ..kernels.jit import Floats, Ints
 from ..results.traits import Traits
 from ..support.parameters import FailureChance, NonNegative
 
 
-@learner_loop
-def _loop(world: World, knowledge: Knowledge, plan_of: Ints, batch: float, played: Longs) -> None:
-    while next_round(world, knowledge):  # line 2; this call is line 7 of the last round too
-        theta = first_in_confidence_set(knowledge)  # line 4: the most valuable models come first
-        policy = plan_of[theta]  # line 4
-        played[theta] += play(world, policy, hold_length(batch, played[theta]))  # line 5
-        diagnose(world, ESTIMATE, theta)
+@Method
+def _propose(view: View) -> int:
+    """Line 4. The most valuable models come first, and a model's number stands for its plan."""
+    return first_in_confidence_set(view.likelihoods)
 
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     order = _most_valuable_first(run.plans(informed).values, run.order)
-    knowledge = no_knowledge(run.models, order, run.episodes, delta)  # line 1
-    return play_plans(run, _loop, knowledge, informed, batch)
+    likelihoods = no_likelihoods(run.models, order, run.episodes, delta)  # line 1
+    return play_plans(run, _propose, likelihoods, informed, batch)  # lines 2, 5 and 7
 
 
 def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:

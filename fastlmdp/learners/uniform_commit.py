@@ -10,10 +10,10 @@ effect.
 """
 
 from ..engine.learner import SET_AND_ESTIMATE, Learner
-from ..engine.menu import menu_of_one
+from ..engine.pace import Pace
 from ..engine.run import Run
-from ..engine.world import committed, measures, new_world, play_and_learn
-from ..evidence.likelihoods import no_knowledge
+from ..engine.world import World
+from ..evidence.likelihoods import no_likelihoods
 from ..kernels.jit import Floats
 from ..model.graphs import uniform_policy
 from ..results.traits import Traits
@@ -31,19 +31,19 @@ def uniform_commit(
     delta: FailureChance = 0.05,
 ) -> Floats:
     explore = _length(explore, run.episodes)
-    knowledge = no_knowledge(run.models, run.order, run.episodes, delta)  # line 1
-    world = new_world(run, menu_of_one(uniform_policy(run.models.layout)))
+    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
+    world, uniform = World(run, likelihoods), uniform_policy(run.models.layout)
     for end in run.checkpoints.clip(max=explore):  # line 2
         if end > run.played:
-            play_and_learn(world, knowledge, end - run.played)
-    if explore > run.episodes:
-        return measures(run, world)
-    return committed(run, world, knowledge)  # line 3
+            world.play_graph(uniform, end - run.played)
+    return world.measures() if explore > run.episodes else world.committed()  # line 3
 
 
 UNIFORM_COMMIT = Learner(
     uniform_commit,
     Traits(tuned=["explore"], diagnostics=[*SET_AND_ESTIMATE, "stopped_at"]),
-    growth=lambda settings: 1.0,
-    last_round=lambda account, settings: _length(settings["explore"], account.checkpoints[-1]),
+    pace=Pace(
+        growth=lambda settings: 1.0,
+        last_round=lambda account, settings: _length(settings["explore"], account.checkpoints[-1]),
+    ),
 )

@@ -33,6 +33,9 @@ class PolicyGraph(NamedTuple):
     root: int
 
 
+NO_POLICY = PolicyGraph(Automaton(np.zeros(0, np.int32), np.zeros(0, np.int32), NO_MIX), 0)
+
+
 class Cursor(Protocol):
     """A policy at the ends of some histories of one length."""
 

@@ -263,6 +263,11 @@ def bonuses_after(beliefs: BeliefGraph, ridge: float, histories: Ints, counts: F
     return bonuses
 
 
+def bonus_policy(beliefs: BeliefGraph, bonuses: Bonuses) -> PolicyGraph:
+    """The policy with the most bonus. It changes whenever `replan` is called."""
+    return PolicyGraph(Automaton(bonuses.chosen, beliefs.graph.tape, NO_MIX), beliefs.layout.states)
+
+
 def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
     """Line 5 of Algorithm 2: the most exploration bonus that a blind policy can expect.
 
@@ -289,9 +294,7 @@ def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
     """
     require_model(model)
     ridge = typed("ridge", ridge, Positive)
-    histories = _histories(matched_to(model, episodes), model.layout)
-    graph = belief_graph(model)
-    return best_bonus(*graph, bonuses_after(graph, ridge, histories, episodes.counts.astype(float)))
+    return BonusPlanner(model, ridge, matched_to(model, episodes)).best()[1]
 
 
 def _histories(episodes: Episodes, layout: Layout) -> Ints:
@@ -309,9 +312,10 @@ def _histories(episodes: Episodes, layout: Layout) -> Ints:
 class BonusPlanner:
     """Algorithm 2's line 5 in one model, for a learner whose loop is Python."""
 
-    def __init__(self, model: LMDP, ridge: float) -> None:
+    def __init__(self, model: LMDP, ridge: float, episodes: Episodes) -> None:
         self._beliefs = beliefs = belief_graph(model)
         self._bonuses = new_bonuses(beliefs.graph, beliefs.features, ridge)
+        self.add(episodes)
 
     def add(self, episodes: Episodes) -> None:
         histories = _histories(episodes, self._beliefs.layout)
@@ -319,8 +323,9 @@ class BonusPlanner:
 
     def best(self) -> tuple[Policy, float, float]:
         """The policy with the most bonus, that bonus, and its expected sum of squared bonuses."""
-        layout, graph, features = self._beliefs
         bonus = best_bonus(*self._beliefs, self._bonuses)
-        automaton = Automaton(self._bonuses.chosen.copy(), graph.tape, NO_MIX)
-        policy = GraphPolicy(layout, PolicyGraph(automaton, layout.states))
-        return policy, bonus, _squares(layout, graph, features, self._bonuses)
+        graph = bonus_policy(
+            self._beliefs, self._bonuses._replace(chosen=self._bonuses.chosen.copy())
+        )
+        policy = GraphPolicy(self._beliefs.layout, graph)
+        return policy, bonus, _squares(*self._beliefs, self._bonuses)

@@ -7,6 +7,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -191,3 +192,11 @@ def missing_runs(
             lacking &= ~known.has(keys)
         if lacking.any():
             yield case, seeds[lacking.any(axis=1)], lacking[lacking.any(axis=1)]
+
+
+def count_missing(spec: Spec, shard: tuple[int, int], done: IdSet) -> Counter[str]:
+    """The runs of each learner."""
+    missing = Counter[str]()
+    for case, _, lacking in missing_runs(spec, shard, done):
+        missing[case.learner.name] += int(lacking.sum())
+    return missing

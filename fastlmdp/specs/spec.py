@@ -48,6 +48,7 @@ class Spec:
     # What identifies its runs beside their parameters. provenance.py fills these in.
     owners: dict[str, Any] = field(default_factory=dict)
     classes: dict[str, Any] = field(default_factory=dict)
+    most_models: int = 0  # in any of its classes
 
     @property
     def grids(self) -> list[Grid]:
@@ -106,7 +107,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
     _check_instances(family, instance, truth)
     _check_true_sizes(family, instance)
     if truth == "all":
-        _require_few_runs(spec := replace(spec, class_sizes=_class_sizes(family, instance)))
+        _require_few_runs(spec := replace(spec, class_sizes=class_sizes_of(family, instance)))
     for grid in learners:
         _check_settings(grid)
         find_learner(grid.name).require_possible(grid.name, planning)
@@ -235,7 +236,7 @@ def _sized_points(instance: Grid) -> Iterator[dict[str, Any]]:
     return (first | point for point in instance.points(_sizing_axes(instance)))
 
 
-def _class_sizes(family: Family, instance: Grid) -> dict[tuple[Any, ...], int]:
+def class_sizes_of(family: Family, instance: Grid) -> dict[tuple[Any, ...], int]:
     return {
         _sizing(instance, point): family.count(instance.name, instance.of_truth(point))
         for point in _sized_points(instance)

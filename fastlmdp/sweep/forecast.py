@@ -11,6 +11,7 @@ import psutil
 from numba.core import event
 
 from ..engine.account import checkpoints
+from ..engine.pace import seldom_repeats
 from ..engine.run import Run
 from ..learners import find_learner
 from ..model.model_class import ModelClass
@@ -71,7 +72,7 @@ _CLOCK = _Clock()
 
 def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
     alike: dict[tuple[str, str], list[Case]] = {}
-    paced_by = {grid.name: find_learner(grid.name).paced_by for grid in spec.learners}
+    paced_by = {grid.name: find_learner(grid.name).pace.set_by for grid in spec.learners}
     for case in itertools.islice(cases(spec), _MOST_CASES):
         pace = [case.arguments.get(name) for name in paced_by[case.learner.name]]
         alike.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
@@ -132,7 +133,9 @@ class _Stopwatch:
                 measures = list(learner.play_each(self._run, case.arguments, case.prefixes))
         except _TimeUp:
             share = min(
-                learner.share_done(self._run, learner.with_prefix(case.arguments, value))
+                learner.pace.share_done(
+                    self._run, learner.with_prefix(case.arguments, value), learner.is_python
+                )
                 for value in case.prefixes
             )
             return self._first_round - self.opened + (_CLOCK.now() - self._first_round) / share, []
@@ -144,7 +147,7 @@ def _try(case: Case) -> _Timing:
     models = built(case.family, case.instance, "forecast")[0][0]
     watch = _Stopwatch(case, run := start_run(case, "forecast", 0)[0])
     seconds, measures = watch.play()
-    is_floor = not measures and find_learner(case.learner.name).hides_its_cost(run)
+    is_floor = not measures and find_learner(case.learner.name).is_python and seldom_repeats(run)
     if math.isnan(watch.opened):  # it is still planning
         set_up = _planning_seconds(models, case.planning)
     else:

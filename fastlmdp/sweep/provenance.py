@@ -11,19 +11,21 @@ from ..learners import find_learner
 from ..plugins.loading import is_plugin
 from ..results.points import instance_key
 from ..specs.grids import Grid
-from ..specs.spec import Spec
+from ..specs.spec import Spec, class_sizes_of
 from .tasks import built
 
 
 def with_provenance(spec: Spec, sweep: str) -> Spec:
     """A plug-in family builds each class here, since nothing else shows what it reads."""
     owners = {grid.name: _owner(spec, grid) for grid in spec.grids}
-    classes = {}
+    family, classes = find_family(spec.instance.name), {}
+    sizes = [*class_sizes_of(family, spec.instance).values()] if family.size else []
     for instance in spec.instance.points() if is_plugin(spec.instance.name) else ():
         with suppress(Exception, SystemExit):  # it fails again in its runs, by their names
             found = built(spec.instance, instance, sweep)
             classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
-    return replace(spec, owners=owners, classes=classes)
+            sizes.append(len(found[0][0]))
+    return replace(spec, owners=owners, classes=classes, most_models=max(sizes, default=0))
 
 
 def _owner(spec: Spec, grid: Grid) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -15,7 +16,7 @@ from ..plugins.loading import Parcel, packed
 from ..results.reading import IdSet, mixed_versions
 from ..results.store import Store
 from ..specs.files import SpecLike
-from ..specs.runs import Case, give_advice, missing_runs, require_memory
+from ..specs.runs import Case, count_missing, give_advice, missing_runs, require_memory
 from ..specs.spec import Spec, load_spec
 from ..support import clock
 from ..support.cores import checked_jobs
@@ -24,7 +25,6 @@ from ..support.notes import note, say
 from .bounds import add_bound
 from .cluster import Cluster
 from .manifest import manifest_for, software_of
-from .pace import Pace
 from .progress import Progress
 from .provenance import with_provenance
 from .rows import table_of
@@ -36,6 +36,8 @@ _FIRST_SAVE, _LONGEST_UNSAVED = 1.0, 15.0  # seconds; the wait doubles from one 
 _MOST_UNSAVED_ROWS = 50_000
 _CASES_IN_A_PILE = 64
 _FAILURES_SHOWN = 10
+_WORTH_PROCESSES = 8.0  # seconds of Python; a process takes a second or two to start
+_MOST_MODELS_APART = 20_000  # each process plans a class again, and a larger one leaves Python idle
 
 
 def run_sweep(
@@ -123,12 +125,22 @@ def _parcel_of(spec: Spec) -> Parcel:
     return packed(spec.plugins, sources)
 
 
-def _start_workers(spec: Spec, jobs: int | None, dask: str | None, apart: bool) -> Workers:
+def _start_workers(
+    spec: Spec, missing: Counter[str], jobs: int | None, dask: str | None, is_command: bool
+) -> Workers:
+    """Threads take turns at whatever is Python, so processes do a sweep that has much of that."""
     count = checked_jobs(jobs)
     if dask:
         return Cluster(dask, _parcel_of(spec), None if jobs in (None, -1) else count)
-    if needs_processes(spec) and (apart or count > 1):
+    if needs_processes(spec) and (is_command or count > 1):
         return Processes(count, _parcel_of(spec))
+    seconds = sum(runs * find_learner(name).pace.python_seconds for name, runs in missing.items())
+    if count > 1 and seconds > _WORTH_PROCESSES and spec.most_models <= _MOST_MODELS_APART:
+        with suppress(InputError):  # a plug-in cannot be sent, so threads must do
+            parcel = _parcel_of(spec)
+            # A script may have changed a module's variables, which another process would not see.
+            if is_command or all(parcel.objects.values()):
+                return Processes(count, parcel)
     return Threads(count)
 
 
@@ -144,14 +156,13 @@ class Session:
         self._seconds_per_seed: dict[str, float] = {}
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
         self.finished = self._missing_runs = 0
-        self._pace: Pace | None = Pace()  # until it has been decided
 
     def run(
-        self, jobs: int | None, dask: str | None, show_progress: bool, apart: bool = False
+        self, jobs: int | None, dask: str | None, show_progress: bool, is_command: bool = False
     ) -> Store:
-        """Do the missing runs. With `apart`, learners in Python get a process even for one job."""
+        """Do the missing runs. The command gives learners in Python a process even for one job."""
         checked_jobs(jobs)
-        self._shows_progress, self._is_command = show_progress, apart
+        self._shows_progress = show_progress
         if not dask:  # a cluster's memory is not ours
             require_memory(self.spec)
         try:
@@ -159,10 +170,11 @@ class Session:
             join = partial(manifest_for, spec, keep=self._keep)
             with closing(store := Store(self._folder, join, software_of(), self._keep)):
                 self._store = store
-                self._missing_runs = sum(int(lacking.sum()) for _, _, lacking in self._missing())
+                missing = count_missing(spec, self._shard, store.done)
+                self._missing_runs = missing.total()
                 if self._missing_runs:
                     with (
-                        closing(_start_workers(spec, jobs, dask, apart)) as workers,
+                        closing(_start_workers(spec, missing, jobs, dask, is_command)) as workers,
                         closing(Progress(self._missing_runs, show_progress)) as bar,
                     ):
                         self._work(workers, bar)
@@ -227,7 +239,6 @@ class Session:
                     self._take_loss(outcome, alone)
                 elif outcome:
                     self._take(outcome)
-                    self._spread_if_long(workers, outcome)
                 if self._fail_fast and self._failures:
                     return
                 due = clock.now() - saved_at > self._save_wait
@@ -238,21 +249,6 @@ class Session:
                 bar.show(self.finished + len(self._failed))
         finally:
             self._save()
-
-    def _spread_if_long(self, workers: Workers, outcome: Outcome) -> None:
-        """A script may have changed a module's variables, which another process would not see.
-
-        So from Python, plug-ins that would have to be imported stay on threads.
-        """
-        if not (isinstance(workers, Threads) and self._pace):
-            return
-        self._pace.add(outcome)
-        if self._pace.is_worth_processes(self._missing_runs - self.finished, workers.jobs):
-            self._pace = None
-            with suppress(InputError):  # a plug-in cannot be sent, so threads must do
-                parcel = _parcel_of(self.spec)
-                if self._is_command or all(parcel.objects.values()):
-                    workers.spread(parcel)
 
     def _take_loss(self, lost: Lost, alone: bool) -> None:
         task, places = lost.task, np.flatnonzero(lost.task.lacking[0])

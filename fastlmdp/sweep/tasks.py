@@ -55,7 +55,6 @@ class Outcome:
 
     case: Case
     seconds: float = 0.0
-    models: int = 0  # in the class
     runs: list[tuple[int, int, int]] = field(default_factory=list)  # seed, place in prefixes, truth
     measures: list[Floats] = field(default_factory=list)
     failures: list[tuple[int, Longs, str]] = field(default_factory=list)  # seed, places, cause
@@ -150,7 +149,6 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
                 if learner is None:
                     learner = _set_up(task)
                 run, truth = start_run(case, task.sweep, seed)
-                outcome.models = len(run.models)
                 prefixes = [case.prefixes[i] for i in places]
                 outcome.measures += learner.play_each(run, case.arguments, prefixes)
                 outcome.runs += [(seed, place, truth) for place in places.tolist()]

@@ -1,81 +1,56 @@
 """Episodes that are drawn by their kind, against the law of each trajectory's evidence."""
 
-from collections import Counter
 from functools import partial
 
 import naive
-import numba
 import numpy as np
 import pytest
-from helpers import SURPRISE, mixed_policy, open_loop, p_value
+from helpers import mixed_policy, open_loop
 
 import fastlmdp as fl
 from fastlmdp.engine import world as worlds
-from fastlmdp.engine.menu import menu_of_one
-from fastlmdp.engine.run import Run
-from fastlmdp.engine.truth import member_truth
-from fastlmdp.engine.world import add_evidence, draw, play
 from fastlmdp.evidence import class_index
 from fastlmdp.evidence.kinds import new_kinds
-from fastlmdp.evidence.likelihoods import no_knowledge
 from fastlmdp.evidence.ratios import new_ratio_cache
 from fastlmdp.families.hard import HardShape
-from fastlmdp.kernels.random import stream
-from fastlmdp.kernels.tables import CERTAIN, FIRST_SYMBOL, PRIOR
-from fastlmdp.model.paths import paths_of
-from fastlmdp.model.policy import as_policy
-from fastlmdp.planning.settings import EXACT
 
-MODELS = fl.hard_family(8, 2, 2, 0.3, 0.5)
-VECTORS = np.array([MODELS.vectors_of(i) for i in range(len(MODELS))])
+MODELS, SHAPE, ROUNDS = fl.hard_family(8, 2, 2, 0.3, 0.5), HardShape(8, 2, 2, 0.3, 0.5), 5000
 
 
-@numba.njit
-def rounds(world, knowledge, count, times):
-    drawn = []
-    for _ in range(times):
-        play(world, 0, count)
-        world.state[0].work = 0
-        while True:
-            found = draw(world)
-            if found == 0:
-                break
-            if not world.walk.state[0].listing:
-                drawn.append((world.walk.path.copy(), found))
-            add_evidence(world, knowledge, found)
-    return drawn
+class Repeating:
+    """Plays one number in rounds of one length, and notes what each round says of each model."""
+
+    def __init__(self, knowledge, policy, count, gains):
+        self.number = 3 if policy is None else knowledge.add(policy)
+        self.knowledge, self.count, self.gains, self.before = knowledge, count, gains, 0.0
+
+    def propose(self):
+        scores = self.knowledge.log_likelihood - self.knowledge.log_likelihood[3]
+        self.gains.append(scores - self.before)
+        self.before = scores
+        return self.number, self.count
 
 
-def evidence(path):
-    chances = (VECTORS[:, PRIOR] * VECTORS[:, path].prod(axis=1)).sum(axis=1)
-    return tuple((chances / chances[3]).round(9))
-
-
-@pytest.mark.parametrize("kind", ["informed", "blind", "mixed"])
-@pytest.mark.parametrize("held", [False, True])
-@pytest.mark.parametrize(("count", "times"), [(10**9, 1), (30, 300)])
-def test_the_evidence_has_its_law(kind, held, count, times):
-    truth = member_truth(MODELS, 3, EXACT)
-    policy = {
-        "informed": fl.plan(truth.model, informed=True).policy,
-        "blind": open_loop(HardShape(8, 2, 2, 0.3, 0.5), 0, [1, 0]),
-        "mixed": mixed_policy(truth.model),
-    }[kind]
-    run = Run(truth, 10**14, np.arange(9, dtype=np.int32), stream(np.random.SeedSequence(0)))
-    menu = menu_of_one(as_policy(policy).graph(MODELS.layout))._replace(is_fixed=held)
-    world, knowledge = worlds.new_world(run, menu), no_knowledge(MODELS, run.order, 10, 0.5)
-    drawn, seen, law = rounds(world, knowledge, float(count), times), Counter(), Counter()
-    for path, found in drawn:
-        seen[evidence(path)] += found
-    chances = naive.law(truth.model, policy)
+@pytest.mark.parametrize("kind", ["plan", "blind", "mixed"])
+@pytest.mark.parametrize("count", [30, 10**9])
+def test_the_evidence_of_a_round_has_its_mean_and_its_spread(kind, count):
+    policy = {"blind": open_loop(SHAPE, 0, [1, 0]), "mixed": mixed_policy(MODELS[3])}.get(kind)
+    gains = []
+    given = {"policy": policy, "count": count, "gains": gains}
+    fl.learn(MODELS, 3, learner=Repeating, episodes=(ROUNDS + 1) * count, **given)
+    played = fl.plan(MODELS[3], informed=True).policy if policy is None else policy
+    chances = naive.law(MODELS[3], played)
     every = fl.Episodes(*map(np.array, zip(*chances, strict=True)))
-    for path, chance in zip(paths_of(every, MODELS.layout), chances.values(), strict=True):
-        law[evidence(path)] += chance
-    silent = evidence([CERTAIN, FIRST_SYMBOL])
-    seen[silent] += count * times - seen.total()
-    assert len(law) > 2 and p_value(seen, law) > SURPRISE
-    if held and times == 1:
-        assert len(drawn) == len(law) - 1
+    each, weights = fl.log_likelihood(MODELS, every, each=True), np.array([*chances.values()])
+    ratios = (each - each[3])[np.isfinite(each).all(axis=1)]
+    gains = np.array(gains[1:])[:, np.isfinite(each).all(axis=1)]
+    mean = ratios @ weights
+    spread = np.sqrt(count * ((ratios - mean[:, None]) ** 2 @ weights))
+    telling = spread > 1e-6
+    assert telling.sum() > 2 and np.allclose(gains[:, ~telling], 0, atol=1e-3)
+    scaled = (gains - count * mean)[:, telling] / spread[telling]
+    assert np.abs(scaled.mean(axis=0)).max() < 4.5 / ROUNDS**0.5
+    assert scaled.std(axis=0) == pytest.approx(1, abs=0.05 if count > 30 else 0.25)
 
 
 @pytest.mark.parametrize("learner", ["posterior-blind", "omle-informed", "explore-commit"])

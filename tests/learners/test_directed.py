@@ -15,7 +15,7 @@ import fastlmdp as fl
 from fastlmdp.evidence.posterior import Posterior
 from fastlmdp.information.groups import Grouper
 from fastlmdp.information.prices import Pricer
-from fastlmdp.information.shares import Pace, Tradeoffs, choose_shares
+from fastlmdp.information.shares import RoundLimit, Tradeoffs, choose_shares
 from fastlmdp.kernels.random import stream
 from fastlmdp.learners import directed
 from fastlmdp.learners.directed import base_policy, priced, probes_of, with_probes
@@ -168,7 +168,7 @@ def test_shares_equal_a_search_over_a_grid(seed):
     rng, grid = np.random.default_rng(seed), np.linspace(0, 1, 200_001)
     costs, gains = rng.uniform(-0.02, 3, (3, 4)), rng.uniform(-0.002, 0.3, (3, 4))
     offer = Tradeoffs(0.2, 0.01, costs, gains, lifetimes=rng.choice([0.05, 0.2, np.inf], (3, 4)))
-    pace, now = Pace(0.1, longest=rng.choice([1.0, 1e6])), np.array([0.2, 0.01])
+    pace, now = RoundLimit(0.1, longest=rng.choice([1.0, 1e6])), np.array([0.2, 0.01])
 
     def best(probe, symbol):
         regret, information = (

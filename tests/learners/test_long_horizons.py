@@ -8,7 +8,7 @@ import pytest
 from helpers import cli, small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp.engine import python_world
+from fastlmdp.engine import world
 
 SIZES = {"contexts": 2, "states": 3, "actions": 2, "horizon": 20, "models": 3}
 LONG, PLANNING = fl.bernoulli_family(**SIZES), {"tolerance": 0.01, "discount": 0.9}
@@ -84,7 +84,7 @@ def test_scored_regret_agrees_with_exact_regret_within_its_error(monkeypatch, ho
     }
     exact = fl.learn(models, 0, **settings)
     assert last(exact, "regret_error") is None
-    monkeypatch.setattr(python_world, "_MOST_HISTORIES", 0)
+    monkeypatch.setattr(world, "_MOST_HISTORIES", 0)
     runs = [fl.learn(models, 0, seed=seed, **settings) for seed in range(100)]
     for row in (-3, -1):
         misses = np.array(
@@ -106,7 +106,7 @@ def test_policies_that_take_turns_are_not_mistaken_for_noise(monkeypatch):
         def observe(self, episodes):
             pass
 
-    monkeypatch.setattr(python_world, "_MOST_HISTORIES", 0)
+    monkeypatch.setattr(world, "_MOST_HISTORIES", 0)
     settings = {"learner": Turns, "episodes": 60, "planning": {"tolerance": 0.5}}
     runs = [fl.learn(LONG, 0, seed=seed, **settings) for seed in range(40)]
     spread, errors = np.std(list(map(last, runs))), [last(run, "regret_error") for run in runs]

@@ -3,7 +3,7 @@ import pytest
 from helpers import DATA, arrays, needs_data, random_model
 
 import fastlmdp as fl
-from fastlmdp.engine.python_world import PythonWorld
+from fastlmdp.engine.world import World
 
 NO_LIST = ["em-greedy", "em-bootstrap", "em-explore-commit", "hindsight-ucrl"]
 TRUTH = random_model(0, contexts=2, horizon=2)
@@ -25,26 +25,33 @@ def test_given_the_same_episodes_any_class_and_truth_lead_to_the_same_policies(
         def observe(self, episodes):
             pass
 
-    rounds, seen, play, commit = [], [[], []], PythonWorld.play, PythonWorld.committed_to
+    rounds, seen, play, commit = [], [[], []], World.play, World.committed
 
-    def recording(self, policy, length):
-        seen[0].append((fl.evaluate(TRUTH, policy), length))
-        rounds.append(list(play(self, policy, length)))
-        return rounds[-1]
+    def played(world, policy, length, own):
+        """The round's episodes, which the learner has yet to see."""
+        own.append((fl.evaluate(TRUTH, policy), length))
+        episodes, observe = [], world.observe
+        world.observe = episodes.append
+        play(world, policy, length)
+        world.observe = observe
+        return episodes
 
-    def replaying(self, policy, length):
-        seen[1].append((fl.evaluate(TRUTH, policy), length))
-        list(play(self, policy, length))
-        return rounds.pop(0)
+    def recording(world, policy, length):
+        rounds.append(played(world, policy, length, seen[0]))
+        list(map(world.observe, rounds[-1]))
+
+    def replaying(world, policy, length):
+        played(world, policy, length, seen[1])
+        list(map(world.observe, rounds.pop(0)))
 
     def committing(own):
-        return lambda self, policy: own.append(fl.evaluate(TRUTH, policy)) or commit(self, policy)
+        return lambda world: own.append(fl.evaluate(TRUTH, world.recommend())) or commit(world)
 
     parts = arrays(np.random.default_rng(1), contexts=2, horizon=2, zeros=0.4)
     other = fl.LMDP(**parts | {"reward": TRUTH.reward})
     for own, hook, models in zip(seen, (recording, replaying), ([TRUTH], [other] * 2), strict=True):
-        monkeypatch.setattr(PythonWorld, "play", hook)
-        monkeypatch.setattr(PythonWorld, "committed_to", committing(own))
+        monkeypatch.setattr(World, "play", hook)
+        monkeypatch.setattr(World, "committed", committing(own))
         name = Peeking if learner == "peeking" else learner
         fl.learn(models, 0, learner=name, episodes=10**5, batch=0.5)
     assert (seen[0] == seen[1]) == (learner != "peeking")

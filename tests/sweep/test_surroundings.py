@@ -3,11 +3,6 @@
 import errno
 import fcntl
 import os
-import signal
-import subprocess
-import sys
-import time
-from contextlib import closing
 
 import gymnasium
 import pytest
@@ -15,7 +10,6 @@ from helpers import small_spec
 
 import fastlmdp as fl
 from fastlmdp.support import memory
-from fastlmdp.sweep import workers
 
 
 def without_flock(monkeypatch, number):
@@ -67,29 +61,20 @@ def test_gymnasium_can_make_the_environment():
     assert environment.reset(seed=0)[0]["step"] == 0
 
 
-def test_a_worker_has_one_thread_for_every_library(monkeypatch):
-    monkeypatch.setattr(workers, "perform", lambda task: dict(os.environ))
-    with closing(workers.Processes(1, None)) as pool:
-        found = pool.submit(workers.Task(None, None, None, ""), (0, 0)).result()
-    assert found["VECLIB_MAXIMUM_THREADS"] == found["BLIS_NUM_THREADS"] == "1"
+def test_a_worker_may_print_has_one_thread_for_every_library_and_is_deaf_to_ctrl_c(tmp_path):
+    @fl.declare(logs=["threads", "group"])
+    class Chatty:
+        def __init__(self):
+            print("a plug-in may print")
+            names = ("VECLIB_MAXIMUM_THREADS", "BLIS_NUM_THREADS")
+            self.threads, self.group = max(int(os.environ[one]) for one in names), os.getpgrp()
 
+        def propose(self):
+            return [[0, 0, 0]] * 3
 
-STARTING = """
-import signal, time
-from fastlmdp.sweep import workers
-signal.signal(signal.SIGINT, lambda *_: None)
-workers.perform = lambda task: "alive"
-future = workers.Processes(1, None).submit(workers.Task(None, None, None, ""), (0, 0))
-print(flush=True)
-print(future.result())
-"""
+        def observe(self, episodes):
+            pass
 
-
-def test_ctrl_c_while_a_worker_starts_prints_no_traceback():
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", STARTING], start_new_session=True, **pipes) as own:
-        own.stdout.readline()
-        for _ in range(10):
-            os.killpg(own.pid, signal.SIGINT)
-            time.sleep(0.03)
-        assert own.communicate(timeout=120) == ("alive\n", "")
+    spec = {"episodes": 2, "instance": {"family": "random"}, "learner": [{"name": Chatty}]}
+    (row, _) = fl.read_results(fl.run_sweep(spec, tmp_path, jobs=2)).to_pylist()
+    assert row["threads"] == 1 and row["group"] != os.getpgrp()

@@ -6,9 +6,10 @@ from typing import Any
 from ...model.episodes import Episodes
 from ...support.errors import InputError
 from ...support.interrupt import aside
+from . import link
 from .checking import Check
 from .compiling import CompiledLearner
-from .loop import OBSERVE, PROPOSE
+from .link import OBSERVE, PROPOSE
 from .rounds import Rounds, TableKind
 
 
@@ -20,13 +21,13 @@ class CompiledRounds(Rounds):
     def play(self, learner: CompiledLearner, check: Check) -> None:
         axes, is_by_symbol, self._state["has_count"] = learner.proposal
         if axes:
-            self._open_table(TableKind(axes, is_by_symbol), is_fixed=True)
+            self._offer_table(TableKind(axes, is_by_symbol))
         elif self._knowledge:
-            self._open_menu(self._knowledge, with_added=True)
+            self._offer_menu(self._knowledge, with_added=True)
         else:
             raise InputError("propose returns a number, so __init__ must take `knowledge`")
-        learner.connect(self._link, self._shape)
-        self._python_world.before_asking = learner.update_object
+        learner.connect(self._link.fields, self._shape, self._world.rows)
+        self._world.before_asking = learner.update_object
         self._learner, self._check, state = learner, check, self._state
         try:  # a user's method may take long, so another thread listens for Ctrl-C
             aside(self._play_all, halt=partial(state.__setitem__, "is_halted", True))
@@ -41,16 +42,17 @@ class CompiledRounds(Rounds):
         check.count_as_passed()
 
     def _play_all(self) -> None:
-        run, state, check = self._run, self._state, self._check
-        self._observe, observe_at = self._checked_observe, int(state["observe"])
-        state["check_at"] = check.next_episode()
+        """In a round that is checked, the loop comes back to Python for each of the two calls."""
+        run, world, state, check = self._run, self._world, self._state, self._check
+        observe = link.observe if world.observe else None
+        world.observe = self._checked_observe
         while run.played < run.episodes and not state["is_halted"]:
+            state["check_at"] = check.next_episode()
             if is_checked := run.played >= state["check_at"]:
                 check.both_ways("propose", self._propose)
-                state["is_waiting"], state["observe"] = True, 0
-            self._enter(self._world, self._link)
-            if is_checked:
-                state["observe"], state["check_at"] = observe_at, check.next_episode()
+                state["is_waiting"] = True
+            world.connect(self._link, link.propose, None if is_checked else observe)
+            self._go_on()
 
     def _call(self, method: str, inside: int) -> None:
         self._state["inside"] = inside
@@ -61,7 +63,11 @@ class CompiledRounds(Rounds):
         self._call("propose", PROPOSE)
         if (state := self._state)["is_refused"]:
             self._refuse()
-        policy = self._link.table.reshape(self._shape) if len(self._shape) else int(state["number"])
+        policy = (
+            self._link.fields.table.reshape(self._shape)
+            if len(self._shape)
+            else int(state["number"])
+        )
         return policy, float(state["count"]) if state["has_count"] else None
 
     def _checked_observe(self, episodes: Episodes) -> None:

@@ -16,12 +16,14 @@ import numpy as np
 from numba.experimental import structref
 from numba.extending import overload_attribute, overload_method
 
+from ...kernels.calls import address_of, call_from_python
 from ...support.cache import Cache
 from ...support.errors import InputError
-from .entries import OUR_FIELDS, address_of, episodes_type, observing, proposal_of, proposing
+from ..rows import Rows
+from .entries import OUR_FIELDS, episodes_type, observing, proposal_of, proposing
 from .guards import DROP_IT, OPTIONS
 from .knowledge import Knowledge, KnowledgeView
-from .loop import Link, call_at
+from .link import Link
 from .reach import Reach, with_compiled_helpers
 from .structs import contents, fill, handle_of, struct_at, struct_type
 
@@ -54,7 +56,9 @@ class _CompiledClass:
             observe = compiled[reach.members["observe"]]
             observe.compile((kind, episodes_type(hindsight)))
             self._entries["observe"] = observing(kind, observe, hindsight)
-        self.addresses = {method: address_of(entry) for method, entry in self._entries.items()}
+        self.addresses = {
+            method: address_of(*entry.overloads.values()) for method, entry in self._entries.items()
+        }
 
         @numba.njit(no_cfunc_wrapper=True)
         def pack(values: Any) -> Any:
@@ -93,16 +97,16 @@ class CompiledLearner:
         )
         self.proposal, self.record = self._class.proposal, self._class.record
 
-    def connect(self, link: Link, shape: np.ndarray) -> None:
+    def connect(self, link: Link, shape: np.ndarray, rows: Rows) -> None:
         """Put the addresses into the link. `shape` is that of a table."""
-        ours = link.state, link.table.ravel(), shape, link.rows
+        ours = link.state, link.table.ravel(), shape, rows
         self._keeper, self._address = self._class.pack((*self.fields.values(), *ours))
         for name, address in (self._class.addresses | {"learner": self._address}).items():
             link.state[name] = address
 
     def call(self, method: str) -> None:
         """Once, from Python."""
-        call_at(self._class.addresses[method], self._address)
+        call_from_python(self._class.addresses[method], self._address)
 
     def update_object(self) -> None:
         """Give the struct's attributes to the Python object, for its logs and `recommend`."""

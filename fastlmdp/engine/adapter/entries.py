@@ -1,4 +1,4 @@
-"""The compiled functions that stand between loop.py and a user's methods.
+"""The compiled functions that stand between link.py and a user's methods.
 
 They are compiled for each class, so they do no more than they must. Beside them is what compiled
 methods see of `knowledge`, `episodes` and `by_symbol`.
@@ -14,9 +14,10 @@ from numba.experimental import structref
 from numba.extending import overload, overload_attribute
 
 from ...model.policy import by_symbol
+from ..rows import Rows
 from .guards import refusal
-from .knowledge import EPISODE, LEADER, KnowledgeView
-from .loop import STATE, Rows
+from .knowledge import KnowledgeView
+from .link import STATE
 from .structs import struct_at, struct_type
 
 _ROWS = [numba.int32[::1], *[numba.int32[:, ::1]] * 3, numba.int64[::1], numba.int32[::1]]
@@ -25,7 +26,7 @@ OUR_FIELDS = {
     "_our_state": numba.from_dtype(STATE)[::1],
     "_our_table": numba.float64[::1],
     "_our_shape": numba.int64[::1],  # that a table must have; a wrong one takes its place
-    "_our_rows": types.NamedTuple(_ROWS, Rows),
+    "_our_rows": types.NamedTuple([*_ROWS, numba.int32[:, ::1], numba.int64[::1]], Rows),
 }
 
 
@@ -42,19 +43,19 @@ def _is(kind: Any, named_tuple: type) -> bool:
     return getattr(kind, "instance_class", None) is named_tuple
 
 
-def _give_number(name: str, place: int) -> None:
-    @overload_attribute(types.NamedTuple, name, strict=False)
-    def _(view: Any) -> Any:
-        return (lambda view: view.numbers[place]) if _is(view, KnowledgeView) else None
+@overload_attribute(types.NamedTuple, "leader", strict=False)
+def _leader(view: Any) -> Any:
+    return (lambda view: view.progress[0].leader) if _is(view, KnowledgeView) else None
 
 
-_give_number("leader", LEADER)
-_give_number("episode", EPISODE)
+@overload_attribute(types.NamedTuple, "episode", strict=False)
+def _episode(view: Any) -> Any:
+    return (lambda view: view.progress[0].episode) if _is(view, KnowledgeView) else None
 
 
 @functools.cache
 def episodes_type(hindsight: bool) -> Any:
-    fields = dict(zip(Rows._fields, _ROWS, strict=True))
+    fields = dict(zip(Rows._fields, _ROWS, strict=False))
     kind = struct_type("Episodes", fields if hindsight else fields | {"contexts": types.none})
 
     @overload(len, strict=False)
@@ -97,7 +98,7 @@ def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
     axes, is_by_symbol, has_count = proposal
 
     @_entry
-    def entry(address: int) -> None:
+    def entry(address: int) -> int:
         learner = struct_at(kind, address)
         state, given = learner._our_state[0], propose(learner)
         if has_count:
@@ -118,6 +119,7 @@ def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
                 state.low, state.high = low, high
         else:
             state.number = policy
+        return 0
 
     return entry
 
@@ -126,9 +128,9 @@ def observing(kind: Any, observe: Any, hindsight: bool) -> Any:
     episodes_kind = episodes_type(hindsight)
 
     @_entry
-    def entry(address: int) -> None:
+    def entry(address: int) -> int:
         learner, episodes = struct_at(kind, address), structref.new(episodes_kind)
-        rows, n = learner._our_rows, learner._our_state[0].rows
+        rows, n = learner._our_rows, learner._our_rows.filled[0]
         # Copies, since the learner may keep them.
         episodes.side, episodes.counts = rows.side[:n].copy(), rows.counts[:n].copy()
         episodes.states, episodes.actions = rows.states[:n].copy(), rows.actions[:n].copy()
@@ -136,14 +138,9 @@ def observing(kind: Any, observe: Any, hindsight: bool) -> Any:
         if hindsight:
             episodes.contexts = rows.contexts[:n].copy()
         observe(learner, episodes)
+        return 0
 
     return entry
 
 
-def address_of(entry: Any) -> int:
-    """The code there lives as long as `entry` does."""
-    (result,) = entry.overloads.values()
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-
-
-_entry = numba.njit("none(int64)", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_entry = numba.njit("int64(int64)", no_cpython_wrapper=True, no_cfunc_wrapper=True)

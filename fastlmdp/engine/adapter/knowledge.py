@@ -6,41 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...evidence.likelihoods import Knowledge as Likelihoods
-from ...evidence.likelihoods import no_knowledge
-from ...evidence.ratios import find_ratios
-from ...evidence.scores import add_ratios, first_within, settle
+from ...evidence.likelihoods import no_likelihoods
 from ...information.menu_tables import divergence_table, value_table
 from ...kernels.formulas import gap
-from ...kernels.jit import Floats, Ints, Longs, kernel
-from ...kernels.tables import Automaton
-from ...model.episodes import Episodes
+from ...kernels.jit import Floats, Ints, Longs, Records
 from ...model.graphs import PolicyGraph, TooManyHistories, joined
 from ...model.layout import MOST_NUMBERS
 from ...model.lmdp import LMDP
 from ...model.model_class import ModelClass, as_class
-from ...model.paths import paths_of
 from ...model.policy import GraphPolicy, Policy, PolicyLike, as_policy
 from ...planning.plans import class_plans, member_plan
 from ...planning.settings import Planning
 from ...support.cache import Cache
 from ...support.errors import whole_number
-from ...support.interrupt import breathe
 from ...support.parameters import Switch, typed
+from ..rounds import PROGRESS
 from ..run import Run
-from ..world import contradiction
-
-LEADER, EPISODE = 0, 1  # places in a view's `numbers`
-_SCORES_PER_CALL = 1 << 24
+from ..turn import Menu
 
 
 class KnowledgeView(NamedTuple):
-    """A `Knowledge` as compiled code sees it. compiling.py gives it `leader` and `episode`."""
+    """A `Knowledge` as compiled code sees it. entries.py gives it `leader` and `episode`."""
 
     log_likelihood: Floats
     values: Floats
     played: Longs
-    numbers: Longs
+    progress: Records
 
 
 class Knowledge:
@@ -79,13 +70,11 @@ class Knowledge:
         self._models, self._informed, self._planning = models, informed, planning
         self._plans = class_plans(models, informed, planning)
         self._likelihoods = no_likelihoods(models, order)
-        self._added: list[tuple[Policy, PolicyGraph | None]] = []
-        self._played, self._numbers = (
-            np.zeros(len(models), np.int64),
-            np.array([order[0], 0], np.int64),
-        )
+        self._added: list[Policy] = []
+        self._played = np.zeros(len(models), np.int64)
+        self._progress = np.array([(order[0], 0)], PROGRESS)
         scores = self._likelihoods.evidence.scores[: len(models)]
-        arrays = scores, self._plans.values, self._played, self._numbers
+        arrays = scores, self._plans.values, self._played, self._progress
         self._view = KnowledgeView(*map(_read_only, arrays))
 
     def __repr__(self) -> str:
@@ -102,12 +91,12 @@ class Knowledge:
     @property
     def leader(self) -> int:
         """The likeliest model. Ties go by an order that is drawn for each seed."""
-        return int(self._numbers[LEADER])
+        return self._progress["leader"].item()
 
     @property
     def episode(self) -> int:
         """How many episodes have been played."""
-        return int(self._numbers[EPISODE])
+        return self._progress["episode"].item()
 
     @property
     def values(self) -> Floats:
@@ -132,10 +121,10 @@ class Knowledge:
         int
             Its number.
         """
-        number, graph, policy = len(self.played), None, as_policy(policy)
+        number, policy = len(self.played), as_policy(policy)
         with suppress(TooManyHistories):  # a learner in Python can still play it
-            graph = self._graph_of(policy)
-        self._added.append((policy, graph))
+            policy = GraphPolicy(self._models.layout, self._graph_of(policy))
+        self._added.append(policy)
         if number == len(self._played):
             self._played = np.append(self._played, np.zeros_like(self._played))
         self._view = self._view._replace(played=_read_only(self._played[: number + 1]))
@@ -187,18 +176,11 @@ class Knowledge:
             return table
         return np.concatenate([table, build(models, *joined(self._graphs()), symbol, *more)], -1)
 
-    def _added_as(self, number: int) -> tuple[Policy | None, PolicyGraph | None]:
-        """Neither, for a plan."""
-        return (
-            self._added[number - len(self._models)] if number >= len(self._models) else (None, None)
-        )
-
     def _policy(self, number: Any) -> Policy:
         number = whole_number("the number from recommend()", number, 0, len(self.played) - 1)
-        policy, graph = self._added_as(number)
-        if policy is None:
+        if number < len(self._models):
             return member_plan(self._models, number, self._informed, self._planning).policy
-        return GraphPolicy(self._models.layout, graph) if graph else policy
+        return self._added[number - len(self._models)]
 
     def _graph_of(self, policy: Policy) -> PolicyGraph:
         layout = self._models.layout
@@ -206,25 +188,16 @@ class Knowledge:
 
     def _graphs(self) -> list[PolicyGraph]:
         """Of the added policies. One that has too many histories is refused here."""
-        return [graph or self._graph_of(policy) for policy, graph in self._added]
+        return list(map(self._graph_of, self._added))
 
-    def _menu(self) -> tuple[Automaton, Ints, Ints]:
-        """All policies in one automaton: it, their roots, and each number's place among those."""
-        automaton, roots, place_of, _ = self._plans
-        automaton, added = joined([PolicyGraph(automaton, 0), *self._graphs()])
-        places = len(roots) + np.arange(len(self._added), dtype=np.int32)
-        return automaton, np.append(roots, added[1:]), np.append(place_of, places)
-
-    def _learn(self, episodes: Episodes) -> None:
-        """From episodes that were drawn in Python."""
-        paths, size = paths_of(episodes, self._models.layout), _SCORES_PER_CALL // len(self._models)
-        self._numbers[EPISODE] += episodes.counts.sum()
-        for low in range(0, len(paths), size):
-            breathe()
-            rows = slice(low, low + size)
-            self._numbers[LEADER] = _add(self._likelihoods, paths[rows], episodes.counts[rows])
-            if self.leader < 0:
-                raise contradiction(self.episode)
+    def _menu(self, with_added: bool) -> Menu:
+        automaton, roots, policy_of, _ = self._plans
+        plans = len(roots)
+        if with_added and self._added:
+            automaton, added = joined([PolicyGraph(automaton, 0), *self._graphs()])
+            roots = np.append(roots, added[1:])
+            policy_of = np.append(policy_of, np.arange(plans, len(roots), dtype=np.int32))
+        return Menu(automaton, roots, plans, policy_of, self._played)
 
 
 def knowledge_for(run: Run, informed: bool) -> Knowledge:
@@ -233,20 +206,7 @@ def knowledge_for(run: Run, informed: bool) -> Knowledge:
     return knowledge
 
 
-def no_likelihoods(models: ModelClass, order: Ints) -> Likelihoods:
-    return no_knowledge(models, order, episodes=1, delta=1.0)  # its confidence set goes unused
-
-
 def _read_only(array: np.ndarray) -> Any:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-@kernel
-def _add(likelihoods: Likelihoods, paths: Ints, counts: Longs) -> int:
-    """Gives the likeliest model, or -1 if every model is impossible."""
-    tables, index, cache, evidence, _ = likelihoods
-    for row in range(len(paths)):
-        add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[row])[0], counts[row])
-    return first_within(evidence, 0.0) if settle(evidence) else -1

@@ -1,8 +1,4 @@
-"""A user's class as a `Learner`. docs/plugins.md has the protocol.
-
-A number on the menu, a table, and every round of a compiled class are played by loop.py. Any other
-policy goes through `PythonWorld`. Both draw the same episodes from the same random numbers.
-"""
+"""A user's class as a `Learner`. docs/plugins.md has the protocol."""
 
 import functools
 import inspect
@@ -20,17 +16,15 @@ from ...kernels.jit import Floats
 from ...model.layout import SIZES
 from ...plugins.loading import load_plugin
 from ...support.errors import InputError
-from ...support.interrupt import breathe
 from ...support.notes import FOLLOWER, note
 from ...support.parameters import NonNegative, Parameters
 from ..learner import Learner
-from ..python_world import PythonWorld
 from ..run import Run
+from ..world import World
 from .declared import declared_by
-from .holding import Draws, draws_of, held_for
+from .holding import draws_of
 from .knowledge import Knowledge, knowledge_for
-from .python_rounds import PythonRounds, table_kind
-from .rounds import TableKind, checked_count, checked_number
+from .python_rounds import PythonRounds
 
 _SUPPLIED = ("models", "episodes", "rng")
 _FEW_ROUNDS = 0.25  # for each model
@@ -85,16 +79,19 @@ def _play(
     users_class: type, own: Parameters, blind: bool, run: Run, /, batch: float = 0.0,
     **parameters: Any,
 ) -> Floats:  # fmt: skip
-    declared = declared_by(users_class)
+    declared, observes = declared_by(users_class), callable(getattr(users_class, "observe", None))
     knowledge = knowledge_for(run, not blind) if _takes_knowledge(own, parameters) else None
-    world = PythonWorld(
+    world = World(
         run,
+        knowledge._likelihoods if knowledge else None,
+        informed=not blind,
+        observe=(lambda episodes: learner.observe(episodes)) if observes else None,
         recommend=(lambda: _policy_of(learner.recommend(), knowledge))
         if declared.recommends
         else None,
         logs=[lambda name=name: _logged(learner, name) for name in declared.logs],
         hindsight=declared.hindsight,
-        blind=blind,
+        progress=knowledge._progress if knowledge else None,
     )
     offered: dict[str, Any] = {
         "models": run.models,
@@ -106,7 +103,6 @@ def _play(
     learner: Any = users_class(
         **{name: offered[name] for name in offered if name in own.named}, **parameters
     )
-    observe = getattr(learner, "observe", None)
     # A class that takes `batch` allows for the length of its rounds itself.
     draws = draws_of(offered["rng"] if batch and "batch" not in own.named else None)
     run.holds_draws = lambda: draws.were_made
@@ -117,59 +113,16 @@ def _play(
         from .compiled_rounds import CompiledRounds
         from .compiling import CompiledLearner
 
-        compiled = CompiledLearner(learner, bool(observe), declared.hindsight)
+        compiled = CompiledLearner(learner, observes, declared.hindsight)
         sizes = len(run.models), run.episodes, *(getattr(run.models.layout, one) for one in SIZES)
         check = Check(compiled, (repr(parameters), batch, *sizes), run)
-        CompiledRounds(run, world, knowledge, batch, draws, observe).play(compiled, check)
+        CompiledRounds(run, world, knowledge, batch, draws).play(compiled, check)
         is_held_by_all = compiled.proposal.axes and not compiled.proposal.has_count
         if advice and is_held_by_all and not draws.were_made:
             note(advice)
     else:
-        _play_in_python(learner, run, world, knowledge, batch, draws, advice)
-    return world.measures
-
-
-def _play_in_python(
-    learner: Any, run: Run, world: PythonWorld, knowledge: Any, batch: float,
-    draws: Draws, advice: str | None,
-) -> None:  # fmt: skip
-    observe = getattr(learner, "observe", None)
-    unplayed: list[Any] = []
-
-    @functools.cache
-    def rounds(kind: TableKind | None) -> PythonRounds:
-        return PythonRounds(run, world, knowledge, batch, draws, observe)
-
-    def play_policy(policy: Any, count: int | None, number: int | None) -> None:
-        own = run.played if number is None else knowledge.played[number]
-        held = held_for.py_func(draws, batch, own, run.played)  # type: ignore[attr-defined]
-        if number is not None:
-            knowledge._played[number] += min(count or int(held), run.episodes - run.played)
-        for episodes in world.play(policy, count or held):
-            if knowledge:
-                knowledge._learn(episodes)
-            if observe:
-                observe(episodes)
-
-    while run.played < run.episodes:
-        breathe()
-        policy, count = unplayed.pop() if unplayed else learner.propose(), None
-        if isinstance(policy, tuple) and len(policy) == 2:
-            policy, count = policy[0], checked_count(policy[1])
-        if knowledge and isinstance(policy, numbers.Real):
-            number = checked_number(policy, len(knowledge.played))
-            policy, graph = knowledge._added_as(number)
-            if graph or not policy:
-                unplayed = rounds(None).play_numbers(number, count, graph, learner.propose)
-            else:  # it has too many histories for a graph
-                play_policy(policy, count, number)
-            continue
-        if kind := table_kind(policy, run.models.layout):
-            unplayed = rounds(kind).play_tables(kind, policy, count, learner.propose)
-        else:
-            play_policy(policy, count, None)
-        if advice and count is None and not draws.were_made:
-            note(advice)
+        PythonRounds(run, world, knowledge, batch, draws).play(learner, advice)
+    return world.measures()
 
 
 def _few_rounds(run: Run, batch: float, name: str) -> str | None:

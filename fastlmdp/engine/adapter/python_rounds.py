@@ -1,27 +1,19 @@
-"""The rounds of a learner in Python. The compiled loop plays them, and calls the learner back.
+"""A run of a learner in Python. Each of its proposals is handed to the compiled loop."""
 
-One `PythonRounds` serves one kind of proposal: numbers on the menu, or tables of one shape.
-"""
-
-from collections.abc import Callable
+import numbers
 from typing import Any
 
 import numpy as np
 
-from ...kernels.tables import Layout
-from ...model.graphs import PolicyGraph
 from ...model.policy import BySymbol
-from ...support.interrupt import breathe
-from ..world import World, with_policy
-from .loop import Link
-from .rounds import Rounds, TableKind
+from ...support.notes import note
+from .holding import held_for
+from .rounds import Rounds, TableKind, checked_count, checked_number
 
-_WHOLE = (int, np.int64, np.int32)
 _MOST_CHOICES = 100_000  # in a table. The loop's graph has a node for each, reached or not
-Propose = Callable[[], Any]
 
 
-def table_in(policy: Any) -> np.ndarray | None:
+def _table_in(policy: Any) -> np.ndarray | None:
     """The numbers of a policy that is an array, or `by_symbol` of arrays."""
     if type(policy) is BySymbol:
         policy = policy.given
@@ -30,84 +22,62 @@ def table_in(policy: Any) -> np.ndarray | None:
     return policy if type(policy) is np.ndarray and policy.dtype.kind in "iuf" else None
 
 
-def table_kind(policy: Any, layout: Layout) -> TableKind | None:
-    """None for a policy that is no table of the right shape, or is a very large one."""
-    table, is_by_symbol = table_in(policy), isinstance(policy, BySymbol)
-    symbols = [layout.symbols] if is_by_symbol else []
-    shape = (*symbols, layout.horizon, layout.states, layout.actions)
-    if table is None or table.shape not in (shape, shape[:-1]) or np.prod(shape) > _MOST_CHOICES:
-        return None
-    return TableKind(table.ndim, is_by_symbol)
-
-
 class PythonRounds(Rounds):
-    """Its methods play a proposal, and more for as long as those are of the same kind.
+    def play(self, learner: Any, advice: str | None) -> None:
+        """The `advice` is for a learner whose policies are held by the count of all episodes."""
+        run, layout = self._run, self._run.models.layout
+        blind = layout.horizon, layout.states, layout.actions
+        self._kinds = {
+            (shape[:axes], is_by_symbol): TableKind(axes, is_by_symbol)
+            for is_by_symbol, shape in [(False, blind), (True, (layout.symbols, *blind))]
+            for axes in (len(shape) - 1, len(shape))
+            if np.prod(shape) <= _MOST_CHOICES
+        }
+        self._offered: Any = None  # the kind of table, or the counts of the menu
+        while run.played < run.episodes:
+            policy, count = learner.propose(), None
+            if isinstance(policy, tuple) and len(policy) == 2:
+                policy, count = policy[0], min(checked_count(policy[1]), run.episodes)
+            if self._knowledge and isinstance(policy, int | numbers.Real):
+                self._play_number(self._knowledge, policy, count)
+            else:
+                self._play_policy(policy, count)
+                if advice and count is None and not self._draws.were_made:
+                    note(advice)
 
-    They give the proposal that ended that, in a list, if one did.
-    """
+    def _play_number(self, knowledge: Any, number: Any, count: int | None) -> None:
+        if type(number) is not int or not 0 <= number < len(knowledge._models):
+            number = checked_number(number, len(knowledge.played))
+        if number >= len(knowledge._models):
+            before = self._run.played
+            self._play_alone(knowledge._policy(number), count, knowledge.played[number])
+            knowledge._played[number] += self._run.played - before
+            return
+        if self._offered is not knowledge._played:  # `add` may move the counts to a larger array
+            self._offer_menu(knowledge, with_added=False)
+            self._offered = knowledge._played
+        self._propose(number, count)
 
-    def play_numbers(
-        self, number: int, count: int | None, added: PolicyGraph | None, propose: Propose
-    ) -> list[Any]:
-        """An `added` policy is a menu of its own."""
-        knowledge: Any = self._knowledge
-        if self._world is None or self._link.played is not knowledge._played:
-            self._open_menu(knowledge, with_added=False)
-        world, link = self._world, self._link
-        plans, played = len(link.place_of), link.played
+    def _play_policy(self, policy: Any, count: int | None) -> None:
+        table = _table_in(policy)
+        kind = None if table is None else self._kinds.get((table.shape, type(policy) is BySymbol))
+        if kind is None:
+            return self._play_alone(policy, count, self._run.played)
+        if self._offered is not kind:
+            self._offered, self._table = kind, self._offer_table(kind)
+            self._state["high"] = self._table.size  # any part of it may change
+        self._table[...] = table
+        self._propose(0, count)
 
-        def number_of(given: Any) -> int:
-            # `add` may have moved the counts of the menu to a larger array.
-            is_plan = type(given) in _WHOLE and 0 <= given < plans and knowledge._played is played
-            return int(given) if is_plan and not added else -1
+    def _propose(self, number: int, count: int | None) -> None:
+        state = self._state
+        state["number"], state["is_waiting"], state["has_count"] = number, True, count is not None
+        if count:
+            state["count"] = count
+        self._go_on()
 
-        if added:
-            world = with_policy(world, added)._replace(values=np.empty(1))
-            own = link._replace(place_of=np.zeros(1, np.int32), played=played[number:])
-            link, number = own._replace(shared_plans=0), 0
-        return self._play(world, link, number, count, propose, number_of)
-
-    def play_tables(
-        self, kind: TableKind, policy: Any, count: int | None, propose: Propose
-    ) -> list[Any]:
-        if self._world is None:
-            self._open_table(kind, is_fixed=False)
-            self._state["high"] = self._link.table.size  # any part of it may have changed
-        known = self._link.table.reshape(self._shape)
-
-        def number_of(given: Any) -> int:
-            table = table_in(given)
-            if table is None or table.shape != known.shape:
-                return -1
-            if (type(given) is BySymbol) != kind.is_by_symbol:
-                return -1
-            known[...] = table
-            return 0
-
-        self._link.played[0] = self._run.played  # a table is held by the count of all episodes
-        return self._play(self._world, self._link, number_of(policy), count, propose, number_of)
-
-    def _play(
-        self, world: World, link: Link, number: int, count: int | None, propose: Propose,
-        number_of: Callable[[Any], int],
-    ) -> list[Any]:  # fmt: skip
-        state, episodes, unplayed = self._state, self._run.episodes, []
-
-        def ask() -> int:
-            breathe()
-            policy = given = propose()
-            if (
-                type(given) is tuple
-                and len(given) == 2
-                and type(given[1]) in _WHOLE
-                and given[1] > 0
-            ):
-                policy, state["count"], state["has_count"] = given[0], min(given[1], episodes), True
-            if (number := number_of(policy)) < 0:
-                unplayed.append(given)
-            return number
-
-        state["number"], state["is_waiting"], state["ask"] = number, True, id(ask)
-        state["count"], state["has_count"] = min(count or 0, episodes), bool(count)
-        self._enter(world, link)
-        return unplayed
+    def _play_alone(self, policy: Any, count: int | None, own: int) -> None:
+        """`own` is the count of episodes by which it is held."""
+        held = held_for.py_func(self._draws, self._batch, own, self._run.played)  # type: ignore[attr-defined]
+        self._world.play(policy, count or held)
+        self._offered = None

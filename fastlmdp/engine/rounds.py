@@ -1,0 +1,261 @@
+"""The rounds of every learner. This loop is compiled once, and holds no learner's code.
+
+    1  the learner proposes a number on its menu, and may say for how many episodes
+    2  the account is charged the regret of that whole round
+    3  its episodes are drawn, and added to the likelihoods
+    4  the learner observes them, if it wants to
+
+A compiled learner's methods are called by address. For all else the loop returns to world.py, with
+the reason. That enters it again, and it goes on where it was. It also returns now and then for no
+other reason than that compiled code cannot hear Ctrl-C.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..evidence.kinds import Kinds, finish_list, list_path, next_kind, take_offer
+from ..evidence.likelihoods import Likelihoods
+from ..evidence.ratios import find_ratios, still_holds
+from ..evidence.scores import Evidence, add_ratios, count_within, first_within, is_within, settle
+from ..kernels.calls import Method, call
+from ..kernels.jit import Floats, Records, Words, apart, inline, kernel, scalars, thin
+from ..kernels.tables import Layout
+from ..model.sampling import Sampler
+from ..model.walk import LISTED, Walk, begin_walk, next_trajectory
+from ..planning.evaluation import Frontier, evaluate_policy
+from .account import CONFIDENCE_SIZE, ESTIMATE, TRUTH_IN_SET, Account, charge, is_due, report
+from .rows import Rows, Writer, add_episodes, add_history
+from .turn import Menu
+
+# Why the loop returns. A learner's method adds reasons of its own by giving a negative number.
+GO_ON, FINISHED, PAUSED, CONTRADICTED, TO_PROPOSE, TO_OBSERVE, TO_REPORT, TO_JOURNAL = range(8)
+NOT_TOLD = -1
+_WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
+_WORK_PER_ROUND = _WORK_PER_DRAW = 50
+_WORK_PER_STEP = 20
+STATE = scalars(
+    learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 where it is in Python
+    is_drawing=np.bool_,  # the last round has episodes left to draw
+    journaled=np.int64,  # the policy that the journal was last told of
+)  # fmt: skip
+PROGRESS = scalars(leader=np.int64, episode=np.int64)
+
+
+class Rules(NamedTuple):
+    batch: float
+    discount: float
+    keeps_likelihoods: bool
+    shows_progress: bool  # a plug-in's knowledge has its `leader` and `episode`
+    describes: bool  # checkpoints show the confidence set
+    asks_learner: bool  # checkpoints show what only Python can ask it
+    looks_ahead: bool  # a checkpoint at a round's end shows the next proposal's diagnostics
+    keeps_journal: bool
+
+
+class Tables(NamedTuple):
+    state: Records
+    rules: Rules
+    proposal: Records
+    menu: Menu
+    likelihoods: Likelihoods
+    progress: Records
+    rows: Rows
+    # The learner sees none of the rest.
+    layout: Layout
+    sampler: Sampler
+    truth: int  # its place in the class, or -1
+    values: Floats  # of the menu's policies in the truth; NaN until first played
+    frontier: Frontier  # room to work out a value
+    walk: Walk
+    kinds: Kinds
+    writer: Writer
+    rng: Words
+    account: Account
+
+
+@Method
+def play_rounds(tables: Tables) -> int:
+    reason = GO_ON
+    while reason == GO_ON:
+        if _has_rows_to_observe(tables):
+            reason = _hand_over(tables)  # line 4
+        elif tables.state[0].is_drawing:
+            reason = _draw_episodes(tables)  # line 3
+        elif tables.proposal[0].is_waiting:
+            reason = _begin_round(tables)  # line 2
+        else:
+            reason = _ask_for_proposal(tables)  # line 1
+    return reason
+
+
+@inline
+def _ask_for_proposal(tables: Tables) -> int:
+    state, proposal = tables.state[0], tables.proposal[0]
+    reason = GO_ON if tables.rules.looks_ahead else _close_round(tables)
+    if reason != GO_ON:
+        return reason
+    if not state.propose:
+        return TO_PROPOSE
+    proposal.count = 0.0
+    proposal.number = call(state.propose, state.learner)
+    proposal.is_waiting = proposal.number >= 0
+    return GO_ON if proposal.is_waiting else proposal.number
+
+
+@thin
+def _begin_round(tables: Tables) -> int:
+    state, proposal, menu = tables.state[0], tables.proposal[0], tables.menu
+    reason = _close_round(tables) if tables.rules.looks_ahead else GO_ON
+    if reason != GO_ON:
+        return reason
+    number, account = proposal.number, tables.account
+    policy = menu.policy_of[number]
+    if proposal.is_rewritten or math.isnan(tables.values[policy]):
+        vectors, root = tables.sampler.vectors, int(np.int64(menu.roots[policy]))
+        tables.values[policy] = evaluate_policy(
+            tables.layout,
+            vectors,
+            menu.policies,
+            root,
+            tables.frontier,
+            tables.rules.discount,
+            None,
+        )
+        proposal.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
+        proposal.is_rewritten, state.journaled = False, NOT_TOLD
+    if tables.rules.keeps_journal and policy != state.journaled:
+        state.journaled = policy
+        return TO_JOURNAL
+    length = proposal.count or np.floor(1.0 + tables.rules.batch * menu.played[number])
+    count = int(min(length, float(account.checkpoints[-1] - account.counts[0].episode)))
+    charge(account, tables.values[policy], count)
+    menu.played[number] += count
+    if tables.rules.describes and menu.plans:
+        account.latest[ESTIMATE] = number
+    # A plan never changes, so a list of its kinds can be used again.
+    tables.walk.state[0].offers_roots = policy < menu.plans and not len(tables.rows.counts)
+    begin_walk(tables.walk, tables.sampler, menu.policies, menu.roots[policy], count)
+    proposal.is_waiting, state.is_drawing = False, True
+    # The checkpoints inside a round show what was known when it began.
+    return _report(tables, account.counts[0].episode - 1)
+
+
+@thin
+def _draw_episodes(tables: Tables) -> int:
+    proposal, rows, walked = tables.proposal[0], tables.rows, tables.walk.state[0]
+    while not _has_rows_to_observe(tables):
+        if proposal.work >= _WORK_BETWEEN_PAUSES:
+            proposal.work = 0
+            return PAUSED
+        count = _draw(tables)
+        if count == 0:
+            return _settle(tables)
+        if tables.rules.keeps_likelihoods and walked.is_evidence:
+            _add_evidence(tables, count)
+        if len(rows.side):
+            path, vectors = tables.walk.path, tables.sampler.vectors
+            add_episodes(rows, tables.writer, tables.layout, vectors, path, count)
+            proposal.work += _WORK_PER_STEP * len(path)
+        elif len(rows.histories) and walked.is_history:
+            add_history(rows, tables.walk.path, count)
+            proposal.work += _WORK_PER_STEP * len(tables.walk.path)
+    return GO_ON
+
+
+@thin
+def _draw(tables: Tables) -> int:
+    """Put the next trajectory in walk.path, and give its count, or 0 when none is left.
+
+    While the walk lists a subtree for kinds.py, the trajectory is only listed, and not drawn.
+    """
+    kinds, walk, rng = tables.kinds, tables.walk, tables.rng
+    while True:
+        count = next_kind(kinds, walk, rng)
+        if count == 0:
+            count = next_trajectory(walk, tables.layout, tables.sampler, tables.menu.policies, rng)
+        if count >= 0:
+            return count
+        if count == LISTED:
+            finish_list(kinds, walk)
+        else:
+            take_offer(kinds, walk)
+
+
+@thin
+def _add_evidence(tables: Tables, count: int) -> None:
+    """Add the evidence of the trajectory that `_draw` gave, or else list it."""
+    known, latest = tables.likelihoods, tables.kinds.state[0]
+    entry, work = latest.entry, _WORK_PER_DRAW
+    if not still_holds(known.cache, entry, latest.era):
+        entry, work = find_ratios(known.tables, known.class_index, known.cache, tables.walk.path)
+    if tables.walk.state[0].listing:
+        list_path(tables.kinds, tables.walk, known.cache, entry)
+    else:
+        work += add_ratios(known.evidence, known.cache, entry, count)
+    tables.proposal[0].work += work
+
+
+@thin
+def _settle(tables: Tables) -> int:
+    """Bring what is known up to date, once all episodes of a round are drawn."""
+    evidence, progress = tables.likelihoods.evidence, tables.progress[0]
+    tables.state[0].is_drawing = False
+    tables.proposal[0].work += _WORK_PER_ROUND + len(evidence.masses)
+    if tables.rules.keeps_likelihoods and not settle(evidence):
+        return CONTRADICTED
+    if tables.rules.shows_progress:
+        progress.leader = first_within(evidence, 0.0)
+        progress.episode = tables.account.counts[0].episode
+    return GO_ON
+
+
+@inline
+def _has_rows_to_observe(tables: Tables) -> bool:
+    """At a round's end, and whenever the next episode might not fit."""
+    filled = tables.rows.filled[0]
+    is_full = filled + tables.writer.contexts >= len(tables.rows.counts)
+    return filled > 0 and (is_full or not tables.state[0].is_drawing)
+
+
+@inline
+def _hand_over(tables: Tables) -> int:
+    state = tables.state[0]
+    if not state.observe:
+        return TO_OBSERVE
+    reason = call(state.observe, state.learner)
+    tables.rows.filled[0] = 0
+    return reason
+
+
+@inline
+def _close_round(tables: Tables) -> int:
+    episode = tables.account.counts[0].episode
+    reason = _report(tables, episode)
+    return FINISHED if reason == GO_ON and episode == tables.account.checkpoints[-1] else reason
+
+
+@inline
+def _report(tables: Tables, through: int) -> int:
+    """Give the diagnostics to the checkpoints up to that episode."""
+    if is_due(tables.account, through):
+        if tables.rules.asks_learner:
+            return TO_REPORT
+        _describe_and_report(tables, through)
+    return GO_ON
+
+
+@apart
+def _describe_and_report(tables: Tables, through: int) -> None:
+    if tables.rules.describes:
+        describe(tables.account, tables.likelihoods.evidence, tables.likelihoods.beta, tables.truth)
+    report(tables.account, through)
+
+
+@kernel
+def describe(account: Account, evidence: Evidence, beta: float, truth: int) -> None:
+    """The diagnostics of the confidence set. They cost a pass over the class."""
+    account.latest[CONFIDENCE_SIZE] = count_within(evidence, beta)
+    account.latest[TRUTH_IN_SET] = truth >= 0 and is_within(evidence, truth, beta)
+    account.counts[0].likeliest = first_within(evidence, 0.0)
