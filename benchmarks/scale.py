@@ -59,7 +59,7 @@ fl.run_sweep(dict(episodes=1000, seeds={}, instance=instance, learner=[learner])
 """
 TENFOLD = """
 import json, pathlib, sys, pyarrow as pa, pyarrow.compute as pc, pyarrow.parquet as pq
-from fastlmdp.results.parts import part_bytes
+from fastlmdp.result_folder.parts import part_bytes
 small, large = map(pathlib.Path, sys.argv[1:])
 (large / "runs").mkdir(parents=True)
 manifest = json.loads((small / "manifest.json").read_text())

@@ -1,3 +1,8 @@
+import os
+
+# The tests already use every core, so BLAS's own threads would only wait for each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,7 +22,6 @@ settings.load_profile("seeded")
 # These compile into caches of their own.
 FROM_NOTHING = (
     "test_install.py",
-    "test_a_forecast_leaves_out_compiling",
     "test_a_damaged_cache_is_compiled_again",
 )
 # `make check` leaves these out. Each is a part of a test's id.
@@ -36,7 +40,6 @@ SLOW = (
     "rates/test_figures.py",
     "sweep/test_faults.py",
     "sweep/test_results.py",
-    "test_every_flipped_bit",
     "test_batched_and_per_episode_runs_agree",
     "test_intervals_cover",
     "test_many_episodes_give_the_truths_likelihood",

@@ -9,6 +9,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
+from forking import forked
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -130,10 +131,13 @@ def write_spec(path, spec):
     return path
 
 
-def cli(*arguments, status=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
-    )
+def cli(*arguments, status=0, cwd=None, **options):
+    """A process that needs `options` of its own starts from nothing."""
+    if options:
+        command = [*COMMAND, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, **options)
+    else:
+        done = forked("fastlmdp", *arguments, cwd=cwd)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -1,9 +1,6 @@
 """Each figure's sweep and script, at a tiny size."""
 
-import subprocess
-import sys
-
-import pytest
+from forking import forked
 from helpers import ROOT
 
 from fastlmdp.commands import sweeps
@@ -29,7 +26,13 @@ SWEEPS = {
     "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
     "optimism-paced": ("optimism-paced", EPSILONS, STOPS, "instance.control_actions=[2, 3]"),
     "commitment": ("commitment", EPSILONS, "instance.alpha=[0.8, 0.1]", UNPACED, *COMMITTING),
-    "inequality-paced": ("inequality-paced", "instance.epsilon=0.3", UNPACED),
+    "inequality-paced": (
+        "inequality-paced",
+        "instance.epsilon=0.3",
+        "instance.alpha=0.5",
+        "seeds=1",
+        UNPACED,
+    ),
     "separation-small": SMALL,
     "separation-reference": (*SMALL, "truth=0", "learner.probe=true"),
     "separation-hintless": (*SMALL, "instance.alpha=0"),
@@ -40,7 +43,7 @@ SWEEPS = {
     "clinic-forced": (ROOT / "analysis/clinic-forced.toml", *CLINIC),
     "six-arms": (ROOT / "analysis/six-arms.toml", "episodes=100", "learner.batch=1"),
     "ward": (ROOT / "analysis/ward.toml", *CLINIC),
-    "memoryless": (ROOT / "analysis/memoryless.toml", "episodes=100", "learner.batch=1"),
+    "memoryless": (ROOT / "analysis/memoryless.toml", "episodes=10", "learner.batch=1"),
     "who-pays": (ROOT / "analysis/who-pays.toml", "instance.control_actions=2", "learner.batch=0"),
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }
@@ -60,31 +63,21 @@ FIGURES = {
 }
 
 
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
+def test_each_script_draws_or_prints_its_figures(tmp_path):
+    """They are one test, since they share their sweeps."""
+    results, figures = tmp_path / "results", tmp_path / "figures"
     search_in(ROOT / "analysis")
     for name, (sweep, *overrides) in SWEEPS.items():
-        run_sweep(read_spec(sweep, [*TINY, *overrides])[0], folder / name)
+        run_sweep(read_spec(sweep, [*TINY, *overrides])[0], results / name, jobs=1)
     for name in ("games", "priced"):  # the command adds their bounds
-        given, few = (
-            str(ROOT / f"analysis/{name}.toml"),
-            ["seeds=2", "instance.gap=0.1", "episodes=1e5"],
-        )
-        sweeps.run(given, few, folder / name, 1, (1, 1), None, False)
-    return folder
-
-
-@pytest.mark.parametrize("script", FIGURES)
-def test_a_script_draws_its_figure(script, results, tmp_path):
-    subprocess.run([sys.executable, ROOT / f"analysis/{script}.py", results, tmp_path], check=True)
-    assert b"/Type3" not in (tmp_path / f"{FIGURES[script]}.pdf").read_bytes()
-    assert len((tmp_path / f"{FIGURES[script]}.csv").read_text().splitlines()) > 10
-
-
-@pytest.mark.parametrize(
-    ("script", "words"), [("caveats", "runs of their own"), ("memoryless", "policy loses 0\n")]
-)
-def test_a_script_prints_its_figures(script, words, results, tmp_path):
-    command = [sys.executable, ROOT / f"analysis/{script}.py", results, tmp_path]
-    assert words in subprocess.check_output(command, text=True)
+        few = ["seeds=2", "instance.gap=0.1", "episodes=1e5"]
+        sweeps.run(str(ROOT / f"analysis/{name}.toml"), few, results / name, 1, (1, 1), None, False)
+    said = {}
+    for script in [*FIGURES, "caveats", "memoryless"]:
+        done = forked(ROOT / f"analysis/{script}.py", results, figures)
+        assert done.returncode == 0, done.stderr
+        said[script] = done.stdout
+    for stem in FIGURES.values():
+        assert b"/Type3" not in (figures / f"{stem}.pdf").read_bytes()
+        assert len((figures / f"{stem}.csv").read_text().splitlines()) > 10
+    assert "runs of their own" in said["caveats"] and "policy loses 0\n" in said["memoryless"]

@@ -2,14 +2,12 @@
 
 import doctest
 import inspect
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
+import shlex
 
 import pytest
-from helpers import ROOT
+from forking import forked
+from helpers import ROOT, cli
 
 import fastlmdp as fl
 from fastlmdp.families import FAMILIES
@@ -30,9 +28,13 @@ def run_examples(page, folder):
         elif language in ("python", "sh"):
             (script if language == "python" else commands).append(code)
     assert script or commands
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run([sys.executable, "-c", "\n".join(script)], cwd=folder, check=True)
-    subprocess.run(["sh", "-e", "-c", "\n".join(commands)], cwd=folder, env=env, check=True)
+    (folder / "examples.py").write_text("\n".join(script), "utf-8")
+    done = forked(folder / "examples.py", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    for line in "\n".join(commands).replace("\\\n", "").splitlines():
+        if words := shlex.split(line, comments=True):
+            assert words[0] == "fastlmdp"
+            cli(*words[1:], cwd=folder)
 
 
 @pytest.mark.parametrize(

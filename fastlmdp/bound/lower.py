@@ -12,10 +12,10 @@ from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass, as_class
 from ..planning.plans import class_plans
 from ..planning.settings import Planning
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
 from ..support.interrupt import breathe, watched
 from ..support.notes import Patience, duration, note, say
-from ..support.parameters import MOST_EPISODES, Switch, typed
+from ..support.parameters import MOST_EPISODES, Switch, typed, whole_number
 from .choosing import mean_model, references_of
 from .reference import Reference, Witness, is_one_policy_optimal
 

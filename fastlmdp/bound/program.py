@@ -1,6 +1,9 @@
-"""The bound's minimum over mixtures x of some policies, by tangent cuts (Kelley, 1960).
+"""Steps 1 to 6 of the proof, over the mixtures x of a few policies. __init__.py has the symbols.
 
-    least over x of max( Δ_0(x), max over groups g of b_g · q(p_g(x), K · KL_g(x)) )
+    step 5:  least over x of max( Δ_0(x), max over groups g of b_g · q(p_g(x), K · KL_g(x)) )
+
+A *group* is some models that the proof treats as one, and group 0 is the reference. The minimum is
+found by tangent cuts (Kelley, 1960).
 
 Each cut is a linear function of x that lies below one group's term. With a few cuts the problem is
 a matrix game, and the opponent's weights on the cuts are what prove a bound. Any weights prove one,
@@ -20,7 +23,8 @@ from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
 _MOST_CUTS, _MOST_ROUNDS, _CUTS_AT_ONCE = 160, 60, 8
 _CLOSE = 1.002
 _CANCELLED = 1e-11  # an entry that falls to this share of its size in one step is 0
-_FLOOR, _REFERENCE, FIRST_CUT = 0, 1, 2  # the rows of a game
+# The rows of a game: a constant that keeps its value positive, Δ_0, and then the cuts.
+_FLOOR, REFERENCE_ROW, FIRST_CUT = 0, 1, 2
 # A cut is on_gap · (Δ_g - s · Δ_0) - on_divergence · K · KL_g + constant.
 _CUT = scalars(group=np.int64, on_gap=np.float64, on_divergence=np.float64, constant=np.float64)
 _STATE = scalars(cuts=np.int64, upper=np.float64, reference_regret=np.float64)
@@ -34,6 +38,14 @@ class Program(NamedTuple):
     state: Records  # upper: the value of the best mixture found
     cuts: Records
     weights: Floats  # on the rows of the last game
+
+
+class _Terms(NamedTuple):
+    """Of one mixture x, with an entry for each group."""
+
+    p: Floats  # step 2
+    budgets: Floats  # step 3: B
+    regrets: Floats  # step 4, for one episode: b · q(p, B)
 
 
 def new_program(s: float, caps: Floats) -> Program:
@@ -52,13 +64,16 @@ def solve(
     """
     table = np.empty((FIRST_CUT + _MOST_CUTS + 1, len(gaps) + 1))
     labels, mixture = np.empty(sum(table.shape), np.int64), np.empty(len(gaps))
-    means = np.empty((3, len(program.caps)))
-    return _solve(program, gaps, divergences, float(episodes), floor, table, labels, mixture, means)
+    terms = _Terms(*np.empty((3, len(program.caps))))
+    return _solve(program, gaps, divergences, float(episodes), floor, table, labels, mixture, terms)
 
 
 @inline
 def least_mean(p: float, budget: float) -> tuple[float, float]:
-    """The least q with kl(p, q) ≤ `budget`, and u = logit p - logit q, by Newton's method in u."""
+    """Step 4's q(p, B), the least q with kl(p, q) ≤ B, and step 6's best u = logit p - logit q.
+
+    Newton's method solves kl = log(1 + (1 - p) · (exp(u) - 1)) - (1 - p) · u = B for u.
+    """
     rest = max(1.0 - p, 1e-9)
     p, budget = 1.0 - rest, max(budget, 1e-10 * p * rest)
     u = (budget - math.log(rest)) / p if p > 0.0 else math.inf  # above the root
@@ -135,52 +150,83 @@ def _keep_used_cuts(program: Program) -> None:
     state.cuts = kept
 
 
+@inline
+def _fill_game(
+    program: Program, gaps: Floats, divergences: Floats, episodes: float, floor: float,
+    table: Floats,
+) -> None:  # fmt: skip
+    """A column for each policy. A cut is linear in x, so a mixture gets the mean of its columns."""
+    for policy in range(len(gaps)):
+        table[_FLOOR, policy], table[REFERENCE_ROW, policy] = floor, gaps[policy, 0]  # step 1
+        for row in range(program.state[0].cuts):
+            cut = program.cuts[row]
+            table[FIRST_CUT + row, policy] = (
+                cut.on_gap * (gaps[policy, cut.group] - program.s * gaps[policy, 0])
+                - cut.on_divergence * episodes * divergences[policy, cut.group]
+                + cut.constant
+            )
+
+
+@inline
+def _evaluate(
+    program: Program, gaps: Floats, divergences: Floats, episodes: float, mixture: Floats,
+    terms: _Terms,
+) -> None:  # fmt: skip
+    """Steps 1 to 5 for one mixture, without cuts. Its value becomes the program's `upper`."""
+    (p, budgets, regrets), state, caps = terms, program.state[0], program.caps
+    p[:], budgets[:], regrets[:] = 0.0, 0.0, 0.0
+    for policy in range(len(gaps)):
+        for group in range(len(caps) if mixture[policy] else 0):
+            p[group] += mixture[policy] * gaps[policy, group]  # Δ_g(x), for now
+            budgets[group] += mixture[policy] * episodes * divergences[policy, group]  # step 3
+    state.upper = state.reference_regret = p[0]  # step 1
+    for group in range(1, len(caps)):
+        if caps[group]:
+            p[group] = (p[group] - program.s * state.reference_regret) / caps[group]  # step 2
+            regrets[group] = caps[group] * least_mean(p[group], budgets[group])[0]  # step 4
+            state.upper = max(state.upper, regrets[group])  # step 5
+
+
+@inline
+def _add_cut(program: Program, group: int, p: float, budget: float) -> None:
+    """Step 6: the tangent of b · q at this p and B.
+
+    For any u, q ≥ (exp(z) - 1) / (exp(u) - 1) with z = p·u - B, and at the best u they are equal.
+    That function of z lies above its tangent q + slope · (z' - z), where z' = p'·u - B'.
+    """
+    q, u = least_mean(p, budget)
+    slope, z = q + 1.0 / math.expm1(u), math.log1p(q * math.expm1(u))
+    state, cap = program.state[0], program.caps[group]
+    cut = program.cuts[state.cuts]
+    cut.group, cut.on_gap, cut.on_divergence = group, slope * u, slope * cap  # b · p' = Δ_g - s·Δ_0
+    cut.constant = (q - slope * z) * cap
+    state.cuts += 1
+
+
 @kernel
 def _solve(
     program: Program, gaps: Floats, divergences: Floats, episodes: float, floor: float,
-    table: Floats, labels: Longs, mixture: Floats, means: Floats,
+    table: Floats, labels: Longs, mixture: Floats, terms: _Terms,
 ) -> float:  # fmt: skip
-    s, caps, states, cuts, weights = program
-    state, (policies, groups) = states[0], gaps.shape
-    terms, shares, budgets = means[0], means[1], means[2]
+    """The game's value is below step 5's minimum, and `upper` is above it. Cuts close the gap."""
+    state, regrets = program.state[0], terms.regrets
     _keep_used_cuts(program)
     for turn in range(_MOST_ROUNDS):
-        for policy in range(policies):
-            table[_FLOOR, policy], table[_REFERENCE, policy] = floor, gaps[policy, 0]
-            for row in range(state.cuts):
-                cut = cuts[row]
-                table[FIRST_CUT + row, policy] = (
-                    cut.on_gap * (gaps[policy, cut.group] - s * gaps[policy, 0])
-                    - cut.on_divergence * episodes * divergences[policy, cut.group]
-                    + cut.constant
-                )
-        value = solve_game(table, FIRST_CUT + state.cuts, policies, labels, mixture, weights)
-        means[:] = 0.0
-        for policy in range(policies):
-            for group in range(groups if mixture[policy] else 0):
-                shares[group] += mixture[policy] * gaps[policy, group]
-                budgets[group] += mixture[policy] * episodes * divergences[policy, group]
-        state.upper = state.reference_regret = shares[0]
-        for group in range(1, groups):
-            if caps[group]:
-                shares[group] = (shares[group] - s * shares[0]) / caps[group]
-                terms[group] = caps[group] * least_mean(shares[group], budgets[group])[0]
-                state.upper = max(state.upper, terms[group])
+        _fill_game(program, gaps, divergences, episodes, floor, table)
+        value = solve_game(
+            table, FIRST_CUT + state.cuts, len(gaps), labels, mixture, program.weights
+        )
+        _evaluate(program, gaps, divergences, episodes, mixture, terms)
         if state.upper <= _CLOSE * value or turn == _MOST_ROUNDS - 1:
             break
         if state.cuts + _CUTS_AT_ONCE > _MOST_CUTS:
             _keep_used_cuts(program)
-        for _ in range(_CUTS_AT_ONCE):  # for the groups whose terms are highest
+        for _ in range(_CUTS_AT_ONCE):  # for the groups whose regrets are highest
             worst = 0
-            for group in range(groups):
-                worst = group if terms[group] > terms[worst] else worst
-            if not terms[worst] > _CLOSE * value:
+            for group in range(len(regrets)):
+                worst = group if regrets[group] > regrets[worst] else worst
+            if not regrets[worst] > _CLOSE * value:
                 break
-            # q(p, B) ≥ (exp(p·u - B) - 1) / (exp(u) - 1), whose tangent at p·u - B = z is linear.
-            q, u = least_mean(shares[worst], budgets[worst])
-            slope, z = q + 1.0 / math.expm1(u), math.log1p(q * math.expm1(u))
-            cut, terms[worst] = cuts[state.cuts], 0.0
-            cut.group, cut.on_gap, cut.on_divergence = worst, slope * u, slope * caps[worst]
-            cut.constant = (q - slope * z) * caps[worst]
-            state.cuts += 1
+            _add_cut(program, worst, terms.p[worst], terms.budgets[worst])
+            regrets[worst] = 0.0
     return state.upper

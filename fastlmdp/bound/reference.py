@@ -1,4 +1,7 @@
-"""The bound from one reference model: its groups, each b, and the search for the best mixture.
+"""The bound from one reference model: each b of step 2, and step 7. __init__.py has the symbols.
+
+Models that are about equally far from the reference, and have about the same b, form a *group*. The
+proof allows any grouping, with the largest b and the means of Δ and KL.
 
 The policies of the mixture are found one by one (column generation). The program's weights give
 each history a score, and one backward pass finds the policy that they favour most. That policy's
@@ -15,7 +18,7 @@ from ..kernels.tables import PRIOR, ClassTables
 from ..model.model_class import ModelClass
 from ..planning.settings import Planning
 from ..planning.whole_class import plan_all
-from .program import FIRST_CUT, Program, new_program, solve
+from .program import FIRST_CUT, REFERENCE_ROW, Program, new_program, solve
 
 # Two arms want s = 0, a costly query s = 1, and the paper's family a little more.
 S_VALUES = (0.0, 1.0, 1.02, 1.1, 1.5, 3.0, 10.0)
@@ -50,22 +53,14 @@ class Reference:
         if index is None:
             index, values = len(values), np.append(values, 0.0)
         self._place = index
-        others = np.delete(np.arange(len(models), dtype=np.int32), index)
-        is_other = np.arange(len(models)) > 0
-        first = HistoryTree(
-            models, np.append(np.int32(index), others), is_other.astype(np.int32), False
-        )
-        totals = first.totals[1:]
-        self.infinite = int(np.isinf(totals).sum())  # models that rule out an episode of this one
-        others, totals = others[np.isfinite(totals)], totals[np.isfinite(totals)]
-        require_small(models, len(others), len(np.unique(_rounded(totals))), informed)
+        others, distances = self._comparable(models)
+        require_small(models, len(others), len(np.unique(_rounded(distances))), informed)
         caps = self._caps(models, others, values, informed, planning)
-        kept = caps[0] > 0
-        keys = _rounded(np.vstack([totals, caps]).T[kept])
-        group_of = np.append(0, 1 + np.unique(keys, axis=0, return_inverse=True)[1]).astype(
-            np.int32
-        )
-        self._members, self._group_of = np.append(np.int32(index), others[kept]), group_of
+        kept = caps[0] > 0  # the proof needs b > 0, and the least s has the largest b
+        keys = _rounded(np.vstack([distances, caps]).T[kept])
+        group_of = np.append(0, 1 + np.unique(keys, axis=0, return_inverse=True)[1])
+        self._group_of = group_of = group_of.astype(np.int32)
+        self._members = np.append(np.int32(index), others[kept])
         self._tree = HistoryTree(models, self._members, group_of, informed, planning.discount)
         self._optima = np.bincount(group_of, values[self._members]) / np.bincount(group_of)
         largest = np.zeros((self._tree.groups, len(S_VALUES)))
@@ -77,21 +72,32 @@ class Reference:
             for s, own, new in zip(S_VALUES, largest.T, is_new, strict=True)
             if new and own.any()
         ]
+        # (policies, groups): Δ and KL of the policies so far. The first is the reference's best.
         self._gaps = self._divergences = np.empty((0, self._tree.groups))
         self._add(*self._best_policy(np.eye(1, self._tree.groups)[0], np.zeros(self._tree.groups)))
+
+    def _comparable(self, models: ModelClass) -> tuple[Ints, Floats]:
+        """The other models with a finite KL, and that KL summed over all histories."""
+        others = np.delete(np.arange(len(models), dtype=np.int32), self._place)
+        members, group_of = np.append(np.int32(self._place), others), np.ones(len(models), np.int32)
+        group_of[0] = 0
+        distances = HistoryTree(models, members, group_of, informed=False).totals[1:]
+        self.infinite = int(np.isinf(distances).sum())  # they rule out an episode of the reference
+        return others[np.isfinite(distances)], distances[np.isfinite(distances)]
 
     def _caps(
         self, models: ModelClass, others: Ints, values: Floats, informed: bool, planning: Planning
     ) -> Floats:
-        """b = max over π of Δ_i(π) - s · Δ_0(π), as (values of s, models); 0 where it is ≤ 0."""
+        """Step 2's b = max over π of Δ_i(π) - s · Δ_0(π), as (values of s, models); 0 if it is ≤ 0.
+
+        That is V*_i - s · V*_0 + max over π of (s · V_0(π) - V_i(π)). The planner finds the last.
+        """
 
         def at(s: float, chosen: Ints) -> Floats:
             tables = _opposed(models, self._place, chosen, s)
             best = plan_all(models.layout, tables, [informed], planning)[2] * (1 + s)
-            caps, doubt = (
-                values[chosen] - s * values[self._place] + best,
-                _TIED * self._scale * (1 + s),
-            )
+            caps = values[chosen] - s * values[self._place] + best
+            doubt = _TIED * self._scale * (1 + s)  # a larger b is safe
             return np.where(caps > doubt, caps + doubt, 0.0)
 
         caps = np.tile(lowest := at(S_VALUES[-1], others), (len(S_VALUES), 1))
@@ -120,27 +126,26 @@ class Reference:
         for _ in range(_MOST_PASSES):
             floor = max(best.bound, 1e-9 * program.caps.max()) / episodes
             upper = solve(program, self._gaps, self._divergences, episodes, floor)
-            cuts, weights = (
-                program.cuts[: state["cuts"]],
-                program.weights[1 : FIRST_CUT + state["cuts"]],
-            )
+            cuts = program.cuts[: state["cuts"]]
+            weights = program.weights[REFERENCE_ROW : FIRST_CUT + len(cuts)]
             if not (upper > _CLOSE * floor and weights.sum() > 0):
                 break
-            on_reference, *_ = weights = weights / weights.sum()
-            on_gaps = _by_group(cuts, weights[1:], "on_gap", groups)
-            on_gaps[0] = on_reference - program.s * on_gaps.sum()
-            on_divergences = _by_group(cuts, weights[1:], "on_divergence", groups) * episodes
-            gaps, divergences = self._best_policy(on_gaps, on_divergences)
+            # Step 7. The weighted mean is on_gaps · Δ - on_divergences · KL + a constant.
+            on_reference, on_cuts = np.split(weights / weights.sum(), [1])
+            on_gaps = _by_group(cuts, on_cuts, "on_gap", groups)
+            on_gaps[0] = on_reference.item() - program.s * on_gaps.sum()
+            on_divergences = _by_group(cuts, on_cuts, "on_divergence", groups) * episodes
+            gaps, divergences = self._best_policy(on_gaps, on_divergences)  # the backward pass
             score = on_gaps @ gaps - on_divergences @ divergences
             known = (self._gaps @ on_gaps - self._divergences @ on_divergences).min()
             rounding = _ROUNDING * self._scale * np.abs(on_gaps).sum()
-            bound = float(score + weights[1:] @ cuts["constant"] - rounding) * episodes
+            bound = float(score + on_cuts @ cuts["constant"] - rounding) * episodes
             if bound > best.bound:
                 binding = self._members[(on_divergences > 0)[self._group_of]].tolist()
                 regret = float(state["reference_regret"]) * episodes
                 best = Witness(bound, self.index, program.s, binding, regret)
             if upper * episodes <= _CLOSE * best.bound or score >= known - rounding:
-                break
+                break  # no policy would lower the program's value by much
             self._add(gaps, divergences)
         return best
 

@@ -12,9 +12,9 @@ from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
 from ..rates.question import Question
 from ..rates.sources import load
-from ..results.bound_files import SUPERSEDED
-from ..results.parts import run_starts
-from ..results.reading import episode_counts, mixed_versions, open_results, part_paths
+from ..result_folder.bound_files import SUPERSEDED
+from ..result_folder.parts import run_starts
+from ..result_folder.reading import episode_counts, mixed_versions, open_results, part_paths
 from ..support.notes import say
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..engine.account import checkpoints
 from ..families import FAMILIES
 from ..learners import LEARNERS, find_learner
-from ..results.bound_files import set_bounds_aside
-from ..results.columns import TOTAL
-from ..results.reading import IdSet, episode_counts, stored_results
-from ..results.superseded import Review
+from ..result_folder.bound_files import set_bounds_aside
+from ..result_folder.columns import TOTAL
+from ..result_folder.reading import IdSet, episode_counts, stored_results
+from ..result_folder.superseded import Review
 from ..specs.files import shipped_sweeps
 from ..specs.grids import Grid
 from ..specs.runs import count_missing, give_advice, label, learner_settings, require_memory

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..kernels.formulas import compiled_gap
 from ..kernels.jit import Floats, Longs, Records, inline, kernel, scalars
-from ..results.columns import MEASURES, PER_DECADE, measure_index
+from ..result_folder.columns import MEASURES, PER_DECADE, measure_index
 from .truth import Truth
 
 REGRET, BLIND_REGRET = measure_index("regret"), measure_index("blind_regret")

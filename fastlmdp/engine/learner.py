@@ -8,7 +8,7 @@ from typing import Any
 from ..fitting.refitting import bytes_to_keep, require_memory_for
 from ..kernels.jit import Floats
 from ..planning.settings import Planning
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.errors import InputError
 from ..support.parameters import Parameters
 from .pace import Pace, Settings

@@ -9,7 +9,7 @@ from ..kernels.jit import Ints, Words
 from ..model.lmdp import LMDP
 from ..model.policy import Policy
 from ..planning.plans import ClassPlans, class_plans, plan_under
-from ..results.columns import PER_DECADE
+from ..result_folder.columns import PER_DECADE
 from ..support.errors import InputError
 from ..support.interrupt import breathe
 from .account import Account, checkpoints, episodes_played, new_account

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..kernels.jit import Floats, Longs
-from ..results.columns import checkpoint_columns
+from ..result_folder.columns import checkpoint_columns
 from ..support.arrow import from_numbers
 
 

@@ -27,7 +27,7 @@ from ..model.policy import GraphPolicy, Policy, as_policy
 from ..model.walk import new_walk, undrawn
 from ..planning.evaluation import new_frontier
 from ..planning.plans import member_plan
-from ..results.columns import MEASURES
+from ..result_folder.columns import MEASURES
 from ..support.errors import InputError
 from ..support.interrupt import breathe
 from ..support.notes import note

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..kernels.jit import Ints, inline, kernel
+from ..kernels.jit import Ints, kernel
 from ..kernels.tables import ClassTables
 from ..model.model_class import ModelClass
 from .class_index import indexed
@@ -25,17 +25,6 @@ def no_likelihoods(
     """Before the first of K `episodes`. `order` lists the models, most preferred first."""
     index, beta = indexed(models), math.log(episodes * len(models) / delta)
     return Likelihoods(models.tables, index.index, index.ratios, new_evidence(order), beta)
-
-
-@inline
-def first_in_confidence_set(likelihoods: Likelihoods) -> int:
-    """The most preferred model of eq. 6's set."""
-    return first_within(likelihoods.evidence, likelihoods.beta)
-
-
-@inline
-def likeliest(likelihoods: Likelihoods) -> int:
-    return first_within(likelihoods.evidence, 0.0)
 
 
 @kernel

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..results.traits import LOWER_BOUND, STYLE_BY_NAME
+from ..result_folder.traits import LOWER_BOUND, STYLE_BY_NAME
 
 # Okabe and Ito's colours, then four of Tol's. Markers and dashes tell the lines apart in grey.
 _COLOURS = [

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from ..rates.data import METRICS, Data
 from ..rates.fit import Fit
 from ..rates.labels import Namer, literal
-from ..results.traits import LOWER_BOUND
+from ..result_folder.traits import LOWER_BOUND
 from ..support.choices import LOG, checked_rates
 from .finish import power_of_ten
 from .guides import Line, place_guide
@@ -106,7 +106,9 @@ class _Drawing:
             figure.footnote = _BOUND_NOTE
         x = self._drawn.name(self._against or "episode", self._against or "episodes K")
         if len(panels) == 1:
-            figure.axes[0].set(xlabel=x + " (shaded: fit window)" * shaded, ylabel=self._y_label())
+            figure.axes[0].set(
+                xlabel=x + (" (shaded: fit window)" if shaded else ""), ylabel=self._y_label()
+            )
             return
         _make_room_for_keys(figure, panels)
         figure.figure.supylabel(self._y_label(), size=8, multialignment="center")
@@ -144,7 +146,7 @@ class _Drawing:
         ]
         if self._against and fits[0]["holds_tuning"]:
             over = [re.sub("^best over (.*)", r"\1 held", one) for one in over]
-        return "\n".join(lines + [", ".join(over)] * bool(over))
+        return "\n".join(lines + ([", ".join(over)] if over else []))
 
     def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
         slopes = []
@@ -166,11 +168,11 @@ class _Drawing:
                     margin = np.abs(parts[1] * np.log(parts[3] / parts[1]))
                 parts[2:] = parts[1] - margin, parts[1] + margin
             slope = "" if self._against else self._slope_text(fit, alone)
-            suffix = f": {slope}" * bool(slope and alone)
+            suffix = f": {slope}" if slope and alone else ""
             whole = self._plain.curve(fit["learner"], fit["parameters"], metric)
             line = figure._draw(place, (name if alone else whole) + suffix, parts, style)
             figure._handles.setdefault(text + suffix, line)
-            slopes += [(line, slope)] * bool(slope and not alone)
+            slopes += [(line, slope)] if slope and not alone else []
         if slopes:
             figure.axes[place].legend(
                 *zip(*slopes, strict=True),
@@ -189,7 +191,7 @@ class _Drawing:
             return ""
         doubted = self._notes and fit["verdict"] == "inconclusive"
         doubt = " (inconclusive)" if alone else " ?"
-        return f"{fit['exponent']:.3f}".replace("-", "−") + doubt * doubted
+        return f"{fit['exponent']:.3f}".replace("-", "−") + (doubt if doubted else "")
 
     def _draw_guides(self, figure: PaperFigure, place: int, fits: Sequence[Fit]) -> None:
         fitted = [fit for fit in fits if fit["exponent"] is not None]

@@ -50,4 +50,4 @@ def _largest(
         curves[:, order[cut:]].sum(axis=1),
         order[cut:],
     )
-    return found + [rest] * (len(order) > cut)
+    return found + ([rest] if len(order) > cut else [])

@@ -25,8 +25,8 @@ from numpy.typing import ArrayLike
 
 from ..rates.labels import literal
 from ..support.choices import MATHEMATICS
-from ..support.errors import whole_number
 from ..support.notes import note
+from ..support.parameters import whole_number
 from ..support.storage import replacing
 from .finish import label_decades, legible, mark_off_scale, uncover
 from .looks import Looks, learner_in

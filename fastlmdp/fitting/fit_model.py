@@ -27,9 +27,9 @@ from ..model.episodes import Episodes
 from ..model.layout import require_room, start_factors
 from ..model.lmdp import LMDP, MOST_STEPS, require_model
 from ..model.paths import require_episodes
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
 from ..support.notes import Patience, note, say
-from ..support.parameters import NonNegative, typed
+from ..support.parameters import NonNegative, typed, whole_number
 from .blank import require_learnable_rewards
 from .em import Fit, Problem, climb, normalised, row_likelihoods
 from .outline import Outline

@@ -142,7 +142,7 @@ class Outline:
         names, logged = self._names, self._is_logged.reshape(self._shape[:2])
         unlogged = [
             f"action {names['action'][action]!r}"
-            + f" in state {names['state'][state]!r}" * (len(logged) > 1)
+            + (f" in state {names['state'][state]!r}" if len(logged) > 1 else "")
             for state, action in np.argwhere(~logged & logged.any(axis=1, keepdims=True))
         ]
         stepless = [names["state"][state] for state in np.flatnonzero(~logged.any(axis=1))]
@@ -158,7 +158,7 @@ class Outline:
                 more = len(cases) - _NAMED_IN_A_NOTE
                 note(
                     f"{rule}: {', '.join(cases[:_NAMED_IN_A_NOTE])}"
-                    + f" and {more:,} more" * (more > 0)
+                    + (f" and {more:,} more" if more > 0 else "")
                 )
 
 

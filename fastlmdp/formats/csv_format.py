@@ -108,7 +108,7 @@ def parse_multi_model(name: str, data: bytes) -> MultiModel:
     if (wrong := (~explained_by_rounding(sums, errors) & (sums > 0))[triple]).any():
         row = int(np.argmax(wrong))
         several = not more and bool(sums[triple[row]] > 1.5)
-        hint = ". The file has no idoutcome column, so it is read as one context" * several
+        hint = ". The file has no idoutcome column, so it is read as one context" if several else ""
         raise InputError(
             f"{name}, line {table.lines[row]}: the probabilities of {rows.place(triple[row])} "
             f"sum to {sums[triple[row]]:.9g}, not 1{hint}"

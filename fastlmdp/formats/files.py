@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
-from ..support.errors import InputError, errors_in, whole_number
+from ..support.errors import InputError, errors_in
+from ..support.parameters import whole_number
 from ..support.storage import read_bytes, unpacked_name
 from .csv_format import (
     MultiModel,

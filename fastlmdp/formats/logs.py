@@ -239,7 +239,7 @@ class _Log:
         actions[owner[steps], step[steps]] = self._labels("action").codes[steps]
         if ends.any():
             table[owner[ends & steps], step[ends & steps] + 1] = len(states.values)
-            names["state"] = [*states.values, TERMINAL + "_" * (TERMINAL in states.values)]
+            names["state"] = [*states.values, TERMINAL + ("_" if TERMINAL in states.values else "")]
         payoffs = NO_PAYOFFS
         if "reward" in self._columns and steps.any():
             payoffs, observations[owner[steps], step[steps]] = distinct_rewards(

@@ -13,7 +13,8 @@ from ..model.checks import numbers, refuse_entries
 from ..model.labels import ROLES, Names
 from ..model.layout import require_room
 from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
-from ..support.errors import InputError, errors_in, whole_number
+from ..support.errors import InputError, errors_in
+from ..support.parameters import whole_number
 from ..support.storage import replacing
 from .rounding import explained_by_rounding, normalised, printing_errors, rounding_divisors
 

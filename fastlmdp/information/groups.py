@@ -34,7 +34,7 @@ class Grouper:
 
     def __init__(self, models: ModelClass, automaton: Automaton) -> None:
         self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
-        self._variants, self.counts = models.derived.get("narrow", lambda: _narrow(models.tables))
+        self._variants, self.counts = _narrow(models)
         self._seen = np.zeros(len(automaton.first), np.bool_)
         self._queue = np.empty(len(automaton.first), np.int32)
         room = max(len(models), 256)
@@ -43,15 +43,20 @@ class Grouper:
         self._posterior: Posterior | None = None
         self._known: dict[bytes, Groups] = {}  # under that posterior, by the columns in use
 
-    def groups(self, root: int, posterior: Posterior) -> Groups:
+    def columns_of(self, root: int) -> Longs:
+        """The columns of the class's tables on which the policy's episodes and rewards depend."""
         used = np.zeros(len(self.counts), np.bool_)
-        mark_columns(
+        _mark_columns(
             self._layout, self._tables, self._automaton, root, self._seen, self._queue, used
         )
+        return np.flatnonzero(used)
+
+    def groups(self, root: int, posterior: Posterior) -> Groups:
+        columns = self.columns_of(root)
         if posterior is not self._posterior:
             self._posterior, self._known = posterior, {}
-        if (key := used.tobytes()) not in self._known:
-            self._known[key] = self._by_columns(np.flatnonzero(used), posterior)
+        if (key := columns.tobytes()) not in self._known:
+            self._known[key] = self._by_columns(columns, posterior)
         return self._known[key]
 
     def _by_columns(self, columns: Longs, posterior: Posterior) -> Groups:
@@ -69,18 +74,30 @@ class Grouper:
         )
 
 
-def _narrow(tables: ClassTables) -> tuple[Any, Longs]:
+def grouped(models: ModelClass, columns: Longs) -> tuple[Longs, Longs]:
+    """One model of each group that agrees on these columns, and each model's group."""
+    variants, counts = _narrow(models)
+    keys, bins = np.empty(len(models), np.int32), np.empty(4 * max(len(models), 256), np.int32)
+    _fill_keys(variants, columns, counts[columns], keys, bins)
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _narrow(models: ModelClass) -> tuple[Any, Longs]:
     """The variants as bytes, if they fit, and how many each column has."""
-    counts = tables.variants.max(axis=1).astype(np.int64) + 1
-    return tables.variants.astype(np.uint8) if counts.max() <= 256 else tables.variants, counts
+
+    def build() -> tuple[Any, Longs]:
+        variants = models.tables.variants
+        counts = variants.max(axis=1).astype(np.int64) + 1
+        return variants.astype(np.uint8) if counts.max() <= 256 else variants, counts
+
+    return models.derived.get("narrow", build)
 
 
 @kernel
-def mark_columns(
+def _mark_columns(
     layout: Layout, tables: ClassTables, policy: Automaton, root: int,
     seen: Flags, queue: Ints, used: Flags,
 ) -> None:  # fmt: skip
-    """Mark the columns of the class's tables on which the policy's episodes and rewards depend."""
     for factor in range(PRIOR, FIRST_SYMBOL + layout.symbols):
         used[tables.column[factor]] = True
     queue[0], seen[root], done, end = root, True, 0, 1
@@ -113,7 +130,7 @@ def _renumber(keys: Ints, bins: Ints, size: int) -> int:
     return distinct
 
 
-@inline
+@kernel
 def _fill_keys(variants: Any, columns: Longs, counts: Longs, keys: Ints, bins: Ints) -> int:
     """A model's key has its variant in each column as a digit. Gives a bound on the keys."""
     keys[:], size, done = 0, 1, 0

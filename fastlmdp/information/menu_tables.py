@@ -18,7 +18,7 @@ from ..planning.evaluation import Frontier, new_frontier, policy_value
 from ..support.errors import TooLargeError
 from ..support.interrupt import breathe
 from ..theory.divergence import Pair, new_pair, walk_pair
-from .groups import mark_columns
+from .groups import Grouper, grouped
 
 _MOST_STEPS = 30_000_000_000  # of one table, which then takes minutes
 _STEPS_PER_CALL = 30_000_000
@@ -90,14 +90,10 @@ def _branches(
         for symbol in symbols
     }
     pairs = [(symbol, root) for symbol in symbols for root in np.unique(under[symbol]).tolist()]
-    seen, queue = np.zeros(len(automaton.first), np.bool_), np.empty_like(automaton.first)
+    grouper = Grouper(models, automaton)
     for symbol, root in pairs:
         breathe()
-        used = np.zeros(len(variants), np.bool_)
-        mark_columns(layout, models.tables, automaton, root, seen, queue, used)
-        used[0] = True  # so that a key is never empty
-        keys = np.ascontiguousarray(variants[used].T).view(f"V{4 * used.sum()}").ravel()
-        _, chosen, group_of = np.unique(keys, return_index=True, return_inverse=True)
+        chosen, group_of = grouped(models, grouper.columns_of(root))
         require_room("The models of this table", len(chosen) * len(base) * pool.shape[1], _ADVICE)
         vectors = pool.take(base + variants[:, chosen][column].T, axis=0)
         if given is not None:

@@ -9,14 +9,13 @@ from ..kernels.jit import Flags, Ints, Longs
 from ..kernels.tables import FIRST_STEP_CELL, PRIOR
 from ..model.layout import factor_cells, factors_of, start_factors, step_factors
 from ..model.model_class import ModelClass
+from .groups import grouped
 
 _HUGE = 1e150
 
 
 class Outlook(NamedTuple):
-    row_of: (
-        Ints  # (1 + S * A,): a row of `kinds` for all before the first step, and for each (s, a)
-    )
+    row_of: Ints  # (1 + S * A,): a row of `kinds` for the start, and for each (s, a)
     kinds: Ints  # (rows, models): models of one kind agree on that cell
     counts: Longs  # (rows,): of the kinds
     is_over: Flags  # (S,): from there on no model differs from another, or pays
@@ -74,15 +73,12 @@ def _outlook(models: ModelClass) -> Outlook:
 
 
 def _kinds_by_cell(models: ModelClass) -> tuple[Ints, Ints]:
-    layout, (_, _, column, variants) = models.layout, models.tables
+    layout, column = models.layout, models.tables.column
     cells = [column[PRIOR : step_factors(layout).start]] + [
         np.append(column[factors_of(layout, FIRST_STEP_CELL + pair)], reward)
         for pair, reward in enumerate(column[len(layout.target) :])
     ]
     rows = dict[frozenset[int], int]()
     row_of = [rows.setdefault(frozenset(own.tolist()), len(rows)) for own in cells]
-    kinds = np.zeros((len(rows), len(models)), np.int32)
-    for own, columns in zip(kinds, rows, strict=True):
-        for one in columns - {0}:
-            own[:] = np.unique(own * np.int64(len(models)) + variants[one], return_inverse=True)[1]
-    return np.array(row_of, np.int32), kinds
+    kinds = [grouped(models, np.array(sorted(columns)))[1] for columns in rows]
+    return np.array(row_of, np.int32), np.array(kinds, np.int32)

@@ -42,6 +42,7 @@ from .groups import Grouper, Groups
 _MOST_PRODUCTS = 200_000_000  # of vectors over contexts, for one policy
 _ROUNDING = 4e-15  # probabilities this close (relative) are equal
 _MOST_COMPARED = 32  # rows of one history; with more, few would be equal
+_LEADER, _OTHERS = 0, 1  # rows of `values`
 _FRAME = scalars(record=np.int64, slot=np.int64, sorting=np.int64)
 
 
@@ -64,7 +65,8 @@ class _Walk(NamedTuple):
     models: Ints  # (levels, rows): one of each row
     weights: Floats  # (levels, rows): without the leader's
     bins: Ints
-    work: Floats  # (2, rows)
+    sums: Floats  # (rows,): each one's reward or chance, jointly with one symbol
+    excesses: Floats  # (rows,): of that chance over the leader's
     terms: Floats  # (rows, symbols)
     starts_alike: bool  # all models have the same prior and side channel
 
@@ -91,7 +93,8 @@ class Pricer:
             models=models,
             weights=np.empty(shape),
             bins=np.empty(4 * groups, np.int32),
-            work=np.empty((2, groups)),
+            sums=np.empty(groups),
+            excesses=np.empty(groups),
             terms=np.empty((groups, layout.symbols)),
             starts_alike=not self._tables.column[PRIOR : FIRST_SYMBOL + layout.symbols].any(),
         )
@@ -123,7 +126,7 @@ class Pricer:
         speeds = weights / np.maximum(-np.log(weights), 1)
         fading = np.einsum("gi,gi,g->i", divergences, divergences, speeds)
         lifetime = np.divide(information, fading, np.full(len(fading), np.inf), where=fading > 0)
-        return Price(values[0], values[1], information, lifetime)
+        return Price(values[_LEADER], values[_OTHERS], information, lifetime)
 
 
 @apart
@@ -193,7 +196,7 @@ def _fill_terms(walk: _Walk, weights: Floats, lead: float, chances: Floats, symb
 
     P - P̄ is formed from differences to the leader, which keeps its digits when all are close.
     """
-    excesses, mean, mean_excess, alike = walk.work[1], lead * chances[0], 0.0, True
+    excesses, mean, mean_excess, alike = walk.excesses, lead * chances[0], 0.0, True
     for row in range(len(chances)):
         excess = chances[row] - chances[0]
         excesses[row] = excess if abs(excess) > _ROUNDING * chances[0] else 0.0
@@ -224,12 +227,12 @@ def _walk_tree(
         cell = policy.tape[frame.record]
         if frame.slot == 0 and cell >= FIRST_STEP_CELL:
             pays = _extend(tables, variants, groups, walk, level, reward_row(layout, cell))
-            earned = walk.work[0, : walk.sizes[below.sorting]]
+            earned = walk.sums[: walk.sizes[below.sorting]]
             for symbol in range(layout.symbols if pays else 0):
                 _sum_rows(tables, walk, level + 1, symbol, earned)
-                values[0, symbol] += earned[0]
+                values[_LEADER, symbol] += earned[0]
                 for row in range(len(earned)):
-                    values[1, symbol] += walk.weights[below.sorting, row] * earned[row]
+                    values[_OTHERS, symbol] += walk.weights[below.sorting, row] * earned[row]
         factor = layout.first[cell] + frame.slot
         if factor == layout.first[cell + 1]:
             level -= 1
@@ -242,7 +245,7 @@ def _walk_tree(
             level += 1
         elif is_possible:
             weights, teaches = walk.weights[below.sorting], False
-            chances = walk.work[0, : walk.sizes[below.sorting]]
+            chances = walk.sums[: walk.sizes[below.sorting]]
             for symbol in range(layout.symbols):
                 _sum_rows(tables, walk, level + 1, symbol, chances)
                 teaches |= _fill_terms(walk, weights, groups.weights[0], chances, symbol)

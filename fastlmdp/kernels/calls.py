@@ -45,12 +45,11 @@ class InPlace:
 
 def _write(value: Any, words: list[int]) -> Hashable:
     """Add a value's words: for an array, its address and its shape. Gives its types."""
-    if isinstance(value, np.ndarray):
-        assert value.flags.c_contiguous
+    if type(value) is np.ndarray:
         words += value.ctypes.data, *value.shape
-        return value.dtype, value.ndim
+        return value.dtype, value.ndim, value.flags.c_contiguous
     if isinstance(value, tuple):
-        return type(value), *(_write(part, words) for part in value)
+        return type(value), *[_write(part, words) for part in value]
     is_float = isinstance(value, float)
     words += struct.unpack("q", struct.pack("d", value)) if is_float else [int(value)]
     return is_float
@@ -150,6 +149,7 @@ def _read_field(context: Any, builder: Any, owner: Any, address: Any, name: str)
         if not isinstance(kind, types.Array):
             stored = kind if isinstance(kind, types.Float) else types.int64
             return context.cast(builder, word(place, context.get_value_type(stored)), stored, kind)
+        assert kind.layout == "C"
         array = context.make_array(kind)(context, builder)
         shape = [word(place + 1 + axis, _WORD) for axis in range(kind.ndim)]
         strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]

@@ -49,7 +49,7 @@ from ..model.graphs import PolicyGraph
 from ..planning.branches import Branches, class_branches
 from ..planning.mixtures import Mixer
 from ..planning.settings import EXACT, Planning
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.errors import InputError
 from ..support.parameters import FailureChance, NonNegative, Positive, Switch
 

@@ -17,7 +17,7 @@ from ..engine.run import Run
 from ..engine.world import World
 from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import Count, NonNegative, Positive
 from .em_greedy import Forcing
 

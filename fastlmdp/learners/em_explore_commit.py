@@ -17,7 +17,7 @@ from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
 from ..model.episodes import Episodes
 from ..planning.bonus import BonusPlanner
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import Count, NonNegative, Positive
 from .explore_commit import EXPLORE_COMMIT, threshold
 

@@ -19,7 +19,7 @@ from ..engine.world import World
 from ..fitting.refitting import Fitted
 from ..kernels.jit import Floats
 from ..model.lmdp import LMDP
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import Count, NonNegative
 
 

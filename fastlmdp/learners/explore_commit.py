@@ -68,7 +68,7 @@ from ..planning.bonus import (
     replan,
 )
 from ..planning.settings import Planning
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.errors import InputError
 from ..support.parameters import FailureChance, NonNegative, Positive
 from ..theory.constants import constants_for

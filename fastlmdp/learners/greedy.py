@@ -11,16 +11,17 @@ With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts 
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..evidence.likelihoods import likeliest, no_likelihoods
+from ..evidence.likelihoods import no_likelihoods
+from ..evidence.scores import first_within
 from ..kernels.calls import Method
 from ..kernels.jit import Floats
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import FailureChance, NonNegative
 
 
 @Method
 def _propose(view: View) -> int:
-    return likeliest(view.likelihoods)  # line 3
+    return first_within(view.evidence, 0.0)  # line 3
 
 
 def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:

@@ -20,7 +20,7 @@ from ..kernels.jit import Floats
 from ..model.edits import with_parts
 from ..model.layout import step_factors
 from ..model.lmdp import mean_rewards
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import NonNegative
 
 

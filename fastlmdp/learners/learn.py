@@ -13,9 +13,8 @@ from ..kernels.random import stream
 from ..model.lmdp import LMDP
 from ..model.model_class import as_class
 from ..planning.settings import Planning
-from ..support.errors import whole_number
 from ..support.notes import note
-from ..support.parameters import MOST_EPISODES
+from ..support.parameters import MOST_EPISODES, whole_number
 from . import find_learner
 
 

@@ -22,18 +22,19 @@ import numpy as np
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..evidence.likelihoods import first_in_confidence_set, no_likelihoods
+from ..evidence.likelihoods import no_likelihoods
+from ..evidence.scores import first_within
 from ..kernels.calls import Method
 from ..kernels.formulas import TIE
 from ..kernels.jit import Floats, Ints
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import FailureChance, NonNegative
 
 
 @Method
 def _propose(view: View) -> int:
-    """Line 4. The most valuable models come first, and a model's number stands for its plan."""
-    return first_in_confidence_set(view.likelihoods)
+    """Line 4. The most valuable models come first, so θ^k is the first of C."""
+    return first_within(view.evidence, view.beta)
 
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:

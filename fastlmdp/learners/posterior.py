@@ -16,14 +16,13 @@ from ..evidence.likelihoods import no_likelihoods
 from ..evidence.scores import draw_from_posterior
 from ..kernels.calls import Method
 from ..kernels.jit import Floats
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import FailureChance, NonNegative
 
 
 @Method
 def _propose(view: View) -> int:
-    evidence = view.likelihoods.evidence
-    return draw_from_posterior(evidence, view.played, view.batch, view.rng)  # line 3
+    return draw_from_posterior(view.evidence, view.played, view.batch, view.rng)  # line 3
 
 
 def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:

@@ -16,7 +16,7 @@ from ..engine.world import World
 from ..evidence.likelihoods import no_likelihoods
 from ..kernels.jit import Floats
 from ..model.graphs import uniform_policy
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 from ..support.parameters import EpisodeCount, FailureChance, NonNegative
 
 

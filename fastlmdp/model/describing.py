@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from ..kernels.jit import Floats
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, SYMBOL_CELL
-from ..support.errors import TooLargeError, whole_number
+from ..support.errors import TooLargeError
 from ..support.interrupt import breathe
-from ..support.parameters import Probability, typed
+from ..support.parameters import Probability, typed, whole_number
 from .cursors import Numbers
 from .graphs import PolicyGraph
 from .lmdp import LMDP, require_model
@@ -135,7 +135,7 @@ def _in_words(model: LMDP, names: dict[str, Any], history: _History) -> str:
     words, payoffs = [], model.layout.payoffs
     steps = zip(history.states, history.actions, history.observations, strict=False)
     for state, action, seen in steps:
-        place = f"{names['state'][state]}: " * (model.states > 1)
+        place = f"{names['state'][state]}: " if model.states > 1 else ""
         shown = f" → {payoffs[seen]:g}" if len(payoffs) else f" → {seen}"
-        words.append(f"{place}{names['action'][action]}{shown * (model.observations > 1)}")
+        words.append(f"{place}{names['action'][action]}{shown if model.observations > 1 else ''}")
     return ", ".join(words)

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..kernels.jit import Ints, Longs, Words
 from ..kernels.random import stream
-from ..support.errors import whole_number
 from ..support.interrupt import breathe
-from ..support.parameters import MOST_EPISODES
+from ..support.parameters import MOST_EPISODES, whole_number
 from .blocks import new_block, sample_episodes
 from .episodes import Episodes, labelled
 from .graphs import MOST_HISTORIES, PolicyGraph, TooManyHistories

@@ -122,7 +122,7 @@ class Episodes:
     def __repr__(self) -> str:
         ends = (self.lengths.min(), self.lengths.max()) if len(self) else self.actions.shape[1:]
         steps = " to ".join(map(str, dict.fromkeys(ends)))
-        told = ", with contexts" * (self.contexts is not None)
+        told = ", with contexts" if self.contexts is not None else ""
         return f"Episodes({self.counts.sum():,} in {len(self):,} rows, of {steps} steps{told})"
 
     def __len__(self) -> int:
@@ -172,8 +172,8 @@ class Episodes:
             raise InputError("episodes with and without contexts cannot be joined")
         labels, listed = _with_common_labels(listed)
         horizon, ends = max(horizons), np.cumsum([len(one) for one in listed])
-        fields = ["side", *_STEPS, *["contexts"] * (listed[0].contexts is not None)]
-        fields += ["lengths"] * is_cut
+        fields = ["side", *_STEPS, *(["contexts"] if listed[0].contexts is not None else [])]
+        fields += ["lengths"] if is_cut else []
         starts = np.cumsum([0, 1, horizon + 1, horizon, horizon, 1, 1][: len(fields) + 1])
         if len(horizons) > 1:
             require_room("The padded episodes", ends[-1] * starts[-1] / 2, "Cut the longest ones.")

@@ -75,7 +75,7 @@ def joined(policies: Sequence[PolicyGraph]) -> tuple[Automaton, Ints]:
         tapes.append(tape + nodes)
         tapes[-1][first] = np.where(heads < 0, heads - rows, heads)
         firsts.append(first + length)
-        mixes += [mix] * bool(len(mix))
+        mixes += [mix] if len(mix) else []
         roots.append(root + nodes)
         nodes, length, rows = nodes + len(first), length + len(tape), rows + len(mix)
     mix = np.concatenate(mixes) if mixes else NO_MIX

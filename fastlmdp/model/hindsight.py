@@ -14,6 +14,11 @@ from .layout import require_room
 from .lmdp import LMDP
 from .paths import episodes_of, paths_of
 
+_OWN, _LATER = (
+    0,
+    1,
+)  # rows of `weights`: each context's posterior, and that of the contexts after it
+
 
 def with_contexts(model: LMDP, episodes: Episodes, rng: Words) -> Episodes:
     """A row becomes one row for each context that its episodes had."""
@@ -43,16 +48,22 @@ def split_by_context(
     counts: Longs, row: int,
 ) -> int:  # fmt: skip
     """Share `count` equal episodes among their contexts, from `row` on. Gives the next free row."""
-    scale(weights, 0, vectors, PRIOR, 1.0)
+    scale(weights, _OWN, vectors, PRIOR, 1.0)
     for factor in path:
-        scale(weights, 0, weights, 0, 1.0 / multiply(weights, 0, weights, 0, vectors, factor))
+        scale(
+            weights,
+            _OWN,
+            weights,
+            _OWN,
+            1.0 / multiply(weights, _OWN, weights, _OWN, vectors, factor),
+        )
     after = 0.0
     for context in range(weights.shape[1] - 1, -1, -1):
-        weights[1, context] = after
-        after += weights[0, context]
+        weights[_LATER, context] = after
+        after += weights[_OWN, context]
     left = count
     for context in range(weights.shape[1]):
-        own = split(rng, left, weights[0, context], weights[1, context]) if left else 0
+        own = split(rng, left, weights[_OWN, context], weights[_LATER, context]) if left else 0
         if own:
             contexts[row], counts[row] = context, own
             row, left = row + 1, left - own

@@ -24,4 +24,4 @@ class Labels(NamedTuple):
 
 
 def listing(labels: Sequence[Any], most: int = 8) -> str:
-    return ", ".join(map(repr, labels[:most])) + ", …" * (len(labels) > most)
+    return ", ".join(map(repr, labels[:most])) + (", …" if len(labels) > most else "")

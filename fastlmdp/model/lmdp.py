@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from ..kernels.jit import Flags, Floats, Longs
 from ..kernels.simd import padded
 from ..kernels.tables import CERTAIN, FIRST_STEP_CELL, PRIOR, Layout
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
+from ..support.parameters import whole_number
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
 from .labels import ROLES, Labels, Names

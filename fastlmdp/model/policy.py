@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from ..kernels.jit import Floats, Ints
 from ..kernels.tables import FIRST_STEP_CELL, IMPOSSIBLE, SYMBOL_CELL, Layout
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
+from ..support.parameters import whole_number
 from . import graphs
 from . import layout as layouts
 from .checks import distributions, numbers, refuse_entries
@@ -83,7 +84,7 @@ class Policy:
             )
 
         def checked(name: str, values: Sequence[int], size: str) -> Numbers:
-            last = getattr(layout, size, math.inf) - 1
+            last = getattr(layout, size) - 1 if layout else None
             return tuple(whole_number(name, value, 0, last) for value in values)
 
         history = (

@@ -58,9 +58,7 @@ class Bonuses(NamedTuple):
     reached: Ints  # (nodes,): room for those that the best policy reaches
     chosen: Ints  # (nodes,): the best action's record, which makes the graph a policy
     work: Floats
-    ahead: (
-        Floats  # (A + 2, WIDE): for the nodes at hand, the bonus after each action, then the best
-    )
+    ahead: Floats  # (A + 2, WIDE): the bonus after each action, the best value, its action
     ridge: float
 
 

@@ -23,8 +23,8 @@ from ..kernels.tables import (
 from ..model.graphs import PolicyGraph
 from ..model.lmdp import LMDP, require_model, with_tables
 from ..model.policy import GraphPolicy, MarkovPolicy, Policy, PolicyLike, as_policy
-from ..support.errors import InputError, whole_number
-from ..support.parameters import Probability, typed
+from ..support.errors import InputError
+from ..support.parameters import Probability, typed, whole_number
 from .unplanned import note_unplanned_episodes
 
 

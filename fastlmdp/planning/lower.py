@@ -23,6 +23,7 @@ from .search import Bounds, take_highest
 
 TILE = 4 * LANES  # α-vectors or belief points that lie side by side for vector instructions
 _PRODUCTS_PER_CALL = 200_000_000
+_BOUNDS = 1  # the row of `lanes` for each choice's QMDP bound; `best_node` works in the other
 
 
 class AlphaVectors(NamedTuple):
@@ -195,9 +196,9 @@ def _back_up(
             return i, products
         state, best = beliefs.states[i], -math.inf
         for choice in range(bounds.choices[state]):
-            lanes[1, choice] = clairvoyant_q(bounds, t, state, choice, weights, i)
+            lanes[_BOUNDS, choice] = clairvoyant_q(bounds, t, state, choice, weights, i)
         while True:
-            choice, bound = take_highest(lanes, 1, bounds.choices[state])
+            choice, bound = take_highest(lanes, _BOUNDS, bounds.choices[state])
             if bound <= best:
                 break
             cell = step_cell(layout, state, bounds.actions[state, choice])

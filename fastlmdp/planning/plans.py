@@ -31,7 +31,7 @@ class Plan:
     upper: float  # no policy has a higher value
 
     def __repr__(self) -> str:
-        upper = f", upper={self.upper:.6g}" * (self.upper > self.value)
+        upper = f", upper={self.upper:.6g}" if self.upper > self.value else ""
         return f"Plan(value={self.value:.6g}{upper}, policy={self.policy})"
 
 

@@ -11,8 +11,7 @@ from ..model.layout import factor_cells
 from ..model.lmdp import LMDP, require_model
 from ..model.playing import played
 from ..model.policy import PolicyLike, as_policy
-from ..support.errors import whole_number
-from ..support.parameters import Probability, typed
+from ..support.parameters import Probability, typed, whole_number
 from .exact import clairvoyant_action_values
 
 _MOST_EPISODES = 10**10

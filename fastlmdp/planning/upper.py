@@ -47,7 +47,10 @@ class Trial(NamedTuple):
     beliefs: Floats  # (H + 1, width); the last row is for work
     states: Ints
     chances: Floats  # of the outcomes or initial beliefs that may come next
-    choices: Floats  # (3, A): QMDP's bounds, the sawtooth's changes, and backed-up bounds
+    # These three have an entry for each choice.
+    qmdp: Floats  # QMDP's bound
+    changes: Floats  # what the sawtooth takes off that
+    backed_up: Floats  # the bound after a backup; `_add_point` makes it a change too
     lanes: Floats
 
 
@@ -82,9 +85,9 @@ def new_trial(layout: Layout, width: int, starts: int) -> Trial:
         np.empty((layout.horizon + 1, width)),
         np.empty(layout.horizon, np.int32),
         np.empty(longest),
-        np.empty((3, layout.actions + LANES)),
-        np.empty(TILE),
-    )
+        *np.empty((3, layout.actions + LANES)),
+        lanes=np.empty(TILE),
+    )  # type: ignore[misc]
 
 
 @inline
@@ -93,12 +96,12 @@ def _upper(
 ) -> float:
     """The upper bound at the belief weights[row], which need not sum to 1.
 
-    Leaves each choice's QMDP bound in trial.choices[0], and its change in trial.choices[1].
+    Leaves each choice's QMDP bound in trial.qmdp, and its change in trial.changes.
     """
     tiles, contexts, choices = sawtooth.tiles, sawtooth.contexts, bounds.choices[state]
     for first in range(0, choices, LANES):
-        store(trial.choices, first, tile_bounds(bounds, t, state, first // LANES, weights, row))
-    trial.choices[1, :choices] = 0.0
+        store(trial.qmdp, first, tile_bounds(bounds, t, state, first // LANES, weights, row))
+    trial.changes[:choices] = 0.0
     tile, visited = at(sawtooth.latest, t * len(bounds.choices) + state), 2
     while tile != _NO_TILE:
         offset = tile * tiles.shape[1] * TILE
@@ -114,13 +117,13 @@ def _upper(
         for choice in range(choices):
             front = minimum(a * load(tiles, offset), b * load(tiles, offset + LANES))
             back = minimum(c * load(tiles, offset + 2 * LANES), d * load(tiles, offset + 3 * LANES))
-            trial.choices[1, choice] = min(trial.choices[1, choice], smallest(minimum(front, back)))
+            trial.changes[choice] = min(trial.changes[choice], smallest(minimum(front, back)))
             offset += TILE
         tile, visited = at(sawtooth.earlier, tile), visited + 1
     sawtooth.counts[0].products += visited * TILE * (contexts + 2 * choices)
     best = -math.inf
     for choice in range(choices):
-        best = max(best, trial.choices[0, choice] + trial.choices[1, choice])
+        best = max(best, trial.qmdp[choice] + trial.changes[choice])
     return best
 
 
@@ -130,17 +133,17 @@ def _back_up(
 ) -> int:
     """Back up the upper bound at the trial's step t, and give the best choice.
 
-    Each choice's bound goes in trial.choices[2]. Only a choice that could be the best is expanded.
+    Each choice's bound goes in trial.backed_up. Only a choice that could be the best is expanded.
     """
     state, work, choices = trial.states[t], layout.horizon, bounds.choices[trial.states[t]]
     _upper(bounds, sawtooth, trial, t, state, trial.beliefs, t)
     for choice in range(choices):
-        trial.choices[2, choice] = trial.choices[0, choice] + trial.choices[1, choice]
+        trial.backed_up[choice] = trial.qmdp[choice] + trial.changes[choice]
         trial.chances[choice] = 0.0  # becomes 1 once the choice is expanded
     while True:
         best = 0
         for choice in range(1, choices):
-            if trial.choices[2, choice] > trial.choices[2, best]:
+            if trial.backed_up[choice] > trial.backed_up[best]:
                 best = choice
         if trial.chances[best]:
             return best
@@ -150,7 +153,7 @@ def _back_up(
                 target = layout.target[factor]
                 ahead += _upper(bounds, sawtooth, trial, t + 1, target, trial.beliefs, work)
         value = dot(trial.beliefs, t, vectors, reward_row(layout, cell)) + bounds.discount * ahead
-        trial.choices[2, best], trial.chances[best] = min(trial.choices[2, best], value), 1.0
+        trial.backed_up[best], trial.chances[best] = min(trial.backed_up[best], value), 1.0
 
 
 @inline
@@ -166,7 +169,7 @@ def _is_dominated(
         if trial.beliefs[t, m] > 0.0:
             inverse = max(inverse, trial.beliefs[t, m] * point[m])
     for choice in range(choices):
-        if point[sawtooth.contexts + choice] < trial.choices[2, choice] / inverse * (1 + 1e-12):
+        if point[sawtooth.contexts + choice] < trial.backed_up[choice] / inverse * (1 + 1e-12):
             return False
     return True
 
@@ -178,9 +181,9 @@ def _add_point(bounds: Bounds, sawtooth: Sawtooth, trial: Trial, t: int) -> None
     choices, site, tighter = bounds.choices[state], t * len(bounds.choices) + state, False
     _upper(bounds, sawtooth, trial, t, state, trial.beliefs, t)
     for choice in range(choices):
-        change = min(trial.choices[2, choice] - trial.choices[0, choice], 0.0)
-        trial.choices[2, choice] = change
-        tighter |= change < trial.choices[1, choice] - 1e-14 * abs(trial.choices[0, choice])
+        change = min(trial.backed_up[choice] - trial.qmdp[choice], 0.0)
+        trial.backed_up[choice] = change
+        tighter |= change < trial.changes[choice] - 1e-14 * abs(trial.qmdp[choice])
     if not tighter:
         return
     tile, place = sawtooth.latest[site], 0
@@ -195,7 +198,7 @@ def _add_point(bounds: Bounds, sawtooth: Sawtooth, trial: Trial, t: int) -> None
     for m in range(contexts):
         sawtooth.tiles[tile, m, place] = 1.0 / trial.beliefs[t, m]
     for choice in range(choices):
-        sawtooth.tiles[tile, contexts + choice, place] = trial.choices[2, choice]
+        sawtooth.tiles[tile, contexts + choice, place] = trial.backed_up[choice]
 
 
 @inline
@@ -313,7 +316,7 @@ def sample_beliefs(
         else:
             state = trial.states[t - 1]
             best, choice = _upper(bounds, sawtooth, trial, t - 1, state, trial.beliefs, t - 1), 0
-            while trial.choices[0, choice] + trial.choices[1, choice] < best:
+            while trial.qmdp[choice] + trial.changes[choice] < best:
                 choice += 1
             if uniform(rng) < _RANDOM_ACTION:
                 choice = int(uniform(rng) * bounds.choices[state])

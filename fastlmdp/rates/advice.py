@@ -3,16 +3,26 @@
 import math
 import shlex
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from .data import Data
 from .envelope import Envelope
+from .logarithmic import LogGrowth
+from .question import TOLERANCE, Question, default_window, powers_among
 
 _FEW, _NEARLY_ALL = 0.2, 0.9  # of the seeds, and of a curve's end
 _MORE_POINTS = 4
 _LEAST_ROOM, _SAFETY = 0.01, 1.5
+
+
+class Remedy(Enum):
+    """For a doubt that neither more seeds nor a wider grid can remove."""
+
+    LONGER_RUN = auto()
+    CLOSER_PLANS = auto()
 
 
 def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
@@ -32,7 +42,41 @@ def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
     ]
 
 
-def more_seeds(data: Data, seeds: int, margin: float, room: float) -> str:
+def settings_to_try(
+    fit: Mapping[str, Any],
+    remedies: set[Remedy],
+    curves: Envelope,
+    used: np.ndarray,
+    asked: Question,
+    data: Data,
+    growth: LogGrowth | None,
+) -> list[str]:
+    """Settings for `--set` that would settle an inconclusive fit of a sweep."""
+    edges = [(name, value) for _, name, value in curves.on_edges(used)]
+    advice = list(_wider_grids(data.spec, fit["learner"], edges))
+    if fit["exponent"] is None:
+        return advice
+    margin = math.nan if fit["low"] is None else fit["high"] - fit["exponent"]
+    distances = [abs(fit["exponent"] - rate) for rate in powers_among(asked.rates).values()]
+    if growth:
+        margin, distances = growth.power_margin, [abs(growth.power)]
+    room = min((abs(one - TOLERANCE) for one in distances), default=math.inf)
+    if not (margin <= room or data.is_computed):
+        advice.append(_more_seeds(data, curves.seeds, margin, room))
+    if Remedy.CLOSER_PLANS in remedies:
+        advice.append(f"planning.tolerance={data.spec['planning']['tolerance'] / 10:g}")
+    # A grid that is too narrow bends the curve too, so that is mended first.
+    last = 100 * fit["episodes"][-1]
+    if Remedy.LONGER_RUN not in remedies or edges or asked.against or last > 1e14:
+        return advice
+    if data.total:  # a folder can take more values of K
+        totals = [*data.spec["episodes"], last // 10, last]
+        return [*advice, f"episodes={totals}", f"fit.window=[{fit['window'][0]:g}, {last:g}]"]
+    first = default_window(np.array([1, last]))[0]
+    return [*advice, f"episodes={last:g}", f"fit.window=[{first:.3g}, {last:g}]"]
+
+
+def _more_seeds(data: Data, seeds: int, margin: float, room: float) -> str:
     """About as many as shrink the `margin` of an interval to `room`, rounded up."""
     factor = 4.0 if math.isnan(margin) else _SAFETY * (margin / max(room, _LEAST_ROOM)) ** 2
     needed = data.spec["seeds"] + max(seeds * (factor - 1), seeds, 8 - seeds)
@@ -40,7 +84,7 @@ def more_seeds(data: Data, seeds: int, margin: float, room: float) -> str:
     return f"seeds={math.ceil(needed / unit) * unit}"
 
 
-def wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[str]:
+def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[str]:
     """For each (parameter, value) on an edge: all its values, and some more beyond that one."""
     tables = {"instance": spec["instance"]} | {
         f"learner.{place}": table

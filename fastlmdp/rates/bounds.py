@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..formats.columns import coded_values, constant
-from ..results.bound_files import stored_bounds
-from ..results.traits import LOWER_BOUND
+from ..result_folder.bound_files import stored_bounds
+from ..result_folder.traits import LOWER_BOUND
 from ..support.notes import note
 from .data import METRICS, Data
 from .fit import Fit, fit_all
@@ -65,7 +65,7 @@ def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]
     for metric in _wanted(data, fits):
         bounds = bound_curves(Path(data.name), data.spec, data.bounds[metric], metric, data.episode)
         if bounds is None:
-            flag = " --blind" * (metric != "regret")
+            flag = " --blind" if metric != "regret" else ""
             note(f"a bound is missing. `fastlmdp bound SPEC{flag} --out {data.name}` adds it")
         elif asked.against in (None, *bounds.parameters):
             known, bounds.total = bounds.parameters.keys(), data.total
@@ -92,6 +92,8 @@ def distances_as_text(fits: Sequence[Fit], bounds: Sequence[Fit], unbound: set[A
             if is_its and bound["metric"] == fit["metric"] and end is not None:
                 name = Namer().curve(fit["learner"], fit["parameters"], fit["metric"])
                 ratio = f"{end / low:.3g} times the bound of {low:.3g}" if low else "the bound is 0"
-                remark = ", which does not bind it" * ((fit["learner"], fit["metric"]) in unbound)
+                remark = (
+                    ", which does not bind it" if (fit["learner"], fit["metric"]) in unbound else ""
+                )
                 lines.append(f"  {name}: {end:.3g}, {ratio}{remark}")
     return "\n".join([f"At K = {bounds[0]['episodes'][-1]:.3g}:", *lines, CAVEAT])

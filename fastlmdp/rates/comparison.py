@@ -10,8 +10,8 @@ import pyarrow as pa
 from ..support.errors import InputError, unknown
 from .data import Data
 from .envelope import envelope
-from .fit import as_table, default_window, plain
-from .question import Names, Only, Question
+from .fit import as_table, plain
+from .question import Names, Only, Question, default_window
 from .series import Series, split
 from .sources import Source, load
 
@@ -92,7 +92,7 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
         if not own:
             raise InputError(
                 f"{data.name} has no {question.metric} of {name} to compare"
-                + " among the runs that only keeps" * bool(asked.wanted)
+                + (" among the runs that only keeps" if asked.wanted else "")
             )
     pairs = [
         _rows(a, b, asked.tune_seeds or 0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..formats.columns import Coded, coded_values
-from ..results.traits import Traits
+from ..result_folder.traits import Traits
 
 METRICS = ("regret", "blind_regret")
 

@@ -10,18 +10,17 @@ import pyarrow as pa
 
 from ..support.choices import LOG
 from ..support.errors import InputError
-from .advice import few_seeds_warning, more_seeds, wider_grids
+from .advice import Remedy, few_seeds_warning, settings_to_try
 from .data import METRICS, Data
 from .envelope import Envelope, envelope
 from .logarithmic import LogGrowth, halves, log_growth, slopes
-from .question import Names, Only, Question
+from .question import AMPLE_DECADES, TOLERANCE, Names, Only, Question, default_window, powers_among
 from .series import split
 from .sources import Source, load
 from .suspicions import is_flat
 
-TOLERANCE = 0.03
 _MOST_SHIFT = 0.01  # by which the uncertainty of the optimum may move an exponent
-_LEAST_DECADES, _AMPLE_DECADES = 2, 3
+_LEAST_DECADES = 2
 _SLACK = 1e-3  # decades, for checkpoints that were rounded
 _NUMBERS = (
     "exponent",
@@ -128,12 +127,6 @@ def require_slopes(fits: list[Fit]) -> list[Fit]:
     return [fit for fit in fits if fit["against_values"] != [None]]
 
 
-def default_window(episodes: np.ndarray) -> tuple[float, float]:
-    """The upper half of the range of log K, and at least three decades where there are as many."""
-    first, last = float(episodes[0]), float(episodes[-1])
-    return max(first, min(math.sqrt(first * last), last / 10**_AMPLE_DECADES)), last
-
-
 def _logs(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
 
@@ -190,7 +183,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     if LOG in asked.rates and len(used) > 3:
         growth = log_growth(curves, np.log(places[used]), used)
         growth = growth if abs(growth.power) <= TOLERANCE + growth.power_margin else None
-    doubts, unit = [], "values" if asked.against else "checkpoints"
+    doubts, remedies, unit = [], set[Remedy](), "values" if asked.against else "checkpoints"
     if lost := int(inside.sum()) - len(used):
         doubts.append(
             f"{metric} is zero or negative at {lost} of {inside.sum()} {unit} in the window"
@@ -198,7 +191,8 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     if len(used) < 3:
         doubts.append(f"a fit needs 3 {unit} in the window, and there are {len(used)}")
     else:
-        doubts += _measure(curves, np.log(places[used]), used, asked.rates, fit, bool(growth))
+        found = _measure(curves, np.log(places[used]), used, asked.rates, fit, bool(growth))
+        doubts, remedies = [*doubts, *found], {remedy for remedy in found.values() if remedy}
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
     if not data.is_sweep and series.metric in METRICS and not asked.against:
@@ -221,42 +215,8 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     if data.spec and series.metric in METRICS and not asked.against:
         fit["warnings"] += few_seeds_warning(curves, data)
     if data.spec and fit["verdict"] == "inconclusive" and not data.runs_lacking:
-        fit["advice"] = _advice(fit, curves, used, asked, data, growth)
+        fit["advice"] = settings_to_try(fit, remedies, curves, used, asked, data, growth)
     return fit
-
-
-def _advice(
-    fit: Fit,
-    curves: Envelope,
-    used: np.ndarray,
-    asked: Question,
-    data: Data,
-    growth: LogGrowth | None,
-) -> list[str]:
-    """Settings for `--set` that would settle an inconclusive fit of a sweep."""
-    edges = [(name, value) for _, name, value in curves.on_edges(used)]
-    advice = list(wider_grids(data.spec, fit["learner"], edges))
-    if fit["exponent"] is None:
-        return advice
-    margin = math.nan if fit["low"] is None else fit["high"] - fit["exponent"]
-    distances = [abs(fit["exponent"] - rate) for rate in _powers(asked.rates).values()]
-    if growth:
-        margin, distances = growth.power_margin, [abs(growth.power)]
-    room = min((abs(one - TOLERANCE) for one in distances), default=math.inf)
-    if not (margin <= room or data.is_computed):
-        advice.append(more_seeds(data, curves.seeds, margin, room))
-    if "planning.tolerance" in fit["reason"]:
-        advice.append(f"planning.tolerance={data.spec['planning']['tolerance'] / 10:g}")
-    # A grid that is too narrow bends the curve too, so that is mended first.
-    is_short = any(words in fit["reason"] for words in ("drift", "too short"))
-    last = 100 * fit["episodes"][-1]
-    if not is_short or edges or asked.against or last > 1e14:
-        return advice
-    if data.total:  # a folder can take more values of K
-        totals = [*data.spec["episodes"], last // 10, last]
-        return [*advice, f"episodes={totals}", f"fit.window=[{fit['window'][0]:g}, {last:g}]"]
-    first = default_window(np.array([1, last]))[0]
-    return [*advice, f"episodes={last:g}", f"fit.window=[{first:.3g}, {last:g}]"]
 
 
 def _log_verdict(growth: LogGrowth) -> tuple[str, str]:
@@ -267,10 +227,6 @@ def _log_verdict(growth: LogGrowth) -> tuple[str, str]:
             f"it may grow like {constant} times log K, or like a power: add seeds",
         )
     return LOG, f"it gains the same in each decade, and grows like {constant} times log K"
-
-
-def _powers(rates: Mapping[str, float]) -> dict[str, float]:
-    return {name: rate for name, rate in rates.items() if name != LOG}
 
 
 def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str], grows: bool) -> list[str]:
@@ -304,9 +260,11 @@ def _measure(
     rates: Mapping[str, float],
     fit: Fit,
     may_be_log: bool,
-) -> list[str]:
-    """Fill in the numbers of `fit`. Gives the reasons to doubt that they describe one power law."""
-    series, doubts = curves.series, []
+) -> dict[str, Remedy | None]:
+    """Fill in the numbers of `fit`. Gives each reason to doubt that they describe one power law,
+    and its remedy.
+    """
+    series, doubts = curves.series, dict[str, Remedy | None]()
     logs = _logs(np.vstack([curves.curve[used], curves.resampled[:, used]]))
     front, back = halves(len(x))
     early, late = slopes(x[front], logs[:, front]), slopes(x[back], logs[:, back])
@@ -320,34 +278,38 @@ def _measure(
     decades = (x[-1] - x[0]) / math.log(10) + _SLACK
     drift, noise = abs(drifts[0]), np.nan_to_num(curves.margin(drifts[1:]))
     if decades < _LEAST_DECADES:
-        doubts.append(f"the window is too short: {decades:.1f} decades, of {_LEAST_DECADES} needed")
+        doubt = f"the window is too short: {decades:.1f} decades, of {_LEAST_DECADES} needed"
+        doubts[doubt] = Remedy.LONGER_RUN
     if may_be_log:  # then the slope must drift
         pass
     elif drift > max(TOLERANCE, noise):
-        doubts.append(f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}")
-    elif _LEAST_DECADES <= decades < _AMPLE_DECADES and drift + noise > TOLERANCE:
-        doubts.append(f"{decades:.1f} decades are too few to rule out a drifting slope")
+        doubts[f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}"] = Remedy.LONGER_RUN
+    elif _LEAST_DECADES <= decades < AMPLE_DECADES and drift + noise > TOLERANCE:
+        doubts[f"{decades:.1f} decades are too few to rule out a drifting slope"] = (
+            Remedy.LONGER_RUN
+        )
     if exponent < -TOLERANCE and series.metric in METRICS and series.along is None:
-        doubts.append("regret falls with K: it must be cumulative")
+        doubts["regret falls with K: it must be cumulative"] = None
     if (gap := series.optimum_gap) and series.metric in (*METRICS, "policy_gap"):
         unknown = gap * series.episodes[used] if series.metric in METRICS else gap
         shift = slopes(x, np.log(curves.curve[used] + unknown)) - exponent
         ends = exponent + np.array([-margin, margin])
         verdicts = {_verdict(low, high, rates)[0] for low, high in (ends, ends + shift)}
         if abs(shift) > _MOST_SHIFT or len(verdicts) > 1:
-            doubts.append(
+            doubt = (
                 f"the optimum is known only to {gap:.2g} an episode, which could move the exponent "
                 f"to {exponent + shift:.2f}: lower planning.tolerance"
             )
+            doubts[doubt] = Remedy.CLOSER_PLANS
     if curves.seeds == 1 and not series.is_computed:
-        doubts.append("one seed gives no interval")
+        doubts["one seed gives no interval"] = None
     elif math.isnan(margin):
-        doubts.append("the curve is zero or negative for some resamples of the seeds")
+        doubts["the curve is zero or negative for some resamples of the seeds"] = None
     return doubts
 
 
 def _verdict(low: float, high: float, rates: Mapping[str, float]) -> tuple[str, str]:
-    if not (powers := _powers(rates)) and rates:
+    if not (powers := powers_among(rates)) and rates:
         return "other", "it is one power law, and does not grow like log K"
     rates = powers
     for name, rate in rates.items():
@@ -363,5 +325,5 @@ def _verdict(low: float, high: float, rates: Mapping[str, float]) -> tuple[str, 
         )
     if not rates:
         return "other", "it is one power law, and no rates are given for a verdict to name"
-    named = "both " * (len(rates) == 2) + " and ".join(rates)
+    named = ("both " if len(rates) == 2 else "") + " and ".join(rates)
     return "other", f"the whole interval is more than {TOLERANCE} from {named}"

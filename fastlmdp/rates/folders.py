@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..formats.columns import Coded, coded, coded_values, combined
-from ..results.columns import checkpoint_columns, free_name
-from ..results.parts import Manifest, run_starts
-from ..results.reading import mixed_versions, open_results, sweeps_truth
-from ..results.traits import Traits
+from ..result_folder.columns import checkpoint_columns, free_name
+from ..result_folder.parts import Manifest, run_starts
+from ..result_folder.reading import mixed_versions, open_results, sweeps_truth
+from ..result_folder.traits import Traits
 from ..support.arrow import from_numbers, to_numbers
 from ..support.errors import InputError, unknown
 from ..support.notes import note
@@ -27,7 +27,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
     names = _metric_columns(folder, manifest, question.metric)
     totals = _wanted_totals(manifest, question)
     own_runs = len(totals) > 1
-    parameters = _parameters(manifest, question) + [total] * bool(total)
+    parameters = _parameters(manifest, question) + ([total] if total else [])
     gap = free_name("optimum_gap", manifest["parameters"])
     labels, metrics, stored = [], {name: list[np.ndarray]() for name in names}, 0
     for part in results.tables():
@@ -40,9 +40,9 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
             continue
         starts = np.arange(len(part)) if own_runs else run_starts(part)
         labels.append(
-            part.select(["learner", "seed", gap, *parameters, *["run_id"] * with_ids]).take(
-                from_numbers(starts)
-            )
+            part.select(
+                ["learner", "seed", gap, *parameters, *(["run_id"] if with_ids else [])]
+            ).take(from_numbers(starts))
         )
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
         for name, chunks in metrics.items():
@@ -87,7 +87,7 @@ def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> lis
 def _parameters(manifest: Manifest, question: Question) -> list[Any]:
     """The parameters to read: the swept ones, and those that `only` names."""
     tables = [manifest["spec"]["instance"], *manifest["spec"]["learner"]]
-    return ["truth"] * (sweeps_truth(manifest) or "truth" in question.wanted) + [
+    return (["truth"] if sweeps_truth(manifest) or "truth" in question.wanted else []) + [
         name
         for name in manifest["parameters"]
         if name != manifest["total_column"]

@@ -53,5 +53,5 @@ class Namer:
         return ", ".join(f"{self.name(key)}={self.text(one)}" for key, one in parameters.items())
 
     def curve(self, learner: str, parameters: Mapping[str, Any], metric: str | None = None) -> str:
-        name = self.name(learner) + f" ({self.values(parameters)})" * bool(parameters)
+        name = self.name(learner) + (f" ({self.values(parameters)})" if parameters else "")
         return name if metric in (None, "regret") else f"{name}, {self.metric(str(metric))}"

@@ -9,13 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from ..formats.columns import Coded
-from ..support.choices import checked_rates
-from ..support.errors import InputError, unknown, whole_number
-from ..support.parameters import Text, checked_window, name_list, typed
+from ..support.choices import LOG, checked_rates
+from ..support.errors import InputError, unknown
+from ..support.parameters import Text, checked_window, name_list, typed, whole_number
 from .data import Data
 
 Names = str | Sequence[str] | None
 Only = Mapping[str, Any] | Sequence[str] | str | None
+TOLERANCE = 0.03  # a verdict names a rate if the whole interval is this near to it
+AMPLE_DECADES = 3
 _REGRET_RATES = ("1/2", "2/3")
 _PRINTED = 1e-5  # relative: a value may be typed as it is printed, with six digits
 _SINGLE = 2.0**-24  # relative: the rounding of single precision
@@ -93,6 +95,16 @@ class Question:
             if name not in known:
                 raise unknown(f"parameter for {key}", name, known)
         return names
+
+
+def default_window(episodes: np.ndarray) -> tuple[float, float]:
+    """The upper half of the range of log K, and at least three decades where there are as many."""
+    first, last = float(episodes[0]), float(episodes[-1])
+    return max(first, min(math.sqrt(first * last), last / 10**AMPLE_DECADES)), last
+
+
+def powers_among(rates: Mapping[str, float]) -> dict[str, float]:
+    return {name: rate for name, rate in rates.items() if name != LOG}
 
 
 def is_among(value: Any, wanted: Sequence[Any]) -> bool:

@@ -77,7 +77,7 @@ def as_text(fits: Sequence[Fit]) -> str:
         lines += [f"  warning: {warning}" for warning in fit["warnings"]]
         if fit["advice"]:
             settings = shlex.join(word for one in fit["advice"] for word in ("--set", one))
-            place = ", with another --out" * any(map(_NEW_RUNS.match, fit["advice"]))
+            place = ", with another --out" if any(map(_NEW_RUNS.match, fit["advice"])) else ""
             lines.append(f"  To settle it, run the sweep again{place}, and add: {settings}")
     return "\n".join(lines)
 
@@ -85,7 +85,7 @@ def as_text(fits: Sequence[Fit]) -> str:
 def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) -> str:
     lines, name = [], Namer().text
     for rows in pairs:
-        where = f" ({Namer().values(rows[0]['parameters'])})" * bool(rows[0]["parameters"])
+        where = f" ({Namer().values(rows[0]['parameters'])})" if rows[0]["parameters"] else ""
         lines.append(
             f"{rows[0]['metric']} of {name(first)} minus {name(second)}{where}, "
             f"paired over {rows[0]['seeds']} seeds"

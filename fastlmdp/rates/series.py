@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..formats.columns import combined
-from ..results.columns import TOTAL
-from ..results.traits import traits_by_name
+from ..result_folder.columns import TOTAL
+from ..result_folder.traits import traits_by_name
 from ..support.errors import InputError, errors_in
 from .data import METRICS, Data
 from .question import Question, kept_rows

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from ..formats.text_table import column_key
-from ..results.reading import MANIFEST
+from ..result_folder.reading import MANIFEST
 from ..support.errors import InputError
 from .data import METRICS, Data
 from .folders import from_folder

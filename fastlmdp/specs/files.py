@@ -32,7 +32,7 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
         try:
             data = tomllib.loads(text := decode(str(path), read_bytes(path)))
         except tomllib.TOMLDecodeError as error:
-            hint = ". It has no-break spaces: type plain ones" * ("\xa0" in text)
+            hint = ". It has no-break spaces: type plain ones" if "\xa0" in text else ""
             raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     for override in overrides:
         _apply(data, override)

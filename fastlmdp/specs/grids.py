@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from ..formats.files import ModelFile
-from ..results.points import Axes, points_of
-from ..results.traits import Traits
+from ..result_folder.points import Axes, points_of
+from ..result_folder.traits import Traits
 from ..support.errors import InputError, unknown
 from ..support.parameters import Count, Parameters, Positive, Text, typed
 

@@ -22,8 +22,8 @@ from ..formats.files import ModelFile
 from ..kernels.jit import Longs, Words
 from ..learners import Learner, find_learner
 from ..planning.settings import Planning
-from ..results.points import GridPoint, digest, instance_key, with_seeds
-from ..results.reading import IdSet
+from ..result_folder.points import GridPoint, digest, instance_key, with_seeds
+from ..result_folder.reading import IdSet
 from ..support.notes import note
 from .grids import Grid
 from .spec import Spec

@@ -14,7 +14,7 @@ from ..model.layout import require_same_sizes
 from ..planning.settings import Planning
 from ..plugins.code_digest import Code
 from ..plugins.loading import current_code, is_plugin, name_of, registered, search_in
-from ..results.columns import PER_DECADE, RESERVED, free_name
+from ..result_folder.columns import PER_DECADE, RESERVED, free_name
 from ..support.errors import InputError, errors_in
 from ..support.parameters import Count, EpisodeCount, Seed, Text, typed
 from .files import SpecLike, read_spec, shipped_values
@@ -113,7 +113,7 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
         find_learner(grid.name).require_possible(grid.name, planning)
     learners = [_with_free_names(grid, [instance, *learners]) for grid in learners]
     _refuse_clashes(instance, learners)
-    worst_over = [*family.worst_over, *["truth"] * isinstance(truth, list | str)]
+    worst_over = [*family.worst_over, *(["truth"] if isinstance(truth, list | str) else [])]
     views = {
         "fit": checked_fit(data.get("fit", {}), worst_over, instance, learners, seeds),
         "labels": labels_for(data.get("labels", {}), instance, learners),

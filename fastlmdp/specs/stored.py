@@ -12,8 +12,8 @@ from typing import Any
 from ..families import find_family
 from ..formats.files import ModelFile
 from ..plugins.loading import is_plugin, load_plugin, name_of, registered, search_in
-from ..results.parts import Manifest
-from ..results.points import GridPoint, hashable, is_file, stored_tables
+from ..result_folder.parts import Manifest
+from ..result_folder.points import GridPoint, hashable, is_file, stored_tables
 from ..support.errors import InputError
 from .files import SpecLike, read_spec
 from .spec import Spec, load_spec

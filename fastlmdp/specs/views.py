@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..results.columns import TOTAL, checkpoint_columns
-from ..results.traits import LOWER_BOUND, TUNED_BY_NAME, traits_by_name
+from ..result_folder.columns import TOTAL, checkpoint_columns
+from ..result_folder.traits import LOWER_BOUND, TUNED_BY_NAME, traits_by_name
 from ..support.choices import checked_labels, checked_rates
 from ..support.errors import InputError, unknown
 from ..support.parameters import Count, Switch, checked_window, name_list, typed

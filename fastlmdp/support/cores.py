@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from .errors import whole_number
 from .interrupt import breathe, watched
+from .parameters import whole_number
 
 Value = TypeVar("Value")
 _cores: ContextVar[int | None] = ContextVar("cores", default=None)

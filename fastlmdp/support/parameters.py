@@ -1,4 +1,4 @@
-"""The parameters of families and learners, read from their signatures and checked by pydantic."""
+"""Checking arguments. `typed` checks one value, and all else here applies it."""
 
 import functools
 import inspect
@@ -33,6 +33,14 @@ Probability = Annotated[Real, Field(ge=0, le=1)]
 FailureChance = Annotated[Real, Field(gt=0, lt=1)]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_WORDING = {
+    "Input should": "must",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "a valid integer": "a whole number",
+    "a valid boolean": "true or false",
+    "a valid ": "a ",
+}
 _PLAIN: dict[Any, Any] = {int: Whole, "int": Whole, float: Real, "float": Real}
 
 
@@ -53,8 +61,22 @@ def typed(name: str, value: Any, kind: Any) -> Any:
         problem = error.errors()[0]
         if problem["type"] == "literal_error" and isinstance(value, str):
             raise unknown(name, value, kind.__args__) from None
-        cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        raise InputError(f"{name} = {value!r}: {cause}") from None
+        cause = problem["msg"]
+        for theirs, ours in _WORDING.items():
+            cause = cause.replace(theirs, ours)
+        raise InputError(f"{name} {cause}, not {value!r}") from None
+
+
+@functools.lru_cache(maxsize=256)
+def _between(low: int, high: int | None) -> Any:
+    return Annotated[int, Field(strict=True, ge=low, le=high), BeforeValidator(_whole_float_as_int)]
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """For limits that no annotation can hold. Whole floats such as 1e6 count."""
+    if type(value) is int and low <= value and (high is None or value <= high):
+        return value  # a policy asks at every step
+    return typed(name, value, _between(low, high))
 
 
 def name_list(key: str, names: Any) -> list[str]:

@@ -12,10 +12,10 @@ from ..bound.lower import bound_of, columns_of
 from ..engine.account import checkpoints
 from ..families import find_family
 from ..planning.settings import Planning
-from ..results.bound_files import file_name, save, stored, subject
-from ..results.changes import Change
-from ..results.parts import Manifest
-from ..results.reading import open_results
+from ..result_folder.bound_files import file_name, save, stored, subject
+from ..result_folder.changes import Change
+from ..result_folder.parts import Manifest
+from ..result_folder.reading import open_results
 from ..specs.runs import label
 from ..specs.spec import Spec, require_boundable
 from ..specs.stored import stored_spec

@@ -17,8 +17,8 @@ from ..learners import find_learner
 from ..model.model_class import ModelClass
 from ..planning.plans import plan_under
 from ..planning.settings import Planning
-from ..results.columns import MEASURES
-from ..results.parts import Manifest, part_bytes
+from ..result_folder.columns import MEASURES
+from ..result_folder.parts import Manifest, part_bytes
 from ..specs.runs import Case, cases, kept_bytes
 from ..specs.spec import Spec
 from ..support import clock

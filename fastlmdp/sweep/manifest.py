@@ -10,12 +10,12 @@ from typing import Any
 
 from .. import __version__
 from ..model.fingerprint import are_alike
-from ..results.bound_files import index_name
-from ..results.changes import is_same_code
-from ..results.columns import TOTAL, free_name
-from ..results.parts import Manifest
-from ..results.points import Labels, column_types, hashable, stored_tables
-from ..results.reading import FORMAT_VERSION
+from ..result_folder.bound_files import index_name
+from ..result_folder.changes import is_same_code
+from ..result_folder.columns import TOTAL, free_name
+from ..result_folder.parts import Manifest
+from ..result_folder.points import Labels, column_types, hashable, stored_tables
+from ..result_folder.reading import FORMAT_VERSION
 from ..specs.grids import Grid
 from ..specs.runs import count_runs, identity, label
 from ..specs.spec import Spec

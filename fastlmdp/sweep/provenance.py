@@ -9,7 +9,7 @@ from typing import Any
 from ..families import find_family
 from ..learners import find_learner
 from ..plugins.loading import is_plugin
-from ..results.points import instance_key
+from ..result_folder.points import instance_key
 from ..specs.grids import Grid
 from ..specs.spec import Spec, class_sizes_of
 from .tasks import built

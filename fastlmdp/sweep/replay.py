@@ -15,17 +15,18 @@ from ..kernels.jit import Floats, Longs
 from ..learners import find_learner
 from ..model.lmdp import LMDP
 from ..model.policy import Policy
-from ..results.changes import Change
-from ..results.parts import Manifest, stream_column
-from ..results.points import Labels
-from ..results.reading import open_results
+from ..result_folder.changes import Change
+from ..result_folder.parts import Manifest, stream_column
+from ..result_folder.points import Labels
+from ..result_folder.reading import open_results
 from ..specs.files import SpecLike
 from ..specs.runs import cases
 from ..specs.spec import Spec
 from ..specs.stored import stored_spec
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
 from ..support.interrupt import watched
 from ..support.notes import Patience, duration, note, say
+from ..support.parameters import whole_number
 from .manifest import manifest_for, software_of
 from .provenance import with_provenance
 from .tasks import forget_instances, start_run

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from ..engine.account import checkpoints
 from ..engine.table import runs_table
-from ..results.parts import Manifest, conformed, stream_column
-from ..results.points import GridPoint, Labels
-from ..results.reading import id_texts
+from ..result_folder.parts import Manifest, conformed, stream_column
+from ..result_folder.points import GridPoint, Labels
+from ..result_folder.reading import id_texts
 from ..support.arrow import from_numbers
 from .tasks import Outcome
 

@@ -13,15 +13,16 @@ import numpy as np
 
 from ..learners import find_learner
 from ..plugins.loading import Parcel, packed
-from ..results.reading import IdSet, mixed_versions
-from ..results.store import Store
+from ..result_folder.reading import IdSet, mixed_versions
+from ..result_folder.store import Store
 from ..specs.files import SpecLike
 from ..specs.runs import Case, count_missing, give_advice, missing_runs, require_memory
 from ..specs.spec import Spec, load_spec
 from ..support import clock
 from ..support.cores import checked_jobs
-from ..support.errors import InputError, RunsFailed, whole_number
+from ..support.errors import InputError, RunsFailed
 from ..support.notes import note, say
+from ..support.parameters import whole_number
 from .bounds import add_bound
 from .cluster import Cluster
 from .manifest import manifest_for, software_of
@@ -258,7 +259,7 @@ class Session:
             return
         self._suspects.add(task.case.run_keys(task.seeds)[task.lacking])
         run = task.case.describe(task.seeds[0], [task.case.prefixes[i] for i in places])
-        more = f" and {len(task.seeds) - 1} more seeds" * (len(task.seeds) > 1)
+        more = f" and {len(task.seeds) - 1} more seeds" if len(task.seeds) > 1 else ""
         say(f"warning: a worker stopped ({lost.cause}) during {run}{more}. It will be tried again")
 
     def _take(self, outcome: Outcome) -> None:

@@ -20,15 +20,16 @@ from ..learners import Learner, find_learner
 from ..model.fingerprint import are_alike, fingerprint
 from ..model.model_class import ModelClass
 from ..plugins.loading import Parcel, is_plugin, search_in, unpacked
-from ..results.points import digest
+from ..result_folder.points import digest
 from ..specs.grids import Grid
 from ..specs.runs import Case
 from ..support import clock
 from ..support.cache import Cache
 from ..support.cores import limited_to
-from ..support.errors import InputError, whole_number
+from ..support.errors import InputError
 from ..support.interrupt import breathe, watched
 from ..support.notes import Patience, duration, say
+from ..support.parameters import whole_number
 
 _LONGEST_HOLD = 5.0  # seconds for which a finished run may wait for the rest of its seed range
 _LONG_RUN = 15.0  # seconds

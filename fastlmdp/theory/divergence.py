@@ -13,7 +13,8 @@ from ..model.graphs import uniform_policy
 from ..model.lmdp import LMDP, require_model
 from ..model.model_class import ModelClass
 from ..model.policy import PolicyLike, as_policy
-from ..support.errors import InputError, TooLargeError, whole_number
+from ..support.errors import InputError, TooLargeError
+from ..support.parameters import whole_number
 
 _MOST_NODES = 100_000_000
 _FRAME = scalars(

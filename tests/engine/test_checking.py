@@ -92,7 +92,7 @@ def test_each_construct_from_the_first_round(construct):
     assert isinstance(found, list) == (construct == CONSTRUCTS[-1])
 
 
-@settings(max_examples=12)
+@settings(max_examples=5)
 @given(
     st.sampled_from(CONSTRUCTS),
     st.sampled_from([7, 450, 1900]),

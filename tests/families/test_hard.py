@@ -61,8 +61,8 @@ def test_a_class_of_131073_models_shares_its_vectors():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"contexts": 10}, "contexts = 10: must be a multiple of 4"),
-        ({"epsilon": 1.5}, "epsilon = 1.5: must be less than or equal to 1"),
+        ({"contexts": 10}, "contexts must be a multiple of 4, not 10"),
+        ({"epsilon": 1.5}, "epsilon must be at most 1, not 1.5"),
         ({"alpha": float("nan")}, "alpha must be a finite number"),
         ({"control_actions": 1}, "at least 2"),
         ({"control_actions": 64}, "33,554,433 models is past the limit"),

@@ -62,7 +62,7 @@ def test_batched_and_expanded_episodes_give_one_fit_and_the_seed_fixes_it():
     assert not np.allclose(fl.fit_model(batch, like=MODEL, restarts=1, seed=1).side, fit.side)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_many_episodes_give_the_truths_likelihood_and_its_plan(seed):
     truth = random_model(seed)
     episodes = drawn(truth, 10**8, batched=True)

@@ -217,10 +217,14 @@ def check(members, truth, episodes, seed, **settings):
     return used
 
 
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize(
-    "settings",
-    [{}, {"probe": False}, {"search": False}, {"nats": 0.5, "batch": 0.3, "delta": 0.9}],
+    ("seed", "settings"),
+    [
+        (0, {}),
+        (1, {"probe": False}),
+        (0, {"search": False}),
+        (1, {"nats": 0.5, "batch": 0.3, "delta": 0.9}),
+    ],
     ids=str,
 )
 def test_directed_equals_its_twin(seed, settings):

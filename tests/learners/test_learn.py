@@ -6,7 +6,7 @@ from scipy import stats
 import fastlmdp as fl
 from fastlmdp.engine.account import checkpoints
 from fastlmdp.learners import LEARNERS
-from fastlmdp.results.columns import MEASURES
+from fastlmdp.result_folder.columns import MEASURES
 
 HARD = fl.hard_family(16, 2, 2, 0.5, 0.5)
 
@@ -131,7 +131,7 @@ def test_an_error_says_when_every_model_is_impossible(learner, batch):
     [
         ({"truth": 33}, "truth must be at most 32"),
         ({"learner": "omle-blnd"}, "Did you mean 'omle-blind'"),
-        ({"batch": -1}, "batch = -1: must be greater than or equal to 0"),
+        ({"batch": -1}, "batch must be at least 0, not -1"),
         ({"stop": 1}, "unknown key 'stop'"),
         ({"episodes": 1e15}, "episodes must be at most"),
         ({"learner": "explore-commit", "constants": "paper"}, "accuracy and constants"),
@@ -161,7 +161,7 @@ def test_a_plugin_gets_exact_regret_and_every_episode():
         np.testing.assert_allclose(table["regret"], gap * checkpoints(1000))
         assert received == expected
         received.clear()
-    with pytest.raises(fl.InputError, match="quiet = 'false': must be a valid boolean"):
+    with pytest.raises(fl.InputError, match="quiet must be true or false, not 'false'"):
         fl.learn(HARD, learner=Constant, episodes=1, quiet="false")
 
 

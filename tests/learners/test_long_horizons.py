@@ -136,7 +136,7 @@ def long_spec(**changes):
         ({"learner": [{"name": "directed"}]}, "directed cannot run"),
         ({"learner": [{"name": "explore-commit"}]}, "explore-commit cannot run"),
         ({"planning": {"tolerence": 0.1}}, "Did you mean 'planning.tolerance'"),
-        ({"planning": {"discount": 2}}, "planning.discount = 2"),
+        ({"planning": {"discount": 2}}, "planning.discount .* not 2"),
         ({"planning": 0.1}, "planning must be a table"),
     ],
 )

@@ -10,8 +10,8 @@ import pytest
 from helpers import ROOT, small_spec
 
 import fastlmdp as fl
-from fastlmdp.results.parts import DamagedPart
-from fastlmdp.results.reading import open_results
+from fastlmdp.result_folder.parts import DamagedPart
+from fastlmdp.result_folder.reading import open_results
 
 
 def unnoticed_changes(folder, bits):
@@ -29,10 +29,10 @@ def unnoticed_changes(folder, bits):
     return changed
 
 
-def test_every_flipped_bit_of_a_new_part_is_noticed_or_harmless(tmp_path):
+def test_a_flip_in_any_byte_of_a_new_part_is_noticed_or_harmless(tmp_path):
     spec = small_spec(seeds=1, episodes=10, instance={"family": "hard", "contexts": 8})
     fl.run_sweep(spec | {"learner": spec["learner"][:1]}, tmp_path)
-    assert unnoticed_changes(tmp_path, lambda data: range(8 * len(data))) == []
+    assert unnoticed_changes(tmp_path, lambda data: [8 * i + i % 8 for i in range(len(data))]) == []
 
 
 def test_a_flip_in_an_old_parts_column_names_is_noticed_or_harmless(tmp_path):

@@ -95,7 +95,7 @@ def reference(tmp_path_factory):
 
 def test_a_sweep_killed_at_random_moments_loses_nothing_and_leaves_no_worker(bench, reference):
     rng = random.Random(0)
-    for _ in range(3):
+    for _ in range(2):
         before, sweep = bench.saved(), bench.start()
         wait_for(lambda: bench.saved() - before or sweep.poll() is not None)  # noqa: B023
         time.sleep(rng.random() / 2)

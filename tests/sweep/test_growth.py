@@ -10,7 +10,7 @@ from helpers import small_spec
 import fastlmdp as fl
 from fastlmdp.learners import LEARNERS
 from fastlmdp.learners.omle import omle_informed
-from fastlmdp.results.columns import MEASURES
+from fastlmdp.result_folder.columns import MEASURES
 from fastlmdp.support.parameters import NonNegative
 
 

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 
@@ -43,11 +42,11 @@ def test_a_spec_as_people_write_it_equals_the_clean_one(tmp_path, text):
     ("change", "message"),
     [
         ({"episode": 3}, "unknown key 'episode'. Did you mean 'episodes'"),
-        ({"episodes": 1e15}, "episodes = .*less than or equal to 100000000000000"),
-        ({"episodes": 10.5}, "episodes = 10.5: must be a valid integer"),
-        ({"episodes": True}, "episodes = True"),
-        ({"seeds": 0}, "seeds = 0"),
-        ({"seeds": 1e9}, "seeds = .*less than or equal to 1000000"),
+        ({"episodes": 1e15}, "episodes must be at most 100000000000000"),
+        ({"episodes": 10.5}, "episodes must be a whole number, not 10.5"),
+        ({"episodes": True}, "episodes .* not True"),
+        ({"seeds": 0}, "seeds .* not 0"),
+        ({"seeds": 1e9}, "seeds must be at most 1000000"),
         (
             {"seeds": 10**6} | instance(epsilon={"from": 1, "to": 0.1, "points": 99}),
             "runs is past the limit",
@@ -62,9 +61,9 @@ def test_a_spec_as_people_write_it_equals_the_clean_one(tmp_path, text):
         (instance(family="herd"), "Did you mean 'hard'"),
         (instance(epsilon=float("nan")), "instance.epsilon must be a finite number"),
         (instance(epsilon=[]), "instance.epsilon is an empty list"),
-        (instance(epsilon=[0.1, 2]), "instance.epsilon = 2: must be less than or equal to 1"),
-        (instance(epsilon="0.1"), "instance.epsilon = '0.1'"),
-        (instance(epsilon={"from": 0, "to": 1, "points": 3}), "instance.epsilon.from = 0"),
+        (instance(epsilon=[0.1, 2]), "instance.epsilon must be at most 1, not 2"),
+        (instance(epsilon="0.1"), "instance.epsilon .* not '0.1'"),
+        (instance(epsilon={"from": 0, "to": 1, "points": 3}), "instance.epsilon.from .* not 0"),
         (instance(epsilon={"from": 1, "to": 0.1, "points": 1e12}), "instance.epsilon.points"),
         (instance(contexts=128, control_actions=1000), "models is past the limit"),
         (instance(family="random", states=10**5), "past the limit"),
@@ -147,11 +146,9 @@ def test_a_forecast_leaves_out_compiling_and_counts_the_closing_fit(tmp_path):
     spec = small_spec(
         seeds=10**6,
         episodes=10**14,
-        learner=[{"name": "explore-commit", "batch": 1e6, "stop": 1e3}],
+        instance={"family": "random", "spread": [0.5, 1]},
+        learner=[{"name": "examples.greedy:Greedy", "batch": 1e6}],  # no cache holds a plug-in
     )
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    said = cli(
-        "run", write_spec(tmp_path / "a.toml", spec), "--dry-run", cwd=tmp_path, env=cold
-    ).stdout
+    said = cli("run", write_spec(tmp_path / "a.toml", spec), "--dry-run", cwd=tmp_path).stdout
     assert "years" not in said and not re.search(r"\d\d+\.\d days", said)
     assert int(re.search(r"memory: about ([\d,]+) MB", said)[1].replace(",", "")) > 2 * 57 * 16

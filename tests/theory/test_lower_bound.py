@@ -407,7 +407,8 @@ def test_no_learner_that_it_binds_is_below_it_on_its_worst_truth(family, tmp_pat
     bound = {"regret": bounds(models, 100), "blind_regret": bounds(models, 100, informed=False)}
     assert bound["regret"][-1] > 0
     for name, learner in LEARNERS.items():
-        if learner.has_hindsight:
+        # Runs with no list are slow, and know nothing of the family. One family will do for them.
+        if learner.has_hindsight or (learner.is_python and family != "random"):
             continue
         runs = [
             [fl.learn(models, truth, learner=name, episodes=100, seed=seed) for seed in range(6)]

@@ -75,7 +75,7 @@ class CompiledLearner:
 
     def __init__(self, learner: object, observes: bool, hindsight: bool) -> None:
         users_class: Any = type(learner)
-        methods = ["propose", *["observe"] * observes]
+        methods = ["propose", "observe"] if observes else ["propose"]
         for name in methods:
             if not inspect.isfunction(inspect.getattr_static(learner, name)):
                 raise InputError(f"{name} must be a plain method to be compiled, or else {DROP_IT}")

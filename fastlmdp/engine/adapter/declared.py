@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ...results.columns import LABELS, MEASURES, TOTAL
-from ...results.traits import Traits, traits_by_name
+from ...result_folder.columns import LABELS, MEASURES, TOTAL
+from ...result_folder.traits import Traits, traits_by_name
 from ...support.errors import InputError, unknown
 from ...support.parameters import Parameters, Switch, name_list, typed
 
@@ -28,7 +28,7 @@ class Declared:
             by_name,
             blind=by_name.blind if self.blind is None else self.blind,
             tuned=by_name.tuned if self.tuned is None else self.tuned,
-            diagnostics=["policy_gap"] * self.recommends,
+            diagnostics=["policy_gap"] if self.recommends else [],
             logs=self.logs,
         )
 

@@ -79,7 +79,8 @@ def refusal(code: CodeType, line: int | None, cause: str) -> CannotCompile:
 def _in_words(kind: Any) -> str:
     if isinstance(kind, types.Array):
         order = {"C": "", "F": " in Fortran order", "A": " with gaps"}[kind.layout]
-        return f"a {'read-only ' * (not kind.mutable)}{kind.ndim}-d array of {kind.dtype}{order}"
+        access = "" if kind.mutable else "read-only "
+        return f"a {access}{kind.ndim}-d array of {kind.dtype}{order}"
     return str(types.unliteral(kind))
 
 

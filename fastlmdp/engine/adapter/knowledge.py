@@ -18,8 +18,7 @@ from ...model.policy import GraphPolicy, Policy, PolicyLike, as_policy
 from ...planning.plans import class_plans, member_plan
 from ...planning.settings import Planning
 from ...support.cache import Cache
-from ...support.errors import whole_number
-from ...support.parameters import Switch, typed
+from ...support.parameters import Switch, typed, whole_number
 from ..rounds import PROGRESS
 from ..run import Run
 from ..turn import Menu

@@ -19,7 +19,8 @@ from .holding import Draws, held_for
 IN_PYTHON, REFUSED = -1, -2  # why the loop is to return
 PROPOSE, OBSERVE = 1, 2
 STATE = scalars(
-    number=np.int64, count=np.float64, has_count=np.bool_,  # the latest proposal
+    number=np.int64, count=np.float64,  # the latest proposal
+    has_count=np.bool_,  # a compiled class gives one, which has yet to be checked
     is_waiting=np.bool_,  # it has not been played yet
     low=np.int64, high=np.int64,  # the flat places of the table between which it has changed
     is_refused=np.bool_,
@@ -54,7 +55,7 @@ def propose(link: Link) -> int:
     if not _is_playable(link):
         return REFUSED
     length = held_for(link.draws, link.batch, link.menu.played[state.number], episode)
-    hold_for(link.turn, state.count if state.has_count else length)
+    hold_for(link.turn, state.count or length)
     return state.number
 
 

@@ -54,7 +54,7 @@ def plugin_learner(name: str | type) -> Learner:
     if not isinstance(users_class, type):
         raise InputError(f"a learner is a name or a class, not {name!r}")
     own, declared = Parameters(users_class), declared_by(users_class)
-    for method in ["propose", *["observe"] * (not _takes_knowledge(own, {}))]:
+    for method in ["propose"] if _takes_knowledge(own, {}) else ["propose", "observe"]:
         if not callable(getattr(users_class, method, None)):
             raise InputError(f"the learner {name} has no {method} method")
     traits = declared.traits(str(name), own)

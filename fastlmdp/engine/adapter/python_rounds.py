@@ -34,6 +34,9 @@ class PythonRounds(Rounds):
             if np.prod(shape) <= _MOST_CHOICES
         }
         self._offered: Any = None  # the kind of table, or the counts of the menu
+        state = self._link.fields.state  # a field's own array is the quickest to write to
+        self._number, self._count = state["number"], state["count"]
+        self._is_waiting = state["is_waiting"]
         while run.played < run.episodes:
             policy, count = learner.propose(), None
             if isinstance(policy, tuple) and len(policy) == 2:
@@ -46,9 +49,10 @@ class PythonRounds(Rounds):
                     note(advice)
 
     def _play_number(self, knowledge: Any, number: Any, count: int | None) -> None:
-        if type(number) is not int or not 0 <= number < len(knowledge._models):
+        plans = len(knowledge._plans.best)
+        if type(number) is not int or not 0 <= number < plans:
             number = checked_number(number, len(knowledge.played))
-        if number >= len(knowledge._models):
+        if number >= plans:
             before = self._run.played
             self._play_alone(knowledge._policy(number), count, knowledge.played[number])
             knowledge._played[number] += self._run.played - before
@@ -70,10 +74,7 @@ class PythonRounds(Rounds):
         self._propose(0, count)
 
     def _propose(self, number: int, count: int | None) -> None:
-        state = self._state
-        state["number"], state["is_waiting"], state["has_count"] = number, True, count is not None
-        if count:
-            state["count"] = count
+        self._number[0], self._count[0], self._is_waiting[0] = number, count or 0, True
         self._go_on()
 
     def _play_alone(self, policy: Any, count: int | None, own: int) -> None:

@@ -8,7 +8,8 @@ from ...kernels.calls import InPlace
 from ...kernels.jit import Floats
 from ...model.graphs import NO_POLICY, under_symbols, uniform_policy
 from ...model.policy import as_policy, by_symbol
-from ...support.errors import InputError, errors_in, whole_number
+from ...support.errors import InputError, errors_in
+from ...support.parameters import whole_number
 from ..run import Run
 from ..turn import Menu, menu_of_one
 from ..world import World

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...formats.columns import Coded, coded_values, combined, constant
-from ...results.columns import TOTAL
+from ...result_folder.columns import TOTAL
 from ...support.errors import InputError
 from ...support.storage import unpacked_name
 from ..data import METRICS, Data, joined, ranks
@@ -135,7 +135,7 @@ def from_sheet(name: str, sheet: Sheet, options: Options) -> Data:
         data.notes.append(f"{gaps:,} rows of {name} have no finite {what}, and are left out")
     _note_look_alikes(data)
     if "seed" not in sheet.labels:
-        hint = ". If each file is one, pass --column seed=file" * (FILE in sheet.others)
+        hint = ". If each file is one, pass --column seed=file" if FILE in sheet.others else ""
         data.notes.append(f"there is no column named seed{hint}")
     data.parameters = find_parameters(
         sheet.others, learner, seed, sheet.episode, regret, options.axes
@@ -228,5 +228,5 @@ def _join_runs_of_one_length(data: Data, curve: np.ndarray) -> None:
     data.seed = Coded(seeds, list(range(seeds.max() + 1)))
     data.notes.append(
         "each K has runs of its own, so their final regrets are fitted"
-        + f". {unused} runs are left out, so that every K has as many" * bool(unused)
+        + (f". {unused} runs are left out, so that every K has as many" if unused else "")
     )

@@ -118,7 +118,7 @@ def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, st
             continue
         found = named_like(role, free())
         if len(found) > 1 and role != "learner":
-            wide = ", or --wide if each is a curve" * (role == "regret")
+            wide = ", or --wide if each is a curve" if role == "regret" else ""
             raise InputError(
                 f"{name}: the {role} could be in {' or '.join(found)}. "
                 f"Say which with --column {role}=NAME{wide}"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ...formats.columns import Coded, combined
-from ...results.columns import MEASURES, RESERVED, STREAM
+from ...result_folder.columns import MEASURES, RESERVED, STREAM
 from ..data import ranks
 from .names import FILE, SETTING, named_like
 

@@ -42,7 +42,9 @@ def read_sheet(path: Path, options: Options) -> Sheet:
         table = find_table(name, data, lambda keys: _header_score(keys, options))
         return _from_text(table, options)
     except InputError as error:
-        layout = f". Episodes must go down the rows. {_ADVICE}" * isinstance(error, NoHeader)
+        layout = (
+            f". Episodes must go down the rows. {_ADVICE}" if isinstance(error, NoHeader) else ""
+        )
         raise explained(InputError(f"{error}{layout}"), name, data, _ADVICE) from None
 
 

@@ -157,7 +157,7 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
     manifest = (results := open_results(Path(out))).manifest
     schema = schema_of(manifest)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
-    truth = ["truth"] * sweeps_truth(manifest)
+    truth = ["truth"] if sweeps_truth(manifest) else []
     keys = ["learner", *sorted(manifest["parameters"]), *truth, "seed", "run_id"]
     heads, starts, rows = [], [], 0
     for part in filter(len, results.tables()):
