@@ -8,7 +8,7 @@ under model 0. For s ≥ 0, b_i is the largest Δ_i(π) - s · Δ_0(π).
     2  p_i = (Δ_i(x) - s · Δ_0(x)) / b_i                                         reference.py has b
     3  the KL of a whole run is B_i = K · KL_i(x)                                program.py
     4  the regret on model i is at least K · b_i · q(p_i, B_i)                   program.py
-    5  so the worst regret is at least the least, over x, of the largest of those
+    5  the worst regret is at least min over x of the largest of those           program.py
     6  q lies above its tangents, which are linear in x: the *cuts*              program.py
     7  any weights on Δ_0 and the cuts prove a bound, by one backward pass       reference.py
 

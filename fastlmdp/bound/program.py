@@ -35,7 +35,7 @@ class Program(NamedTuple):
 
     s: float
     caps: Floats  # (groups,): each b; 0 for the reference, and for a group that is left out
-    state: Records  # upper: the value of the best mixture found
+    state: Records  # upper: the value of the latest mixture
     cuts: Records
     weights: Floats  # on the rows of the last game
 
@@ -208,7 +208,9 @@ def _solve(
     program: Program, gaps: Floats, divergences: Floats, episodes: float, floor: float,
     table: Floats, labels: Longs, mixture: Floats, terms: _Terms,
 ) -> float:  # fmt: skip
-    """The game's value is below step 5's minimum, and `upper` is above it. Cuts close the gap."""
+    """Over these policies, `upper` is at least step 5's minimum. The game's value is at most that
+    minimum, or else the floor. Cuts close the gap.
+    """
     state, regrets = program.state[0], terms.regrets
     _keep_used_cuts(program)
     for turn in range(_MOST_ROUNDS):

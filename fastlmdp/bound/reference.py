@@ -4,8 +4,9 @@ Models that are about equally far from the reference, and have about the same b,
 proof allows any grouping, with the largest b and the means of Δ and KL.
 
 The policies of the mixture are found one by one (column generation). The program's weights give
-each history a score, and one backward pass finds the policy that they favour most. That policy's
-score is a bound, whatever the weights are. If it is well below the program's value, it joins them.
+each history a score, and one backward pass finds the policy that they favour most. K times that
+policy's score, with the cuts' constants, is a bound whatever the weights are. If it is well below
+the program's value, the policy joins the mixture's.
 """
 
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Witness(NamedTuple):
     reference: int | None
     s: float | None
     binding: list[int]  # the models on which the proof puts weight
-    reference_regret: float | None  # of the best mixture, over the run
+    reference_regret: float | None  # of the latest mixture, over the run
 
 
 class Reference:
@@ -100,16 +101,22 @@ class Reference:
             doubt = _TIED * self._scale * (1 + s)  # a larger b is safe
             return np.where(caps > doubt, caps + doubt, 0.0)
 
-        caps = np.tile(lowest := at(S_VALUES[-1], others), (len(S_VALUES), 1))
+        # b never rises with s. Once it is about as low as at the last s, it is kept as it is.
+        lowest, caps = at(S_VALUES[-1], others), np.zeros((len(S_VALUES), len(others)))
         is_falling = np.ones(len(others), np.bool_)
-        for own, s in zip(caps[:-1], S_VALUES, strict=False):
-            own[is_falling] = at(s, others[is_falling])
-            is_falling &= own > lowest * (1 + 1e-6)  # b never rises with s
-            own[:] = np.maximum(own, lowest)
+        for row, s in enumerate(S_VALUES):
+            caps[row] = caps[row - 1]
+            caps[row, is_falling] = (
+                lowest[is_falling] if s == S_VALUES[-1] else at(s, others[is_falling])
+            )
+            is_falling &= caps[row] > lowest * (1 + 1e-6)
         return caps
 
     def _best_policy(self, on_gaps: Floats, on_divergences: Floats) -> tuple[Floats, Floats]:
-        """Δ and KL of the policy with the least on_gaps · Δ - on_divergences · KL."""
+        """Δ and KL of the policy with the least on_gaps · Δ - on_divergences · KL.
+
+        The least Δ is the highest value. information/history_tree.py makes that pass.
+        """
         values, divergences = self._tree.maximise(on_gaps, on_divergences)
         return np.maximum(self._optima - values, 0.0), divergences
 
@@ -130,7 +137,8 @@ class Reference:
             weights = program.weights[REFERENCE_ROW : FIRST_CUT + len(cuts)]
             if not (upper > _CLOSE * floor and weights.sum() > 0):
                 break
-            # Step 7. The weighted mean is on_gaps · Δ - on_divergences · KL + a constant.
+            # Step 7. The floor's weight proves nothing, so the others are scaled to a sum of 1.
+            # Their weighted mean is on_gaps · Δ - on_divergences · KL + a constant.
             on_reference, on_cuts = np.split(weights / weights.sum(), [1])
             on_gaps = _by_group(cuts, on_cuts, "on_gap", groups)
             on_gaps[0] = on_reference.item() - program.s * on_gaps.sum()

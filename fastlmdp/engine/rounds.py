@@ -98,8 +98,8 @@ def _ask_for_proposal(tables: Tables) -> int:
         return reason
     if not state.propose:
         return TO_PROPOSE
-    proposal.count = 0.0
-    proposal.number = call(state.propose, state.learner)
+    proposal.count = 0.0  # `batch` sets the length, unless the learner does
+    proposal.number = call(state.propose, state.learner)  # or, if negative, a reason to return
     proposal.is_waiting = proposal.number >= 0
     return GO_ON if proposal.is_waiting else proposal.number
 

@@ -229,6 +229,7 @@ class World:
         menu, playing, estimate = tables.menu, self._playing, self._account.latest[ESTIMATE]
 
         def planned_in() -> Any:
+            """A model, its place in the class, or None."""
             if policy < menu.plans:
                 return int((menu.policy_of == policy).argmax())
             if playing:

@@ -43,7 +43,7 @@ def indexed(models: ModelClass) -> IndexedClass:
 def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
     counts = tables.variants.max(axis=1) + 1
     canonical = _canonical_factors(layout, tables, counts)
-    index = ClassIndex(canonical, *_bit_sets(tables.variants, counts))
+    index = ClassIndex(canonical, counts, *_bit_sets(tables.variants, counts))
     return IndexedClass(index, _silent_states(layout, canonical), tables, layout.horizon)
 
 

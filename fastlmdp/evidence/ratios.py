@@ -4,6 +4,9 @@ Three things keep large classes cheap. Factors that are equal in every model are
 those that scale all models alike are left out. Models with the same variant of every factor form a
 group, whose likelihood is computed once, from the variants alone. Ratios are taken to the value
 that most models share, so only the other groups' members are looked up, in bit sets, and listed.
+
+A long trajectory can have as many groups as there are models. Those are then sorted into rows
+(sorting.py), at the cost of one quick pass over the class for each factor.
 """
 
 import math
@@ -14,18 +17,20 @@ import numpy as np
 from ..kernels.jit import Floats, Ints, Records, Words, apart, inline, scalars
 from ..kernels.keys import KeyTable, clear, has_room, intern, key_table
 from ..kernels.random import scrambled
-from ..kernels.simd import at, bit_count, float_bits, padded, put
+from ..kernels.simd import at, bit_count, float_bits, multiply, padded, put
 from ..kernels.tables import CERTAIN, PRIOR, ClassTables
 from ..model.likelihood import TINY, careful_log_probability, path_probability
+from .sorting import split_rows
 
 LARGE_CLASS = 128  # from here on, groups and sparse entries pay
-_MOST_GROUPS = 4096
+_MOST_GROUPS, _MOST_ROWS = 4096, 256
 _NEVER_OVERWRITTEN = 2**62  # the turn of a sparse entry
 _ROUNDING = 4e-15  # log-likelihoods this close are equal
 
 
 class ClassIndex(NamedTuple):
     canonical: Ints  # (factors,): the first factor like this one; CERTAIN if it tells nothing
+    counts: Ints  # (columns,): of their variants
     first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], or none
     masks: Words  # bit sets of the models with one variant, but for the loners
     filled: Words  # beside the masks: bit sets of their words that are not 0
@@ -36,6 +41,15 @@ class ClassIndex(NamedTuple):
 
 _ENTRY = scalars(start=np.int64, end=np.int64, turn=np.int64, fingerprint=np.uint64)
 _USED = scalars(sparse=np.int64, turns=np.int64, era=np.int64)  # an era ends when it starts afresh
+
+
+class _Sorting(NamedTuple):
+    models: Ints  # all of them, or none in a small class
+    row_of: Ints
+    rows: Floats  # (2, _MOST_ROWS, width): before a factor and after it, in turn
+    examples: Ints
+    bins: Ints
+    chances: Floats  # of each row, in the end
 
 
 class RatioCache(NamedTuple):
@@ -57,6 +71,7 @@ class RatioCache(NamedTuple):
     group: Ints  # (all columns, 1): the variants of the group at hand, as if it were one model
     masks: Ints  # beside `columns`: those of that group
     words: Words  # a bit set of the words in which it may have members
+    sorting: _Sorting
 
 
 def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> RatioCache:
@@ -79,6 +94,12 @@ def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> Rat
         np.zeros((columns, 1), np.int32),
         np.empty(horizon + 3, np.int32),
         np.empty(-(-models // 64**2), np.uint64),
+        _Sorting(
+            *np.tile(np.arange(models if large else 0, dtype=np.int32), (2, 1)),
+            np.empty((2, _MOST_ROWS, tables.pool.shape[1])),
+            *np.empty((2, _MOST_ROWS), np.int32),
+            np.empty(_MOST_ROWS),
+        ),  # type: ignore[call-arg]
     )
 
 
@@ -109,13 +130,33 @@ def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
 
 
 @inline
+def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int) -> bool:
+    """By their chance of the key. Gives False if there are too many rows for that to pay."""
+    (models, row_of, rows, examples, bins, chances), size, half = cache.sorting, 1, 0
+    row_of[:], rows[0, 0] = 0, 1.0
+    for i in range(-1, length):
+        factor = cache.key[i] if i >= 0 else PRIOR
+        variants, old, new = index.counts[tables.column[factor]], rows[half, :size], rows[1 - half]
+        if len(models) == 0 or size * variants > _MOST_ROWS:
+            return False
+        size = split_rows(
+            tables, factor, variants, models, row_of, old, row_of, new, examples, bins
+        )
+        half = 1 - half
+    for row in range(size):
+        chances[row] = multiply(rows[half], row, rows[half], row, tables.pool, CERTAIN)
+    return True
+
+
+@inline
 def _fill_logs(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int, columns: int,
     groups: int,
 ) -> int:  # fmt: skip
     """Fill cache.logs, relative to the majority's value. Gives how many are not 0."""
     logs, count = cache.logs, groups + len(index.loners) if groups else tables.variants.shape[1]
-    unit, common, lead = 0.0, 0.0, 0.0
+    unit, common, lead, sorting = 0.0, 0.0, 0.0, cache.sorting
+    is_sorted = groups == 0 and _sort_models(tables, index, cache, length)
     for i in range(count):
         own, model, weight = tables, i, 1.0
         if i < groups:
@@ -126,7 +167,10 @@ def _fill_logs(
                 cache.group[column, 0], weight = index.variants[mask], weight * index.shares[mask]
         elif groups:
             model, weight = index.loners[i - groups], 0.0
-        chance = path_probability(own, cache.key, length, model)
+        if is_sorted:
+            chance = sorting.chances[sorting.row_of[model]]
+        else:
+            chance = path_probability(own, cache.key, length, model)
         if unit == 0.0:
             unit = chance if chance > TINY else 1.0  # ratios near 1 have the most exact logarithms
         if chance > TINY:

@@ -6,8 +6,8 @@ What it teaches is its part of the mutual information between model and episode:
 
 Summed over symbols, that is I(θ; ι) + Σ_ι P̄(ι) · I(θ; τ | ι). The sums run over the whole class,
 since a sample of models would miss the one that a policy can single out. Models that agree on all
-that the policy can reach form a group (groups.py), and are computed once. One history has
-far fewer distinct chances than there are groups, so the walk carries one *row* for each.
+that the policy can reach form a group (groups.py), and are computed once. The walk sorts
+the groups into *rows* (evidence/sorting.py), and those that no history has told apart form a *set*.
 
 Each group adds w · KL to the sum, where KL is its divergence from P̄. That lasts only until the
 group is told from the others, which takes about log(1 / w) / KL episodes. A policy's *lifetime* is
@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evidence.posterior import Posterior
+from ..evidence.sorting import split_rows
 from ..kernels.formulas import kl_term
 from ..kernels.jit import Floats, Ints, Longs, Records, apart, inline, kernel, scalars
 from ..kernels.simd import at, dot, multiply, scale
@@ -41,7 +42,6 @@ from .groups import Grouper, Groups
 
 _MOST_PRODUCTS = 200_000_000  # of vectors over contexts, for one policy
 _ROUNDING = 4e-15  # probabilities this close (relative) are equal
-_MOST_COMPARED = 32  # rows of one history; with more, few would be equal
 _LEADER, _OTHERS = 0, 1  # rows of `values`
 _FRAME = scalars(record=np.int64, slot=np.int64, sorting=np.int64)
 
@@ -68,6 +68,8 @@ class _Walk(NamedTuple):
     sums: Floats  # (rows,): each one's reward or chance, jointly with one symbol
     excesses: Floats  # (rows,): of that chance over the leader's
     terms: Floats  # (rows, symbols)
+    set_of: Ints  # (groups,)
+    totals: Floats  # (2, sets, symbols): each set's divergence so far. The two halves take turns
     starts_alike: bool  # all models have the same prior and side channel
 
 
@@ -96,6 +98,8 @@ class Pricer:
             sums=np.empty(groups),
             excesses=np.empty(groups),
             terms=np.empty((groups, layout.symbols)),
+            set_of=np.empty(groups, np.int32),
+            totals=np.empty((2, groups, layout.symbols)),
             starts_alike=not self._tables.column[PRIOR : FIRST_SYMBOL + layout.symbols].any(),
         )
 
@@ -105,26 +109,19 @@ class Pricer:
         weights, count = groups.weights, len(groups.models)
         if count > len(self._walk.terms):
             self._walk = self._new_walk(count)
-        values, divergences = np.zeros((2, layout.symbols)), np.zeros((count, layout.symbols))
-        variants = self._grouper.counts
-        if not _walk_tree(
-            layout,
-            self._tables,
-            variants,
-            self._automaton,
-            root,
-            groups,
-            self._walk,
-            values,
-            divergences,
-        ):
+        values, variants, walk = np.zeros((2, layout.symbols)), self._grouper.counts, self._walk
+        half, sets = _walk_tree(
+            layout, self._tables, variants, self._automaton, root, groups, walk, values
+        )
+        if sets == 0:
             raise TooLargeError(
                 f"pricing a policy needs every trajectory in {count:,} groups of models, which is "
                 f"past the limit of {_MOST_PRODUCTS:,} steps. Reduce the horizon."
             )
-        information = np.einsum("gi,g->i", divergences, weights)
+        divergences, set_of = walk.totals[half, :sets], walk.set_of[:count]
         speeds = weights / np.maximum(-np.log(weights), 1)
-        fading = np.einsum("gi,gi,g->i", divergences, divergences, speeds)
+        information = np.einsum("si,s->i", divergences, np.bincount(set_of, weights))
+        fading = np.einsum("si,si,s->i", divergences, divergences, np.bincount(set_of, speeds))
         lifetime = np.divide(information, fading, np.full(len(fading), np.inf), where=fading > 0)
         return Price(values[_LEADER], values[_OTHERS], information, lifetime)
 
@@ -143,19 +140,13 @@ def _extend(
             place = pool_row(tables, factor, walk.models[old, row])
             multiply(walk.vectors, below + row, walk.vectors, here + row, tables.pool, place)
         return _has_any(walk.vectors[new], rows)
-    has_bins, size = rows * kinds <= len(walk.bins), 0
-    walk.bins[: rows * kinds if has_bins else 0] = -1
-    for group in range(len(groups.models)):
-        was, place = walk.row_of[old, group], pool_row(tables, factor, groups.models[group])
-        key = was * kinds + place - tables.base[factor] if has_bins else 0
-        if not has_bins or walk.bins[key] < 0:
-            multiply(walk.vectors, below + size, walk.vectors, here + was, tables.pool, place)
-            walk.bins[key] = _equal_row(walk.vectors[new], size)
-            if walk.bins[key] == size:
-                walk.models[new, size], walk.weights[new, size] = groups.models[group], 0.0
-                size += 1
-        walk.row_of[new, group] = row = walk.bins[key]
-        walk.weights[new, row] += groups.weights[group] if group else 0.0
+    size = split_rows(
+        tables, factor, kinds, groups.models, walk.row_of[old], walk.vectors[level, :rows],
+        walk.row_of[new], walk.vectors[new], walk.models[new], walk.bins,
+    )  # fmt: skip
+    walk.weights[new, :size] = 0.0
+    for group in range(1, len(groups.models)):
+        walk.weights[new, walk.row_of[new, group]] += groups.weights[group]
     walk.frames[new].sorting, walk.sizes[new] = new, size
     return _has_any(walk.vectors[new], size)
 
@@ -167,18 +158,6 @@ def _has_any(vectors: Floats, rows: int) -> bool:
     while place < end and at(vectors, place) == 0.0:
         place += 1
     return place < end
-
-
-@inline
-def _equal_row(vectors: Floats, last: int) -> int:
-    """The first row that equals the last one."""
-    for row in range(min(last, _MOST_COMPARED)):
-        m = 0
-        while m < vectors.shape[1] and vectors[row, m] == vectors[last, m]:
-            m += 1
-        if m == vectors.shape[1]:
-            return row
-    return last
 
 
 @inline
@@ -210,17 +189,40 @@ def _fill_terms(walk: _Walk, weights: Floats, lead: float, chances: Floats, symb
     return teaches
 
 
+@inline
+def _add_terms(walk: _Walk, sorting: int, groups: int, half: int, sets: int) -> int:
+    """Split the sets by this history's rows, into the other half of the totals. Gives how many."""
+    rows, size = walk.sizes[sorting], 0
+    has_bins = sets * rows <= len(walk.bins)  # else each group becomes a set
+    walk.bins[: sets * rows if has_bins else 0] = -1
+    for group in range(groups):
+        was, row = walk.set_of[group], walk.row_of[sorting, group]
+        key = was * rows + row if has_bins else 0
+        if not has_bins or walk.bins[key] < 0:
+            before, after, terms = (
+                walk.totals[half, was],
+                walk.totals[1 - half, size],
+                walk.terms[row],
+            )
+            for symbol in range(len(terms)):
+                after[symbol] = before[symbol] + terms[symbol]
+            walk.bins[key], size = size, size + 1
+        walk.set_of[group] = walk.bins[key]
+    return size
+
+
 @kernel
 def _walk_tree(
     layout: Layout, tables: ClassTables, variants: Longs, policy: Automaton, root: int,
-    groups: Groups, walk: _Walk, values: Floats, divergences: Floats,
-) -> bool:  # fmt: skip
-    """Fill the leader's and the others' `values`, and each group's `divergences`, by symbol.
+    groups: Groups, walk: _Walk, values: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """Fill the leader's and the others' `values`, and each set's divergence, by symbol.
 
-    Gives False past the limit.
+    Gives the half of `walk.totals` that has those, and the number of sets: 0 past the limit.
     """
     frames, count, level, products = walk.frames, len(groups.models), 0, 0
     _begin(tables, groups, walk)
+    half, sets, walk.set_of[:count], walk.totals[0, 0] = 0, 1, 0, 0.0
     frames[0].record, frames[0].slot = policy.first[root], 0
     while level >= 0 and products <= _MOST_PRODUCTS:
         frame, below = frames[level], frames[level + 1]
@@ -249,12 +251,10 @@ def _walk_tree(
             for symbol in range(layout.symbols):
                 _sum_rows(tables, walk, level + 1, symbol, chances)
                 teaches |= _fill_terms(walk, weights, groups.weights[0], chances, symbol)
-            for group in range(count if teaches else 0):
-                own, terms = divergences[group], walk.terms[walk.row_of[below.sorting, group]]
-                for symbol in range(layout.symbols):
-                    own[symbol] += terms[symbol]
+            if teaches:
+                half, sets = 1 - half, _add_terms(walk, below.sorting, count, half, sets)
             products += walk.sizes[below.sorting] * layout.symbols + count
-    return level < 0
+    return half, sets if level < 0 else 0
 
 
 @inline

@@ -20,12 +20,13 @@ at step t. planning/bonus.py keeps those matrices. As in Algorithm 1, β = log(K
 Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until its log-likelihood
 trails the highest by `slack`, which is at most β. We depart from the print in these ways:
 
-- `stop` and `ridge` are parameters, and `stop` is 10 / K^(1/3) by default. The printed formulas
-  apply with `constants` = "paper".
+- `stop` and `ridge` are parameters. By default they are 10 / K^(1/3) and 0.001, far from the
+  printed values. Those apply with `constants` = "paper", where `accuracy` is the paper's ε.
 - Line 11 takes the likeliest model, whose best informed policy is played to the end of the run.
+  Theorem 4.4 is about θ^k. With `slack` = 0 the two agree, up to ties.
 - With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
-- With `nats` above 0, it plays 1 + ⌊`nats` / E[Σ bonus²]⌋ instead. That bounds the expected growth
-  of log det Λ in a round, however many policies take turns.
+- With `nats` above 0, it plays 1 + ⌊`nats` / E[Σ bonus²]⌋ instead. Beyond a round's first
+  episode, that bounds the growth of log det Λ that θ^k expects, however many policies take turns.
 
 The engine runs the loop of line 2. It calls `_propose`, plays that policy, adds the episodes to the
 likelihoods, which gives C, and calls `_observe`. Compiled code cannot allocate, so those two come
@@ -87,7 +88,7 @@ class _Explorer(NamedTuple):
     evidence: Evidence  # each model's log-likelihood of D
     histories: Histories  # D without its symbols, from which Λ is built for a new θ^k
     theta: int  # θ^k
-    beliefs: BeliefGraph  # each b that a blind policy can reach in θ^k
+    beliefs: BeliefGraph  # its `features` are each b_t that a blind policy can reach in θ^k
     bonuses: Bonuses  # Λ, and π^k
     turn: Turn
     latest: Rows  # the histories that line 7 has just played
@@ -98,12 +99,12 @@ def _propose(me: _Explorer) -> int:
     if not is_within(me.evidence, me.theta, me.slack):  # line 4
         return _NEEDS_THETA
     layout, graph, features = me.beliefs
-    bonus = replan(layout, graph, features, me.bonuses)  # line 5: Ṽ. It rewrites π^k in place
+    expected_bonus = replan(layout, graph, features, me.bonuses)  # line 5. It rewrites π^k in place
     mark_rewritten(me.turn)
     note_work(me.turn, _WORK_PER_ACTION * graph.records.size)
     diagnose(me.turn, ESTIMATE, me.theta)
-    diagnose(me.turn, BONUS, bonus)
-    if bonus <= me.stop:  # line 6
+    diagnose(me.turn, BONUS, expected_bonus)
+    if expected_bonus <= me.stop:  # line 6
         return _STOPPED
     if me.nats > 0.0:
         hold_for(me.turn, 1.0 + me.nats / expected_squares(layout, graph, features, me.bonuses))
@@ -163,7 +164,7 @@ def _explore(
 
 
 def threshold(stop: float | None, episodes: int) -> float:
-    """ε_pe. By default it falls like K^(-1/3), as in Theorem 4.4, and is 0.1 at K = 1e6."""
+    """ε_pe. By default it falls like K^(-1/3), as the remark after Theorem 4.4 has it."""
     return 0.1 * (1e6 / episodes) ** (1 / 3) if stop is None else float(stop)
 
 

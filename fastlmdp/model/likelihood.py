@@ -11,7 +11,6 @@ from ..kernels.simd import (
     WIDE,
     aligned,
     at,
-    count_up_to,
     load,
     load_wide,
     put,
@@ -45,8 +44,6 @@ def path_probability(tables: ClassTables, factors: Ints, length: int, model: int
         for i in range(length):
             row = pool_row(tables, at(factors, i), model)
             product = product * load(tables.pool, row * width + m)
-            if count_up_to(product, splat(0.0)) == LANES:  # these contexts are ruled out
-                break
         sums = sums + product
     return total(sums)
 

@@ -77,7 +77,8 @@ class Check:
                 setattr(self._learner, name, value if nudges is None else _nudged(value, nudges))
             with np.errstate(all="ignore"):
                 given = getattr(self._learner, method)(*copy.deepcopy(arguments))
-            return _copied(self._attributes() | {_PROPOSAL: proposal and _plain(given)})
+            result = _plain(given) if method == "propose" else None
+            return _copied(self._attributes() | {_PROPOSAL: result})
 
         try:
             wanted = in_python()
