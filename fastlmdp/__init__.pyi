@@ -2,6 +2,7 @@ from .bound.lower import lower_bound as lower_bound
 from .engine.adapter.declared import declare as declare
 from .engine.adapter.knowledge import Knowledge as Knowledge
 from .families.bernoulli import bernoulli_family as bernoulli_family
+from .families.box import Box as Box
 from .families.hard import hard_family as hard_family
 from .families.random import random_family as random_family
 from .figures.plotting import plot as plot

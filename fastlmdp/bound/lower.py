@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..engine.account import checkpoints
+from ..families.box import Box
 from ..information.history_tree import require_small
+from ..kernels.jit import Floats
 from ..model.lmdp import LMDP
 from ..model.model_class import ModelClass, as_class
 from ..planning.plans import class_plans
@@ -16,6 +18,7 @@ from ..support.errors import InputError
 from ..support.interrupt import breathe, watched
 from ..support.notes import Patience, duration, note, say
 from ..support.parameters import MOST_EPISODES, Switch, typed, whole_number
+from .box_points import lists_in
 from .choosing import mean_model, references_of
 from .reference import Reference, Witness, is_one_policy_optimal
 
@@ -32,7 +35,7 @@ class Bound(NamedTuple):
 
 
 def lower_bound(
-    models: Iterable[LMDP],
+    models: Iterable[LMDP] | Box,
     episodes: float | Sequence[float],
     reference: int | None = None,
     informed: bool = True,
@@ -46,7 +49,7 @@ def lower_bound(
 
     Parameters
     ----------
-    models : sequence of LMDP
+    models : sequence of LMDP, or Box
     episodes : int or list of int
         K, for the bound at a run's checkpoints; or each K that is wanted.
     reference : int, optional
@@ -62,7 +65,7 @@ def lower_bound(
     pyarrow.Table
         A row for each `episode`, with the `bound` and its witness: the `reference`, which is
         null for the mean model, the proof's `s`, the models that are `binding`, and the
-        `reference_regret` of the best play.
+        `reference_regret` of the best play. On a box, a model is given as its parameters.
 
     Examples
     --------
@@ -71,7 +74,11 @@ def lower_bound(
     >>> 0 < row["bound"] < 10**5 * 7 * 0.01 / 128, len(row["binding"]) > 1
     (True, True)
     """
-    models, planning = as_class(models), Planning.checked({"discount": discount}, prefix="")
+    planning = Planning.checked({"discount": discount}, prefix="")
+    models, kinds = models if isinstance(models, Box) else as_class(models), _COLUMNS
+    if isinstance(models, Box):
+        point = pa.struct([(name, pa.float64()) for name in models.unknown])
+        kinds = _COLUMNS | {"reference": point, "binding": pa.list_(point)}
     marks, patience, stage = _marks(episodes), Patience(5.0), [""]
 
     def show_progress() -> None:
@@ -85,7 +92,7 @@ def lower_bound(
         )  # fmt: skip
     if found.why_zero:
         note(found.why_zero)
-    return pa.table(columns_of(marks, found), pa.schema(_COLUMNS))
+    return pa.table(columns_of(marks, found), pa.schema(kinds))
 
 
 def columns_of(marks: Sequence[int], found: Bound) -> dict[str, Any]:
@@ -101,10 +108,14 @@ def _marks(episodes: Any) -> list[int]:
 
 
 def bound_of(
-    models: ModelClass, marks: Sequence[int], reference: int | None, informed: bool,
+    models: ModelClass | Box, marks: Sequence[int], reference: int | None, informed: bool,
     planning: Planning, begin: Callable[[str], None] = lambda stage: None,
 ) -> Bound:  # fmt: skip
-    """Regret cannot fall, so the bound at K is the best over references, s and all K' ≤ K."""
+    if isinstance(models, Box):
+        if reference is not None:
+            raise InputError("reference is a model's number, and the models of a box have none")
+        key = ("bound", *marks, informed, planning)  # a sweep asks once for each of its truths
+        return models._derived.get(key, lambda: _on_box(models, marks, informed, planning, begin))
     if reference is not None:
         reference = whole_number("reference", reference, 0, len(models) - 1)
     require_small(models, len(models), 2, informed)
@@ -123,18 +134,52 @@ def bound_of(
             else models
         )
         references.append(Reference(own, index, plans.values, informed, planning))
+    witnesses = [witness for _, witness in _best_of(references, marks, begin)]
+    why_zero = None if witnesses[-1].bound else _why_zero(models, references, informed, planning)
+    return Bound(witnesses, why_zero)
+
+
+def _on_box(
+    box: Box, marks: Sequence[int], informed: bool, planning: Planning, begin: Callable[[str], None]
+) -> Bound:
+    require_small(box._probes, len(box._probes), 2, informed)
+    begin("looking for where the best policy changes")
+    points_of, everywhere = dict[Reference | None, Floats](), box._probes
+    for points in lists_in(box, informed, planning):
+        begin("comparing a model with its neighbours")
+        models = ModelClass(box.models_at(points))
+        require_small(models, len(models), 2, informed)
+        plans = class_plans(models, informed, planning)
+        # Neighbours on both sides of a border look alike from it, but no policy suits both.
+        points_of[Reference(models, 0, plans.values, informed, planning, plans.best)] = points
+    references, witnesses = [one for one in points_of if one], []
+    for winner, witness in _best_of(references, marks, begin):
+        if winner:
+            own, *binding = map(box.parameters_at, points_of[winner][[0, *witness.binding]])
+            witness = witness._replace(reference=own, binding=binding)
+        witnesses.append(witness)
+    why_zero = (
+        None if witnesses[-1].bound else _why_zero(everywhere, references, informed, planning)
+    )
+    return Bound(witnesses, why_zero)
+
+
+def _best_of(
+    references: list[Reference], marks: Sequence[int], begin: Callable[[str], None]
+) -> list[tuple[Reference | None, Witness]]:
+    """Regret cannot fall, so the bound at K is the best over references, s and all K' ≤ K."""
     programs = [(one, program) for one in references for program in one.programs]
-    best, witnesses = Witness(0.0, None, None, [], None), {}
+    winner, best, found = None, Witness(0.0, None, None, [], None), {}
     for episodes in np.union1d(checkpoints(marks[-1], _PER_DECADE), marks).tolist():
         begin(f"at K = {episodes:.3g}")
         breathe()
         # The last winner goes first, so that most others can be dropped at once.
-        programs.sort(key=lambda pair: (pair[0].index, pair[1].s) != (best.reference, best.s))
+        programs.sort(key=lambda pair: (pair[0], pair[1].s) != (winner, best.s))
         for one, program in programs:
-            best = one.improved(best, program, episodes)
-        witnesses[episodes] = best
-    why_zero = None if best.bound else _why_zero(models, references, informed, planning)
-    return Bound([witnesses[one] for one in marks], why_zero)
+            if (better := one.improved(best, program, episodes)) is not best:
+                winner, best = one, better
+        found[episodes] = winner, best
+    return [found[one] for one in marks]
 
 
 def _why_zero(

@@ -9,7 +9,7 @@ policy's score, with the cuts' constants, is a bound whatever the weights are. I
 the program's value, the policy joins the mixture's.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,9 +31,9 @@ _ROUNDING = 1e-14  # of the largest value: taken off a bound, for each unit of w
 
 class Witness(NamedTuple):
     bound: float
-    reference: int | None
+    reference: Any  # a model's number, or on a box its parameters
     s: float | None
-    binding: list[int]  # the models on which the proof puts weight
+    binding: list[Any]  # the models on which the proof puts weight
     reference_regret: float | None  # of the latest mixture, over the run
 
 
@@ -45,10 +45,12 @@ class Reference:
         values: Floats,
         informed: bool,
         planning: Planning,
+        kinds: Ints | None = None,
     ) -> None:
         """`values` has each member's optimum.
 
         Without an `index` the reference is the last of `models`: no member, and with no rewards.
+        Models of different `kinds` never share a group.
         """
         self.index, self._scale = index, _largest_value(models)
         if index is None:
@@ -59,6 +61,8 @@ class Reference:
         caps = self._caps(models, others, values, informed, planning)
         kept = caps[0] > 0  # the proof needs b > 0, and the least s has the largest b
         keys = _rounded(np.vstack([distances, caps]).T[kept])
+        if kinds is not None:
+            keys = np.column_stack([keys, kinds[others[kept]]])
         group_of = np.append(0, 1 + np.unique(keys, axis=0, return_inverse=True)[1])
         self._group_of = group_of = group_of.astype(np.int32)
         self._members = np.append(np.int32(index), others[kept])

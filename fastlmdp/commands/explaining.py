@@ -45,6 +45,9 @@ def as_text(found: dict[str, Any]) -> str:
     lines = [f"WARNING: {found['warning']}.", ""] if found["warning"] else []
     lines.append(_name(found["run"]))
     lines.append(f"It lost {short(found['regret'])} in {short(found['episodes'])} episodes.")
+    for key, words in [("parameters", "The truth"), ("estimate", "Its last estimate")]:
+        if found[key]:
+            lines.append(f"{words}: {Namer().values(found[key])}")
     if found["blind_regret"] is not None:
         lines.append(
             f"It is blind, and lost {short(found['blind_regret'])} against the best blind policy. "

@@ -122,6 +122,8 @@ def dry_run(
     print(f"  seeds: {spec.seeds}")
     for grid in [spec.instance, *spec.learners]:
         print(f"  {_describe(grid)}", flush=True)
+    if unknown := spec.instance.unknown:
+        print(f"  unknown: {', '.join(f'{name} in {list(unknown[name])}' for name in unknown)}")
     give_advice(spec)
     if not left:
         return

@@ -35,7 +35,7 @@ class Account(NamedTuple):
     latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
     checkpoints: Longs
     measures: Floats  # (checkpoints, measures)
-    likeliest: Longs  # (checkpoints,)
+    likeliest: Longs  # (checkpoints,); -1 before a report, and once it has given the policy_gap
     best: float  # the value of the best informed policy in the truth
     best_blind: float
     least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
@@ -54,7 +54,7 @@ def new_account(marks: Longs, truth: Truth, logs: int) -> Account:
     latest = np.full(len(MEASURES) + logs, np.nan)
     latest[[REGRET, BLIND_REGRET, OPTIMUM_GAP]] = 0.0, 0.0, truth.optimum_gap
     values = truth.best, truth.best_blind, -math.inf if truth.optimum_gap > 0 else 0.0
-    measures, likeliest = np.tile(latest, (len(marks), 1)), np.zeros(len(marks), np.int64)
+    measures, likeliest = np.tile(latest, (len(marks), 1)), np.full(len(marks), -1)
     return Account(np.zeros(1, _COUNTS), latest, marks, measures, likeliest, *values)
 
 

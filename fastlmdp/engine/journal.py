@@ -33,7 +33,7 @@ class Played:
     """One policy's part of the run. Those that are not kept share one, which has no policy."""
 
     policy: Policy | None = None
-    model: LMDP | int | None = None  # that it was planned in, or its place in the class
+    model: LMDP | None = None  # that it was planned in
     size: int = 0  # in bytes
     cost: float = 0.0
     episodes: Counter[int] = field(default_factory=Counter)  # by the next checkpoint's place
@@ -50,27 +50,23 @@ class _Profile(NamedTuple):
 
 class Journal:
     def __init__(self, truth: Truth, account: Account) -> None:
-        self._truth, self._account, model = truth, account, truth.model
-        self.models = truth.models
-        shape = (
-            len(account.checkpoints),
-            model.symbols,
-            model.horizon,
-            model.states,
-            model.actions,
-        )
+        self._account, model = account, truth.model
+        marks = len(account.checkpoints)
+        shape = marks, model.symbols, model.horizon, model.states, model.actions
         require_room("The table of visits", np.prod(shape, dtype=float), "Use fewer checkpoints.")
         # Each is by checkpoint, and counts only the episodes since the one before.
         self.visits, self.losses = np.zeros(shape), np.zeros(shape[:2])
         self.policies, self.others = dict[Hashable, Played](), Played()
-        self._visitor = Visitor(model, truth.planning.discount)
-        self.best_visits, self._best = self._visitor.of(truth.policy.graph(model.layout))
-        self._key_weights = np.random.default_rng(0).random(self.best_visits.size)
-        self._recent: Any = functools.lru_cache(max(2**24 // self.best_visits.size, 1))(
-            lambda key: []
-        )
         self._current: tuple[Played, _Profile] | None = None
         self._since = self._bytes = 0
+        self.move_to(truth)
+        self.best_visits, self._best = self._visitor.of(truth.policy.graph(model.layout))
+        self._key_weights = np.random.default_rng(0).random(self.best_visits.size)
+
+    def move_to(self, truth: Truth) -> None:
+        """The same truth among other models, whose plans have other numbers."""
+        self._truth, self._visitor = truth, Visitor(truth.model, truth.planning.discount)
+        self._recent: Any = functools.lru_cache(max(2**24 // self.visits[0].size, 1))(lambda _: [])
 
     def begin(
         self, graph: PolicyGraph, value: float, planned_in: Callable[[], LMDP | int | None],
@@ -87,7 +83,9 @@ class Journal:
         if (key := known[0].key) not in self.policies:
             own, layout = reachable_part(graph, self._truth.model.layout), self._truth.model.layout
             size = sum(array.nbytes for array in own.automaton)
-            self._keep(key, Played(GraphPolicy(layout, own), planned_in(), size))
+            model = planned_in()
+            model = self._truth.models[model] if isinstance(model, int) else model
+            self._keep(key, Played(GraphPolicy(layout, own), model, size))
         self._current = self.policies[key], known[0]
 
     def settle(self, end: int) -> None:

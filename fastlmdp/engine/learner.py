@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..fitting.refitting import bytes_to_keep, require_memory_for
@@ -11,6 +11,7 @@ from ..planning.settings import Planning
 from ..result_folder.traits import Traits
 from ..support.errors import InputError
 from ..support.parameters import Parameters
+from .boxes import play_on_box
 from .pace import Pace, Settings
 from .run import Run
 
@@ -26,6 +27,7 @@ class Learner:
     is_python: bool = False  # its rounds hold the GIL, so threads would not run it side by side
     keeps_episodes: bool = False  # all distinct ones of a run, so its memory can grow with K
     has_hindsight: bool = False  # it is told contexts, so the lower bound does not bind it
+    needs_one_list: bool = False  # it would keep a box's first list, and so end linear
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None
@@ -47,15 +49,21 @@ class Learner:
         """The measures for each value of the prefix axis, all from the same random numbers."""
         if self.keeps_episodes:
             require_memory_for(bytes_to_keep(run._truth.model, run.episodes))
-        if self.play_prefixes:
+        if self.play_prefixes and not run.box:
             return self.play_prefixes(run, values, **settings)
         start, measures = run.rng.copy(), []
         for value in values:
             run.rng[:] = start
-            measures.append(self.play(run, **self.with_prefix(settings, value)))
+            play = partial(self.play, run, **self.with_prefix(settings, value))
+            measures.append(play_on_box(run, run.box, play) if run.box else play())
         return measures
 
-    def require_possible(self, name: str, planning: Planning) -> None:
+    def require_possible(self, name: str, planning: Planning, is_box: bool) -> None:
+        if is_box and self.needs_one_list:
+            raise InputError(
+                f"{name} takes `models` without `knowledge`, so on a box it would keep one list "
+                "and end with linear regret. Take `knowledge` too, or `sizes` in place of `models`"
+            )
         if reason := self.objection(planning):
             raise InputError(f"{name} cannot run under this planning: {reason}")
 

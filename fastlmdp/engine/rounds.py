@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..evidence.histories import Histories, is_full, remember
 from ..evidence.kinds import Kinds, finish_list, list_path, next_kind, take_offer
 from ..evidence.likelihoods import Likelihoods
 from ..evidence.ratios import find_ratios, still_holds
@@ -30,7 +31,8 @@ from .rows import Rows, Writer, add_episodes, add_history
 from .turn import Menu
 
 # Why the loop returns. A learner's method adds reasons of its own by giving a negative number.
-GO_ON, FINISHED, PAUSED, CONTRADICTED, TO_PROPOSE, TO_OBSERVE, TO_REPORT, TO_JOURNAL = range(8)
+GO_ON, FINISHED, PAUSED, CONTRADICTED = range(4)
+TO_PROPOSE, TO_OBSERVE, TO_REPORT, TO_JOURNAL, TO_MAKE_ROOM, TO_DRAW_A_LIST = range(4, 10)
 NOT_TOLD = -1
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
 _WORK_PER_ROUND = _WORK_PER_DRAW = 50
@@ -38,6 +40,7 @@ _WORK_PER_STEP = 20
 STATE = scalars(
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 where it is in Python
     is_drawing=np.bool_,  # the last round has episodes left to draw
+    is_spent=np.bool_,  # the list of a box must be drawn again
     journaled=np.int64,  # the policy that the journal was last told of
 )  # fmt: skip
 PROGRESS = scalars(leader=np.int64, episode=np.int64)
@@ -52,6 +55,9 @@ class Rules(NamedTuple):
     asks_learner: bool  # checkpoints show what only Python can ask it
     looks_ahead: bool  # a checkpoint at a round's end shows the next proposal's diagnostics
     keeps_journal: bool
+    # A box's list is spent once fewer models than `fewest` are within `margin` of the best.
+    margin: float
+    fewest: int
 
 
 class Tables(NamedTuple):
@@ -62,6 +68,7 @@ class Tables(NamedTuple):
     likelihoods: Likelihoods
     progress: Records
     rows: Rows
+    seen: Histories
     # The learner sees none of the rest.
     layout: Layout
     sampler: Sampler
@@ -96,6 +103,8 @@ def _ask_for_proposal(tables: Tables) -> int:
     reason = GO_ON if tables.rules.looks_ahead else _close_round(tables)
     if reason != GO_ON:
         return reason
+    if state.is_spent:
+        return TO_DRAW_A_LIST
     if not state.propose:
         return TO_PROPOSE
     proposal.count = 0.0  # `batch` sets the length, unless the learner does
@@ -135,7 +144,7 @@ def _begin_round(tables: Tables) -> int:
     if tables.rules.describes and menu.plans:
         account.latest[ESTIMATE] = number
     # A plan never changes, so a list of its kinds can be used again.
-    tables.walk.state[0].offers_roots = policy < menu.plans and not len(tables.rows.counts)
+    tables.walk.state[0].offers_roots = policy < menu.plans and tables.walk.state[0].offers_leaves
     begin_walk(tables.walk, tables.sampler, menu.policies, menu.roots[policy], count)
     proposal.is_waiting, state.is_drawing = False, True
     # The checkpoints inside a round show what was known when it began.
@@ -145,22 +154,28 @@ def _begin_round(tables: Tables) -> int:
 @thin
 def _draw_episodes(tables: Tables) -> int:
     proposal, rows, walked = tables.proposal[0], tables.rows, tables.walk.state[0]
+    is_kept = tables.seen.length > 0 or len(rows.counts) > 0
     while not _has_rows_to_observe(tables):
         if proposal.work >= _WORK_BETWEEN_PAUSES:
             proposal.work = 0
             return PAUSED
+        if is_full(tables.seen):
+            return TO_MAKE_ROOM
         count = _draw(tables)
         if count == 0:
             return _settle(tables)
         if tables.rules.keeps_likelihoods and walked.is_evidence:
             _add_evidence(tables, count)
+        if not is_kept or (walked.wants_histories and not walked.is_history):
+            continue
+        path = tables.walk.path
+        proposal.work += _WORK_PER_STEP * len(path)
+        if tables.seen.length:
+            remember(tables.seen, path, count)
         if len(rows.side):
-            path, vectors = tables.walk.path, tables.sampler.vectors
-            add_episodes(rows, tables.writer, tables.layout, vectors, path, count)
-            proposal.work += _WORK_PER_STEP * len(path)
-        elif len(rows.histories) and walked.is_history:
-            add_history(rows, tables.walk.path, count)
-            proposal.work += _WORK_PER_STEP * len(tables.walk.path)
+            add_episodes(rows, tables.writer, tables.layout, tables.sampler.vectors, path, count)
+        elif len(rows.histories):
+            add_history(rows, path, count)
     return GO_ON
 
 
@@ -205,6 +220,8 @@ def _settle(tables: Tables) -> int:
     tables.proposal[0].work += _WORK_PER_ROUND + len(evidence.masses)
     if tables.rules.keeps_likelihoods and not settle(evidence):
         return CONTRADICTED
+    if tables.rules.fewest:
+        tables.state[0].is_spent = count_within(evidence, tables.rules.margin) < tables.rules.fewest
     if tables.rules.shows_progress:
         progress.leader = first_within(evidence, 0.0)
         progress.episode = tables.account.counts[0].episode

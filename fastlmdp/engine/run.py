@@ -4,9 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..evidence.box_list import BoxList
+from ..evidence.likelihoods import Likelihoods, no_likelihoods
+from ..families.box import Box
 from ..fitting.blank import Blank
 from ..kernels.jit import Ints, Words
-from ..model.lmdp import LMDP
+from ..model.lmdp import LMDP, sizes_of
+from ..model.model_class import ModelClass
 from ..model.policy import Policy
 from ..planning.plans import ClassPlans, class_plans, plan_under
 from ..result_folder.columns import PER_DECADE
@@ -14,7 +18,7 @@ from ..support.errors import InputError
 from ..support.interrupt import breathe
 from .account import Account, checkpoints, episodes_played, new_account
 from .journal import Journal
-from .truth import Truth
+from .truth import Truth, outside_truth
 
 _MOST_REGRET = 1e300  # a fit adds up a million of them
 
@@ -23,14 +27,17 @@ class Run:
     """Only the files of this folder read `_truth`, and a test holds that."""
 
     def __init__(
-        self, truth: Truth, episodes: int, order: Ints, rng: Words, per_decade: int = PER_DECADE
-    ) -> None:
+        self, truth: Truth, episodes: int, order: Ints, rng: Words, per_decade: int = PER_DECADE,
+        box: Box | None = None,
+    ) -> None:  # fmt: skip
         self._truth, self.models, self.planning = truth, truth.models, truth.planning
-        self.contexts = truth.model.contexts  # M, which the paper's learners know
+        self.sizes = sizes_of(truth.model)  # with M, which the paper's learners know
         self.order = order  # the seed's order of the models, which breaks ties
         self.episodes, self.rng = episodes, rng
         self.checkpoints = checkpoints(episodes, per_decade)
         self.account: Account | None = None  # until the shared plans are ready
+        self.box = box  # if there is one, boxes.py gives the run one list after another
+        self.box_list: BoxList | None = None
         self.keeps_journal = False  # only a replay does
         self.journal: Journal | None = None
         self.holds_draws: Callable[[], bool] = lambda: False  # for at most √n episodes each
@@ -48,6 +55,23 @@ class Run:
         """For a learner's own draws in Python."""
         return np.random.default_rng([*self.rng, 0])
 
+    def likelihoods(
+        self, delta: float = 0.05, order: Ints | None = None, samples: bool = False
+    ) -> Likelihoods:
+        """Of the episodes so far. A learner that `samples` reads them as a posterior."""
+        order = self.order if order is None else order
+        found = no_likelihoods(self.models, order, self.episodes, delta)
+        if self.box_list:
+            self.box_list.share_with(found, samples)
+        return found
+
+    def take_list(self, models: ModelClass) -> None:
+        """Go on with other models, and the same truth."""
+        self._truth = truth = outside_truth(models, self._truth.model, self.planning)
+        self.models = truth.models
+        if self.journal:
+            self.journal.move_to(truth)
+
     def blank(self, contexts: int | None = None, sees_contexts: bool = False) -> Blank:
         """The problem's sizes and rewards, for a learner with no list."""
         return Blank(self._truth.model, contexts, sees_contexts)
@@ -61,6 +85,8 @@ class Run:
         return plan_under(model, True, self.planning, often=True).policy
 
     def open_account(self, logs: int = 0) -> Account:
+        if self.account and self.box_list:  # the learner begins anew, and the run goes on
+            return self.account
         truth = self._truth
         largest = float(np.abs(truth.model.vectors[len(self.models.layout.target) :]).max())
         if largest * truth.model.horizon * self.episodes > _MOST_REGRET:

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from ..evidence.class_index import indexed
+from ..evidence.histories import doubled, listed, no_histories
 from ..evidence.kinds import new_kinds
 from ..evidence.likelihoods import Likelihoods, add_paths, no_likelihoods
 from ..kernels.calls import InPlace, Method
-from ..kernels.jit import Floats, Records
+from ..kernels.jit import Floats, Ints, Records
 from ..kernels.random import stream
 from ..model.episodes import Episodes, unchecked
 from ..model.graphs import NO_POLICY, PolicyGraph, TooManyHistories
 from ..model.hindsight import with_contexts
-from ..model.paths import episodes_of
+from ..model.paths import episodes_of, paths_of
 from ..model.policy import GraphPolicy, Policy, as_policy
 from ..model.walk import new_walk, undrawn
 from ..planning.evaluation import new_frontier
@@ -41,6 +42,10 @@ from .turn import ONLY_POLICY, PROPOSAL, Menu, Turn, menu_of_one
 _MOST_HISTORIES = 50_000  # of a policy that is evaluated anew in each round
 _SUBTREES = 2000  # that there is room for, beside one for each model
 _SCORES_PER_CALL = 1 << 24
+
+
+class ListIsSpent(Exception):
+    """Too few models of a box's list are left. It unwinds the learner, and boxes.py catches it."""
 
 
 class World:
@@ -70,11 +75,16 @@ class World:
         self.recommend, self._logs, self.observe = recommend, logs, observe
         self._account = account = run.open_account(len(logs))
         model, menu = self._truth.model, menu or menu_of_one(NO_POLICY)
-        # An observer gets whole episodes. Else only as much is drawn as tells the models apart.
-        silent = None if observe else indexed(run.models).silent
-        walk = new_walk(model.layout, model.sampler, silent, wants_histories)
+        # An observer and a box need whole episodes. Else only what tells the models apart is drawn.
+        self._box_list = box_list = run.box_list if likelihoods else None
+        is_whole = bool(observe or box_list)
+        silent = None if is_whole else indexed(run.models).silent
+        walk = new_walk(model.layout, model.sampler, silent, wants_histories and not is_whole)
         walked, run.undrawn = walk.state[0], partial(undrawn, walk)
-        walked["offers_leaves"] = not observe
+        walked["offers_leaves"] = not is_whole
+        margin, fewest, kept = 0.0, 0, model.horizon + 1 if wants_histories else 0
+        if box_list:
+            (margin, fewest), kept = box_list.when_spent(), model.horizon + 2
         if run.planning.tolerance is not None:  # counting gains nothing until episodes repeat
             walked["most_singles"] = max(walked["most_singles"], self._truth.typical_episodes)
         self._rules = rounds.Rules(
@@ -86,6 +96,8 @@ class World:
             asks_learner=bool(recommend or logs),
             looks_ahead=wants_histories,
             keeps_journal=bool(run.journal),
+            margin=margin,
+            fewest=fewest,
         )
         # Contexts have random numbers of their own, so that being told them moves no episode.
         context_rng = stream(np.random.SeedSequence([*run.rng, 2])) if hindsight else run.rng
@@ -97,6 +109,7 @@ class World:
             likelihoods=likelihoods or no_likelihoods(run.models, run.order),
             progress=np.zeros(1, rounds.PROGRESS) if progress is None else progress,
             rows=new_rows(model, bool(observe), wants_histories),
+            seen=no_histories(kept),
             layout=model.layout,
             sampler=model.sampler,
             truth=self._truth.index,
@@ -151,10 +164,31 @@ class World:
                 self._report(self._run.played - int(self._state["is_drawing"]))
             elif reason == rounds.TO_JOURNAL:
                 self._tell_journal()
-            elif reason == rounds.CONTRADICTED:
-                raise _contradiction(self._run.played)
+            elif reason == rounds.TO_MAKE_ROOM:
+                self._tables.replace(seen=doubled(self._tables.fields.seen))
+            elif reason in (rounds.CONTRADICTED, rounds.TO_DRAW_A_LIST):
+                raise self._end_of_list()
             elif reason != rounds.PAUSED:
                 return reason
+
+    def _end_of_list(self) -> Exception:
+        if not self._box_list:
+            return InputError(
+                f"every model in the class is impossible after {self._run.played:,} episodes: each "
+                "gives probability 0 to some episode, so the truth is not in the class"
+            )
+        paths, counts = listed(self._tables.fields.seen)
+        self._box_list.episodes.append(episodes_of(self._truth.model, paths, counts.astype(int)))
+        self._with_policy_gaps(self._account)
+        return ListIsSpent()
+
+    def histories(self) -> tuple[Ints, Floats]:
+        """Each distinct history so far, and its count."""
+        parts = [listed(self._tables.fields.seen)]
+        for earlier in self._box_list.episodes if self._box_list else ():
+            parts.append((paths_of(earlier, self._run.models.layout), earlier.counts))  # type: ignore[arg-type]
+        paths, counts = map(np.concatenate, zip(*parts, strict=True))
+        return np.ascontiguousarray(paths[:, -1 - self._truth.model.horizon :]), counts
 
     def _hand_over(self) -> None:
         count = self.rows.filled.item()
@@ -197,16 +231,30 @@ class World:
         self._scored = self._scored or ScoredRounds(run, self._account)
         self._report(end - 1)  # the checkpoints inside a round show what was known before it
         for paths in self._scored.play(given, end - run.played):
-            size = _SCORES_PER_CALL // len(run.models)
-            for low in range(0, len(paths) if self._rules.keeps_likelihoods else 0, size):
-                breathe()
-                if (leader := add_paths(tables.likelihoods, paths[low : low + size])) < 0:
-                    raise _contradiction(run.played)
-                tables.progress[0] = leader, run.played
+            if self._rules.keeps_likelihoods:
+                self._learn_from(paths)
             if self.observe:
                 episodes, (_, hindsight, _, rng) = episodes_of(model, paths), tables.writer
                 self.observe(with_contexts(model, episodes, rng) if hindsight else episodes)
         self._report(end)
+        if self._state["is_spent"] and end < run.episodes:
+            raise self._end_of_list()
+
+    def _learn_from(self, paths: Ints) -> None:
+        """What the loop does with the episodes that it draws itself."""
+        tables, rules, size = (
+            self._tables.fields,
+            self._rules,
+            _SCORES_PER_CALL // len(self._run.models),
+        )
+        if self._box_list:
+            self._box_list.episodes.append(episodes_of(self._truth.model, paths))
+        for low in range(0, len(paths), size):
+            breathe()
+            if (leader := add_paths(tables.likelihoods, paths[low : low + size])) < 0:
+                raise self._end_of_list()
+        tables.progress[0], scores = (leader, self._run.played), tables.likelihoods.evidence.scores
+        self._state["is_spent"] = (scores >= scores.max() - rules.margin).sum() < rules.fewest
 
     def _report(self, through: int) -> None:
         """Ask for the logs and the recommendation, if a checkpoint up to there needs them."""
@@ -268,13 +316,7 @@ class World:
 
     def _with_policy_gaps(self, account: Account) -> Floats:
         if self._rules.describes:
-            gaps = self._truth.gaps_of_plans(account.likeliest, self._informed)
-            account.measures[:, POLICY_GAP] = gaps
+            rows = np.flatnonzero(account.likeliest >= 0)
+            gaps = self._truth.gaps_of_plans(account.likeliest[rows], self._informed)
+            account.measures[rows, POLICY_GAP], account.likeliest[rows] = gaps, -1
         return account.measures
-
-
-def _contradiction(episodes: int) -> InputError:
-    return InputError(
-        f"every model in the class is impossible after {episodes:,} episodes: each gives "
-        "probability 0 to some episode, so the truth is not in the class"
-    )

@@ -1,4 +1,4 @@
-"""How often each history has been seen. A history is an episode's path without its symbol."""
+"""How often each episode has been seen: as its path, or as its history, which lacks the symbol."""
 
 from typing import NamedTuple
 
@@ -15,14 +15,18 @@ class Histories(NamedTuple):
     length: int
 
 
-def no_histories(horizon: int) -> Histories:
-    return Histories(key_table(2048, 2048 * (horizon + 1)), np.zeros(2048), horizon + 1)
+def no_histories(length: int) -> Histories:
+    """With a `length` of 0, none are kept."""
+    room = 1024 if length else 1
+    return Histories(key_table(room, room * length), np.zeros(room), length)
 
 
 def doubled(histories: Histories) -> Histories:
     """The same histories, with twice the room."""
     table, counts, length = histories
-    require_room("The distinct histories", 2 * len(table.keys), "Reduce the horizon.")
+    require_room(
+        "The distinct episodes", 2 * len(table.keys), "Reduce the horizon or the episodes."
+    )
     return Histories(grown(table), np.concatenate([counts, np.zeros(len(counts))]), length)
 
 
@@ -33,10 +37,11 @@ def listed(histories: Histories) -> tuple[Ints, Floats]:
 
 
 @inline
-def remember(histories: Histories, history: Ints, count: int) -> None:
-    histories.counts[intern(histories.table, history, len(history))] += count
+def remember(histories: Histories, path: Ints, count: int) -> None:
+    key = path[len(path) - histories.length :]
+    histories.counts[intern(histories.table, key, len(key))] += count
 
 
 @inline
-def room_left(histories: Histories) -> int:
-    return len(histories.counts) - histories.table.size[0]
+def is_full(histories: Histories) -> bool:
+    return histories.table.size[0] == len(histories.counts)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, scalars
+from ..kernels.jit import Flags, Floats, Ints, Longs, Records, Words, inline, kernel, scalars
 from ..kernels.random import uniform
 from ..kernels.simd import LANES, at, fma, load, padded, put, splat, store
 from .ratios import RatioCache
@@ -113,6 +113,15 @@ def first_within(evidence: Evidence, margin: float) -> int:
     while at(evidence.scores, at(evidence.order, rank)) < threshold:
         rank += 1
     return at(evidence.order, rank)
+
+
+@kernel
+def begin_at(evidence: Evidence, scores: Floats) -> None:
+    """For a list that is new, after episodes that are not."""
+    for model in range(len(scores)):
+        evidence.scores[model] = scores[model]
+    evidence.state[0].all_stale = True
+    settle(evidence)
 
 
 @inline

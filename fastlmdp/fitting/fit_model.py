@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.optimize import linear_sum_assignment
 
+from ..families.box import Box
 from ..kernels.jit import Floats
 from ..kernels.simd import WIDE
 from ..kernels.tables import FIRST_SYMBOL
@@ -31,6 +32,7 @@ from ..support.errors import InputError
 from ..support.notes import Patience, note, say
 from ..support.parameters import NonNegative, typed, whole_number
 from .blank import require_learnable_rewards
+from .box_fit import AGREEMENT, RESAMPLED_SHARE, fit_in_box
 from .em import Fit, Problem, climb, normalised, row_likelihoods
 from .outline import Outline
 
@@ -40,10 +42,7 @@ _SCREENED, _RESTARTS_IN_A_FOLD = 20, 3
 _EPISODE_SMOOTHING = 4.0  # of a start from one episode
 _ALMOST_NONE = 1e-12  # in place of no smoothing, so that what a context never meets is defined
 _ALMOST_ALL = 1e20  # in place of an infinite one
-_AGREEMENT = 1.0  # nats
-# A resample's. A worth is the difference of two maxima, so its estimate is biased, and intervals
-# from resamples of full size miss too often. Shrinking the contexts together adds to that bias.
-_RESAMPLED_SHARE, _RESAMPLED_SMOOTHING = 2 / 3, 0.5
+_RESAMPLED_SMOOTHING = 0.5  # shrinking the contexts together would bias a hint's worth
 _FIRST_LINE = 5.0  # seconds before progress is shown
 
 
@@ -160,7 +159,7 @@ class _Fitter:
             gains = best.held_out - candidate.held_out
             gain = (weights * gains).sum()
             variance = (weights * (gains - gain / weights.sum()) ** 2).sum()
-            return bool(gain <= 2 * math.sqrt(variance) + _AGREEMENT)
+            return bool(gain <= 2 * math.sqrt(variance) + AGREEMENT)
 
         return next(filter(keeps_up, candidates))
 
@@ -176,7 +175,7 @@ class _Fitter:
             "bic": parameters * math.log(self.outline.weights.sum()) - 2 * likelihoods[0],
             "smoothing": candidate.smoothing,
             "starts": len(likelihoods),
-            "agreeing": sum(one >= likelihoods[0] - _AGREEMENT for one in likelihoods),
+            "agreeing": sum(one >= likelihoods[0] - AGREEMENT for one in likelihoods),
         }
 
     def show_progress(self, task: str) -> None:
@@ -224,7 +223,7 @@ class FittedModel(LMDP):
         require_room("The models", count * self.vectors.size, "Ask for fewer.")
         rng, models = np.random.default_rng(whole_number("seed", seed, 0)), []
         fitter, episodes = _Fitter(outline, rng), outline.weights.sum()
-        drawn = math.ceil(_RESAMPLED_SHARE * episodes)
+        drawn = math.ceil(RESAMPLED_SHARE * episodes)
         smoothing = min(self.report.smoothing, _RESAMPLED_SMOOTHING)
         counts = (outline.incidence @ outline.weights)[FIRST_SYMBOL:]
         for done in range(count):
@@ -244,21 +243,22 @@ class FittedModel(LMDP):
 def fit_model(
     episodes: Episodes,
     *,
-    like: LMDP | None = None,
+    like: LMDP | Box | None = None,
     contexts: int | Iterable[int] | None = None,
     restarts: int = 10,
     seed: int = 0,
     smoothing: float | None = None,
     horizon: int | None = None,
-) -> FittedModel:
+) -> Any:
     """Fit a latent MDP to logged episodes, by EM. The logging policy must not see the context.
 
     Parameters
     ----------
     episodes : Episodes
         From `read_episodes` or arrays. If they carry their contexts, they are counted.
-    like : LMDP, optional
-        Gives the sizes, names and rewards, in place of the episodes. No probability is read.
+    like : LMDP or Box, optional
+        A model gives the sizes, names and rewards, in place of the episodes, and no probability.
+        With a box, the fit is its likeliest model, and `report.parameters` has the unknowns.
     contexts : int or list of int, optional
         How many to fit, or some to choose from. By default that of `like`, or else 1 to 5.
     restarts : int
@@ -285,18 +285,23 @@ def fit_model(
     (['bad', 'mild'], [0.667, 0.333])
     """
     require_episodes(episodes)
+    if not episodes.counts.any():
+        raise InputError("there are no episodes to fit a model to")
+    restarts = whole_number("restarts", restarts, 1)
+    rng, merged = np.random.default_rng(whole_number("seed", seed, 0)), Episodes.join([episodes])
+    if isinstance(like, Box):
+        if (contexts, smoothing, horizon) != (None, None, None):
+            raise InputError(
+                "a box gives the whole model, so leave out contexts, smoothing and horizon"
+            )
+        return fit_in_box(like, merged[merged.counts > 0], restarts, rng)
     if like is not None:
         require_model(like, "like")
     choices = _numbers_of_contexts(contexts, like, episodes)
-    restarts = whole_number("restarts", restarts, 1)
     smoothings = _SMOOTHINGS if smoothing is None else (typed("smoothing", smoothing, NonNegative),)
-    rng = np.random.default_rng(whole_number("seed", seed, 0))
     if horizon is None:
         horizon = like.horizon if like else max(int(episodes.lengths.max(initial=0)), 1)
     horizon = whole_number("horizon", horizon, 1, MOST_STEPS)
-    if not episodes.counts.any():
-        raise InputError("there are no episodes to fit a model to")
-    merged = Episodes.join([episodes])
     outline = Outline(merged[merged.counts > 0], like, _width(choices[-1]))
     size = (restarts + 8.0) * len(outline.layout.target) + len(outline.paths)
     require_room("The fit", size * _width(choices[-1]), "Use fewer contexts or restarts.")

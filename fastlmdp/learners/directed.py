@@ -38,7 +38,6 @@ from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.pace import Pace
 from ..engine.run import Run
 from ..engine.world import World
-from ..evidence.likelihoods import no_likelihoods
 from ..evidence.posterior import Posterior, posterior_of
 from ..information.prices import Price, Pricer
 from ..information.probe_search import ProbeSearch
@@ -71,7 +70,7 @@ def directed(
     models, branches = run.models, class_branches(run.models)
     pricer = Pricer(models, branches.automaton)
     mixer = Mixer(models.layout, branches.automaton, branches.tables)
-    likelihoods = no_likelihoods(models, run.order, run.episodes, delta)  # line 1
+    likelihoods = run.likelihoods(delta, samples=True)  # line 1
     world = World(run, likelihoods)
     rng, stall = run.generator(), _Stall(len(models), nats)
     searcher = None

@@ -29,8 +29,8 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
   episode, that bounds the growth of log det Λ that θ^k expects, however many policies take turns.
 
 The engine runs the loop of line 2. It calls `_propose`, plays that policy, adds the episodes to the
-likelihoods, which gives C, and calls `_observe`. Compiled code cannot allocate, so those two come
-back to `_explore` whenever they need new arrays.
+likelihoods, which gives C, and calls `_observe`. Compiled code cannot allocate, so `_propose`
+comes back to `_explore` for a new θ^k.
 """
 
 import math
@@ -40,8 +40,8 @@ from typing import Any, Literal, NamedTuple
 from ..engine.account import BONUS, ESTIMATE, Account, episodes_played
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.pace import Pace, Settings
-from ..engine.rounds import FINISHED, GO_ON
-from ..engine.rows import HISTORIES_AT_ONCE, Rows
+from ..engine.rounds import GO_ON
+from ..engine.rows import Rows
 from ..engine.run import Run
 from ..engine.turn import (
     ONLY_POLICY,
@@ -53,8 +53,6 @@ from ..engine.turn import (
     note_work,
 )
 from ..engine.world import World
-from ..evidence.histories import Histories, doubled, listed, no_histories, remember, room_left
-from ..evidence.likelihoods import no_likelihoods
 from ..evidence.posterior import leader_of
 from ..evidence.scores import Evidence, is_within
 from ..kernels.calls import InPlace, Method
@@ -78,7 +76,7 @@ _RIDGE = 1e-3
 _HARMLESS_BATCH = 0.002  # it explores 10 to 20% longer on the hard family
 _WORK_PER_ACTION = 4  # nanoseconds, by which the engine times its pauses
 _NATS_TO_DOUBLE = 1000  # roughly what it takes to double the episodes, for forecasts
-_STOPPED, _NEEDS_THETA, _NEEDS_ROOM = -1, -2, -3  # why a method comes back to `_explore`
+_STOPPED, _NEEDS_THETA = -1, -2  # why `_propose` comes back to `_explore`
 
 
 class _Explorer(NamedTuple):
@@ -86,7 +84,6 @@ class _Explorer(NamedTuple):
     slack: float
     nats: float
     evidence: Evidence  # each model's log-likelihood of D
-    histories: Histories  # D without its symbols, from which Λ is built for a new θ^k
     theta: int  # θ^k
     beliefs: BeliefGraph  # its `features` are each b_t that a blind policy can reach in θ^k
     bonuses: Bonuses  # Λ, and π^k
@@ -113,13 +110,12 @@ def _propose(me: _Explorer) -> int:
 
 @Method
 def _observe(me: _Explorer) -> int:
-    """Line 9: add the episodes to D, and so to Λ."""
+    """Line 9: the episodes have joined D, so add them to Λ."""
     layout, graph, features = me.beliefs
     for row in range(me.latest.filled[0]):
         history, count = me.latest.histories[row], me.latest.counts[row]
-        remember(me.histories, history, count)
         note_history(layout, graph, features, me.bonuses, history, count)
-    return _NEEDS_ROOM if room_left(me.histories) < HISTORIES_AT_ONCE else GO_ON
+    return GO_ON
 
 
 def _explore(
@@ -127,38 +123,26 @@ def _explore(
     nats: float,
 ) -> dict[float, Floats]:  # fmt: skip
     """The run's measures for each of `stops`. A lower one goes on where a higher one stopped."""
-    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
-    evidence, histories = likelihoods.evidence, no_histories(run.models.layout.horizon)
+    likelihoods = run.likelihoods(delta)  # line 1
+    evidence = likelihoods.evidence
     world = World(run, likelihoods, batch=batch, wants_histories=True)
 
-    def new_theta(histories: Histories) -> dict[str, Any]:
+    def new_theta() -> dict[str, Any]:
         """Line 4: the likeliest model, with its beliefs and its Λ."""
         theta = leader_of(evidence)
         beliefs = run.models.graphs.get(theta, lambda: belief_graph(run.models.aligned(theta)))
-        bonuses = bonuses_after(beliefs, ridge, *listed(histories))
+        bonuses = bonuses_after(beliefs, ridge, *world.histories())
         world.offer(menu_of_one(bonus_policy(beliefs, bonuses), run.played))
         return {"theta": theta, "beliefs": beliefs, "bonuses": bonuses}
 
     settings = math.inf, min(slack, likelihoods.beta), nats
-    me = InPlace(
-        _Explorer(
-            *settings,
-            evidence,
-            histories,
-            **new_theta(histories),
-            turn=world.turn,
-            latest=world.rows,
-        )
-    )
+    me = InPlace(_Explorer(*settings, evidence, **new_theta(), turn=world.turn, latest=world.rows))
     world.connect(me, _propose, _observe)
     found = {}
     for stop in sorted(stops, reverse=True):
         me.replace(stop=stop)
-        while (reason := world.go_on()) not in (_STOPPED, FINISHED):  # lines 2 to 10
-            if reason == _NEEDS_THETA:
-                me.replace(**new_theta(me.fields.histories))
-            else:
-                me.replace(histories=doubled(me.fields.histories))
+        while (reason := world.go_on()) == _NEEDS_THETA:  # lines 2 to 10
+            me.replace(**new_theta())
         found[stop] = world.committed() if reason == _STOPPED else world.measures()  # line 11
     return found
 
@@ -175,7 +159,7 @@ def _play_stops(
     """The input line, for several values of `stop` at once."""
     thresholds = [threshold(stop, run.episodes) for stop in stops]
     if constants == "paper":
-        printed = constants_for(run.models, run.contexts, accuracy, run.episodes, delta)
+        printed = constants_for(run.models, run.sizes.contexts, accuracy, run.episodes, delta)
         thresholds, ridge = [printed["stop"]] * len(stops), printed["ridge"]
     found = _explore(run, thresholds, ridge, delta, slack, batch, nats)
     return [found[stop] for stop in thresholds]

@@ -11,7 +11,6 @@ With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts 
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..evidence.likelihoods import no_likelihoods
 from ..evidence.scores import first_within
 from ..kernels.calls import Method
 from ..kernels.jit import Floats
@@ -25,7 +24,7 @@ def _propose(view: View) -> int:
 
 
 def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:
-    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
+    likelihoods = run.likelihoods(delta)  # line 1
     return play_plans(run, _propose, likelihoods, True, batch)  # lines 2 and 4
 
 

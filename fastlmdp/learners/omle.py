@@ -22,7 +22,6 @@ import numpy as np
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..evidence.likelihoods import no_likelihoods
 from ..evidence.scores import first_within
 from ..kernels.calls import Method
 from ..kernels.formulas import TIE
@@ -39,7 +38,7 @@ def _propose(view: View) -> int:
 
 def _omle(run: Run, informed: bool, batch: float, delta: float) -> Floats:
     order = _most_valuable_first(run.plans(informed).values, run.order)
-    likelihoods = no_likelihoods(run.models, order, run.episodes, delta)  # line 1
+    likelihoods = run.likelihoods(delta, order)  # line 1
     return play_plans(run, _propose, likelihoods, informed, batch)  # lines 2, 5 and 7
 
 

@@ -12,7 +12,6 @@ Line 3 then divides each chance by that length, so a model's share of episodes s
 from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.plans import View, play_plans
 from ..engine.run import Run
-from ..evidence.likelihoods import no_likelihoods
 from ..evidence.scores import draw_from_posterior
 from ..kernels.calls import Method
 from ..kernels.jit import Floats
@@ -26,7 +25,7 @@ def _propose(view: View) -> int:
 
 
 def _posterior(run: Run, informed: bool, batch: float, delta: float) -> Floats:
-    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
+    likelihoods = run.likelihoods(delta, samples=True)  # line 1
     return play_plans(run, _propose, likelihoods, informed, batch)  # lines 2 and 4
 
 

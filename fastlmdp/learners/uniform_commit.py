@@ -13,7 +13,6 @@ from ..engine.learner import SET_AND_ESTIMATE, Learner
 from ..engine.pace import Pace
 from ..engine.run import Run
 from ..engine.world import World
-from ..evidence.likelihoods import no_likelihoods
 from ..kernels.jit import Floats
 from ..model.graphs import uniform_policy
 from ..result_folder.traits import Traits
@@ -31,7 +30,7 @@ def uniform_commit(
     delta: FailureChance = 0.05,
 ) -> Floats:
     explore = _length(explore, run.episodes)
-    likelihoods = no_likelihoods(run.models, run.order, run.episodes, delta)  # line 1
+    likelihoods = run.likelihoods(delta)  # line 1
     world, uniform = World(run, likelihoods), uniform_policy(run.models.layout)
     for end in run.checkpoints.clip(max=explore):  # line 2
         if end > run.played:

@@ -1,9 +1,11 @@
 """Checks on users' arrays. An error names the array, the index and the value or sum."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kernels.jit import Floats
+from ..kernels.jit import Floats, kernel
 from ..support.errors import InputError
 
 _ROUNDING = {np.dtype(np.float32): 1e-6}
@@ -16,6 +18,8 @@ def as_array(name: str, value: ArrayLike) -> np.ndarray:
     if type(value) is np.ndarray:
         return value
     try:
+        if type(value) is list and not any(map(np.ma.isMaskedArray, value)):
+            return np.array(value)
         array = np.ma.asarray(value if isinstance(value, list | tuple) else np.asanyarray(value))
     except ValueError:
         raise InputError(
@@ -47,10 +51,12 @@ def numbers(name: str, value: ArrayLike, *shapes: dict[str, int | None]) -> Floa
 
 
 def _fits(actual: tuple[int, ...], shape: dict[str, int | None]) -> bool:
-    return len(actual) == len(shape) and all(
-        length > 0 and size in (None, length)
-        for length, size in zip(actual, shape.values(), strict=True)
-    )
+    if len(actual) != len(shape):
+        return False
+    for length, size in zip(actual, shape.values(), strict=True):
+        if length == 0 or (size is not None and size != length):
+            return False
+    return True
 
 
 def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -> None:
@@ -65,10 +71,33 @@ def divisors(sums: np.ndarray) -> Floats:
     return np.where(np.abs(sums - 1) > EXACT, sums, 1.0)
 
 
+@kernel
+def _sum_exactly_to_one(chances: Floats) -> bool:
+    """Along the middle axis, with none negative. It also clears the sign of each zero."""
+    for i in range(chances.shape[0]):
+        for k in range(chances.shape[2]):
+            whole = 0.0
+            for j in range(chances.shape[1]):
+                chances[i, j, k] += 0.0
+                whole += chances[i, j, k] if chances[i, j, k] >= 0.0 else math.nan
+            if not abs(whole - 1.0) < EXACT / 2:
+                return False
+    return True
+
+
 def distributions(
     name: str, value: ArrayLike, shape: dict[str, int | None], over: tuple[int, ...]
 ) -> Floats:
     """`value` as probabilities that sum to 1 along the axes `over`."""
+    given = as_array(name, value)
+    if given.dtype.kind in "fi" and _fits(given.shape, shape):  # the usual case, quickly
+        array = np.array(given, np.float64, order="C")
+        before, size = (
+            math.prod(array.shape[: over[0]]),
+            math.prod(array.shape[over[0] : over[-1] + 1]),
+        )
+        if _sum_exactly_to_one(array.reshape(before, size, -1)):
+            return array
     array = numbers(name, value, shape)
     refuse_entries(name, array, array < 0, "probabilities cannot be negative")
     sums = array.sum(axis=over, keepdims=True)

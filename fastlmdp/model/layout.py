@@ -1,5 +1,6 @@
 """Building layouts, and moving between two layouts of the same sizes."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..kernels.tables import (
     Layout,
 )
 from ..support.errors import InputError, TooLargeError
-from .payoffs import differ, matched
+from .payoffs import NO_PAYOFFS, differ, matched
 
 SIZES = ("symbols", "states", "actions", "observations", "horizon")
 MOST_NUMBERS = 200_000_000  # in any one table: 1.6 GB
@@ -52,6 +53,12 @@ def layout_of(
         np.concatenate([before, np.arange(states), target]).astype(np.int32),
         int(symbols), int(states), int(actions), int(observations), int(horizon), payoffs,
     )  # fmt: skip
+
+
+@functools.lru_cache(maxsize=8)
+def shared_layout(outcomes: bytes, *sizes: int) -> Layout:
+    """`layout_of`, without payoffs. A box makes thousands of models with the same one."""
+    return layout_of(np.frombuffer(outcomes, np.int64), *sizes, payoffs=NO_PAYOFFS)  # type: ignore[misc, arg-type]
 
 
 def factors_of(layout: Layout, cell: int) -> slice:
@@ -103,7 +110,7 @@ def same_layout(one: Sequence[Any], other: Sequence[Any]) -> bool:
 
 
 def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout) -> None:
-    for size in SIZES:
+    for size in SIZES if layout is not other else ():
         if size == "observations" and differ(layout.payoffs, other.payoffs):
             continue  # they are matched by value
         if getattr(layout, size) != getattr(other, size):

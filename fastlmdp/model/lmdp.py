@@ -99,8 +99,7 @@ class LMDP:
         shape = {"M": contexts, "S": states, "A": None, "O": None, "S'": states}
         dense = distributions("dynamics", dynamics, shape, over=(3, 4))
         flat = dense.reshape(contexts, -1).T
-        indices = np.flatnonzero(flat.any(axis=1))
-        outcomes = Outcomes(dense.shape[1:], indices, flat[indices])
+        outcomes = Outcomes(dense.shape[1:], np.arange(len(flat)), flat)
         self._store(prior, side, initial, outcomes, reward, horizon)
 
     @classmethod
@@ -166,14 +165,15 @@ class LMDP:
         )
         rewards = numbers("reward", reward, *shapes)
         largest = _MOST_RETURN / horizon
-        rule = f"past {largest:.3g} a sum over the horizon can overflow. Scale the rewards down"
-        refuse_entries("reward", rewards, np.abs(rewards) > largest, rule)
+        if np.abs(rewards).max() > largest:
+            rule = f"past {largest:.3g} a sum over the horizon can overflow. Scale the rewards down"
+            refuse_entries("reward", rewards, np.abs(rewards) > largest, rule)
         payoffs = rewards if by_value and rewards.ndim == 1 else NO_PAYOFFS
         possible = outcomes.chances.any(axis=1)
         chances = outcomes.chances[possible]
-        layout = layouts.layout_of(
-            outcomes.indices[possible], len(side), states, actions, observations, horizon, payoffs
-        )
+        indices = outcomes.indices[possible].astype(np.int64, copy=False).tobytes()
+        layout = layouts.shared_layout(indices, len(side), states, actions, observations, horizon)
+        layout = layout._replace(payoffs=payoffs) if len(payoffs) else layout
         steps = layouts.step_factors(layout)
         if rewards.ndim == 1:
             paid = chances * rewards[layout.observation[steps], None]
@@ -264,6 +264,19 @@ class LMDP:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{size}={getattr(self, size)}" for size in ("contexts", *layouts.SIZES))
         return f"LMDP({sizes})"
+
+
+class Sizes(NamedTuple):
+    contexts: int
+    states: int
+    actions: int
+    observations: int
+    symbols: int
+    horizon: int
+
+
+def sizes_of(model: LMDP) -> Sizes:
+    return Sizes(*(getattr(model, name) for name in Sizes._fields))
 
 
 def require_model(model: object, name: str = "model") -> None:

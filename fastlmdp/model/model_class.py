@@ -1,5 +1,6 @@
 """A finite class Θ of models, on one layout. Equal vectors are stored once."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +17,7 @@ from .edits import with_common_payoffs
 from .lmdp import LMDP, require_model, with_tables
 
 MOST_MODELS = 1_100_000
+_NUMBERS_AT_ONCE = 1 << 20
 _Variation = tuple[int, Floats, Ints]  # a row, some vectors, and which of them each model has
 
 
@@ -154,10 +156,11 @@ def spliced(templates: Sequence[LMDP], choices: Mapping[tuple[int, int], Ints]) 
 
 def _variations(shared: Floats, others: Iterable[Floats], size: int) -> Iterable[_Variation]:
     """The rows in which some model differs from the first, whose vectors are `shared`."""
-    changes = []
-    for model, own in enumerate(others, start=1):
-        changed = np.flatnonzero((own != shared).any(axis=1))
-        changes.append((changed, np.full(len(changed), model), own[changed]))
+    changes, numbered = [], enumerate(others, start=1)
+    while block := list(itertools.islice(numbered, 1 + _NUMBERS_AT_ONCE // shared.size)):
+        stacked = np.array([own for _, own in block])
+        places, changed = np.nonzero((stacked != shared).any(axis=2))
+        changes.append((changed, block[0][0] + places, stacked[places, changed]))
     if not changes:
         return
     rows, owners, vectors = map(np.concatenate, zip(*changes, strict=True))

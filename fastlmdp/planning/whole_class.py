@@ -28,7 +28,8 @@ from .settings import EXACT, Planning
 from .writing import write_plan
 
 _SILENT_SECONDS = 2.0
-_MANY_MODELS = 500  # for fewer, compiling the loop would take longer than it saves
+_MANY_MODELS = 500  # for each core
+_WORTH_COMPILING = 200  # models; for fewer, compiling the loop would take longer than it saves
 _MODELS_PER_CALL = 256
 
 
@@ -85,7 +86,7 @@ def _plan_range(
             layout, vectors, planner.automaton, found[0], frontier, planning.discount, None
         )
         model += 1
-        if count >= _MANY_MODELS:
+        if count >= _WORTH_COMPILING:
             model = _plan_on(
                 layout, tables, vectors, planner.room, state_of, NO_MIX, frontier, kinds,
                 min(planner.most_nodes, NODES_PER_CALL), model, min(model + _MODELS_PER_CALL, high),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..plugins.loading import is_plugin
 from .data import Data
 from .envelope import Envelope
 from .logarithmic import LogGrowth
@@ -15,6 +16,7 @@ from .question import TOLERANCE, Question, default_window, powers_among
 
 _FEW, _NEARLY_ALL = 0.2, 0.9  # of the seeds, and of a curve's end
 _MORE_POINTS = 4
+_LINEAR = 0.9  # a slope
 _LEAST_ROOM, _SAFETY = 0.01, 1.5
 
 
@@ -39,6 +41,24 @@ def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
     return [
         f"{count} of {len(ends)} seeds {'carry' if count > 1 else 'carries'} over "
         f"{_NEARLY_ALL:.0%} of the curve's end. To see why: {shlex.join(words)}"
+    ]
+
+
+def outside_warning(fit: Mapping[str, Any], data: Data) -> list[str]:
+    """If regret ends linear, and [true_instance] has put the truth outside the learner's list."""
+    instance, slope = data.spec["instance"], (fit["local_slopes"] or [None])[-1]
+    is_outside = any(
+        values != instance.get(axis.removeprefix("true_"), values)
+        for axis, values in instance.items()
+        if axis.startswith("true_")
+    )
+    traits = data.traits.get(fit["learner"])
+    has_list = is_plugin(fit["learner"]) or (traits and "truth_in_set" in traits.diagnostics)
+    if not (is_outside and has_list and slope and slope > _LINEAR) or data.spec["unknown"]:
+        return []
+    return [
+        "regret ends linear, and the truth is outside the learner's class. If a parameter is "
+        "continuous, give its range under [unknown]: the list is then drawn from that box"
     ]
 
 
@@ -97,6 +117,11 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
             more = [
                 one for own, end in edges if own == name for one in _beyond(values, end, section)
             ]
+            if section == "instance" and name in spec["unknown"]:  # a truth stays in its box
+                low, high = spec["unknown"][name]
+                more = [
+                    one for one in {min(max(one, low), high) for one in more} if one not in values
+                ]
             key = f"{section}.{name}"
             if section == "instance" and name.startswith("true_"):
                 key = f"true_instance.{name.removeprefix('true_')}"

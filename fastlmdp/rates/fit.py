@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..support.choices import LOG
 from ..support.errors import InputError
-from .advice import Remedy, few_seeds_warning, settings_to_try
+from .advice import Remedy, few_seeds_warning, outside_warning, settings_to_try
 from .data import METRICS, Data
 from .envelope import Envelope, envelope
 from .logarithmic import LogGrowth, halves, log_growth, slopes
@@ -213,7 +213,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         fit["verdict"], fit["reason"] = _verdict(fit["low"], fit["high"], asked.rates)
     fit["log_constant"] = growth.constant if growth else None
     if data.spec and series.metric in METRICS and not asked.against:
-        fit["warnings"] += few_seeds_warning(curves, data)
+        fit["warnings"] += few_seeds_warning(curves, data) + outside_warning(fit, data)
     if data.spec and fit["verdict"] == "inconclusive" and not data.runs_lacking:
         fit["advice"] = settings_to_try(fit, remedies, curves, used, asked, data, growth)
     return fit

@@ -137,7 +137,8 @@ class Change:
             "episodes": episodes in _listed(new["episodes"]),
             "truth": is_among_all or truth in _listed(new["truth"]),
         }
-        has |= {key: old[key] == new[key] for key in ("seed", "checkpoints", "planning")}
+        fixed = "seed", "checkpoints", "planning", "unknown", "box_size"
+        has |= {key: old[key] == new[key] for key in fixed}
         causes = [self._lacks(key) for key in has if not has[key]]
         if (family := self._old.family) != self._new.family:
             text = f"instance.family is {family!r} in the results folder"

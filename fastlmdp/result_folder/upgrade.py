@@ -46,6 +46,7 @@ def upgrade(folder: Path, old: Manifest) -> tuple[Manifest, Callable[[Path], pa.
     """
     _say_if_mixed(folder, old)
     spec = {"checkpoints": PER_DECADE, "planning": {}, "labels": {}, "plot": {}} | old["spec"]
+    spec |= {"unknown": {}, "box_size": None}
     unshown = {owner: _unshown(owner, old) for owner, _ in stored_tables(spec)}
 
     def filled(table: Axes, title: str) -> Axes:

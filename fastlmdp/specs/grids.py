@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from ..families import find_family
+from ..families.box import Box
 from ..formats.files import ModelFile
 from ..result_folder.points import Axes, points_of
 from ..result_folder.traits import Traits
@@ -31,6 +33,10 @@ class Grid:
     defaults: dict[str, Any] = field(default_factory=dict)  # by parameter
     true_keys: dict[str, str] = field(default_factory=dict)  # the parameter of each true_ axis
     renamed: dict[str, str] = field(default_factory=dict)  # the parameter of each renamed axis
+    # With [unknown], the family is a box of this size. An unknown's axis has the truth's values.
+    unknown: dict[str, Any] = field(default_factory=dict)
+    box_size: int | None = None
+    drawn: tuple[str, ...] = ()  # the unknowns with no axis, whose true values each seed draws
 
     @property
     def size(self) -> int:
@@ -69,7 +75,11 @@ class Grid:
 
     def of_class(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """The family's arguments for the learner's class."""
-        return {name: value for name, value in point.items() if name not in self.true_keys}
+        hidden = {*self.true_keys, *self.unknown}
+        return {name: value for name, value in point.items() if name not in hidden}
+
+    def box_of(self, arguments: Mapping[str, Any]) -> Box:
+        return Box(find_family(self.name).build, self.unknown, arguments, self.box_size)  # type: ignore[arg-type]
 
     def of_truth(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """The family's arguments for the class that the truth is taken from."""
@@ -107,13 +117,14 @@ def given_axes(
 
 
 def grid_of(
-    table: Mapping[str, Any], section: str, title: str, parameters: Parameters, folder: Path
-) -> Grid:
+    table: Mapping[str, Any], section: str, title: str, parameters: Parameters, folder: Path,
+    drawn: Collection[str] = (),
+) -> Grid:  # fmt: skip
     given = {name: value for name, value in table.items() if name != title}
     axes, defaults = given_axes(given, section, parameters, folder), {}
-    parameters.defaults(axes, f"{section}.")  # refuses a missing one
+    parameters.defaults(axes | dict.fromkeys(drawn), f"{section}.")  # refuses a missing one
     for name, one in parameters.named.items():
-        if name != title and isinstance(one.default, _SCALAR | None):
+        if name not in (title, *drawn) and isinstance(one.default, _SCALAR | None):
             defaults[name] = one.default
             with suppress(InputError):  # typed like a given value, so that both make the same run
                 defaults[name] = parameters.check(name, one.default)

@@ -64,6 +64,7 @@ class Case:
     def stream(self) -> int:
         """It ignores the prefix axis, so that runs which differ only there begin alike."""
         family = self.family.name, self.family.without_defaults(self.instance)
+        family += (self.family.unknown, self.family.box_size) if self.family.unknown else ()  # type: ignore[assignment]
         learner = self.learner.name, self.learner.without_defaults(self.settings)
         problem = self.episodes, self.base_seed, self.truth, self.planning.identity()
         return digest(problem, family, learner) >> 1  # it has to fit a signed column

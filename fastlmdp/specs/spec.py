@@ -9,12 +9,13 @@ import numpy as np
 from pydantic import Field
 
 from ..families import Family, find_family
+from ..families.box import SIZE, Size, checked_ranges, value_inside
 from ..learners import find_learner
 from ..model.layout import require_same_sizes
 from ..planning.settings import Planning
 from ..plugins.code_digest import Code
 from ..plugins.loading import current_code, is_plugin, name_of, registered, search_in
-from ..result_folder.columns import PER_DECADE, RESERVED, free_name
+from ..result_folder.columns import LABELS, MEASURES, PER_DECADE, RESERVED, TOTAL, free_name
 from ..support.errors import InputError, errors_in
 from ..support.parameters import Count, EpisodeCount, Seed, Text, typed
 from .files import SpecLike, read_spec, shipped_values
@@ -24,6 +25,7 @@ from .views import checked_fit, checked_plot, labels_for
 MOST_SEEDS, MOST_RUNS, MOST_PER_DECADE = 10**6, 10**7, 100
 _OPTIONAL = [
     "seeds", "seed", "truth", "checkpoints", "true_instance", "planning", "fit", "labels", "plot",
+    "unknown", "box_size",
 ]  # fmt: skip
 
 Truths = int | list[int] | Literal["all"] | None
@@ -96,24 +98,31 @@ def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: boo
         search_in(*folders)
     code = {name: current_code(name) for name in filter(is_plugin, names)}
     family = find_family(names[0])
-    instance = grid_of(data["instance"], "instance", "family", family.parameters, folder)
-    learners = [_learner_grid(one, folder) for one in tables]
+    instance = _instance_grid(data, family, folder)
+    learners = [_learner_grid(one, folder, instance.drawn) for one in tables]
     instance = _with_true_axes(data.get("true_instance", {}), family, instance, learners, folder)
     spec = Spec(
         episodes, seeds, seed, truth, checkpoints, instance, learners, planning, {}, folders, code,
         shipped_values(given),
     )  # fmt: skip
     _require_few_runs(replace(spec, truth=None) if truth == "all" else spec)
-    _check_instances(family, instance, truth)
-    _check_true_sizes(family, instance)
+    if instance.unknown:
+        _check_box(instance)
+    else:
+        _check_instances(family, instance, truth)
+        _check_true_sizes(family, instance)
     if truth == "all":
         _require_few_runs(spec := replace(spec, class_sizes=class_sizes_of(family, instance)))
     for grid in learners:
         _check_settings(grid)
-        find_learner(grid.name).require_possible(grid.name, planning)
+        find_learner(grid.name).require_possible(grid.name, planning, bool(instance.unknown))
     learners = [_with_free_names(grid, [instance, *learners]) for grid in learners]
     _refuse_clashes(instance, learners)
-    worst_over = [*family.worst_over, *(["truth"] if isinstance(truth, list | str) else [])]
+    worst_over = [
+        *family.worst_over,
+        *instance.unknown,
+        *(["truth"] if isinstance(truth, list | str) else []),
+    ]
     views = {
         "fit": checked_fit(data.get("fit", {}), worst_over, instance, learners, seeds),
         "labels": labels_for(data.get("labels", {}), instance, learners),
@@ -174,10 +183,38 @@ def _code(table: Any, section: str, key: str) -> Any:
     return table[key] if callable(table[key]) else typed(f"{section}.{key}", table[key], Text)
 
 
-def _learner_grid(table: Mapping[str, Any], folder: Path) -> Grid:
+def _instance_grid(data: Mapping[str, Any], family: Family, folder: Path) -> Grid:
+    table = data["instance"]
+    if "unknown" not in data:
+        if "box_size" in data:
+            raise InputError("box_size is the size of a box's list, so it needs an [unknown] table")
+        return grid_of(table, "instance", "family", family.parameters, folder)
+    if data.get("truth") is not None:
+        raise InputError("truth is a model's number. With [unknown], give its values in [instance]")
+    ranges = checked_ranges(data["unknown"], family.parameters)
+    drawn = tuple(name for name in ranges if name not in table)
+    grid = grid_of(table, "instance", "family", family.parameters, folder, drawn)
+    size = typed("box_size", data.get("box_size", SIZE), Size)
+    return replace(grid, unknown=ranges, box_size=size, drawn=drawn)
+
+
+def _check_box(instance: Grid) -> None:
+    for axis, name in instance.true_keys.items():
+        if name in instance.unknown:
+            raise InputError(f"{name} is unknown, so its truth goes in [instance], not in {axis}")
+    for name in instance.unknown.keys() & instance.axes.keys():
+        for value in instance.axes[name]:
+            value_inside(instance.unknown, name, value)
+    instance.box_of(instance.of_class(next(instance.points())))
+
+
+def _learner_grid(table: Mapping[str, Any], folder: Path, drawn: Sequence[str]) -> Grid:
+    """The true values that a seed has `drawn` are recorded like a learner's logs."""
     learner = find_learner(table["name"])
+    if clashes := {*drawn} & {*learner.traits.logs, *LABELS, "episode", *MEASURES, TOTAL}:
+        raise InputError(f"{clashes.pop()} is both an unknown and a result column. Rename it")
     grid = grid_of(table, "learner", "name", learner.parameters, folder)
-    return replace(grid, traits=learner.traits)
+    return replace(grid, traits=replace(learner.traits, logs=[*learner.traits.logs, *drawn]))
 
 
 def _with_true_axes(
@@ -201,7 +238,7 @@ def _with_free_names(learner: Grid, grids: list[Grid]) -> Grid:
     users = {name for grid in others if is_plugin(grid.name) for name in grid.axes}
     ours = find_learner(learner.name).our_parameters
     return learner.with_axes_named(
-        {name: free_name(name, [*family.axes, *users - {name}]) for name in ours}
+        {name: free_name(name, [*family.axes, *family.drawn, *users - {name}]) for name in ours}
     )
 
 

@@ -62,6 +62,7 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
             instance[axis] = values
     found = {key: stored[key] for key in ("episodes", "seeds", "seed", "checkpoints", "planning")}
     found |= {"instance": instance, "true_instance": true}
+    found |= {key: stored[key] for key in ("unknown", "box_size") if stored["unknown"]}
     if point:
         learner = point.parameters | {"name": code(point.learner)}
         found |= {"episodes": point.episodes, "truth": point.truth, "learner": [learner]}

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..bound.lower import bound_of, columns_of
 from ..engine.account import checkpoints
-from ..families import find_family
 from ..planning.settings import Planning
 from ..result_folder.bound_files import file_name, save, stored, subject
 from ..result_folder.changes import Change
@@ -26,7 +25,7 @@ from ..support.notes import note
 from .manifest import manifest_for
 from .progress import Progress
 from .provenance import with_provenance
-from .tasks import cause_of
+from .tasks import built, cause_of, forget_instances
 
 
 def compute_bounds(
@@ -42,9 +41,11 @@ def compute_bounds(
     points = {file_name(subject(manifest, point), question): point for point in grid.points()}
     missing, done = [one for one in points.items() if not stored(folder, one[0])], []
 
+    sweep = uuid.uuid4().hex
+
     def compute(name: str, point: dict[str, Any]) -> None:
         try:
-            models = find_family(grid.name).models(grid.name, point)
+            models = built(grid, point, sweep)[0][0]
             found = bound_of(models, marks.tolist(), reference, metric == "regret", planning)
         except Exception as error:
             raise _named(error, point, spec) from error
@@ -57,6 +58,7 @@ def compute_bounds(
         limited_to(checked_jobs(jobs)),
     ):
         side_by_side([partial(compute, *one) for one in missing])
+    forget_instances()
     index = [
         {"file": name, "parameters": {key: label(point[key]) for key in point}}
         for name, point in points.items()

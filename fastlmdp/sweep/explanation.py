@@ -27,6 +27,8 @@ def explanation(story: Story) -> dict[str, Any]:
         "stored_regret": float(story._stored[-1]),
         "blind_regret": story._blind_regret,
         "episodes": episodes,
+        "parameters": story.parameters,
+        "estimate": story.estimate,
         "lost_between": [int(marks[low - 1]) if low else 0, int(marks[high])],
         "last_loss": float(np.diff(regret, prepend=0)[-1] / np.diff(marks, prepend=0)[-1]),
         "symbols": [

@@ -26,7 +26,7 @@ from ..support.errors import InputError
 from ..support.interrupt import watched
 from .rows import table_of
 from .session import needs_processes
-from .tasks import Outcome, built, cause_of, start_run
+from .tasks import Outcome, cause_of, start_run, with_drawn_values
 
 _TIMED_SECONDS, _BETWEEN_LOOKS = 1.0, 0.02  # seconds of play, and between two readings of memory
 _PLANNING_SECONDS, _BOUNDED_PLANNING_SECONDS = 4.0, 60.0  # that a timed run may spend on its plans
@@ -144,16 +144,17 @@ class _Stopwatch:
 
 def _try(case: Case) -> _Timing:
     started, runs = _CLOCK.now(), len(case.prefixes)
-    models = built(case.family, case.instance, "forecast")[0][0]
-    watch = _Stopwatch(case, run := start_run(case, "forecast", 0)[0])
+    run, truth = start_run(case, "forecast", 0)
+    watch = _Stopwatch(case, run)
     seconds, measures = watch.play()
     is_floor = not measures and find_learner(case.learner.name).is_python and seldom_repeats(run)
     if math.isnan(watch.opened):  # it is still planning
-        set_up = _planning_seconds(models, case.planning)
+        set_up = _planning_seconds(run.models, case.planning)
     else:
         set_up = watch.opened - started
         if measures and seconds < _TIMED_SECONDS:  # again, with its policies' true values at hand
             seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
+    measures = [with_drawn_values(case, one, truth) for one in measures]
     if not measures:  # stand-ins that compress as badly as real regret does
         shape = (runs, len(run.checkpoints), len(MEASURES) + len(case.learner.traits.logs))
         measures = list(

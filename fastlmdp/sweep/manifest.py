@@ -32,6 +32,8 @@ def manifest_for(spec: Spec, stored: Manifest | None, keep: bool = False) -> Man
         "instance": {"family": spec.instance.name, **_plain_axes(spec.instance)},
         "learner": [{"name": grid.name, **_plain_axes(grid)} for grid in spec.learners],
         "checkpoints": spec.checkpoints,
+        "unknown": spec.instance.unknown,
+        "box_size": spec.instance.box_size,
         **spec.views,
         "planning": spec.planning.identity(),
     }

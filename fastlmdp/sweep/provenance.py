@@ -24,7 +24,7 @@ def with_provenance(spec: Spec, sweep: str) -> Spec:
         with suppress(Exception, SystemExit):  # it fails again in its runs, by their names
             found = built(spec.instance, instance, sweep)
             classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
-            sizes.append(len(found[0][0]))
+            sizes.append(spec.instance.box_size or len(found[0][0]))
     return replace(spec, owners=owners, classes=classes, most_models=max(sizes, default=0))
 
 

@@ -43,6 +43,9 @@ class Story:
         self._title, self._marks, self._journal, self._doubt = title, marks, journal, doubt
         self._regret, self._stored = regret, stored
         self._blind_regret: float | None = None  # of a blind learner
+        # On a box: the truth's unknowns, and those of the likeliest model in the learner's list.
+        self.parameters: dict[str, float] | None = None
+        self.estimate: dict[str, float] | None = None
         self._kept = sorted(journal.policies.values(), key=lambda one: -one.cost)
 
     def __repr__(self) -> str:
@@ -90,8 +93,7 @@ class Story:
 
     def model(self, number: int) -> LMDP | None:
         """The model that it was planned in, if there is one."""
-        model = self._played(number).model
-        return self._journal.models[model] if isinstance(model, int) else model
+        return self._played(number).model
 
 
 def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = None) -> Story:
@@ -112,7 +114,8 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     -------
     Story
         With the tables `plays`, `symbols` and `visits`, the model `truth`, and the methods `policy`
-        and `model`. `faithful` is False if the replay misses the stored regret.
+        and `model`. `faithful` is False if the replay misses the stored regret. On a box it also
+        has the true `parameters`, and the learner's last `estimate` of them.
 
     Examples
     --------
@@ -146,7 +149,7 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
             )
 
     try:
-        run = start_run(case, sweep, seed, stream)[0]
+        run, truth = start_run(case, sweep, seed, stream)
         run.keeps_journal = True
         with watched(show_progress):
             (measures,) = find_learner(case.learner.name).play_each(run, case.arguments, [prefix])
@@ -164,6 +167,8 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     title = f"run {run_id}, {case.describe(seed, [prefix])}"
     story = Story(title, run._truth.model, run.checkpoints, journal, regret, stored, doubt)
     story._blind_regret = float(measures[-1, 1]) if case.learner.traits.blind else None
+    if run.box_list:
+        story.parameters, story.estimate = truth, run.box_list.estimate()
     return story
 
 

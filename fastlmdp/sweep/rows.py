@@ -33,7 +33,9 @@ def _table(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
             points += case.points
         ids.append(case.run_ids(seeds)[np.arange(len(seeds)), places])
         runs.append([seeds, truths, np.full(len(seeds), case.stream), first_of[key] + places])
-    seeds, truths, streams, point_of = map(from_numbers, np.concatenate(runs, axis=1))
+    numbers = np.concatenate(runs, axis=1)
+    seeds, _, streams, point_of = map(from_numbers, numbers)
+    truths = from_numbers(np.where(numbers[1] < 0, np.nan, numbers[1])).cast(pa.int64())
     labels = {"run_id": id_texts(np.concatenate(ids)), "seed": seeds, "truth": truths}
     labels |= {name: one.take(point_of) for name, one in Labels(manifest).arrays(points).items()}
     labels[stream_column(manifest)] = streams

@@ -118,7 +118,9 @@ def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
 
 
 def needs_processes(spec: Spec) -> bool:
-    return any(find_learner(grid.name).is_python for grid in spec.learners)
+    """Drawing a box's list is Python too."""
+    is_python = any(find_learner(grid.name).is_python for grid in spec.learners)
+    return is_python or bool(spec.instance.unknown)
 
 
 def _parcel_of(spec: Spec) -> Parcel:

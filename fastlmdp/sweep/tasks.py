@@ -14,6 +14,7 @@ from .. import __version__
 from ..engine.run import Run, tie_order
 from ..engine.truth import draw_truth, member_truth, outside_truth
 from ..families import find_family
+from ..families.box import Box
 from ..kernels.jit import Floats, Longs
 from ..kernels.random import stream
 from ..learners import Learner, find_learner
@@ -56,7 +57,9 @@ class Outcome:
 
     case: Case
     seconds: float = 0.0
-    runs: list[tuple[int, int, int]] = field(default_factory=list)  # seed, place in prefixes, truth
+    runs: list[tuple[int, int, int]] = field(
+        default_factory=list
+    )  # seed, prefix's place, truth or -1
     measures: list[Floats] = field(default_factory=list)
     failures: list[tuple[int, Longs, str]] = field(default_factory=list)  # seed, places, cause
 
@@ -65,10 +68,15 @@ class _Abandoned(BaseException):
     """Not an Exception, so that a plug-in's `except Exception` lets it through."""
 
 
-def built(family: Grid, instance: dict[str, Any], sweep: str) -> list[tuple[ModelClass, Any]]:
-    """The learner's class, and the truth's if that is another. A plug-in's has its fingerprint."""
+def built(family: Grid, instance: dict[str, Any], sweep: str) -> list[tuple[Any, Any]]:
+    """The learner's class or box, and the truth's if that is another.
 
-    def build(arguments: dict[str, Any]) -> tuple[ModelClass, Any]:
+    A plug-in's comes with its fingerprint.
+    """
+
+    def build(arguments: dict[str, Any]) -> tuple[ModelClass | Box, Any]:
+        if family.unknown:
+            return (box := family.box_of(arguments)), fingerprint(box._probes)
         models = find_family(family.name).models(family.name, arguments)
         return models, fingerprint(models) if is_plugin(family.name) else None
 
@@ -82,13 +90,20 @@ def forget_instances() -> None:
     _instances.clear()
 
 
-def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tuple[Run, int]:
-    """A run that is ready to play, and its truth's index in the class that it is taken from.
+def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tuple[Run, Any]:
+    """A run that is ready to play, and its truth: an index in its class, or the unknowns of a box.
 
     A replay gives the `key` of the stored run's stream.
     """
     classes = built(case.family, case.instance, sweep)
     models, source = classes[0][0], classes[-1][0]
+    rng = stream(np.random.SeedSequence([case.stream if key is None else key, seed]))
+    if isinstance(box := models, Box):
+        given = {name: case.instance[name] for name in box.unknown if name in case.instance}
+        values = box.truth(given, case.base_seed, seed)
+        truth = outside_truth(box._probes, source.model(values), case.planning)
+        order = tie_order(box.size, case.base_seed, seed)
+        return Run(truth, case.episodes, order, rng, case.checkpoints, box), values
     index = draw_truth(source, case.base_seed, seed) if case.truth is None else case.truth
     whole_number("truth", index, 0, len(source) - 1)
     if source is models:
@@ -99,8 +114,12 @@ def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tupl
             known, lambda: outside_truth(models, source[index], case.planning)
         )
     order = tie_order(len(models), case.base_seed, seed)
-    rng = stream(np.random.SeedSequence([case.stream if key is None else key, seed]))
     return Run(truth, case.episodes, order, rng, case.checkpoints), index
+
+
+def with_drawn_values(case: Case, measures: Floats, truth: Any) -> Floats:
+    values = [truth[name] for name in case.family.drawn]
+    return np.hstack([measures, np.tile(values, (len(measures), 1))]) if values else measures
 
 
 def _show_progress(case: Case, run: Run, seed: int, seconds: float) -> None:
@@ -151,8 +170,11 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
                     learner = _set_up(task)
                 run, truth = start_run(case, task.sweep, seed)
                 prefixes = [case.prefixes[i] for i in places]
-                outcome.measures += learner.play_each(run, case.arguments, prefixes)
-                outcome.runs += [(seed, place, truth) for place in places.tolist()]
+                found = learner.play_each(run, case.arguments, prefixes)
+                outcome.measures += [with_drawn_values(case, one, truth) for one in found]
+                outcome.runs += [
+                    (seed, place, -1 if run.box else truth) for place in places.tolist()
+                ]
             except _Abandoned:
                 break
             except (Exception, SystemExit) as error:

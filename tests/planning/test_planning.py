@@ -92,7 +92,7 @@ def test_a_large_class_gets_the_plans_of_its_models_one_by_one(cores, monkeypatc
     models = fl.hard_family(12, 3, 8, epsilon=0.3)
     with limited_to(cores):
         found = whole_class.plan_all(models.layout, models.tables, [True, False])
-    monkeypatch.setattr(whole_class, "_MANY_MODELS", 10**9)
+    monkeypatch.setattr(whole_class, "_WORTH_COMPILING", 10**9)
     automaton, roots, values = whole_class.plan_all(models.layout, models.tables, [True, False])
     for own, wanted in zip([*found[0], *found[1:]], [*automaton, roots, values], strict=True):
         np.testing.assert_array_equal(own, wanted)

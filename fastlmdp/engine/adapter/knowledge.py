@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...evidence.likelihoods import no_likelihoods
+from ...evidence.box_list import BoxList
+from ...evidence.likelihoods import Likelihoods, no_likelihoods
+from ...evidence.posterior import leader_of
+from ...families.box import Box
 from ...information.menu_tables import divergence_table, value_table
 from ...kernels.formulas import gap
-from ...kernels.jit import Floats, Ints, Longs, Records
+from ...kernels.jit import Floats, Longs, Records
 from ...model.graphs import PolicyGraph, TooManyHistories, joined
 from ...model.layout import MOST_NUMBERS
 from ...model.lmdp import LMDP
@@ -30,6 +33,7 @@ class KnowledgeView(NamedTuple):
     log_likelihood: Floats
     values: Floats
     played: Longs
+    parameters: Floats
     progress: Records
 
 
@@ -42,7 +46,7 @@ class Knowledge:
 
     Parameters
     ----------
-    models : sequence of LMDP
+    models : sequence of LMDP, or Box
     blind : bool
         Whether the plans are blind.
     planning : dict, optional
@@ -59,21 +63,36 @@ class Knowledge:
     """
 
     def __init__(
-        self, models: Iterable[LMDP], blind: bool = False, planning: Mapping[str, Any] | None = None
+        self,
+        models: Iterable[LMDP] | Box,
+        blind: bool = False,
+        planning: Mapping[str, Any] | None = None,
     ) -> None:
-        models, settings = as_class(models), Planning.checked(planning or {})
-        order = np.arange(len(models), dtype=np.int32)
-        self._begin(models, not typed("blind", blind, Switch), settings, order)
+        drawn = BoxList(models, np.random.default_rng(0)) if isinstance(models, Box) else None
+        listed = as_class(drawn.models if drawn else models)  # type: ignore[arg-type]
+        likelihoods = no_likelihoods(listed, np.arange(len(listed), dtype=np.int32))
+        informed, settings = not typed("blind", blind, Switch), Planning.checked(planning or {})
+        self._begin(listed, drawn, likelihoods, informed, settings)
 
-    def _begin(self, models: ModelClass, informed: bool, planning: Planning, order: Ints) -> None:
+    def _begin(
+        self, models: ModelClass, drawn: BoxList | None, likelihoods: Likelihoods, informed: bool,
+        planning: Planning,
+    ) -> None:  # fmt: skip
         self._models, self._informed, self._planning = models, informed, planning
         self._plans = class_plans(models, informed, planning)
-        self._likelihoods = no_likelihoods(models, order)
+        self._likelihoods = likelihoods
         self._added: list[Policy] = []
         self._played = np.zeros(len(models), np.int64)
-        self._progress = np.array([(order[0], 0)], PROGRESS)
+        self._progress = np.array([(leader_of(likelihoods.evidence), 0)], PROGRESS)
         scores = self._likelihoods.evidence.scores[: len(models)]
-        arrays = scores, self._plans.values, self._played, self._progress
+        parameters = drawn.box.values_at(drawn.points) if drawn else np.empty((len(models), 0))
+        arrays = (
+            scores,
+            self._plans.values,
+            self._played,
+            np.ascontiguousarray(parameters),
+            self._progress,
+        )
         self._view = KnowledgeView(*map(_read_only, arrays))
 
     def __repr__(self) -> str:
@@ -106,6 +125,11 @@ class Knowledge:
     def played(self) -> Longs:
         """(menu,): the episodes so far of each number."""
         return self._view.played
+
+    @property
+    def parameters(self) -> Floats:
+        """(models, unknowns): each model's place in its box. A plain class has no unknowns."""
+        return self._view.parameters
 
     def add(self, policy: PolicyLike) -> int:
         """Put a policy on the menu.
@@ -201,7 +225,8 @@ class Knowledge:
 
 def knowledge_for(run: Run, informed: bool) -> Knowledge:
     knowledge = Knowledge.__new__(Knowledge)
-    knowledge._begin(run.models, informed, run.planning, run.order)
+    knowledge._begin(run.models, run.box_list, run.likelihoods(), informed, run.planning)
+    knowledge._progress["episode"] = run.played
     return knowledge
 
 

@@ -37,7 +37,9 @@ class _PluginLearner(Learner):
     @cached_property
     def parameters(self) -> Parameters:
         """The class's own, and `batch`, which every plug-in has."""
-        parameters = Parameters(self.users_class, supplies=_SUPPLIED, may_supply=("knowledge",))
+        parameters = Parameters(
+            self.users_class, supplies=_SUPPLIED, may_supply=("knowledge", "sizes")
+        )
         batch = inspect.Parameter("batch", inspect.Parameter.KEYWORD_ONLY, default=0.0)
         parameters.named["batch"] = parameters.named.get("batch", batch).replace(
             annotation=NonNegative
@@ -54,7 +56,7 @@ def plugin_learner(name: str | type) -> Learner:
     if not isinstance(users_class, type):
         raise InputError(f"a learner is a name or a class, not {name!r}")
     own, declared = Parameters(users_class), declared_by(users_class)
-    for method in ["propose"] if _takes_knowledge(own, {}) else ["propose", "observe"]:
+    for method in ["propose"] if _takes("knowledge", own, {}) else ["propose", "observe"]:
         if not callable(getattr(users_class, method, None)):
             raise InputError(f"the learner {name} has no {method} method")
     traits = declared.traits(str(name), own)
@@ -65,13 +67,14 @@ def plugin_learner(name: str | type) -> Learner:
         revision=1,  # of the rules by which the engine plays a plug-in
         is_python=not declared.compiled,
         has_hindsight=declared.hindsight,
+        needs_one_list="models" in own.named and not _takes("knowledge", own, {}),
         users_class=users_class,
     )
 
 
-def _takes_knowledge(own: Parameters, given: Mapping[str, Any]) -> bool:
+def _takes(name: str, own: Parameters, given: Mapping[str, Any]) -> bool:
     """A parameter of that name which has a value is the user's own."""
-    one = own.named.get("knowledge")
+    one = own.named.get(name)
     return one is not None and one.default is one.empty and one.name not in given
 
 
@@ -80,7 +83,7 @@ def _play(
     **parameters: Any,
 ) -> Floats:  # fmt: skip
     declared, observes = declared_by(users_class), callable(getattr(users_class, "observe", None))
-    knowledge = knowledge_for(run, not blind) if _takes_knowledge(own, parameters) else None
+    knowledge = knowledge_for(run, not blind) if _takes("knowledge", own, parameters) else None
     world = World(
         run,
         knowledge._likelihoods if knowledge else None,
@@ -100,6 +103,7 @@ def _play(
         "batch": batch,
     }
     offered |= {"knowledge": knowledge} if knowledge else {}
+    offered |= {"sizes": run.sizes} if _takes("sizes", own, parameters) else {}
     learner: Any = users_class(
         **{name: offered[name] for name in offered if name in own.named}, **parameters
     )
@@ -107,7 +111,7 @@ def _play(
     draws = draws_of(offered["rng"] if batch and "batch" not in own.named else None)
     run.holds_draws = lambda: draws.were_made
     has_models = knowledge or "models" in own.named
-    advice = _few_rounds(run, batch, users_class.__name__) if has_models else None
+    advice = _few_rounds(run, batch, users_class.__name__) if has_models and not run.box else None
     if declared.compiled:
         from .checking import Check  # these lean on parts of Numba that others do without
         from .compiled_rounds import CompiledRounds

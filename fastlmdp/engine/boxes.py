@@ -1,0 +1,28 @@
+"""A run on a box. The learner plays on one list after another, and knows nothing of that."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from ..evidence.box_list import BoxList
+from ..families.box import Box
+from ..kernels.jit import Floats
+from ..model.model_class import ModelClass
+from .account import CONFIDENCE_SIZE, ESTIMATE, TRUTH_IN_SET
+from .run import Run
+from .world import ListIsSpent
+
+
+def play_on_box(run: Run, box: Box, play: Callable[[], Floats]) -> Floats:
+    """`play` makes the learner anew. The run keeps its account, and the list keeps the episodes."""
+    run.account, run.box_list = None, BoxList(box, np.random.default_rng([*run.rng, 3]))
+    while True:
+        run.take_list(ModelClass(run.box_list.models))
+        with suppress(ListIsSpent):
+            measures = play()
+            measures[:, [CONFIDENCE_SIZE, TRUTH_IN_SET, ESTIMATE]] = (
+                np.nan
+            )  # they speak of one list
+            return measures
+        run.box_list.draw_again()

@@ -1,0 +1,141 @@
+"""A learner's list on a box: a sample of the confidence set, drawn again as that set shrinks.
+
+Call u a point's log-likelihood below the highest. The confidence set is u ≤ β. To draw again:
+
+    1  weigh each point by its density in the new sample over that in the old one
+    2  fill the list with copies of the points, by those weights
+    3  move each spare copy a few times, by Metropolis steps. A step is the difference of two old
+       points times a random factor, so steps take their size and shape from the list itself
+
+If line 1 leaves too few points, the lines aim at a wider set first, and then at narrower ones.
+
+The density is uniform on the set, so the likelihoods over the list are the posterior. But with many
+unknowns, nearly all of the set lies at its rim, where the posterior has no weight. So for a learner
+that samples, the density is (1 + u / 2)^(-unknowns / 2), and its scores are corrected for that.
+"""
+
+import numpy as np
+
+from ..families.box import Box
+from ..kernels.jit import Floats
+from ..model.episodes import Episodes
+from ..model.likelihood import log_likelihood
+from ..support.errors import InputError
+from .likelihoods import Likelihoods
+from .scores import begin_at
+
+_LEAST_SHARE = 0.15  # of the list: the effective points that line 1 must leave
+_SETTLED_SHARE = 0.6  # with so many, another turn would change little
+_MOST_TURNS, _FRESH_TRIES = 200, 20
+_SHORTEST_STEP, _JUMPS = 0.05, 0.1  # a factor of 1 can carry a point from one mode to another
+_NEAR = 3.0  # nats; the points within this of the best carry a posterior
+_SHRINKING = {False: 4, True: 3}  # by how much those points become fewer before a new draw
+
+
+class BoxList:
+    def __init__(self, box: Box, rng: np.random.Generator) -> None:
+        self.box, self._rng, self.episodes = box, rng, list[Episodes]()
+        self._draw_uniformly()
+        self._logs = np.zeros(box.size)  # each point's log-likelihood, when the list was drawn
+        self._beta, self._is_weighted = np.inf, False
+        self._scores = np.empty(0)  # the learner's, which the engine keeps up to date
+
+    def _draw_uniformly(self) -> None:
+        """Each unknown has one point in each of `size` equal parts of its range."""
+        size, rng = self.box.size, self._rng
+        parts = np.array([rng.permutation(size) for _ in self.box.unknown]).T
+        self.points = (parts + rng.random(parts.shape)) / size
+        self.models, self._densities = self.box.models_at(self.points), np.zeros(size)
+
+    def share_with(self, likelihoods: Likelihoods, is_weighted: bool) -> None:
+        """Give a learner's new likelihoods the episodes so far. Later lists are drawn for it."""
+        self._beta, self._is_weighted = likelihoods.beta, is_weighted
+        self._scores = likelihoods.evidence.scores[: self.box.size]
+        scores = self._logs - self._logs.max() - self._densities
+        begin_at(likelihoods.evidence, scores - scores.max())
+
+    def when_spent(self) -> tuple[float, int]:
+        """A margin, and a count: the list is spent once fewer are within that of the best."""
+        margin = _NEAR if self._is_weighted else self._beta
+        near = int((self._scores >= -margin).sum())
+        return margin, max(near // _SHRINKING[self._is_weighted], 2)
+
+    def estimate(self) -> dict[str, float] | None:
+        """The likeliest point now. None if the learner has no likelihoods."""
+        if not len(self._scores):
+            return None
+        return self.box.parameters_at(self.points[np.argmax(self._scores + self._densities)])
+
+    def draw_again(self) -> None:
+        """For all `episodes` so far."""
+        (episodes,) = self.episodes = [Episodes.join(self.episodes)]
+        self._logs = log_likelihood(self.models, episodes)
+        for _ in range(_FRESH_TRIES):
+            if self._logs.max() > -np.inf:
+                break
+            self._draw_uniformly()
+            self._logs = log_likelihood(self.models, episodes)
+        else:
+            raise InputError(
+                f"every model that was tried in the box is impossible after "
+                f"{episodes.counts.sum():,} episodes, so the truth is not in the box"
+            )
+        for turn in range(_MOST_TURNS):
+            best, strength = self._logs.max(), 1.0
+            if turn and _effective_share(self._weights(best, strength)) > _SETTLED_SHARE:
+                break
+            while (
+                _effective_share(self._weights(best, strength)) < _LEAST_SHARE and strength > 1e-18
+            ):
+                strength /= 1.5  # as if there were fewer episodes, which widens the set
+            self._move(self._copy(self._weights(best, strength)), episodes, best, strength)
+
+    def _log_density(self, logs: Floats, best: float, strength: float) -> Floats:
+        below = np.maximum(strength * (best - logs), 0.0)
+        power = len(self.box.unknown) / 2 if self._is_weighted else 0.0
+        return np.where(below <= self._beta, -power * np.log1p(below.clip(0, 1e9) / 2), -np.inf)
+
+    def _weights(self, best: float, strength: float) -> Floats:
+        """Line 1."""
+        logs = self._log_density(self._logs, best, strength) - self._densities
+        weights = np.exp(logs - logs.max())
+        return weights / weights.sum()
+
+    def _copy(self, weights: Floats) -> tuple[np.ndarray, Floats]:
+        """Line 2. Gives the places of the spare copies, and the points as they were."""
+        size, before = self.box.size, self.points
+        marks = (np.arange(size) + self._rng.random()) / size
+        chosen = np.searchsorted(weights.cumsum() / weights.cumsum()[-1], marks, side="right")
+        self.points, self._logs = before[chosen], self._logs[chosen]
+        self.models = [self.models[one] for one in chosen]
+        return 1 + np.flatnonzero(np.diff(chosen) == 0), before
+
+    def _move(
+        self, copied: tuple[np.ndarray, Floats], episodes: Episodes, best: float, strength: float
+    ) -> None:
+        """Line 3."""
+        (spare, before), rng = copied, self._rng
+        self._densities = self._log_density(self._logs, best, strength)
+        for _ in range(3 + len(self.box.unknown) // 2):
+            first, second = rng.integers(len(before), size=(2, len(spare)))
+            factors = np.where(
+                rng.random(len(spare)) < _JUMPS, 1, _SHORTEST_STEP ** rng.random(len(spare))
+            )
+            tried = self.points[spare] + factors[:, None] * (before[first] - before[second])
+            is_inside = ((tried > 0) & (tried < 1)).all(axis=1)
+            if not is_inside.any():
+                continue
+            places, tried = spare[is_inside], tried[is_inside]
+            models = self.box.models_at(tried)
+            logs = log_likelihood(models, episodes)
+            densities = self._log_density(logs, best, strength)
+            is_taken = densities - self._densities[places] > -rng.exponential(size=len(places))
+            for i in np.flatnonzero(is_taken):
+                self.models[places[i]] = models[i]
+            places = places[is_taken]
+            self.points[places], self._logs[places] = tried[is_taken], logs[is_taken]
+            self._densities[places] = densities[is_taken]
+
+
+def _effective_share(weights: Floats) -> float:
+    return 1 / float((weights**2).sum()) / len(weights)
