@@ -28,6 +28,7 @@ FROM_NOTHING = (
 SLOW = (
     *FROM_NOTHING,
     "test_analysis.py",
+    "boxes/test_learning.py::test_every_learner",
     "test_docs.py::test_examples_run",
     "test_docs.py::test_the_tutorial",
     "engine/test_compiled.py::test_a_",

@@ -16,6 +16,7 @@ import fastlmdp as fl
 FIXTURES = Path(__file__).parent / "fixtures"
 sys.path.append(str(FIXTURES))
 
+import boxes  # noqa: E402
 import golden_plugins  # noqa: E402
 
 LEARNERS = {
@@ -81,6 +82,13 @@ CASES = {
     ),
     "sweep-python": lambda: swept(SMALL | {"states": 2, "horizon": 2}, 10**6, 0.5, PYTHON_LEARNERS),
     "learn-python": lambda: learnt(golden_plugins.maze(40), 7, 10**4, 1.0, PYTHON_LEARNERS),
+    "learn-box": lambda: learnt(
+        boxes.box(size=32),
+        {"a": 0.05, "b": -0.03},
+        10**5,
+        0.5,
+        {name: {} for name in ("omle-informed", "posterior-informed", "uniform-commit")},
+    ),
     "learn-discounted": lambda: learnt(
         fl.random_family(2, 2, models=3),
         1,

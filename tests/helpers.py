@@ -121,12 +121,12 @@ def write_spec(path, spec):
     def pairs(table):
         return [f"{key} = {value(one)}" for key, one in table.items() if key not in tables]
 
-    tables = ("instance", "learner", "fit", "planning")
+    tables = ("instance", "learner", "fit", "planning", "unknown")
     lines = [*pairs(spec), "[instance]", *pairs(spec["instance"])]
     for learner in spec["learner"]:
         lines += ["[[learner]]", *pairs(learner)]
-    if "planning" in spec:
-        lines += ["[planning]", *pairs(spec["planning"])]
+    for table in ("planning", "unknown"):
+        lines += [f"[{table}]", *pairs(spec[table])] if table in spec else []
     path.write_text("\n".join([*lines, "[fit]", *pairs(spec.get("fit", {})), ""]), encoding="utf-8")
     return path
 

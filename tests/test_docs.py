@@ -44,6 +44,7 @@ def run_examples(page, folder):
         "docs/api.md",
         "docs/cli.md",
         "docs/spec.md",
+        "docs/boxes.md",
         "docs/logs.md",
         "docs/replays.md",
         "docs/lower-bound.md",
@@ -59,7 +60,7 @@ def test_the_tutorial_ends_in_the_rate_that_it_states(tmp_path):
     run_examples(ROOT / "docs/tutorial.md", tmp_path)
     assert len((tmp_path / "tempered.py").read_text().splitlines()) <= 30
     exponents = fl.fit_rates(tmp_path / "results/clinic")["exponent"].to_pylist()
-    assert exponents == pytest.approx([0.5] * 3, abs=0.05)
+    assert exponents == pytest.approx([0.5] * 2, abs=0.05)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

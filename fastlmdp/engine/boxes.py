@@ -13,6 +13,8 @@ from .account import CONFIDENCE_SIZE, ESTIMATE, TRUTH_IN_SET
 from .run import Run
 from .world import ListIsSpent
 
+_OF_ONE_LIST = [CONFIDENCE_SIZE, TRUTH_IN_SET, ESTIMATE]
+
 
 def play_on_box(run: Run, box: Box, play: Callable[[], Floats]) -> Floats:
     """`play` makes the learner anew. The run keeps its account, and the list keeps the episodes."""
@@ -21,8 +23,6 @@ def play_on_box(run: Run, box: Box, play: Callable[[], Floats]) -> Floats:
         run.take_list(ModelClass(run.box_list.models))
         with suppress(ListIsSpent):
             measures = play()
-            measures[:, [CONFIDENCE_SIZE, TRUTH_IN_SET, ESTIMATE]] = (
-                np.nan
-            )  # they speak of one list
+            measures[:, _OF_ONE_LIST] = np.nan
             return measures
         run.box_list.draw_again()

@@ -5,7 +5,7 @@ Call u a point's log-likelihood below the highest. The confidence set is u â‰¤ Î
     1  weigh each point by its density in the new sample over that in the old one
     2  fill the list with copies of the points, by those weights
     3  move each spare copy a few times, by Metropolis-Hastings steps of two kinds in turn:
-       to a fresh point from a wide bell over the list, which finds tails that the list has lost,
+       to a fresh point from wide bells over the list, which refills thin tails and modes,
        and by the difference of two old points times a random factor, which follows any shape
 
 If line 1 leaves too few points, the lines aim at a wider set first, and then at narrower ones.
@@ -22,14 +22,14 @@ from ..kernels.jit import Floats
 from ..model.episodes import Episodes
 from ..model.likelihood import log_likelihood
 from ..support.errors import InputError
+from .bells import Bells
 from .likelihoods import Likelihoods
 from .scores import begin_at
 
 _LEAST_SHARE = 0.15  # of the list: the effective points that line 1 must leave
 _SETTLED_SHARE = 0.6  # with so many, another turn would change little
 _MOST_TURNS, _FRESH_TRIES = 200, 20
-_SHORTEST_STEP, _JUMPS = 0.05, 0.1  # a factor of 1 can carry a point from one mode to another
-_FREEDOM, _NARROWEST = 4, 1e-14  # of the bell; few degrees of freedom give it wide tails
+_SHORTEST_STEP = 0.05
 _NEAR = 3.0  # nats; the points within this of the best carry a posterior
 _SHRINKING = {False: 4, True: 3}  # by how much those points become fewer before a new draw
 
@@ -118,14 +118,14 @@ class BoxList:
         """Line 3."""
         (spare, before), rng = copied, self._rng
         self._densities = self._log_density(self._logs, best, strength)
-        bell = _Bell(self.points)
+        bells = Bells(self.points)
         for step in range(3 + len(self.box.unknown) // 2):
             points, odds = self.points[spare], np.zeros(len(spare))
             if step % 2:
                 tried = points + _differences(before, len(spare), rng)
             else:
-                tried = bell.draw(len(spare), rng)
-                odds += bell.log_density(points) - bell.log_density(tried)
+                tried = bells.draw(len(spare), rng)
+                odds += bells.log_density(points) - bells.log_density(tried)
             is_inside = ((tried > 0) & (tried < 1)).all(axis=1)
             if not is_inside.any():
                 continue
@@ -144,27 +144,8 @@ class BoxList:
 
 def _differences(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     first, second = rng.integers(len(points), size=(2, count))
-    factors = np.where(rng.random(count) < _JUMPS, 1, _SHORTEST_STEP ** rng.random(count))
+    factors = _SHORTEST_STEP ** rng.random(count)
     return factors[:, None] * (points[first] - points[second])
-
-
-class _Bell:
-    """A Student distribution with the centre and the shape of some points."""
-
-    def __init__(self, points: Floats) -> None:
-        self._centre = points.mean(axis=0)
-        _, lengths, self._axes = np.linalg.svd(points - self._centre, full_matrices=False)
-        self._widths = np.maximum(lengths / np.sqrt(len(points)), _NARROWEST)
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        normals = rng.standard_normal((count, len(self._widths)))
-        scales = np.sqrt(rng.chisquare(_FREEDOM, (count, 1)) / _FREEDOM)
-        return self._centre + (normals / scales * self._widths) @ self._axes
-
-    def log_density(self, points: Floats) -> Floats:
-        """Up to a constant."""
-        squares = (((points - self._centre) @ self._axes.T / self._widths) ** 2).sum(axis=1)
-        return -(_FREEDOM + len(self._widths)) / 2 * np.log1p(squares / _FREEDOM)
 
 
 def _effective_share(weights: Floats) -> float:

@@ -13,7 +13,7 @@ context at one episode, which does best on short ones.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ from ..support.errors import InputError
 from ..support.notes import Patience, note, say
 from ..support.parameters import NonNegative, typed, whole_number
 from .blank import require_learnable_rewards
-from .box_fit import AGREEMENT, RESAMPLED_SHARE, fit_in_box
+from .box_fit import AGREEMENT, RESAMPLED_SHARE, BoxFit, fit_in_box
 from .em import Fit, Problem, climb, normalised, row_likelihoods
 from .outline import Outline
 
@@ -240,6 +240,13 @@ class FittedModel(LMDP):
         return models
 
 
+@overload
+def fit_model(episodes: Episodes, *, like: Box, restarts: int = 10, seed: int = 0) -> BoxFit: ...
+@overload
+def fit_model(
+    episodes: Episodes, *, like: LMDP | None = None, contexts: int | Iterable[int] | None = None,
+    restarts: int = 10, seed: int = 0, smoothing: float | None = None, horizon: int | None = None,
+) -> FittedModel: ...  # fmt: skip
 def fit_model(
     episodes: Episodes,
     *,
@@ -249,7 +256,7 @@ def fit_model(
     seed: int = 0,
     smoothing: float | None = None,
     horizon: int | None = None,
-) -> Any:
+) -> FittedModel | BoxFit:
     """Fit a latent MDP to logged episodes, by EM. The logging policy must not see the context.
 
     Parameters
