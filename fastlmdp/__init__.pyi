@@ -1,6 +1,7 @@
 from .bound.lower import lower_bound as lower_bound
 from .engine.adapter.declared import declare as declare
 from .engine.adapter.knowledge import Knowledge as Knowledge
+from .experiments.running import run_sweep as run_sweep
 from .families.bernoulli import bernoulli_family as bernoulli_family
 from .families.box import Box as Box
 from .families.hard import hard_family as hard_family
@@ -32,7 +33,6 @@ from .result_folder.reading import read_results as read_results
 from .support.errors import InputError as InputError
 from .support.errors import TooLargeError as TooLargeError
 from .sweep.replay import replay as replay
-from .sweep.session import run_sweep as run_sweep
 from .theory.bounds import hard_lower_bound as hard_lower_bound
 from .theory.bounds import theorem_bounds as theorem_bounds
 from .theory.constants import paper_constants as paper_constants

@@ -7,6 +7,8 @@ import os
 import re
 import signal
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -14,6 +16,7 @@ import typer
 from typer import Argument, Option
 
 from . import __version__
+from .support import clock
 from .support.errors import InputError, RunsFailed
 
 app = typer.Typer(
@@ -66,6 +69,13 @@ Metric = Annotated[
 Against = Annotated[
     str | None, Option(metavar="NAME", help="Take the final value against this parameter, not K.")
 ]
+Law = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A parameter or size, in place of K. Several give a joint law."),
+]
+Exponential = Annotated[
+    list[str] | None, Option(metavar="NAME", help="The law is exponential in this. Repeatable.")
+]
 Only = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="Keep runs with this learner or parameter. Repeatable."),
@@ -114,10 +124,15 @@ def run(
     keep: Annotated[
         bool, Option("--keep", help="The edit to a learner changed no result: keep its runs.")
     ] = False,
+    settle: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Grow grids and add seeds for up to this long, as in 10m."),
+    ] = None,
 ) -> None:
     """Do the runs that the results folder lacks, then fit and draw."""
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, as in 2/8, not {shard!r}")
+    started = clock.now()
     folder, share = out or Path("results", Path(spec).stem), (int(parts[1]), int(parts[2]))
     try:
         from .commands import sweeps
@@ -125,7 +140,13 @@ def run(
         if dry_run:
             sweeps.dry_run(spec, overrides or [], folder, jobs, share, keep)
         else:
-            sweeps.run(spec, overrides or [], folder, jobs, share, dask, fail_fast, keep)
+            runner = sweeps.Runner(jobs, share, dask, fail_fast, True, keep, is_command=True)
+            request = sweeps.Request(spec, overrides or [], folder)
+            seconds = (
+                None if settle is None else max(_seconds(settle) - (clock.now() - started), 0.1)
+            )
+            if left := sweeps.run(request, runner, seconds):
+                _leave(0, left)
     except KeyboardInterrupt:
         _leave(130, f"Interrupted. Finished runs are in {folder}. Run the same command to resume.")
     except RunsFailed as error:
@@ -142,6 +163,15 @@ def run(
         )
 
 
+def _seconds(text: str) -> float:
+    import pandas as pd
+
+    with suppress(ValueError):
+        if (seconds := pd.Timedelta(text).total_seconds()) > 1e-3:  # a bare number is nanoseconds
+            return seconds
+    raise InputError(f"--settle takes a time with its unit, such as 90s, 10m or 2h, not {text!r}")
+
+
 @app.command()
 def bound(
     spec: SpecFile,
@@ -149,6 +179,8 @@ def bound(
     reference: Annotated[
         int | None, Option(metavar="INDEX", help="The model that the others are compared with.")
     ] = None,
+    against: Law = None,
+    exponential: Exponential = None,
     overrides: Overrides = None,
     out: Out = None,
     jobs: Jobs = None,
@@ -159,7 +191,9 @@ def bound(
     try:
         from .commands import sweeps
 
-        sweeps.bound(spec, overrides or [], folder, jobs, blind, as_json, reference)
+        sweeps.bound(
+            spec, overrides or [], folder, jobs, blind, as_json, reference, against, exponential
+        )
     except KeyboardInterrupt:
         _leave(
             130, f"Interrupted. Finished bounds are in {folder}. Run the same command to resume."
@@ -193,8 +227,12 @@ def fit(
     column: Column = None,
     wide: Wide = None,
     per_episode: PerEpisode = False,
+    table: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column of the LaTeX table. Repeatable.")
+    ] = None,
     metric: Metric = None,
-    against: Against = None,
+    against: Law = None,
+    exponential: Exponential = None,
     only: Only = None,
     tune_seeds: TuneSeeds = None,
     rates: Rates = None,
@@ -203,9 +241,11 @@ def fit(
     from .commands import folders
     from .rates.question import Question
 
-    question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
+    question = Question(
+        worst_over, best_over, window, metric, against, only, tune_seeds, rates, exponential
+    )
     data = folders.read_curves(source, question, column, wide, per_episode)
-    folders.fit(data, question, as_json, latex)
+    folders.fit(data, question, as_json, latex, table)
 
 
 @app.command()
@@ -233,6 +273,10 @@ def compare(
 def plot(
     source: Curves,
     against: Against = None,
+    mapped: Annotated[
+        str | None,
+        Option("--map", metavar="NAME", help="Draw who wins, over K and this parameter."),
+    ] = None,
     worst_over: WorstOver = None,
     best_over: BestOver = None,
     window: Window = None,
@@ -255,8 +299,9 @@ def plot(
     from .rates.question import Question
 
     question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
-    data = folders.read_curves(source, question, column, wide, per_episode)
-    folders.plot(data, question, source[0], columns, out)
+    to_read = replace(question, against=mapped or against)
+    data = folders.read_curves(source, to_read, column, wide, per_episode)
+    folders.plot(data, question, source[0], columns, out, mapped)
 
 
 @app.command()

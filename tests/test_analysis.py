@@ -4,9 +4,9 @@ from forking import forked
 from helpers import ROOT
 
 from fastlmdp.commands import sweeps
+from fastlmdp.experiments.running import run_sweep
 from fastlmdp.plugins.loading import search_in
 from fastlmdp.specs.files import read_spec
-from fastlmdp.sweep.session import run_sweep
 
 TINY = ["seeds=2", "episodes=1e8", "learner.batch=0.05"]
 EPSILONS, STOPS = "instance.epsilon=[0.3, 0.1]", "learner.explore-commit.stop=[1, 0.1]"

@@ -18,7 +18,7 @@ KNOW_LEARNERS = ("upgrade", "traits")
 ORDER = [
     "__init__", "support", "plugins", "kernels", "model", "formats", "result_folder", "planning",
     "families", "theory", "evidence", "fitting", "information", "engine", "bound", "learners",
-    "specs", "sweep", "rates", "figures", "commands", "cli", "__main__",
+    "specs", "sweep", "rates", "experiments", "figures", "commands", "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -10,12 +10,15 @@ from ..rates.data import Data
 from ..rates.file_names import file_names
 from ..rates.fit import Fit, fit_all, require_slopes
 from ..rates.foreign.names import Options
+from ..rates.latex import as_latex
 from ..rates.question import Question
 from ..rates.sources import load
 from ..result_folder.bound_files import SUPERSEDED
 from ..result_folder.parts import run_starts
 from ..result_folder.reading import episode_counts, mixed_versions, open_results, part_paths
+from ..support.choices import TableColumns
 from ..support.notes import say
+from ..support.parameters import typed
 
 
 def status(folder: Path) -> None:
@@ -70,10 +73,14 @@ def read_curves(
     return data
 
 
-def fit(data: Data, question: Question, as_json: bool, latex: bool) -> None:
+def fit(
+    data: Data, question: Question, as_json: bool, latex: bool, table: list[str] | None
+) -> None:
     fits = require_slopes(fit_all(data, question))
-    if latex and not as_json:
-        print(report.as_latex(fits, data.labels))
+    fits += bound_fits(data, question, fits) if question.law else []
+    if (latex or table) and not as_json:
+        columns = typed("--table", table, TableColumns) if table else data.plot.get("table")
+        print(as_latex(fits, data.labels, columns))
     else:
         print(report.as_json(fits) if as_json else report.as_text(fits))
 
@@ -87,11 +94,21 @@ def compare(data: Data, question: Question, first: str, second: str, as_json: bo
 
 
 def plot(
-    data: Data, question: Question, source: Path, columns: int | None, out: Path | None
+    data: Data,
+    question: Question,
+    source: Path,
+    columns: int | None,
+    out: Path | None,
+    mapped: str | None,
 ) -> None:
     beside = Path(data.name, "figures")
     if source.is_file():
         beside = source.with_name(f"{source.stem}-figures")
+    if mapped:
+        from ..figures.maps import plot_map
+
+        _, stem = plot_map(data, question, mapped, out or beside, columns)
+        return say(f"Wrote {stem}.pdf, .png and .csv")
     fits = fit_all(data, question)
     for warning in dict.fromkeys(one for fit in fits for one in fit["warnings"]):
         say(f"warning: {warning}")
@@ -105,7 +122,7 @@ def draw(
     from ..figures.plots import MOST_PAGES, page_stem, plot_fits
 
     figure, table = names
-    report.save_fits(fits, data.labels, folder / table)
+    report.save_fits(fits, data, folder / table)
     pages = len(plot_fits(fits, data, folder / figure, columns))
     for page in range(pages):
         say(f"Wrote {page_stem(folder / figure, page)}.pdf, .png and .csv")

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..engine.account import checkpoints
+from ..experiments.running import Runner
 from ..families import FAMILIES
 from ..learners import LEARNERS, find_learner
 from ..result_folder.bound_files import set_bounds_aside
 from ..result_folder.columns import TOTAL
 from ..result_folder.reading import IdSet, episode_counts, stored_results
 from ..result_folder.superseded import Review
+from ..specs.additions import Request
 from ..specs.files import shipped_sweeps
 from ..specs.grids import Grid
 from ..specs.runs import count_missing, give_advice, label, learner_settings, require_memory
-from ..specs.spec import Spec, load_spec
+from ..specs.spec import Spec
 from ..support import clock
 from ..support.cores import checked_jobs, limited_to
 from ..support.errors import InputError
@@ -25,35 +27,36 @@ from ..support.notes import duration, say
 from ..sweep.bounds import add_bound, compute_bounds
 from ..sweep.manifest import manifest_for
 from ..sweep.provenance import with_provenance
-from ..sweep.session import Session, checked_shard
+from ..sweep.session import checked_shard
 
 _LONG = 86_400  # seconds
 
 
-def run(
-    given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
-    dask: str | None, fail_fast: bool, keep: bool = False,
-) -> None:  # fmt: skip
-    session = Session(spec := load_spec(given, overrides), folder, shard, fail_fast, keep)
-    started = clock.now()
-    store = session.run(jobs, dask, show_progress=True, is_command=True)
+def run(request: Request, runner: Runner, settle: float | None) -> str | None:
+    """Gives how far settling has come."""
+    started, folder, jobs = clock.now(), request.folder, runner.jobs
+    session, finished, left = runner.run(request, settle)
+    spec, store = session.spec, session.store
     done, total = len(store.done), store.manifest["runs"]
     say(
-        f"{session.finished:,} runs in {duration(clock.now() - started)}. "
+        f"{finished:,} runs in {duration(clock.now() - started)}. "
         f"{folder} has {done:,} of {total:,}."
     )
     if done < total:
-        say("The fit waits for the other shards or commands.")
+        say(f"The fit waits for the other {'runs' if left else 'shards or commands'}.")
     else:
         from .folders import fit_and_draw
 
         try:
             with limited_to(checked_jobs(jobs)):
                 bound_on = partial(add_bound, session.spec, store.manifest, folder, jobs, True)
-                fit_and_draw(folder, bound_on, _unbound(spec), _spec_option(spec, given))
+                fit_and_draw(
+                    folder, bound_on, _unbound(spec), _spec_option(spec, str(request.given))
+                )
         except InputError as error:
             say(f"No fit is possible: {error}")
     give_advice(spec)
+    return left
 
 
 def _spec_option(spec: Spec, given: str) -> list[str]:
@@ -76,15 +79,17 @@ def _unbound(spec: Spec) -> set[tuple[str, str]]:
 
 def bound(
     given: str, overrides: list[str], folder: Path, jobs: int | None, blind: bool, as_json: bool,
-    reference: int | None = None,
+    reference: int | None, against: list[str] | None, exponential: list[str] | None,
 ) -> None:  # fmt: skip
     from ..rates import report
     from ..rates.bounds import bound_curves
     from ..rates.fit import fit_all
-    from ..rates.question import Question
+    from ..rates.folders import instances_of
+    from ..rates.question import Question, over_in
+    from ..rates.sizes import with_sizes
     from .folders import draw
 
-    spec = with_provenance(load_spec(given, overrides, needs_learner=False), "bound")
+    spec = with_provenance(Request(given, overrides, folder).spec(needs_learner=False), "bound")
     manifest = manifest_for(spec, stored.manifest if (stored := stored_results(folder)) else None)
     if not stored:  # else the bounds stay with the runs, until `run` sets both aside
         set_bounds_aside(folder, manifest)
@@ -93,10 +98,16 @@ def bound(
     episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
     data: Any = bound_curves(folder, manifest["spec"], index, metric, episodes)
     data.total = TOTAL if several else None
-    fits = fit_all(data, Question())
+    data.instances, question = (
+        instances_of(manifest),
+        Question(against=against, exponential=exponential),
+    )
+    data = with_sizes(data, question.axes + over_in(data.fit), question.along)
+    fits = fit_all(data, question)
     print(report.as_json(fits) if as_json else report.as_text(fits), flush=True)
     name = "bound-blind" if blind else "bound"
-    draw(fits, data, folder / "figures", None, (name, f"{name}-fits"))
+    if not (question.law or question.against):
+        draw(fits, data, folder / "figures", None, (name, f"{name}-fits"))
 
 
 def dry_run(
@@ -105,7 +116,11 @@ def dry_run(
 ) -> None:  # fmt: skip
     from ..sweep.forecast import forecast
 
-    spec, jobs, shard = load_spec(given, overrides), checked_jobs(jobs), checked_shard(shard)
+    spec, jobs, shard = (
+        Request(given, overrides, folder).spec(),
+        checked_jobs(jobs),
+        checked_shard(shard),
+    )
     require_memory(spec)
     spec, stored = with_provenance(spec, "forecast"), stored_results(folder)
     manifest = manifest_for(spec, stored.manifest if stored else None, keep)

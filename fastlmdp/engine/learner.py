@@ -1,7 +1,7 @@
 """What a learner declares about itself."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -28,6 +28,8 @@ class Learner:
     keeps_episodes: bool = False  # all distinct ones of a run, so its memory can grow with K
     has_hindsight: bool = False  # it is told contexts, so the lower bound does not bind it
     needs_one_list: bool = False  # it would keep a box's first list, and so end linear
+    # For a tuned parameter whose default is None: the value that this stands for, given K.
+    usual: Mapping[str, Callable[[int], float]] = field(default_factory=dict)
     check: Callable[..., None] | None = None  # refuses parameters that do not go together
     # Plays several values of traits.prefix_axis at once, which it takes after the Run.
     play_prefixes: Callable[..., Sequence[Floats]] | None = None

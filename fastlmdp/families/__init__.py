@@ -12,7 +12,7 @@ from ..support.errors import InputError, unknown
 from ..support.parameters import Parameters
 from .bernoulli import bernoulli_family, bernoulli_family_size
 from .files import chosen_contexts, chosen_contexts_size, listed_files, listed_files_size
-from .hard import hard_family, hard_family_size
+from .hard import hard_family, hard_family_size, hard_reference
 from .random import random_family, random_family_size
 
 
@@ -21,6 +21,7 @@ class Family:
     build: Callable[..., Any]
     size: Callable[..., int] | None = None  # checks the parameters without building a large class
     worst_over: tuple[str, ...] = ()  # the default axes of a fit
+    one_model: Callable[..., LMDP] | None = None  # shows the sizes, without building the class
     revision: int = 1  # raise it when its models change, so that stored runs are redone
 
     @cached_property
@@ -45,9 +46,17 @@ class Family:
             return self.size(**{key: arguments[key] for key in self.sized_by})
         return len(self.models(name, arguments))
 
+    def first_model(self, name: str, arguments: Mapping[str, Any]) -> LMDP:
+        """Of a built-in family."""
+        if self.one_model:
+            return self.one_model(**arguments)
+        return self.models(name, {**arguments, **({"models": 1} if "models" in arguments else {})})[
+            0
+        ]
+
 
 FAMILIES = {
-    "hard": Family(hard_family, hard_family_size, ("epsilon",)),
+    "hard": Family(hard_family, hard_family_size, ("epsilon",), hard_reference),
     "random": Family(random_family, random_family_size, ("spread",)),
     "bernoulli": Family(bernoulli_family, bernoulli_family_size, ("spread",)),
     "files": Family(listed_files, listed_files_size),

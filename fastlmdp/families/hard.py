@@ -8,7 +8,7 @@ exploit, control. Symbols: shared, private, ι_hard. The observation is the rewa
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -96,6 +96,10 @@ def hard_family_size(contexts: int, explore_actions: int, control_actions: int) 
     size = 1 + explore_actions * control_actions ** (contexts // 4)
     require_class_size(size, "Reduce contexts or control_actions.")
     return size
+
+
+def hard_reference(**parameters: Any) -> LMDP:
+    return HardShape(**parameters).model(None, [])
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ..rates.data import Data
 from ..result_folder.traits import LOWER_BOUND, STYLE_BY_NAME
 
 # Okabe and Ito's colours, then four of Tol's. Markers and dashes tell the lines apart in grey.
@@ -61,6 +62,12 @@ class Looks:
             "marker": _MARKERS[place % len(_MARKERS)],
             "linestyle": _DASHES[(place + variant) % DASHES],
         } | ({"markerfacecolor": "white"} if variant % 2 else {})
+
+
+def looks_for(data: Data) -> Looks:
+    """The order of the spec's [labels] fixes the colours."""
+    learners = [*data.learner_order, *map(str, data.learner.values)]
+    return Looks([name for name in data.labels if name in learners], then=learners)
 
 
 def learner_in(label: str) -> str:

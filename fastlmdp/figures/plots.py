@@ -13,11 +13,11 @@ from matplotlib.lines import Line2D
 from ..rates.data import METRICS, Data
 from ..rates.fit import Fit
 from ..rates.labels import Namer, literal
-from ..result_folder.traits import LOWER_BOUND
+from ..result_folder.traits import LOWER_BOUND, traits_by_name
 from ..support.choices import LOG, checked_rates
 from .finish import power_of_ten
 from .guides import Line, place_guide
-from .looks import Looks
+from .looks import looks_for
 from .panels import Panel, panels_of
 from .style import PaperFigure, figure_on_grid
 
@@ -38,6 +38,7 @@ def plot_fits(
     fits: Sequence[Fit], data: Data, stem: Path | None, columns: int | None
 ) -> list[Figure]:
     """Draw the fits on as many figures as they need. With a `stem`, they are saved."""
+    fits = _to_draw(fits, data)
     panels = panels_of(fits)
     columns = columns or data.plot.get("columns") or (2 if len(panels) > 2 else 1)
     room, figures = _ACROSS[columns] * _MOST_ROWS, list[Figure]()
@@ -55,6 +56,16 @@ def plot_fits(
             drawing.draw(figure, own)
         figures.append(figure.figure)
     return figures
+
+
+def _to_draw(fits: Sequence[Fit], data: Data) -> list[Fit]:
+    """Unless it was asked for, blind regret is drawn only for learners that are declared blind."""
+    learners = {fit["learner"] for fit in fits} - {LOWER_BOUND}
+    blind = {name for name in learners if (data.traits.get(name) or traits_by_name(name)).blind}
+    blind |= {LOWER_BOUND} if blind or not learners else set()
+    return [
+        fit for fit in fits if data.metric or fit["metric"] == "regret" or fit["learner"] in blind
+    ]
 
 
 def _key_columns(curves: int) -> int:
@@ -77,8 +88,7 @@ def _make_room_for_keys(figure: PaperFigure, panels: Sequence[Panel]) -> None:
 
 class _Drawing:
     def __init__(self, fits: Sequence[Fit], data: Data) -> None:
-        learners = [*data.learner_order, *map(str, data.learner.values)]
-        self._looks = Looks([name for name in data.labels if name in learners], then=learners)
+        self._looks = looks_for(data)
         self._drawn, self._plain = Namer(data.labels, literal), Namer(data.labels)
         self._fits, self._against = fits, fits[0]["against"]
         self._notes = data.plot.get("notes", True)
@@ -116,9 +126,9 @@ class _Drawing:
             if axes.get_subplotspec().is_last_row():  # type: ignore[union-attr]
                 axes.set_xlabel(x)
         if shaded:
-            figure._handles["fit window"] = Line2D([], [], color="0.92", linewidth=7)
+            figure.handles["fit window"] = Line2D([], [], color="0.92", linewidth=7)
         if self._notes and not self._against:
-            figure._handles["?: inconclusive"] = Line2D([], [], linestyle="")
+            figure.handles["?: inconclusive"] = Line2D([], [], linestyle="")
 
     def _scales(self) -> dict[str, str]:
         values = [value for fit in self._fits for value in fit["curve"] if value is not None]
@@ -171,7 +181,7 @@ class _Drawing:
             suffix = f": {slope}" if slope and alone else ""
             whole = self._plain.curve(fit["learner"], fit["parameters"], metric)
             line = figure._draw(place, (name if alone else whole) + suffix, parts, style)
-            figure._handles.setdefault(text + suffix, line)
+            figure.handles.setdefault(text + suffix, line)
             slopes += [(line, slope)] if slope and not alone else []
         if slopes:
             figure.axes[place].legend(

@@ -1,7 +1,7 @@
 """The standard figure, from Python."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from ..rates.report import save_fits
 from ..rates.sources import Source, load
 from ..support.errors import InputError, unknown
 from ..support.notes import note
+from ..support.parameters import Text, typed
+from .maps import plot_map
 from .plots import plot_fits
 
-_OF_PLOT = ("columns", "notes", "bound")
+_OF_PLOT = ("columns", "notes", "bound", "table")
 
 
 def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: Any) -> Figure:
@@ -30,8 +32,9 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
     out : str or path, optional
         A folder for the figure and its fits. Without it no figure is saved.
     **options
-        The keywords of `fit_rates`, and `columns`, `notes` and `bound` as in a spec's [plot]. A
-        bound that the results folder lacks is computed, and kept there.
+        The keywords of `fit_rates`, and `columns`, `notes`, `bound` and `table` as in a spec's
+        [plot]. A bound that the results folder lacks is computed, and kept there. `map=NAME`
+        draws which learner wins, over K and that parameter.
 
     Returns
     -------
@@ -47,12 +50,16 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
     """
     from ..specs.views import checked_plot
 
-    known = [*(one.name for one in fields(Question)), *_OF_PLOT]
+    known = [*(one.name for one in fields(Question) if one.name != "law"), *_OF_PLOT, "map"]
     for key in options.keys() - known:
         raise unknown("option", key, known)
     own = checked_plot({key: options.pop(key) for key in _OF_PLOT if key in options})
-    data = load(source, question=(question := Question(**options)))
+    mapped = typed("map", options.pop("map", None), Text | None)
+    question = Question(**options).to_draw()
+    data = load(source, question=replace(question, against=mapped or question.against))
     data.plot = data.plot | own
+    if mapped:
+        return plot_map(data, question, mapped, None if out is None else Path(out), None)[0]
     if data.plot.get("bound") and not data.spec:
         raise InputError("a bound needs the models, so bound=True needs a results folder")
     fits = fit_all(data, question)
@@ -65,7 +72,7 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
     stem, table = file_names(fits, question.wanted)
     fits += bound_fits(data, question, fits)
     if out is not None:
-        save_fits(fits, data.labels, Path(out, table))
+        save_fits(fits, data, Path(out, table))
     first, *more = plot_fits(fits, data, None if out is None else Path(out, stem), None)
     if more:
         note(f"the curves take {1 + len(more)} figures. This is the first: choose with only=")

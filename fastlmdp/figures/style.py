@@ -70,9 +70,9 @@ class PaperFigure:
         del self.axes[panels:]
         self._looks, self._variants, self.footnote = Looks(), Counter[str](), ""
         self._styles: dict[str, dict[str, Any]] = {}
-        self._handles: dict[str, Line2D] = {}  # by their text, as Matplotlib reads it
+        self.handles: dict[str, Any] = {}  # by their text, as Matplotlib reads it
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
-        self._rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]
+        self.rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -91,7 +91,7 @@ class PaperFigure:
             self._variants[owner] += 1
         line = self._draw(panel, label, [x, y, low, high], self._styles[label])
         if legend:
-            self._handles.setdefault(literal(label), line)
+            self.handles.setdefault(literal(label), line)
 
     def _draw(self, panel: int, name: str, parts: list[Any], style: dict[str, Any]) -> Line2D:
         axes, xs = self.axes[panel], np.asarray(parts[0])
@@ -99,7 +99,7 @@ class PaperFigure:
             np.full(len(xs), np.nan if one is None else one, float) for one in parts[1:]
         )
         for row in zip(xs.tolist(), ys.tolist(), lows.tolist(), highs.tolist(), strict=True):
-            self._rows.append([panel + 1, name, *("" if one != one else one for one in row)])
+            self.rows.append([panel + 1, name, *("" if one != one else one for one in row)])
         every = max(len(xs) // 7, 2) if len(xs) > 12 else 1  # staggered, as lines may coincide
         style = {"markevery": (len(self._lines[panel]) * (every // 3 or 1) % every, every)} | style
         (line,) = axes.plot(xs, ys, **style)
@@ -138,11 +138,11 @@ class PaperFigure:
                 axes.set_title(f"({letter}) {title}", loc="left")
         if lost:
             edge = Line2D([], [], color="0.3", marker="v", fillstyle="none", linestyle="")
-            self._handles["0 or less, drawn at the edge"] = edge
+            self.handles["0 or less, drawn at the edge"] = edge
             note(f"{name} has {lost} points of 0 or less. They are drawn at the panel's edge.")
 
     def _add_legend(self) -> None:
-        (width, height), labels = self.figure.get_size_inches(), list(map(legible, self._handles))
+        (width, height), labels = self.figure.get_size_inches(), list(map(legible, self.handles))
         fitting, lengths = int(width * 17), list(map(_drawn_length, labels))  # characters on a line
         texts = [_wrapped(label, fitting - 6) for label in labels]
         across = max(min(fitting // (max(lengths) + 7), len(labels)), 1)
@@ -151,7 +151,7 @@ class PaperFigure:
         lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
         footnote = textwrap.wrap(self.footnote, int(1.2 * fitting))
         self.figure.set_size_inches(width, height + 0.15 * lines + 0.11 * len(footnote) + 0.1)
-        handles, blanks = self._handles.values(), ["-"] * len(labels)  # it would skip "_name"
+        handles, blanks = self.handles.values(), ["-"] * len(labels)  # it would skip "_name"
         legend = self.figure.legend(handles, blanks, loc="outside lower center", ncols=across)
         if footnote:
             legend.set_title("\n".join(footnote))
@@ -162,7 +162,7 @@ class PaperFigure:
     def _save(self, stem: Path | None) -> None:
         FigureCanvasAgg(figure := self.figure)
         self._finish_panels(stem.name if stem else "the figure")
-        if self._handles:
+        if self.handles:
             self._add_legend()
         for drawn in figure.findobj(Text):
             drawn.set_text(legible(drawn.get_text()))
@@ -181,7 +181,7 @@ class PaperFigure:
             replacing(Path(f"{stem}.csv")) as temporary,
             temporary.open("w", newline="", encoding="utf-8") as file,
         ):
-            csv.writer(file).writerows(map(_csv_text, row) for row in self._rows)
+            csv.writer(file).writerows(map(_csv_text, row) for row in self.rows)
 
 
 def _drawn_length(label: str) -> int:

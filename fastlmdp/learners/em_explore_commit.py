@@ -69,6 +69,7 @@ EM_EXPLORE_COMMIT = Learner(
     em_explore_commit,
     Traits(tuned=["stop"], prefix_axis="stop", diagnostics=["bonus", "stopped_at", "policy_gap"]),
     play_prefixes=_play_stops,
+    usual=EXPLORE_COMMIT.usual,
     is_python=True,
     pace=EXPLORE_COMMIT.pace,
 )

@@ -215,6 +215,7 @@ EXPLORE_COMMIT = Learner(
     Traits(
         tuned=["stop"], prefix_axis="stop", diagnostics=[*SET_AND_ESTIMATE, "bonus", "stopped_at"]
     ),
+    usual={"stop": lambda episodes: threshold(None, episodes)},
     check=_check,
     play_prefixes=_play_stops,
     advice=_advice,

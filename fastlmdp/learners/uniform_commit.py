@@ -41,6 +41,7 @@ def uniform_commit(
 UNIFORM_COMMIT = Learner(
     uniform_commit,
     Traits(tuned=["explore"], diagnostics=[*SET_AND_ESTIMATE, "stopped_at"]),
+    usual={"explore": lambda episodes: _length(None, episodes)},
     pace=Pace(
         growth=lambda settings: 1.0,
         last_round=lambda account, settings: _length(settings["explore"], account.checkpoints[-1]),

@@ -4,11 +4,13 @@ import math
 import shlex
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..plugins.loading import is_plugin
+from ..result_folder.reading import SETTLED
 from .data import Data
 from .envelope import Envelope
 from .logarithmic import LogGrowth
@@ -73,7 +75,9 @@ def settings_to_try(
 ) -> list[str]:
     """Settings for `--set` that would settle an inconclusive fit of a sweep."""
     edges = [(name, value) for _, name, value in curves.on_edges(used)]
-    advice = list(_wider_grids(data.spec, fit["learner"], edges))
+    # A folder that was settled has more tables than the user's spec, so only settling widens it.
+    is_settled = Path(data.name, SETTLED).exists()
+    advice = [] if is_settled else list(_wider_grids(data.spec, fit["learner"], edges))
     if fit["exponent"] is None:
         return advice
     margin = math.nan if fit["low"] is None else fit["high"] - fit["exponent"]
@@ -113,7 +117,8 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
     }
     for section, table in tables.items():
         for name in dict.fromkeys(name for name, _ in edges if name in table):
-            values = table[name]
+            if not (values := [one for one in table[name] if one is not None]):
+                continue
             more = [
                 one for own, end in edges if own == name for one in _beyond(values, end, section)
             ]
@@ -130,18 +135,29 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
 
 
 def _beyond(values: list[Any], end: float, section: str) -> list[Any]:
-    """Steps like the grid's last one."""
+    more = steps_beyond(values, end)
+    if section == "instance" and end == max(values):  # a family's parameter is often a chance
+        more = [type(end)(min(one, 1)) if end <= 1 else one for one in more[:1]]
+    return [one for one in more if one not in values]
+
+
+def steps_beyond(values: list[Any], end: float, widest: float = math.inf) -> list[Any]:
+    """Steps like the grid's last one, but of a ratio no more than `widest`."""
     if len(values) < 2 or end not in (min(values), max(values)):
         return []
     inner = sorted(values, key=lambda one: abs(one - end))[1]
     steps = np.arange(1, _MORE_POINTS + 1)
-    more = end * (end / inner) ** steps if end * inner > 0 else end + (end - inner) * steps
-    if section == "instance" and end > inner:  # a family's parameter is often a chance or a size
-        more = more[:1].clip(max=1 if end <= 1 else None)
-    found = [
-        max(round(one), 1) if type(end) is int else float(f"{one:.3g}") for one in more.tolist()
-    ]
-    return [one for one in dict.fromkeys(found) if one not in values]
+    more = end + (end - inner) * steps
+    if end * inner > 0:
+        more = end * np.clip(end / inner, 1 / widest, widest) ** steps
+    return [one for one in rounded_like(end, more) if one not in values]
+
+
+def rounded_like(value: float, numbers: np.ndarray) -> list[Any]:
+    """Distinct ones: whole and positive if the value is whole, and else with three digits."""
+    is_whole = type(value) is int
+    found = (max(round(one), 1) if is_whole else float(f"{one:.3g}") for one in numbers.tolist())
+    return list(dict.fromkeys(found))
 
 
 def _listed(values: list[Any]) -> str:

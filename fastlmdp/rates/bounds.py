@@ -15,6 +15,7 @@ from .data import METRICS, Data
 from .fit import Fit, fit_all
 from .labels import Namer
 from .question import Question
+from .sizes import with_sizes
 
 CAVEAT = (
     "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not "
@@ -67,7 +68,9 @@ def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]
         if bounds is None:
             flag = " --blind" if metric != "regret" else ""
             note(f"a bound is missing. `fastlmdp bound SPEC{flag} --out {data.name}` adds it")
-        elif asked.against in (None, *bounds.parameters):
+            continue
+        bounds = with_sizes(replace(bounds, instances=data.instances), asked.axes, asked.along)
+        if bounds.parameters.keys() >= set(asked.along):
             known, bounds.total = bounds.parameters.keys(), data.total
             own = replace(
                 asked,

@@ -95,7 +95,7 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
                 + (" among the runs that only keeps" if asked.wanted else "")
             )
     pairs = [
-        _rows(a, b, asked.tune_seeds or 0)
+        paired_rows(a, b, asked.tune_seeds or 0)
         for a, b in itertools.product(*curves)
         if a.fixed | b.fixed == b.fixed | a.fixed
     ]
@@ -113,7 +113,7 @@ def _shared(series: Series, other: Series) -> Series:
     return replace(series, values=series.values[seeds][..., marks], episodes=series.episodes[marks])
 
 
-def _rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
+def paired_rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
     a, b = (envelope(_shared(*pair), tune_seeds) for pair in [(first, second), (second, first)])
     fewer, count = min(a, b, key=lambda one: one.seeds), min(len(a.resampled), len(b.resampled))
     difference, samples = a.curve - b.curve, (a.resampled[:count], b.resampled[:count])

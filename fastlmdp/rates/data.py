@@ -34,6 +34,8 @@ class Data:
     metric: str | None = None  # the one that was asked for
     total: str | None = None  # the column of K, if each checkpoint is the end of a run of its own
     spec: dict[str, Any] = field(default_factory=dict)  # of a folder, as its manifest has it
+    # Each instance's parameters as the columns show them, and its SIZES.
+    instances: list[tuple[dict[str, Any], list[Any]]] = field(default_factory=list)
     bounds: dict[str, str] = field(default_factory=dict)  # the index of its bounds on each metric
     spec_option: list[str] = field(default_factory=list)  # for a command that replays a run
     run_ids: Any = None  # if they were asked for: shaped like a metric, or with one column

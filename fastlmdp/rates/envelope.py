@@ -68,7 +68,8 @@ class Envelope:
                 ("best", series.best, self.best[t], worst_cases[:, t]),
             ]:
                 for name, value in _on_edge(points, chosen, profile):
-                    found.setdefault((word, name, value), []).append(series.episodes[t])
+                    if value not in series.limits.get(name, ()):
+                        found.setdefault((word, name, value), []).append(series.episodes[t])
         return found
 
     def edges(self, checkpoints: np.ndarray) -> list[str]:
@@ -85,9 +86,10 @@ def _on_edge(points: GridPoints, chosen: int, profile: np.ndarray) -> list[tuple
     """The parameters, with their values, in which the `chosen` grid point lies on an edge."""
     point, found = points.places[chosen], []
     for axis, (name, values) in enumerate(points.axes.items()):
+        values = [value for value in values if value is not None]  # a default comes last
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
         # Nothing lies below 0, unless the grid itself goes there.
-        ends = (len(values) - 1,) if values[0] == 0 else (0, len(values) - 1)
+        ends = (len(values) - 1,) if values[:1] == [0] else (0, len(values) - 1)
         if ordered and name != "truth" and point[axis] in ends:
             inner = point.copy()
             inner[axis] += 1 if point[axis] == 0 else -1

@@ -13,7 +13,7 @@ _LONGEST_FILTER = 48  # characters of a file's name
 
 def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
     """The names, without suffixes, of the figure and of the table of fits."""
-    metric, against, kept = fits[0]["metric"], fits[0]["against"], _filter_name(only)
+    metric, against, kept = fits[0]["metric"], fits[0]["against"], filter_name(only)
     if against is None and any(fit["metric"] == "regret" for fit in fits):
         return f"rates{kept}", f"fits{kept}"
     metric = "regret" if any(fit["metric"] == "regret" for fit in fits) else metric
@@ -21,7 +21,7 @@ def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str,
     return f"{name}{kept}", f"{name}-fits{kept}"
 
 
-def _filter_name(only: Mapping[str, list[Any]]) -> str:
+def filter_name(only: Mapping[str, list[Any]]) -> str:
     """The part of a file's name that shows `only`. A hash keeps apart filters that read alike."""
     if not only:
         return ""

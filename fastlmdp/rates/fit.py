@@ -13,15 +13,25 @@ from ..support.errors import InputError
 from .advice import Remedy, few_seeds_warning, outside_warning, settings_to_try
 from .data import METRICS, Data
 from .envelope import Envelope, envelope
+from .laws import fit_laws
 from .logarithmic import LogGrowth, halves, log_growth, slopes
-from .question import AMPLE_DECADES, TOLERANCE, Names, Only, Question, default_window, powers_among
+from .question import (
+    AMPLE_DECADES,
+    SLACK,
+    TOLERANCE,
+    Names,
+    Only,
+    Question,
+    default_window,
+    powers_among,
+    within,
+)
 from .series import split
 from .sources import Source, load
 from .suspicions import is_flat
 
 _MOST_SHIFT = 0.01  # by which the uncertainty of the optimum may move an exponent
 _LEAST_DECADES = 2
-_SLACK = 1e-3  # decades, for checkpoints that were rounded
 _NUMBERS = (
     "exponent",
     "low",
@@ -45,7 +55,8 @@ def fit_rates(
     best_over: Names = None,
     window: tuple[float, float] | None = None,
     metric: str | None = None,
-    against: str | None = None,
+    against: Names = None,
+    exponential: Names = None,
     only: Only = None,
     tune_seeds: int | None = None,
     rates: Sequence[str | float] | None = None,
@@ -68,8 +79,11 @@ def fit_rates(
         three decades if the data allow.
     metric : str, optional
         Any numeric column, in place of regret.
-    against : str, optional
-        Fit the final value against this parameter, in place of K.
+    against : str or list of str, optional
+        Fit the final value against this parameter or size, in place of K. Several names, among
+        which "episode" is K, give one joint `law`, with an exponent for each.
+    exponential : str or list of str, optional
+        The parameters in which the law is an exponential, and not a power.
     only : dict, optional
         Keep only some runs, as in {"learner": "mine", "c": [1, 2]}.
     tune_seeds : int, optional
@@ -97,7 +111,9 @@ def fit_rates(
     >>> round(fit["exponent"], 3), fit["verdict"]
     (0.5, '1/2')
     """
-    question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
+    question = Question(
+        worst_over, best_over, window, metric, against, only, tune_seeds, rates, exponential
+    )
     data = load(source, question=question)
     return as_table(require_slopes(fit_all(data, question)), ["parameters", "chosen"])
 
@@ -105,17 +121,23 @@ def fit_rates(
 def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
     """The rows as a table. The columns in `dicts` become JSON, since their keys vary by row."""
     return pa.Table.from_pylist(
-        [row | {key: json.dumps(row[key], default=str) for key in dicts} for row in rows]
+        [
+            row | {key: json.dumps(row[key], default=str) for key in dicts if key in row}
+            for row in rows
+        ]
     )
 
 
 def fit_all(data: Data, question: Question) -> list[Fit]:
-    asked = question.settled(data)
+    if (asked := question.settled(data)).law:
+        return fit_laws(data, asked)
     return [_fit(envelope(one, asked.tune_seeds or 0), asked, data) for one in split(data, asked)]
 
 
 def require_slopes(fits: list[Fit]) -> list[Fit]:
     """The fits whose learner has the parameter `against`. Refuses one that is not numeric."""
+    if "law" in fits[0]:
+        return fits
     for fit in fits:
         if (
             any(isinstance(value, str | bool) for value in fit["against_values"] or ())
@@ -146,7 +168,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     elif data.total:  # the values of K are few and the user chose them, so all are fitted
         window = asked.window or (places[0], places[-1])
     (low, high), powers = np.log10(window), _logs(places) / math.log(10)
-    inside = (powers >= low - _SLACK) & (powers <= high + _SLACK)
+    inside = within(places, window)
     used = np.flatnonzero(inside & (curves.curve > 0))
     band, edges = curves.band(), curves.edges(used)
     fit: Fit = {
@@ -165,6 +187,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         "curve_high": plain(band[1]),
         "local_slopes": plain(np.diff(_logs(curves.curve)) / np.diff(_logs(places))),
         "chosen": curves.chosen(),
+        "edges": [{"name": name, "value": float(end)} for _, name, end in curves.on_edges(used)],
         "against": asked.against,
         "against_values": series.along,
         "holds_tuning": series.holds_tuning,
@@ -172,7 +195,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         "rates": list(asked.rates),
         "advice": [],
     }
-    if max(powers[0] - low, high - powers[-1]) > _SLACK:
+    if max(powers[0] - low, high - powers[-1]) > SLACK:
         fit["warnings"].append(
             f"the window is cut to the data: {asked.against or 'K'} from {places[0]:.3g} to "
             f"{places[-1]:.3g}"
@@ -275,7 +298,7 @@ def _measure(
     if x[0] > 0 and len(x) > 3 and series.along is None:
         terms = np.column_stack([np.ones(len(x)), x, np.log(x)])
         _, fit["log_corrected"], fit["log_power"] = np.linalg.lstsq(terms, logs[0])[0].tolist()
-    decades = (x[-1] - x[0]) / math.log(10) + _SLACK
+    decades = (x[-1] - x[0]) / math.log(10) + SLACK
     drift, noise = abs(drifts[0]), np.nan_to_num(curves.margin(drifts[1:]))
     if decades < _LEAST_DECADES:
         doubt = f"the window is too short: {decades:.1f} decades, of {_LEAST_DECADES} needed"

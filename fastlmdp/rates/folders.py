@@ -8,15 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..formats.columns import Coded, coded, coded_values, combined
-from ..result_folder.columns import checkpoint_columns, free_name
+from ..result_folder.columns import SIZES, checkpoint_columns, free_name
 from ..result_folder.parts import Manifest, run_starts
+from ..result_folder.points import Labels, instance_key, points_of
 from ..result_folder.reading import mixed_versions, open_results, sweeps_truth
 from ..result_folder.traits import Traits
 from ..support.arrow import from_numbers, to_numbers
 from ..support.errors import InputError, unknown
 from ..support.notes import note
 from .data import METRICS, Data
-from .question import Question, is_among, require_present
+from .question import Question, is_among, over_in, require_present
+from .sizes import with_sizes
 
 
 def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Data:
@@ -67,12 +69,22 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
         learner_order=[one["name"] for one in spec["learner"]],
         metric=question.metric,
         spec=spec,
+        instances=instances_of(manifest),
         bounds=manifest["bounds"],
         run_ids=np.array(table["run_id"].to_pylist())[:, None] if with_ids else None,
     )
     if own_runs:
         _join_own_runs(data, str(total))
-    return data
+    return with_sizes(data, question.axes + over_in(spec["fit"]), question.along)
+
+
+def instances_of(manifest: Manifest) -> list[tuple[dict[str, Any], list[Any]]]:
+    labels, sizes = Labels(manifest), manifest.get("sizes", {})
+    return [
+        ({name: labels.shown(value, name) for name, value in point.items()}, sizes[key])
+        for point in points_of(labels.tables[labels.family][0])
+        if (key := instance_key(point)) in sizes
+    ]
 
 
 def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> list[str]:
@@ -93,6 +105,7 @@ def _parameters(manifest: Manifest, question: Question) -> list[Any]:
         if name != manifest["total_column"]
         and (
             name in question.wanted
+            or (name in SIZES and name in question.axes)
             or len({repr(value) for table in tables for value in table.get(name, [])}) > 1
         )
     ]

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..formats.columns import Coded
+from ..result_folder.columns import SIZES
 from ..support.choices import LOG, checked_rates
 from ..support.errors import InputError, unknown
 from ..support.parameters import Text, checked_window, name_list, typed, whole_number
@@ -18,6 +19,8 @@ Names = str | Sequence[str] | None
 Only = Mapping[str, Any] | Sequence[str] | str | None
 TOLERANCE = 0.03  # a verdict names a rate if the whole interval is this near to it
 AMPLE_DECADES = 3
+SLACK = 1e-3  # decades
+EPISODE = "episode"
 _REGRET_RATES = ("1/2", "2/3")
 _PRINTED = 1e-5  # relative: a value may be typed as it is printed, with six digits
 _SINGLE = 2.0**-24  # relative: the rounding of single precision
@@ -31,14 +34,39 @@ class Question:
     best_over: Names = None
     window: Any = None
     metric: str | None = None
-    against: str | None = None
+    against: Any = None
     only: Only = None
     tune_seeds: int | None = None
     rates: Any = None
+    exponential: Any = None
+    law: Sequence[str] = ()  # several names for `against` move here
 
     def __post_init__(self) -> None:
-        for key in ("metric", "against"):
-            typed(key, getattr(self, key), Text | None)
+        typed("metric", self.metric, Text | None)
+        exponential = name_list("exponential", self.exponential or [])
+        names = name_list("against", [*name_list("against", self.against or []), *exponential])
+        is_law = len(names) > 1 or exponential
+        against = None if is_law or names in ([], [EPISODE]) else names[0]
+        vars(self).update(against=against, exponential=exponential)
+        vars(self).update(law=self.law or (names if is_law else ()))
+
+    @property
+    def along(self) -> list[str]:
+        """The parameters that a curve or a law runs along."""
+        return [name for name in [*self.law, self.against] if name not in (None, EPISODE)]
+
+    def to_draw(self) -> Self:
+        if self.law:
+            raise InputError("a figure runs along one parameter. For K and another, draw a map")
+        return self
+
+    def apart_by(self, names: Sequence[str]) -> Self:
+        """A settled question, in which each value of these has curves of its own."""
+        worst, best = (
+            [name for name in over or () if name not in names]
+            for over in (self.worst_over, self.best_over)
+        )
+        return replace(self, worst_over=worst, best_over=best)
 
     @property
     def wanted(self) -> dict[str, list[Any]]:
@@ -59,11 +87,7 @@ class Question:
     @property
     def axes(self) -> list[str]:
         """The columns that must be read as parameters."""
-        lists = (
-            name_list(key, getattr(self, key) or [])
-            for key in ("worst_over", "best_over", "against")
-        )
-        named = [name for names in lists for name in names]
+        named = over_in(vars(self)) + self.along
         return named + [key for key in self.wanted if key not in ("learner", "seed", "metric")]
 
     def settled(self, data: Data) -> Self:
@@ -73,8 +97,15 @@ class Question:
             worst = [name for name in worst if name not in best]
         if self.against is not None and self.against == data.total:
             return replace(self, against=None).settled(data)
-        if self.against is not None and self.against not in data.parameters:
-            raise unknown("swept parameter", self.against, data.parameters)
+        if data.total in self.law:
+            law = [EPISODE if name == data.total else name for name in self.law]
+            return replace(self, law=law).settled(data)
+        for name in self.along:
+            if name not in data.parameters:
+                sizes = SIZES if data.instances else ()
+                raise unknown("swept parameter", name, [*data.parameters, *sizes])
+        if self.law and self.window is not None and EPISODE not in self.law:
+            raise InputError("a law's window is about K, so name episode among its parameters")
         window = None if self.against else data.fit.get("window")
         rates = () if self.against else data.fit.get("rates", _REGRET_RATES)
         seeds = data.fit.get("tune_seeds", 0) if self.tune_seeds is None else self.tune_seeds
@@ -85,7 +116,7 @@ class Question:
             window=window if self.window is None else checked_window("window", self.window),
             tune_seeds=whole_number("tune_seeds", seeds, 0),
             rates=checked_rates("rates", rates if self.rates is None else self.rates),
-        )
+        ).apart_by(self.law)
 
     def _over(self, data: Data, key: str) -> list[str]:
         if (given := getattr(self, key)) is None:
@@ -95,6 +126,18 @@ class Question:
             if name not in known:
                 raise unknown(f"parameter for {key}", name, known)
         return names
+
+
+def over_in(table: Mapping[str, Any]) -> list[str]:
+    """The parameters of the worst case and of the tuning."""
+    return [
+        name for key in ("worst_over", "best_over") for name in name_list(key, table[key] or [])
+    ]
+
+
+def within(places: np.ndarray, window: Any) -> np.ndarray:
+    """With some slack, for checkpoints that were rounded."""
+    return (places >= window[0] / 10**SLACK) & (places <= window[1] * 10**SLACK)
 
 
 def default_window(episodes: np.ndarray) -> tuple[float, float]:

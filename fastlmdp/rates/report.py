@@ -2,43 +2,57 @@
 
 import itertools
 import json
-import re
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..support.storage import replacing
 from .comparison import Row
+from .data import Data
 from .fit import Fit
-from .labels import Namer, latex
+from .labels import Namer
+from .latex import as_latex, is_exact
+from .remarks import remarks
 
-_NEW_RUNS = re.compile(r"episodes=\d|planning\.")  # settings that no folder can take on
-_HEADER = [
-    "learner",
-    "metric",
-    "exponent",
-    "95% interval",
-    "log-corrected",
-    "window",
-    "seeds",
-    "verdict",
-]
+_HEADER = ["exponent", "95% interval", "log-corrected"]
 
 
-def _fields(fit: Fit) -> list[str]:
-    def number(key: str) -> str:
-        return "-" if fit[key] is None else f"{fit[key]:z.3f}"
+def _decimals(value: float | None) -> str:
+    return "-" if value is None else f"{value:z.3f}"
 
+
+def _interval(term: Mapping[str, Any]) -> str:
+    if term["low"] is None:
+        return "-"
+    ends = term["low"], term["high"]
+    return "exact" if is_exact(*ends) else " to ".join(map(_decimals, ends))
+
+
+def _fields(fit: Fit) -> list[tuple[str, str]]:
+    """Each with its column's title."""
+    numbers = [(_term_title(term), _term(term)) for term in fit.get("law", [])]
+    if numbers:
+        numbers += [("level", short(fit["level"])), ("misfit", short(fit["misfit"]))]
+    else:
+        texts = _decimals(fit["exponent"]), _interval(fit), _decimals(fit["log_corrected"])
+        numbers = list(zip(_HEADER, texts, strict=True))
     return [
-        Namer().curve(fit["learner"], fit["parameters"]),
-        fit["metric"],
-        number("exponent"),
-        "-" if fit["low"] is None or not fit["seeds"] else f"{number('low')} to {number('high')}",
-        number("log_corrected"),
-        " to ".join(short(end, 2) for end in fit["window"]),
-        str(fit["seeds"] or "-"),
-        fit["verdict"],
+        ("learner", Namer().curve(fit["learner"], fit["parameters"])),
+        ("metric", fit["metric"]),
+        *numbers,
+        ("window", " to ".join(short(end, 2) for end in fit["window"] or [None])),
+        ("seeds", str(fit["seeds"] or "-")),
+        ("verdict", fit["verdict"]),
     ]
+
+
+def _term_title(term: Mapping[str, Any]) -> str:
+    name = Namer().text(term["name"])
+    return f"{name}^p" if term["form"] == "power" else f"exp(p·{name})"
+
+
+def _term(term: Mapping[str, Any]) -> str:
+    return _decimals(term["exponent"]) + ("" if term["low"] is None else f" ({_interval(term)})")
 
 
 def short(value: float | None, digits: int = 3) -> str:
@@ -51,35 +65,9 @@ def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def as_text(fits: Sequence[Fit]) -> str:
-    lines = in_columns([_HEADER, *map(_fields, fits)])
-    for fit in fits:
-        lines += [
-            "",
-            f"{Namer().curve(fit['learner'], fit['parameters'], fit['metric'])}: {fit['reason']}.",
-        ]
-        axes = [
-            f"{word} over {', '.join(fit[f'{word}_over'])}"
-            for word in ("worst", "best")
-            if fit[f"{word}_over"]
-        ]
-        if axes:
-            lines.append(f"  The curve is the {', then the '.join(axes)}.")
-        if fit["against"]:
-            lines.append(f"  The slope is against {fit['against']}, at the last checkpoint.")
-        if fit["against"] and fit["best_over"]:
-            lines.append(
-                f"  One tuning, the best at the worst {fit['against']}, is held along it."
-                if fit["holds_tuning"]
-                else f"  Each {fit['against']} has its own tuning, as it is not in worst_over."
-            )
-        if axes and fit["tune_seeds"]:
-            lines.append(f"  {fit['tune_seeds']} other seeds chose those points.")
-        lines += [f"  warning: {warning}" for warning in fit["warnings"]]
-        if fit["advice"]:
-            settings = shlex.join(word for one in fit["advice"] for word in ("--set", one))
-            place = ", with another --out" if any(map(_NEW_RUNS.match, fit["advice"])) else ""
-            lines.append(f"  To settle it, run the sweep again{place}, and add: {settings}")
-    return "\n".join(lines)
+    rows = [[text for _, text in _fields(fit)] for fit in fits]
+    header = [title for title, _ in _fields(fits[0])]
+    return "\n".join([*in_columns([header, *rows]), "", *remarks(fits)])
 
 
 def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) -> str:
@@ -110,50 +98,13 @@ def _overtakings(rows: Sequence[Row]) -> list[str]:
     ] or ["Neither is seen to overtake the other."]
 
 
-def _latex_number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    mantissa, power = f"{value:.2e}".split("e")
-    if -3 < int(power) < 3:
-        return f"${value:.3g}$"
-    factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g} \times "
-    return f"${factor}10^{{{int(power)}}}$"
-
-
-def as_latex(fits: Sequence[Fit], labels: Mapping[str, str]) -> str:
-    """A `tabular` that takes booktabs' rules if they exist, and else plain ones."""
-    namer, rows = Namer(labels, latex), []
-    for fit in fits:
-        _, _, *numbers, _, seeds, verdict = _fields(fit)
-        ends = zip(fit["against_values"] or fit["episodes"], fit["curve"], strict=True)
-        rows.append(
-            [
-                namer.curve(fit["learner"], fit["parameters"]),
-                namer.metric(fit["metric"]),
-                *(re.sub(r"-(?=\d)", "$-$", one) for one in numbers),
-                " to ".join(map(_latex_number, fit["window"])),
-                _latex_number(dict(ends).get(fit["window"][1])),
-                seeds,
-                latex(verdict),
-            ]
-        )
-    header = map(latex, [*_HEADER[:-2], "level at its end", *_HEADER[-2:]])
-    top, middle, bottom = (
-        rf"\csname\ifdefined\{rule} {rule}\else hline\fi\endcsname"
-        for rule in ("toprule", "midrule", "bottomrule")
-    )
-    title, *lines = (" & ".join(row) + r" \\" for row in [header, *rows])
-    return "\n".join(
-        [r"\begin{tabular}{llrrrrrrl}", top, title, middle, *lines, bottom, r"\end{tabular}"]
-    )
-
-
 def as_json(fits: Sequence[Fit]) -> str:
     return json.dumps(fits, default=str, allow_nan=False)
 
 
-def save_fits(fits: Sequence[Fit], labels: Mapping[str, str], stem: Path) -> None:
+def save_fits(fits: Sequence[Fit], data: Data, stem: Path) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    for suffix, text in [(".json", as_json(fits)), (".tex", as_latex(fits, labels))]:
+    table = as_latex(fits, data.labels, data.plot.get("table"))
+    for suffix, text in [(".json", as_json(fits)), (".tex", table)]:
         with replacing(Path(f"{stem}{suffix}")) as temporary:
             temporary.write_text(text + "\n", encoding="utf-8")

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class Series:
     optimum_gap: float = 0.0  # the largest of its runs
     along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
     is_computed: bool = False
+    limits: Mapping[str, list[float]] = field(default_factory=dict)  # where a grid cannot go on
     holds_tuning: bool = False  # one tuning serves the whole curve, as `along` is a worst case
 
 
@@ -84,6 +86,7 @@ def split(data: Data, question: Question) -> list[Series]:
                 found[-1].notes += notes
                 found[-1].holds_tuning = against in worst_over
                 found[-1].is_computed = data.is_computed
+                found[-1].limits = data.fit.get("limits", {})
     ends = {one.episodes[0] for one in found if np.ptp(one.episodes) == 0}
     if against and len(ends) > 1:
         for one in found:

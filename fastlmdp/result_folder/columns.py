@@ -17,6 +17,7 @@ _FIRST_MEASURES = {
 # A new measure is added here. Rows that were stored before it have nulls.
 MEASURES = _FIRST_MEASURES | dict.fromkeys(["optimum_gap", "regret_error", "policy_gap"], "double")
 PER_DECADE = 4  # checkpoints, unless a spec asks for more
+SIZES = ("models", "contexts", "states", "actions", "horizon", "symbols")  # of every instance
 TOTAL = "total_episodes"  # the K of a run, where a sweep has several
 STREAM = "stream"  # the key of a run's random numbers
 

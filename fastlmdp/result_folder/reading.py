@@ -17,6 +17,7 @@ from .upgrade import upgrade
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+SETTLED = "settled.toml"
 
 
 class Results(NamedTuple):

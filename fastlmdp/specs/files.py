@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import InputError, unknown
+from ..support.parameters import Text, typed
 from ..support.storage import decode, read_bytes
 
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -36,7 +37,7 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
             raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     for override in overrides:
         _apply(data, override)
-    return data, folder
+    return data, (folder / typed("paths_from", data.pop("paths_from", "."), Text)).resolve()
 
 
 def shipped_values(given: SpecLike) -> dict[str, Any] | None:

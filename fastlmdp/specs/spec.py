@@ -50,7 +50,12 @@ class Spec:
     # What identifies its runs beside their parameters. provenance.py fills these in.
     owners: dict[str, Any] = field(default_factory=dict)
     classes: dict[str, Any] = field(default_factory=dict)
-    most_models: int = 0  # in any of its classes
+    sizes: dict[str, list[Any]] = field(default_factory=dict)  # the SIZES of each instance
+
+    @property
+    def most_models(self) -> int:
+        """In any of its lists."""
+        return self.instance.box_size or max((own[0] for own in self.sizes.values()), default=0)
 
     @property
     def grids(self) -> list[Grid]:
@@ -80,7 +85,11 @@ class Spec:
 
 
 def load_spec(given: SpecLike, overrides: Iterable[str] = (), needs_learner: bool = True) -> Spec:
-    data, folder = read_spec(given, overrides)
+    return spec_from(*read_spec(given, overrides), given, needs_learner)
+
+
+def spec_from(data: dict[str, Any], folder: Path, given: SpecLike, needs_learner: bool) -> Spec:
+    """`data` was read from what was `given`, and its paths start from the `folder`."""
     data = data if needs_learner else {"learner": []} | data
     require_keys(data, "", ["episodes", "instance", "learner"], _OPTIONAL)
     episodes = _one_or_more("episodes", data["episodes"], EpisodeCount)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..result_folder.columns import TOTAL, checkpoint_columns
+from ..result_folder.columns import SIZES, TOTAL, checkpoint_columns
 from ..result_folder.traits import LOWER_BOUND, TUNED_BY_NAME, traits_by_name
-from ..support.choices import checked_labels, checked_rates
+from ..support.choices import TableColumns, checked_labels, checked_rates
 from ..support.errors import InputError, unknown
-from ..support.parameters import Count, Switch, checked_window, name_list, typed
+from ..support.parameters import Count, Positive, Real, Switch, checked_window, name_list, typed
 from .grids import Grid, require_keys
 
 
@@ -17,7 +17,8 @@ def checked_fit(
     table: Any, worst_over: list[str], instance: Grid, learners: list[Grid], seeds: int
 ) -> dict[str, Any]:
     """The checked [fit] table. `worst_over` is its default, which names truth if that is swept."""
-    require_keys(table, "fit.", [], ["worst_over", "best_over", "window", "tune_seeds", "rates"])
+    optional = ["worst_over", "best_over", "window", "tune_seeds", "rates", "margin", "limits"]
+    require_keys(table, "fit.", [], optional)
     known = {name for grid in [instance, *learners] for name in grid.axes}
     known |= {"truth"} & set(worst_over)
     fit: dict[str, Any] = {"window": None}
@@ -28,7 +29,7 @@ def checked_fit(
         for name in fit[key]:
             if name == "truth" and name not in known:
                 raise InputError(f'fit.{key} names truth, so truth must be a list or "all"')
-            if name not in [*known, *default, *TUNED_BY_NAME]:
+            if name not in [*known, *SIZES, *default, *TUNED_BY_NAME]:
                 raise unknown(f"parameter in fit.{key}", name, known)
     for key, other in itertools.permutations(["worst_over", "best_over"]):
         if key not in table:
@@ -39,6 +40,12 @@ def checked_fit(
         fit["window"] = list(checked_window("fit.window", table["window"]))
     if "rates" in table:
         fit["rates"] = list(checked_rates("fit.rates", table["rates"]))
+    if "margin" in table:
+        fit["margin"] = typed("fit.margin", table["margin"], Positive)
+    if "limits" in table:
+        fit["limits"] = typed("fit.limits", table["limits"], dict[str, list[Real]])
+        for name in fit["limits"].keys() - known:
+            raise unknown("parameter in fit.limits", name, known)
     if "tune_seeds" in table:
         fit["tune_seeds"] = typed("fit.tune_seeds", table["tune_seeds"], Count)
         if fit["tune_seeds"] >= seeds:
@@ -50,6 +57,7 @@ def checked_fit(
 
 def checked_plot(table: Any) -> dict[str, Any]:
     kinds = {"columns": Annotated[Count, Field(le=2)], "notes": Switch, "bound": Switch}
+    kinds["table"] = TableColumns
     require_keys(table, "plot.", [], list(kinds))
     return {key: typed(f"plot.{key}", value, kinds[key]) for key, value in table.items()}
 
@@ -58,5 +66,6 @@ def labels_for(table: Any, instance: Grid, learners: list[Grid]) -> dict[str, st
     axes = [name for grid in [instance, *learners] for name in grid.axes]
     columns = checkpoint_columns(axes, [name for grid in learners for name in grid.traits.logs])
     return checked_labels(
-        table, {*(grid.name for grid in learners), *axes, *columns, "truth", TOTAL, LOWER_BOUND}
+        table,
+        {*(grid.name for grid in learners), *axes, *columns, *SIZES, "truth", TOTAL, LOWER_BOUND},
     )

@@ -4,12 +4,18 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from .errors import InputError, unknown
 from .parameters import Text, typed
 
 LOG = "log"  # the rate of a + c · log K
+TableColumns = list[
+    Literal[
+        "learner", "metric", "exponent", "level", "log_corrected", "misfit", "window", "seeds",
+        "verdict",
+    ]
+]  # fmt: skip
 MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
 
 

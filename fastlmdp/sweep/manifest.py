@@ -49,6 +49,7 @@ def manifest_for(spec: Spec, stored: Manifest | None, keep: bool = False) -> Man
         "traits": {grid.name: asdict(grid.traits) for grid in spec.learners},
         "owners": spec.owners,
         "classes": spec.classes,
+        "sizes": spec.sizes,
         "shipped": spec.shipped and dict.fromkeys(_keys(resolved)) | spec.shipped,
         "file_names": _file_names(spec, stored["file_names"] if stored else {}),
         "software": stored["software"] if stored else [],

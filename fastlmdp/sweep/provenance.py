@@ -8,24 +8,43 @@ from typing import Any
 
 from ..families import find_family
 from ..learners import find_learner
+from ..model.lmdp import LMDP
 from ..plugins.loading import is_plugin
-from ..result_folder.points import instance_key
+from ..result_folder.columns import SIZES
+from ..result_folder.points import digest, instance_key
 from ..specs.grids import Grid
-from ..specs.spec import Spec, class_sizes_of
+from ..specs.spec import Spec
 from .tasks import built
 
 
 def with_provenance(spec: Spec, sweep: str) -> Spec:
     """A plug-in family builds each class here, since nothing else shows what it reads."""
     owners = {grid.name: _owner(spec, grid) for grid in spec.grids}
-    family, classes = find_family(spec.instance.name), {}
-    sizes = [*class_sizes_of(family, spec.instance).values()] if family.size else []
-    for instance in spec.instance.points() if is_plugin(spec.instance.name) else ():
+    grid, classes, sizes = spec.instance, {}, {}
+    family, known = find_family(grid.name), dict[int, list[Any]]()
+    for instance in grid.points():
         with suppress(Exception, SystemExit):  # it fails again in its runs, by their names
-            found = built(spec.instance, instance, sweep)
-            classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
-            sizes.append(spec.instance.box_size or len(found[0][0]))
-    return replace(spec, owners=owners, classes=classes, most_models=max(sizes, default=0))
+            if is_plugin(grid.name):
+                found = built(grid, instance, sweep)
+                classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
+                own = found[0][0]
+                own = _sizes(None, own._centre) if grid.unknown else _sizes(len(own), own[0])
+            else:
+                arguments = grid.of_class(instance)
+                # The axes of a worst case change no size, and they are the long ones.
+                key = digest(
+                    {name: arguments[name] for name in arguments.keys() - {*family.worst_over}}
+                )
+                if key not in known:
+                    count = family.count(grid.name, arguments)
+                    known[key] = _sizes(count, family.first_model(grid.name, arguments))
+                own = known[key]
+            sizes[instance_key(instance)] = own
+    return replace(spec, owners=owners, classes=classes, sizes=sizes)
+
+
+def _sizes(count: int | None, model: LMDP) -> list[Any]:
+    return [count, *(getattr(model, name) for name in SIZES[1:])]
 
 
 def _owner(spec: Spec, grid: Grid) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """Running a sweep: hand out what is missing, and save results as they arrive."""
 
 import itertools
-import os
+import math
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,13 @@ from ..learners import find_learner
 from ..plugins.loading import Parcel, packed
 from ..result_folder.reading import IdSet, mixed_versions
 from ..result_folder.store import Store
-from ..specs.files import SpecLike
-from ..specs.runs import Case, count_missing, give_advice, missing_runs, require_memory
-from ..specs.spec import Spec, load_spec
+from ..specs.runs import Case, count_missing, missing_runs, require_memory
+from ..specs.spec import Spec
 from ..support import clock
 from ..support.cores import checked_jobs
 from ..support.errors import InputError, RunsFailed
 from ..support.notes import note, say
 from ..support.parameters import whole_number
-from .bounds import add_bound
 from .cluster import Cluster
 from .manifest import manifest_for, software_of
 from .progress import Progress
@@ -39,77 +37,6 @@ _CASES_IN_A_PILE = 64
 _FAILURES_SHOWN = 10
 _WORTH_PROCESSES = 8.0  # seconds of Python; a process takes a second or two to start
 _MOST_MODELS_APART = 20_000  # each process plans a class again, and a larger one leaves Python idle
-
-
-def run_sweep(
-    spec: SpecLike,
-    out: str | os.PathLike[str],
-    *,
-    jobs: int | None = None,
-    shard: tuple[int, int] = (1, 1),
-    dask: str | None = None,
-    fail_fast: bool = False,
-    progress: bool = True,
-    keep: bool = False,
-) -> Path:
-    """Do the runs of a spec that a results folder lacks.
-
-    Finished runs are saved as they arrive, so the same call resumes a sweep that was interrupted.
-    Runs that an edit or a changed default affects are moved to `superseded/`, and done again.
-
-    Parameters
-    ----------
-    spec : str, path or dict
-        A TOML file, the name of a shipped sweep, or a dict with the same keys. There a family may
-        be a function, and a learner a class.
-    out : str or path
-        The results folder. It is made if need be.
-    jobs : int, optional
-        The number of cores to use. By default all.
-    shard : (int, int)
-        (i, n) does only the i-th of n shares of the runs, counted from 1.
-    dask : str, optional
-        The address of a Dask scheduler to run on.
-    fail_fast : bool
-        Whether to stop at the first failed run.
-    progress : bool
-        Whether to show progress on stderr.
-    keep : bool
-        Says that the edit to a learner's code changed no result, so that its runs stay.
-
-    Returns
-    -------
-    pathlib.Path
-        The folder, for `read_results`, `fit_rates` and `compare`.
-
-    Raises
-    ------
-    RuntimeError
-        If some runs failed. Unless `fail_fast` is set, the others are finished first.
-
-    Examples
-    --------
-    >>> import fastlmdp as fl
-    >>> spec = {
-    ...     "episodes": 100,
-    ...     "seeds": 2,
-    ...     "instance": {"family": "random", "models": 4},
-    ...     "learner": [{"name": "greedy"}],
-    ... }
-    >>> folder = fl.run_sweep(spec, "results", jobs=1, progress=False)
-    >>> (folder / "manifest.json").exists()
-    True
-    """
-    checked = load_spec(spec)
-    store = (session := Session(checked, Path(out), shard, fail_fast, keep)).run(
-        jobs, dask, progress
-    )
-    if checked.views["plot"].get("bound") and len(store.done) >= store.manifest["runs"]:
-        is_blind = any(one.traits.blind for one in checked.learners)
-        for metric in ["regret", "blind_regret"] if is_blind else ["regret"]:
-            add_bound(session.spec, store.manifest, Path(out), jobs, progress, metric)
-    give_advice(checked)
-    return Path(out)
 
 
 def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
@@ -159,10 +86,19 @@ class Session:
         self._seconds_per_seed: dict[str, float] = {}
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
         self.finished = self._missing_runs = 0
+        self.deadline = math.inf  # on the clock; runs that are then under way are dropped
+        self.on_joining: Callable[[], None] = lambda: None
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.store.done) >= self.store.manifest["runs"]
+
+    def _must_stop(self) -> bool:
+        return bool(self._fail_fast and self._failures) or clock.now() > self.deadline
 
     def run(
         self, jobs: int | None, dask: str | None, show_progress: bool, is_command: bool = False
-    ) -> Store:
+    ) -> None:
         """Do the missing runs. The command gives learners in Python a process even for one job."""
         checked_jobs(jobs)
         self._shows_progress = show_progress
@@ -172,7 +108,8 @@ class Session:
             self.spec = spec = with_provenance(self.spec, self._name)
             join = partial(manifest_for, spec, keep=self._keep)
             with closing(store := Store(self._folder, join, software_of(), self._keep)):
-                self._store = store
+                self.store = store
+                self.on_joining()
                 missing = count_missing(spec, self._shard, store.done)
                 self._missing_runs = missing.total()
                 if self._missing_runs:
@@ -188,10 +125,9 @@ class Session:
             note(mixed)
         if self._failures:
             raise RunsFailed(f"{len(self._failed):,} runs failed. The first: {self._failures[0]}")
-        return store
 
     def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
-        return missing_runs(self.spec, self._shard, self._store.done, self._failed, *left_out)
+        return missing_runs(self.spec, self._shard, self.store.done, self._failed, *left_out)
 
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
         folders = self.spec.folders if self.spec.plugins else ()
@@ -227,7 +163,7 @@ class Session:
         Those that were under way when a worker died come last, each alone in its process, so that
         a second death shows which run is the cause.
         """
-        while next(self._missing(), None) and not (self._fail_fast and self._failures):
+        while next(self._missing(), None) and not self._must_stop():
             alone = next(self._missing(self._suspects), None) is None
             piles = [self._single_runs()] if alone else self._piles(workers)
             self._hand_out(workers, piles, alone, bar)
@@ -242,7 +178,7 @@ class Session:
                     self._take_loss(outcome, alone)
                 elif outcome:
                     self._take(outcome)
-                if self._fail_fast and self._failures:
+                if self._must_stop():
                     return
                 due = clock.now() - saved_at > self._save_wait
                 if self._unsaved and (due or self._unsaved_rows > _MOST_UNSAVED_ROWS):
@@ -284,5 +220,5 @@ class Session:
 
     def _save(self) -> None:
         if self._unsaved:
-            self._store.commit(table_of(self._unsaved, self._store.manifest))
+            self.store.commit(table_of(self._unsaved, self.store.manifest))
             self._unsaved, self._unsaved_rows = [], 0

@@ -13,6 +13,7 @@ from fastlmdp.commands import sweeps
 from fastlmdp.model.fingerprint import are_alike, fingerprint
 from fastlmdp.plugins.code_digest import code_of
 from fastlmdp.specs import files as spec_files
+from fastlmdp.specs.spec import load_spec
 from fastlmdp.sweep import session
 
 FILES = {
@@ -69,9 +70,7 @@ class Project:
 
     def run(self, keep=False, shard=(1, 1), jobs=1, out=None, **changes):
         """Gives the rows, and notes how many runs were done for them."""
-        own = session.Session(
-            session.load_spec(SPEC | changes), out or self.out, shard, False, keep
-        )
+        own = session.Session(load_spec(SPEC | changes), out or self.out, shard, False, keep)
         own.run(jobs, None, False)
         self.performed = own.finished
         return fl.read_results(out or self.out)

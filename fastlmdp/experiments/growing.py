@@ -1,0 +1,130 @@
+"""The values that a sweep's grids lack, to enclose and resolve the worst and the best points."""
+
+import itertools
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..learners import find_learner
+from ..rates.advice import rounded_like, steps_beyond
+from ..rates.fit import Fit
+from ..rates.question import within
+from ..specs.additions import Additions, Request
+from ..specs.grids import Grid
+from ..specs.spec import Spec
+from ..support.errors import InputError
+from ..sweep.provenance import with_provenance
+from ..sweep.tasks import forget_instances
+
+_STEP = 2.0  # the ratio of neighbours in a grid that is fine enough
+_ROUNDED_STEP = 1.03 * _STEP
+_HALVINGS = 7  # in the search for a family's limit
+
+
+class Grower:
+    """It adds to `additions`, and says in `changes` what it has added."""
+
+    def __init__(self, request: Request, spec: Spec, additions: Additions) -> None:
+        self._request, self._spec, self._additions = request, spec, additions
+        self.changes = dict[str, None]()
+
+    def give_tunings_a_grid(self) -> None:
+        for learner in dict.fromkeys(grid.name for grid in self._spec.learners):
+            for axis in self._spec.views["fit"]["best_over"]:
+                grid, values = self._values(learner, axis)
+                if grid is self._spec.instance or len(values) > 1 or axis not in grid.axes:
+                    continue
+                usual = find_learner(learner).usual.get(grid.renamed.get(axis, axis))
+                for centre in values or ([usual(self._spec.totals[-1])] if usual else []):
+                    around = rounded_like(centre, centre * _STEP ** np.arange(-2, 3))
+                    self._add(grid, axis, around, values, "a grid for")
+
+    def follow(self, fits: Sequence[Fit]) -> None:
+        for fit in fits:
+            for edge in fit["edges"]:
+                self._widen(fit["learner"], edge["name"], edge["value"])
+            inside = within(np.array(fit["episodes"]), fit["window"])
+            for axis, chosen in fit["chosen"].items():
+                self._refine(fit["learner"], axis, set(itertools.compress(chosen, inside)))
+
+    def _values(self, learner: str, axis: str) -> tuple[Grid, list[Any]]:
+        """The table of an axis, and its numbers in order."""
+        grids = [self._spec.instance]
+        if axis not in self._spec.instance.axes:
+            grids = [grid for grid in self._spec.learners if grid.name == learner]
+        values = {one for grid in grids for one in grid.axes.get(axis, [])}
+        return grids[0], sorted(one for one in values if type(one) in (int, float))
+
+    def _widen(self, learner: str, axis: str, end: float) -> None:
+        grid, values = self._values(learner, axis)
+        if end not in values:  # a size, which no spec sets
+            return
+        end, more = values[values.index(end)], list[Any]()
+        wanted = steps_beyond(values, end, _STEP)
+        for value in wanted:
+            if not self._is_accepted(grid, axis, value):
+                more.append(self._last_accepted(grid, axis, [end, *more][-1], value))
+                break
+            more.append(value)
+        if more != wanted or not wanted:
+            limits = self._additions.limits
+            limits[axis] = sorted({*limits.get(axis, []), [end, *more][-1]})
+            self.changes[f"the limit {[end, *more][-1]:g} of {axis}"] = None
+        self._add(grid, axis, more, values, "a wider grid of")
+
+    def _last_accepted(self, grid: Grid, axis: str, accepted: Any, refused: Any) -> Any:
+        for _ in range(_HALVINGS):
+            (middle,) = rounded_like(accepted, np.array([(accepted + refused) / 2]))
+            if self._is_accepted(grid, axis, middle):
+                accepted = middle
+            else:
+                refused = middle
+        # A limit is mostly a round number, such as a chance of 1.
+        round_one = type(accepted)(float(f"{accepted:.2g}"))
+        is_further = min(accepted, refused) <= round_one <= max(accepted, refused)
+        return round_one if is_further and self._is_accepted(grid, axis, round_one) else accepted
+
+    def _refine(self, learner: str, axis: str, chosen: set[Any]) -> None:
+        grid, values = self._values(learner, axis)
+        self._add(grid, axis, list(_between(values, chosen)), values, "a finer grid of")
+
+    def _add(self, grid: Grid, axis: str, more: list[Any], values: list[Any], words: str) -> None:
+        more = [one for one in more if one not in values and self._is_accepted(grid, axis, one)]
+        if more:
+            self._additions.add(*self._place_of(grid, axis), more)
+            self.changes[f"{words} {axis}"] = None
+
+    def _place_of(self, grid: Grid, axis: str) -> tuple[str, str]:
+        if grid is not self._spec.instance:
+            return grid.name, grid.renamed.get(axis, axis)
+        return (
+            ("true_instance", grid.true_keys[axis])
+            if axis in grid.true_keys
+            else ("instance", axis)
+        )
+
+    def _is_accepted(self, grid: Grid, axis: str, value: Any) -> bool:
+        """Whether a spec can have the value, and the family builds every class with it."""
+        (trial := Additions()).add(*self._place_of(grid, axis), [value])
+        try:
+            spec = self._request.spec(trial)
+        except InputError:
+            return False
+        if grid is not self._spec.instance:
+            return True
+        instance = replace(spec.instance, axes=spec.instance.axes | {axis: [value]})
+        built = with_provenance(replace(spec, instance=instance), uuid.uuid4().hex).sizes
+        forget_instances()
+        return len(built) == instance.size
+
+
+def _between(values: list[Any], chosen: set[Any]) -> Iterator[Any]:
+    """Values for the wide steps on either side of those that are `chosen`."""
+    for low, high in itertools.pairwise(values):
+        if low > 0 and high > _ROUNDED_STEP * low and chosen & {low, high}:
+            steps = math.ceil(math.log(high / low, _ROUNDED_STEP))
+            yield from rounded_like(low, np.geomspace(low, high, steps + 1)[1:-1])

@@ -1,0 +1,86 @@
+"""`run --settle`, on two arms: the worst gap is near K^(-1/2), and none lies past 1/2."""
+
+import itertools
+import shutil
+import tomllib
+
+import boxes
+import numpy as np
+import pytest
+from helpers import cli, write_spec
+
+import fastlmdp as fl
+from fastlmdp.support import clock
+
+AMPLE = 3000  # seconds
+
+
+def spec_of(gaps, learner, **fit):
+    return {
+        "episodes": 10**6,
+        "seeds": 2,
+        "instance": {"family": "boxes:two_arms", "gap": gaps},
+        "learner": [learner],
+        "fit": {"worst_over": "gap", "window": [1e3, 1e6], "margin": 0.04} | fit,
+    }
+
+
+OMLE = {"name": "omle-informed", "batch": 0.3}
+
+
+def rows_of(folder):
+    return fl.read_results(folder).sort_by([("run_id", "ascending"), ("episode", "ascending")])
+
+
+def test_it_reaches_its_margin_and_both_specs_give_the_folder(tmp_path):
+    (own := tmp_path / "specs").mkdir()
+    shutil.copy(boxes.__file__, own)
+    spec = write_spec(own / "arms.toml", spec_of([0.4, 0.04], OMLE))
+    assert "Settled:" in cli("run", spec, "--settle", "50m", cwd=tmp_path).stderr
+    (fit,) = fl.fit_rates(folder := tmp_path / "results/arms").to_pylist()
+    assert fit["high"] - fit["exponent"] <= 0.04 and fit["seeds"] >= 8 and not fit["edges"]
+    assert fit["exponent"] == pytest.approx(0.5, abs=0.06) and fit["window"] == [1e3, 1e6]
+    gaps = np.sort(tomllib.loads((folder / "settled.toml").read_text())["instance"]["gap"])
+    assert gaps[0] < 0.004 and (gaps[1:] / gaps[:-1]).max() < 2.1
+    for again in (spec, folder / "settled.toml"):
+        assert cli("run", again, "--out", folder, cwd=tmp_path).stderr.startswith("0 runs in")
+    cli("run", folder / "settled.toml", "--out", "fresh", cwd=tmp_path)
+    assert rows_of(tmp_path / "fresh").equals(rows_of(folder))
+
+
+def test_a_worst_point_at_the_familys_limit_is_no_objection(tmp_path):
+    spec = spec_of(
+        [0.05, 0.1], {"name": "uniform-commit", "explore": 10**6}, best_over=[], rates=[1]
+    )
+    (before,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False)).to_pylist()
+    (after,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)).to_pylist()
+    assert (before["verdict"], after["verdict"]) == ("inconclusive", "1")
+    assert max(fl.read_results(tmp_path)["gap"].to_pylist()) == 0.5
+
+
+@pytest.mark.parametrize("given", [{}, {"explore": 3000}])
+def test_a_tuned_parameter_gets_a_grid_around_its_best(given, tmp_path):
+    spec = spec_of([0.2, 0.1], {"name": "uniform-commit"} | given, margin=1, window=[1e5, 1e6])
+    (fit,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)).to_pylist()
+    tried = set(fl.read_results(tmp_path)["explore"].to_pylist())
+    assert fit["best_over"] == ["explore"] and not fit["edges"]
+    assert len(tried) >= 5 and given.get("explore") in tried
+
+
+def test_it_says_what_is_left_when_time_runs_out_and_goes_on_later(tmp_path, monkeypatch, capsys):
+    spec = spec_of([0.4, 0.2], OMLE, margin=0.1)
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now", itertools.count().__next__)  # each look takes a second
+        fl.run_sweep(spec, tmp_path / "cut", progress=False, settle=6)
+    assert "Not settled" in capsys.readouterr().err
+    for name in ("cut", "whole"):
+        fl.run_sweep(spec, tmp_path / name, progress=False, settle=AMPLE)
+    assert rows_of(tmp_path / "cut").equals(rows_of(tmp_path / "whole"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["10"], "with its unit"), (["soon"], "'soon'"), (["1m", "--shard", "1/2"], "one shard")],
+)
+def test_bad_settling_is_refused(options, message, tmp_path):
+    assert message in cli("run", "smoke", "--settle", *options, status=2, cwd=tmp_path).stderr
