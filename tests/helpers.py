@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastlmdp as fl
+from fastlmdp.commands import sweeps
 from fastlmdp.engine.adapter.declared import declared_by
 
 ROOT = Path(__file__).parents[1]
@@ -141,6 +142,12 @@ def cli(*arguments, status=0, cwd=None, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def run_command(spec, overrides, out):
+    """`fastlmdp run`, in this process."""
+    runner = sweeps.Runner(1, (1, 1), None, False, True, False, is_command=True)
+    sweeps.run(sweeps.Request(spec, overrides, out), runner, None)
 
 
 def in_python(learner, **changes):

@@ -1,9 +1,8 @@
 """Each figure's sweep and script, at a tiny size."""
 
 from forking import forked
-from helpers import ROOT
+from helpers import ROOT, cli
 
-from fastlmdp.commands import sweeps
 from fastlmdp.experiments.running import run_sweep
 from fastlmdp.plugins.loading import search_in
 from fastlmdp.specs.files import read_spec
@@ -71,7 +70,8 @@ def test_each_script_draws_or_prints_its_figures(tmp_path):
         run_sweep(read_spec(sweep, [*TINY, *overrides])[0], results / name, jobs=1)
     for name in ("games", "priced"):  # the command adds their bounds
         few = ["seeds=2", "instance.gap=0.1", "episodes=1e5"]
-        sweeps.run(str(ROOT / f"analysis/{name}.toml"), few, results / name, 1, (1, 1), None, False)
+        sets = (word for one in few for word in ("--set", one))
+        cli("run", ROOT / f"analysis/{name}.toml", *sets, "--out", results / name, "--jobs", 1)
     said = {}
     for script in [*FIGURES, "caveats", "memoryless"]:
         done = forked(ROOT / f"analysis/{script}.py", results, figures)

@@ -45,6 +45,7 @@ def run_examples(page, folder):
         "docs/cli.md",
         "docs/spec.md",
         "docs/boxes.md",
+        "docs/laws.md",
         "docs/logs.md",
         "docs/replays.md",
         "docs/lower-bound.md",

@@ -50,7 +50,9 @@ def test_no_modules_import_each_other():
     assert len(list(graphlib.TopologicalSorter(uses).static_order())) > len(FILES) / 2
 
 
-@pytest.mark.parametrize("folder", ["specs", "sweep", "result_folder", "rates", "figures"])
+@pytest.mark.parametrize(
+    "folder", ["specs", "sweep", "result_folder", "rates", "experiments", "figures"]
+)
 def test_sweeps_and_fits_name_no_learner_and_none_of_its_parameters(folder):
     parameters = {name for learner in LEARNERS.values() for name in learner.parameters.named}
     for file in (one for one in (PACKAGE / folder).glob("*.py") if one.stem not in KNOW_LEARNERS):

@@ -99,7 +99,7 @@ def plot(
     source: Path,
     columns: int | None,
     out: Path | None,
-    mapped: str | None,
+    mapped: str | None = None,
 ) -> None:
     beside = Path(data.name, "figures")
     if source.is_file():

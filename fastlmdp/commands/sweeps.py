@@ -79,7 +79,8 @@ def _unbound(spec: Spec) -> set[tuple[str, str]]:
 
 def bound(
     given: str, overrides: list[str], folder: Path, jobs: int | None, blind: bool, as_json: bool,
-    reference: int | None, against: list[str] | None, exponential: list[str] | None,
+    reference: int | None = None, against: list[str] | None = None,
+    exponential: list[str] | None = None,
 ) -> None:  # fmt: skip
     from ..rates import report
     from ..rates.bounds import bound_curves

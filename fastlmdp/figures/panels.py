@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..rates.fit import Fit
-from .looks import DASHES
+from .looks import COLOURS, DASHES
 
-_MOST_CURVES = 8
+MOST_CURVES = 8  # in a narrow panel
 
 
 class Panel(NamedTuple):
@@ -17,6 +17,9 @@ class Panel(NamedTuple):
 
 def panels_of(fits: Sequence[Fit]) -> list[Panel]:
     """Split the fits until no panel is crowded, first by the parameters that most learners have."""
+    learners = {fit["learner"] for fit in fits}
+    if len(fits) <= COLOURS + 2 and MOST_CURVES < len(learners) <= COLOURS:  # one wide panel
+        return [Panel({}, list(fits))]
     pairs = dict.fromkeys((name, fit["learner"]) for fit in fits for name in fit["parameters"])
     panels = [Panel({}, list(fits))]
     for name, _ in Counter(name for name, _ in pairs).most_common():
@@ -24,7 +27,7 @@ def panels_of(fits: Sequence[Fit]) -> list[Panel]:
             panels = [part for panel in panels for part in _split(panel, name)]
     parts = {}  # a part that is left over from several panels is shown once
     for values, own in panels:
-        size = -(-len(own) // -(-len(own) // _MOST_CURVES))
+        size = -(-len(own) // -(-len(own) // MOST_CURVES))
         for part in (own[low : low + size] for low in range(0, len(own), size)):
             named = {
                 key: one
@@ -37,7 +40,7 @@ def panels_of(fits: Sequence[Fit]) -> list[Panel]:
 
 def _is_crowded(panel: Panel) -> bool:
     by_learner = Counter(fit["learner"] for fit in panel.fits)
-    return len(panel.fits) > _MOST_CURVES or max(by_learner.values()) > DASHES
+    return len(panel.fits) > MOST_CURVES or max(by_learner.values()) > DASHES
 
 
 def _split(panel: Panel, name: str) -> list[Panel]:

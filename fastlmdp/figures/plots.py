@@ -18,7 +18,7 @@ from ..support.choices import LOG, checked_rates
 from .finish import power_of_ten
 from .guides import Line, place_guide
 from .looks import looks_for
-from .panels import Panel, panels_of
+from .panels import MOST_CURVES, Panel, panels_of
 from .style import PaperFigure, figure_on_grid
 
 MOST_PAGES = 10
@@ -40,7 +40,8 @@ def plot_fits(
     """Draw the fits on as many figures as they need. With a `stem`, they are saved."""
     fits = _to_draw(fits, data)
     panels = panels_of(fits)
-    columns = columns or data.plot.get("columns") or (2 if len(panels) > 2 else 1)
+    is_wide = len(panels) > 2 or len(panels[0].fits) > MOST_CURVES
+    columns = columns or data.plot.get("columns") or (2 if is_wide else 1)
     room, figures = _ACROSS[columns] * _MOST_ROWS, list[Figure]()
     for page, suffix in itertools.product(range(1, MOST_PAGES), ("pdf", "png", "csv")):
         if stem:  # of an earlier, longer plot
@@ -160,7 +161,10 @@ class _Drawing:
 
     def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
         slopes = []
-        for fit in sorted(panel.fits, key=lambda fit: (fit["learner"], fit["metric"] != "regret")):
+        fits = sorted(panel.fits, key=lambda fit: (fit["learner"], fit["metric"] != "regret"))
+        if len(fits) > MOST_CURVES:  # a long legend is easier to read in the order of the curves
+            fits.sort(key=lambda fit: -(fit["curve"][-1] or 0))
+        for fit in fits:
             own = {key: one for key, one in fit["parameters"].items() if key not in panel.values}
             metric = fit["metric"] if len(self._metrics) > 1 else None
             text, name = (

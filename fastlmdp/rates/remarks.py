@@ -76,6 +76,6 @@ def _advice(fits: Sequence[Fit]) -> list[str]:
     if any(map(_NEW_RUNS.match, chosen)):
         return [f"To settle it, run the sweep again, with another --out, and add: {words}"]
     return [
-        f"To settle it, run the sweep again, and add: {words}",
-        "Or add --settle 10m, which widens grids and adds seeds by itself, for up to that long.",
+        "With --settle 10m, `run` widens grids and adds seeds by itself, for up to that long.",
+        f"To settle it by hand, run the sweep again, and add: {words}",
     ]

@@ -5,10 +5,9 @@ import shlex
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import write_spec
+from helpers import run_command, write_spec
 
 import fastlmdp as fl
-from fastlmdp.commands import sweeps
 
 EPISODES = np.logspace(0, 10, 41)
 
@@ -48,7 +47,7 @@ def test_pasting_the_advice_settles_a_small_sweep(tmp_path, capsys):
     )
     settings, ids = [], []
     for _ in range(4):
-        sweeps.run(str(path), settings, tmp_path / "out", 1, (1, 1), None, False)
+        run_command(str(path), settings, tmp_path / "out")
         ids.append(set(fl.read_results(tmp_path / "out")["run_id"].to_pylist()))
         settings += shlex.split(capsys.readouterr().out.partition("and add: ")[2])[1::2]
     assert ids[0] < ids[1] <= ids[-1] and {one.split("=")[0] for one in settings} == {

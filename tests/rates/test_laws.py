@@ -178,6 +178,17 @@ def test_a_remark_is_printed_once(folder):
     assert remarks.count("lies on its grid's edge") == remarks.count("To settle it") == 1
 
 
+def test_ten_learners_share_one_wide_panel_in_the_order_of_their_curves():
+    rows = planted(lambda rows: rows.episode**0.5, noise=0, n=[4])
+    figure = fl.plot(
+        pd.concat(rows.assign(learner=f"L{i}", regret=rows.regret * 2**i) for i in range(10))
+    )
+    assert len(figure.axes) == 1 and figure.get_figwidth() == 6.75
+    assert [one.get_text()[:2] for one in figure.legends[0].get_texts()] == [
+        f"L{9 - i}" for i in range(10)
+    ]
+
+
 def test_blind_regret_is_drawn_only_for_blind_learners(tmp_path):
     rows = planted(lambda rows: rows.episode**0.5, n=[4]).assign(
         blind_regret=lambda r: r.regret / 2

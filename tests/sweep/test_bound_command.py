@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import ROOT, cli, write_spec
+from helpers import ROOT, cli, run_command, write_spec
 
 import fastlmdp as fl
 from fastlmdp.commands import folders, sweeps
@@ -68,7 +68,7 @@ def test_run_draws_both_bounds_and_computes_each_once(tmp_path, capsys, monkeypa
     monkeypatch.setattr(bounds, "bound_of", lambda *given: computed.append(1) or compute(*given))
 
     def run(*overrides):
-        sweeps.run(str(path), ["plot.bound=true", *overrides], out, 1, (1, 1), None, False)
+        run_command(str(path), ["plot.bound=true", *overrides], out)
         return capsys.readouterr().out
 
     said = run()

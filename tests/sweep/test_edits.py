@@ -6,10 +6,9 @@ import sys
 import numpy as np
 import pyarrow.compute as pc
 import pytest
-from helpers import INPUTS, cli, small_spec
+from helpers import INPUTS, cli, run_command, small_spec
 
 import fastlmdp as fl
-from fastlmdp.commands import sweeps
 from fastlmdp.model.fingerprint import are_alike, fingerprint
 from fastlmdp.plugins.code_digest import code_of
 from fastlmdp.specs import files as spec_files
@@ -270,10 +269,10 @@ def test_a_changed_shipped_sweep_counts_as_a_changed_default(tmp_path, monkeypat
     )
     (path := tmp_path / "mine.toml").write_text(text)
     monkeypatch.setattr(spec_files, "shipped_sweeps", lambda: {"mine": path})
-    sweeps.run("mine", [], out := tmp_path / "out", 1, (1, 1), None, False)
+    run_command("mine", [], out := tmp_path / "out")
     path.write_text(text + "batch = 0.5")
     with pytest.raises(fl.InputError, match="seeds is 2"):
-        sweeps.run("mine", ["seeds=1"], out, 1, (1, 1), None, False)
+        run_command("mine", ["seeds=1"], out)
     assert set(fl.read_results(fl.run_sweep("mine", out))["batch"].to_pylist()) == {0.5}
     assert "the shipped sweep mine has changed" in capsys.readouterr().err
 
