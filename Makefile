@@ -32,15 +32,19 @@ figures: rates  ## the figures of docs/findings.md; DATA names the folder of the
 	for sweep in two-arms own-runs repeats clinic clinic-forced six-arms ward hindsight memoryless \
 			games priced who-pays; do \
 		$(RUN) analysis/$$sweep.toml --out $(RESULTS)/$$sweep || exit; done
-	for sweep in separation-large separation separation-small hintless random paced commitment \
+	for sweep in trade separation-large separation separation-small hintless random paced commitment \
 			inequality-paced optimism-paced; do \
 		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
+	$(RUN) analysis/dependence.toml --set 'instance.alpha=[0.25, 0.5, 1]' --out $(RESULTS)/by-alpha
+	$(RUN) analysis/dependence.toml --set 'instance.explore_actions=[1, 2, 4]' --out $(RESULTS)/by-explore_actions
+	$(RUN) analysis/dependence.toml --set 'instance.contexts=[16, 20, 24]' --set instance.control_actions=3 \
+		--out $(RESULTS)/by-contexts
 ifdef DATA
 	for sweep in hiv hiv-long; do \
 		$(RUN) analysis/$$sweep.toml --set instance.file=$(HIV) --out $(RESULTS)/$$sweep || exit; done
 	HIV=$(HIV) $(BIN)/python analysis/hint.py $(RESULTS) $(FIGURES)
 endif
-	for script in separation controls rates caveats instances bend optimism accuracy divergences \
+	for script in trade separation controls rates caveats instances bend optimism accuracy divergences \
 			intervals no_list hindsight em_failures fit_intervals memoryless forced_rates who_pays \
 			batching pacing; do \
 		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done

@@ -30,8 +30,8 @@ def draw_exponents(axes, laws: list[dict], styles: dict[str, dict]) -> None:
         axes.errorbar(x, y, **dict(zip(["xerr", "yerr"], errors, strict=True)), **style)
     for name, place in PAPER.items():
         axes.plot(*place, "+", color="0.3", markersize=7, zorder=0)
-        axes.annotate(name, place, (0, -10), textcoords="offset points", size=7, ha="center")
-    axes.set(xscale="linear", yscale="linear", xlim=(0.35, 0.85), ylim=(-0.12, 0.68))
+        axes.annotate(name, place, (9, 0), textcoords="offset points", size=7, va="center")
+    axes.set(xscale="linear", yscale="linear", xlim=(0.35, 1.05), ylim=(-0.12, 0.68))
     axes.set(xlabel="exponent of K", ylabel="exponent of N")
 
 

@@ -21,6 +21,7 @@ SMALL = [
 ]
 CLINIC = ["instance.gap=0.1", "episodes=1e3", "learner.batch=1", "fit.window=[1, 1e3]"]
 SWEEPS = {
+    "trade": ("trade", EPSILONS, STOPS, UNPACED, "instance.control_actions=[2, 3]"),
     "rates": ("rates", EPSILONS, STOPS, "seeds=4"),
     "rates-reference": ("rates", EPSILONS, STOPS, "truth=0"),
     "optimism-paced": ("optimism-paced", EPSILONS, STOPS, "instance.control_actions=[2, 3]"),
@@ -47,6 +48,7 @@ SWEEPS = {
     "hindsight": (ROOT / "analysis/hindsight.toml", "episodes=10", "instance.horizon=3"),
 }
 FIGURES = {
+    "trade": "trade",
     "separation": "separation-small",
     "controls": "committing",
     "rates": "rates-and-bound",

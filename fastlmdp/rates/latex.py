@@ -44,7 +44,7 @@ def _cells(fit: Fit, column: str, namer: Namer, has_metric: bool) -> list[tuple[
         case "level" if "law" in fit:
             return [("level", _number(fit["level"]))]
         case "level":
-            return [(r"level at the window's end (95\% interval)", _level(fit))]
+            return [(r"level (95\% interval)", _level(fit))]
         case "window":
             return [(column, " to ".join(map(_number, fit["window"] or [None])))]
         case "log_corrected" | "misfit":
