@@ -22,6 +22,7 @@ from ..sweep.tasks import forget_instances
 
 _STEP = 2.0  # the ratio of neighbours in a grid that is fine enough
 _ROUNDED_STEP = 1.03 * _STEP
+_ROOM = 3.0  # the least ratio of a grid's end to a worst or best point
 _HALVINGS = 7  # in the search for a family's limit
 
 
@@ -49,7 +50,18 @@ class Grower:
                 self._widen(fit["learner"], edge["name"], edge["value"])
             inside = within(np.array(fit["episodes"]), fit["window"])
             for axis, chosen in fit["chosen"].items():
-                self._refine(fit["learner"], axis, set(itertools.compress(chosen, inside)))
+                points = set(itertools.compress(chosen, inside))
+                self._leave_room(fit["learner"], axis, points)
+                self._refine(fit["learner"], axis, points)
+
+    def _leave_room(self, learner: str, axis: str, chosen: set[Any]) -> None:
+        """Noise can make a point near the end look worst, though the worst lies beyond that end."""
+        _, values = self._values(learner, axis)
+        limits = self._spec.views["fit"].get("limits", {}).get(axis, [])
+        inner = chosen & {*values[1:-1]} if axis != "truth" else set()
+        for end in values[:1] + values[-1:]:
+            if end and end not in limits and any(1 / _ROOM < one / end < _ROOM for one in inner):
+                self._widen(learner, axis, end)
 
     def _values(self, learner: str, axis: str) -> tuple[Grid, list[Any]]:
         """The table of an axis, and its numbers in order."""

@@ -48,6 +48,19 @@ def test_it_reaches_its_margin_and_both_specs_give_the_folder(tmp_path):
     assert rows_of(tmp_path / "fresh").equals(rows_of(folder))
 
 
+def test_a_point_that_noise_makes_the_worst_does_not_end_the_search(tmp_path):
+    """Each ε is learnt long before the window, and with this seed the middle one is worst."""
+    spec = {"episodes": 1e10, "seeds": 8, "seed": 2, "fit": {"window": [1e6, 1e10], "margin": 0.2}}
+    spec["instance"] = {"family": "hard", "epsilon": [0.4, 0.2, 0.1]}
+    spec["learner"] = [{"name": "posterior-informed", "batch": 0.25}]
+    before, after = (
+        fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=time)).to_pylist()[0]
+        for time in (None, AMPLE)
+    )
+    assert not before["edges"] and before["exponent"] < 0.01
+    assert after["exponent"] == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_worst_point_at_the_familys_limit_is_no_objection(tmp_path):
     spec = spec_of(
         [0.05, 0.1], {"name": "uniform-commit", "explore": 10**6}, best_over=[], rates=[1]
