@@ -35,10 +35,6 @@ figures: rates  ## the figures of docs/findings.md; DATA names the folder of the
 	for sweep in trade separation-large separation separation-small hintless random paced commitment \
 			inequality-paced optimism-paced; do \
 		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
-	$(RUN) analysis/dependence.toml --set 'instance.alpha=[0.25, 0.5, 1]' --out $(RESULTS)/by-alpha
-	$(RUN) analysis/dependence.toml --set 'instance.explore_actions=[1, 2, 4]' --out $(RESULTS)/by-explore_actions
-	$(RUN) analysis/dependence.toml --set 'instance.contexts=[16, 20, 24]' --set instance.control_actions=3 \
-		--out $(RESULTS)/by-contexts
 ifdef DATA
 	for sweep in hiv hiv-long; do \
 		$(RUN) analysis/$$sweep.toml --set instance.file=$(HIV) --out $(RESULTS)/$$sweep || exit; done

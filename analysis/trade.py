@@ -1,4 +1,4 @@
-"""The law in K and in the size of the class, and the exponents in alpha, E and M."""
+"""The law in K and in the size of the class, with its control."""
 
 import pandas as pd
 from common import FIGURES, GREY, RESULTS, banded, fits
@@ -61,12 +61,3 @@ with fl.paper_figure(FIGURES / "trade", columns=2, panels=3, height=2.3) as figu
             exponents = " | ".join(map(shown, law["law"]))
             print(f"alpha = {alpha} | {law['learner']} | {exponents} | {law['misfit']:.2f}")
             print(f"    {law['reason']}")
-
-for name in ("alpha", "explore_actions", "contexts"):
-    if (folder := RESULTS / f"by-{name}").exists():
-        curves = hand_bounds(folder.name).drop(columns="models")
-        for source in (folder, curves):
-            for fit in fl.fit_rates(
-                source, against=name, worst_over="epsilon", metric="regret"
-            ).to_pylist():
-                print(f"{name} | {fit['learner']} | {shown(fit)} | {fit['reason']}")
