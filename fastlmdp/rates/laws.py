@@ -22,6 +22,7 @@ NO_LAW = "no single law"
 _MOST_EXPLAINED = 0.99  # of an axis's variance, by the other axes
 _WIDER = 1.5  # many drifts are tested at once, so each must pass about three standard errors
 _MOST_MISFIT = 1.5
+_LARGEST_LOG = 700  # of a float; a very steep law has a level beyond that
 
 
 def fit_laws(data: Data, asked: Question) -> list[dict[str, Any]]:
@@ -158,7 +159,8 @@ def _measure(
             term["low"], term["high"] = float(exponent - margin), float(exponent + margin)
     rest = logs - exponents @ places.T
     misfits = rest - (levels := rest.mean(axis=1, keepdims=True))
-    fit["level"], fit["misfit"] = math.exp(levels[0, 0]), math.exp(np.abs(misfits[0]).max())
+    fit["level"] = math.exp(levels[0, 0]) if abs(levels[0, 0]) < _LARGEST_LOG else None
+    fit["misfit"] = math.exp(min(np.abs(misfits[0]).max(), _LARGEST_LOG))
     found = sorted(_drifts(places, logs, fewest, [term["name"] for term in terms]), reverse=True)
     beyond_noise = np.abs(misfits[0]) - _WIDER * np.nan_to_num(fewest.margin(misfits[1:]))
     if beyond_noise.max() > math.log(_MOST_MISFIT):
