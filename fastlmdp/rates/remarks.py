@@ -58,7 +58,7 @@ def _names(some: Sequence[Fit], fits: Sequence[Fit]) -> str:
     if len(names) == len(fits) > 1:
         return "All"
     if len(names) <= _MOST_NAMES:
-        return ", ".join(names)
+        return "; ".join(names)  # a name may hold commas
     learners = [namer.text(one) for one in dict.fromkeys(fit["learner"] for fit in some)]
     return f"{len(names)} curves, of {', '.join(learners)}"
 
