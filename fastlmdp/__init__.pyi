@@ -28,7 +28,7 @@ from .planning.evaluation import evaluate as evaluate
 from .planning.plans import plan as plan
 from .planning.simulation import simulate_value as simulate_value
 from .rates.comparison import compare as compare
-from .rates.fit import fit_rates as fit_rates
+from .rates.exponents import fit_rates as fit_rates
 from .result_folder.reading import read_results as read_results
 from .support.errors import InputError as InputError
 from .support.errors import TooLargeError as TooLargeError

@@ -32,7 +32,10 @@ Out = Annotated[
 ]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use. [default: all]")]
 Overrides = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key. Repeatable.")
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Override a key of the spec, as in seeds=8. Repeatable."
+    ),
 ]
 Curves = Annotated[
     list[Path],
@@ -54,24 +57,29 @@ PerEpisode = Annotated[
     bool, Option("--per-episode", help="Regret is that of one episode, so add it up.")
 ]
 WorstOver = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Take the worst over this parameter. Repeatable.")
+    list[str] | None,
+    Option(metavar="NAME", help="At each K, take the worst over this. Repeatable."),
 ]
 BestOver = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Then take the best over this one. Repeatable.")
+    list[str] | None,
+    Option(metavar="NAME", help="Then take the best over this tuning. Repeatable."),
 ]
 Window = Annotated[
     tuple[float, float] | None,
     Option(metavar="LOW HIGH", help="The range of episodes to fit over."),
 ]
 Metric = Annotated[
-    str | None, Option(metavar="NAME", help="Any numeric column, such as policy_gap, for regret.")
+    str | None, Option(metavar="NAME", help="A column to use in place of regret, as policy_gap.")
 ]
 Against = Annotated[
     str | None, Option(metavar="NAME", help="Take the final value against this parameter, not K.")
 ]
 Law = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="A parameter or size, in place of K. Several give a joint law."),
+    Option(
+        metavar="NAME",
+        help="Fit against this parameter or size. Repeat it for a joint law, where episode is K.",
+    ),
 ]
 Exponential = Annotated[
     list[str] | None, Option(metavar="NAME", help="The law is exponential in this. Repeatable.")
@@ -85,8 +93,13 @@ TuneSeeds = Annotated[
     Option(metavar="N", help="N seeds choose the worst and the best, and the others score them."),
 ]
 Rates = Annotated[
-    list[str] | None, Option("--rate", metavar="A/B", help="For verdicts and guides. Repeatable.")
+    list[str] | None,
+    Option("--rate", metavar="A/B", help="A rate that verdicts may name. Repeatable."),
 ]
+_TABLE_HELP = (
+    "Print a LaTeX table with this column: learner, exponent, level, metric, log_corrected, "
+    "misfit, window, seeds or verdict. Repeatable."
+)
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -102,7 +115,10 @@ def _fastlmdp(
         bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Sweeps, regret exponents and figures for latent MDPs with prospective side information."""
+    """Sweeps, regret exponents and figures for latent MDPs with a hint.
+
+    To see it work, try `fastlmdp run smoke`.
+    """
 
 
 @app.command()
@@ -175,9 +191,11 @@ def _seconds(text: str) -> float:
 @app.command()
 def bound(
     spec: SpecFile,
-    blind: Annotated[bool, Option("--blind", help="Against blind policies.")] = False,
+    blind: Annotated[
+        bool, Option("--blind", help="Bound blind regret, for blind learners.")
+    ] = False,
     reference: Annotated[
-        int | None, Option(metavar="INDEX", help="The model that the others are compared with.")
+        int | None, Option(metavar="INDEX", help="The proof's reference. [default: the best found]")
     ] = None,
     against: Law = None,
     exponential: Exponential = None,
@@ -227,9 +245,7 @@ def fit(
     column: Column = None,
     wide: Wide = None,
     per_episode: PerEpisode = False,
-    table: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column of the LaTeX table. Repeatable.")
-    ] = None,
+    table: Annotated[list[str] | None, Option(metavar="COLUMN", help=_TABLE_HELP)] = None,
     metric: Metric = None,
     against: Law = None,
     exponential: Exponential = None,
@@ -284,7 +300,8 @@ def plot(
         int | None, Option(min=1, max=2, help="The width, in a paper's columns.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="[default: DIR/figures, or FILE-figures]")
+        Path | None,
+        Option(metavar="DIR", help="Where to write. [default: DIR/figures, or FILE-figures]"),
     ] = None,
     column: Column = None,
     wide: Wide = None,
@@ -308,7 +325,12 @@ def plot(
 def explain(
     folder: Annotated[Path, Argument(metavar="DIR")],
     run_id: Annotated[
-        str | None, Option("--run", metavar="ID", help="[default: the one with the most regret]")
+        str | None,
+        Option(
+            "--run",
+            metavar="ID",
+            help="The run_id to play. [default: the one with the most regret]",
+        ),
     ] = None,
     only: Only = None,
     spec: Annotated[
@@ -331,7 +353,7 @@ def solve(
     horizon: Annotated[
         int | None, Option(metavar="H", help="Actions in an episode. A CSV needs it.")
     ] = None,
-    discount: Annotated[float, Option(metavar="G")] = 1.0,
+    discount: Annotated[float, Option(metavar="G", help="Of the reward at each later step.")] = 1.0,
     start: Annotated[
         int | None, Option(metavar="STATE", help="Start here. [default: initial.csv, else uniform]")
     ] = None,
@@ -340,7 +362,7 @@ def solve(
     ] = False,
     side: Annotated[
         Path | None,
-        Option(metavar="FILE", help="P(symbol | context): a row a symbol, a column a context."),
+        Option(metavar="FILE", help="A side matrix: P(symbol | context), by symbol and context."),
     ] = None,
     prior: Annotated[
         Path | None,
@@ -348,7 +370,7 @@ def solve(
     ] = None,
     strength: Annotated[
         float | None,
-        Option(metavar="X", help="A side channel that names the context with this chance."),
+        Option(metavar="X", help="A hint that names the context with this chance."),
     ] = None,
     tolerance: Annotated[
         float | None,

@@ -1,4 +1,4 @@
-"""The lower bound on regret for any finite class. docs/method.md has the proof, in seven steps.
+"""The lower bound on regret for any finite class. docs/lower-bound.md has the proof.
 
 Model 0 is the *reference*. Δ_i(π) is what a policy loses in one episode of model i, and KL_i(π) is
 KL(0 ‖ i) of that episode. x is the mean share of the K episodes that a learner gives each policy

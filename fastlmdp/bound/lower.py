@@ -45,7 +45,7 @@ def lower_bound(
     """No learner has less expected regret than this on the worst model of the class.
 
     It binds learners that see symbols, states and observations, and know nothing else of the truth.
-    So it does not bind those with hindsight. docs/method.md has the proof.
+    So it does not bind those with hindsight. docs/lower-bound.md has the proof.
 
     Parameters
     ----------

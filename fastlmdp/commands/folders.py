@@ -7,8 +7,9 @@ from ..rates import report
 from ..rates.bounds import bound_fits, distances_as_text
 from ..rates.comparison import compare_all
 from ..rates.data import Data
+from ..rates.exponents import exponents
 from ..rates.file_names import file_names
-from ..rates.fit import Fit, fit_all, require_slopes
+from ..rates.fit import Fit, fit_all
 from ..rates.foreign.names import Options
 from ..rates.latex import as_latex
 from ..rates.question import Question
@@ -76,8 +77,7 @@ def read_curves(
 def fit(
     data: Data, question: Question, as_json: bool, latex: bool, table: list[str] | None
 ) -> None:
-    fits = require_slopes(fit_all(data, question))
-    fits += bound_fits(data, question, fits) if question.law else []
+    fits = exponents(data, question)
     if (latex or table) and not as_json:
         columns = typed("--table", table, TableColumns) if table else data.plot.get("table")
         print(as_latex(fits, data.labels, columns))

@@ -26,7 +26,7 @@ def load(
     prior: Path | None, strength: float | None,
 ) -> LMDP:  # fmt: skip
     if side and strength is not None:
-        raise InputError("--side and --strength each give a side channel: pass one of them")
+        raise InputError("--side and --strength each give a hint: pass one of them")
     model = load_model(
         file, horizon=horizon, hide_rewards=hide_rewards, start=start, side=side, prior=prior
     )
@@ -69,9 +69,9 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool, policy: bo
             text += f", and the best is at most {ends[1]:.6f}"
         print(f"{name:<12} {text}")
     if revealing["alpha"] is not None:
-        print(f"{'alpha':<12} {revealing['alpha']:.6g}")
+        print(f"{'revealing α':<12} {revealing['alpha']:.6g}")
     elif ends := revealing["alpha_bounds"]:
-        print(f"{'alpha':<12} from {ends[0]:.6g} to {ends[1]:.6g}")
+        print(f"{'revealing α':<12} from {ends[0]:.6g} to {ends[1]:.6g}")
     if best and decisions is not None:
         kind = "informed" if best.policy.informed else "blind"
         print(f"\nThe decisions of the {kind} policy that have a chance of 1% or more:")

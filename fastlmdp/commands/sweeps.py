@@ -15,9 +15,9 @@ from ..result_folder.bound_files import set_bounds_aside
 from ..result_folder.columns import TOTAL
 from ..result_folder.reading import IdSet, episode_counts, stored_results
 from ..result_folder.superseded import Review
-from ..specs.additions import Request
 from ..specs.files import shipped_sweeps
 from ..specs.grids import Grid
+from ..specs.request import Request
 from ..specs.runs import count_missing, give_advice, label, learner_settings, require_memory
 from ..specs.spec import Spec
 from ..support import clock

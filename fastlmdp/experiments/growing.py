@@ -11,10 +11,12 @@ import numpy as np
 
 from ..learners import find_learner
 from ..rates.advice import rounded_like, steps_beyond
+from ..rates.data import Data
 from ..rates.fit import Fit
 from ..rates.question import within
-from ..specs.additions import Additions, Request
+from ..specs.additions import Additions
 from ..specs.grids import Grid
+from ..specs.request import Request
 from ..specs.spec import Spec
 from ..support.errors import InputError
 from ..sweep.provenance import with_provenance
@@ -54,6 +56,27 @@ class Grower:
                 self._leave_room(fit["learner"], axis, points)
                 self._refine(fit["learner"], axis, points)
 
+    def take_back_failures(self, finished: Data) -> bool:
+        """An added value at which every run failed lies past a limit. Says if there was one."""
+        for grid in [self._spec.instance, *self._spec.learners]:
+            for axis in grid.axes.keys() & finished.parameters.keys():
+                owner, name = self._place_of(grid, axis)
+                added = self._additions.values.get(owner, {}).get(name, [])
+                worked = _finished_values(
+                    finished, axis, None if grid is self._spec.instance else owner
+                )
+                for value in [
+                    one for one in added if worked and not worked[0] <= one <= worked[-1]
+                ]:
+                    added.remove(value)
+                    self._set_limit(axis, worked[0] if value < worked[0] else worked[-1])
+        return bool(self.changes)
+
+    def _set_limit(self, axis: str, value: float) -> None:
+        limits = self._additions.limits
+        limits[axis] = sorted({*limits.get(axis, []), value})
+        self.changes[f"the limit {value:g} of {axis}"] = None
+
     def _leave_room(self, learner: str, axis: str, chosen: set[Any]) -> None:
         """Noise can make a point near the end look worst, though the worst lies beyond that end."""
         _, values = self._values(learner, axis)
@@ -83,9 +106,7 @@ class Grower:
                 break
             more.append(value)
         if more != wanted or not wanted:
-            limits = self._additions.limits
-            limits[axis] = sorted({*limits.get(axis, []), [end, *more][-1]})
-            self.changes[f"the limit {[end, *more][-1]:g} of {axis}"] = None
+            self._set_limit(axis, [end, *more][-1])
         self._add(grid, axis, more, values, "a wider grid of")
 
     def _last_accepted(self, grid: Grid, axis: str, accepted: Any, refused: Any) -> Any:
@@ -102,7 +123,8 @@ class Grower:
 
     def _refine(self, learner: str, axis: str, chosen: set[Any]) -> None:
         grid, values = self._values(learner, axis)
-        self._add(grid, axis, list(_between(values, chosen)), values, "a finer grid of")
+        if axis != "truth":  # an index, with no scale
+            self._add(grid, axis, list(_between(values, chosen)), values, "a finer grid of")
 
     def _add(self, grid: Grid, axis: str, more: list[Any], values: list[Any], words: str) -> None:
         more = [one for one in more if one not in values and self._is_accepted(grid, axis, one)]
@@ -134,9 +156,21 @@ class Grower:
         return len(built) == instance.size
 
 
+def _finished_values(finished: Data, axis: str, learner: str | None) -> list[Any]:
+    """The numbers of an axis that have a run, of this learner or of any, in order."""
+    (codes, values), names = finished.parameters[axis], finished.learner
+    if learner is not None:
+        codes = codes[np.array([one == learner for one in names.values])[names.codes]]
+    return sorted(values[code] for code in np.unique(codes) if type(values[code]) in (int, float))
+
+
 def _between(values: list[Any], chosen: set[Any]) -> Iterator[Any]:
     """Values for the wide steps on either side of those that are `chosen`."""
-    for low, high in itertools.pairwise(values):
-        if low > 0 and high > _ROUNDED_STEP * low and chosen & {low, high}:
-            steps = math.ceil(math.log(high / low, _ROUNDED_STEP))
-            yield from rounded_like(low, np.geomspace(low, high, steps + 1)[1:-1])
+    for pair in itertools.pairwise(values):
+        near, far = sorted(pair, key=abs)
+        if near * far <= 0:  # a geometric grid never gets to 0, so it has an end here too
+            for one in chosen & {*pair} - {0}:
+                yield from rounded_like(one, one / _STEP ** np.arange(1, 5))
+        elif far / near > _ROUNDED_STEP and chosen & {*pair}:
+            steps = math.ceil(math.log(far / near, _ROUNDED_STEP))
+            yield from rounded_like(near, np.geomspace(near, far, steps + 1)[1:-1])

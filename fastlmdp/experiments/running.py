@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..specs.additions import Request
 from ..specs.files import SpecLike
+from ..specs.request import Request
 from ..specs.runs import give_advice
 from ..specs.spec import Spec
 from ..support.errors import InputError
@@ -116,6 +116,10 @@ class Runner:
             return session, session.finished, None
         if checked_shard(self.shard)[1] > 1:
             raise InputError("settling fits all runs, so it cannot do one shard. Use Dask for it")
+        if self.fail_fast:
+            raise InputError(
+                "settling learns a grid's limits from failed runs, so it cannot fail fast"
+            )
         from .settling import Settler  # it fits, which other sweeps need not import
 
         seconds, tell = typed("settle", settle, Positive), say if self.progress else lambda _: None

@@ -6,16 +6,18 @@ It stops on the width of the intervals, and never on a verdict. K and the window
 import copy
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 from ..rates.fit import Fit, fit_all
 from ..rates.folders import from_folder
 from ..rates.question import Question
 from ..result_folder.reading import SETTLED
-from ..specs.additions import Additions, Request
+from ..specs.additions import Additions
+from ..specs.request import Request
 from ..specs.runs import count_runs
 from ..specs.spec import Spec
 from ..support import clock
-from ..support.errors import InputError
+from ..support.errors import InputError, RunsFailed
 from ..support.notes import duration
 from ..sweep.session import Session
 from .growing import Grower
@@ -77,11 +79,24 @@ class Settler:
 
     def _take_step(self, additions: Additions) -> Session:
         spec, started = self._request.spec(additions), clock.now()
-        session = self._run(spec, self._deadline, lambda: self._request.save(additions))
+        try:
+            session = self._run(spec, self._deadline, lambda: self._request.save(additions))
+        except RunsFailed:
+            if not self._takes_back_failures(spec, additions):
+                raise
+            return self._take_step(additions)
         if session.finished:
             self._seconds_per_run = (clock.now() - started) / session.finished
         self.finished += session.finished
         return session
+
+    def _takes_back_failures(self, spec: Spec, additions: Additions) -> bool:
+        """A plug-in may refuse a value only once it runs."""
+        grower = Grower(self._request, spec, additions)
+        with suppress(InputError):  # no run has finished
+            if grower.take_back_failures(from_folder(self._request.folder, Question())):
+                self._tell(f"Settling: those runs show {', '.join(grower.changes)}.")
+        return bool(grower.changes)
 
     def _runs_of(self, additions: Additions) -> float:
         try:

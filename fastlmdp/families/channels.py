@@ -1,4 +1,4 @@
-"""Side channels of chosen strength."""
+"""Side matrices of chosen strength."""
 
 import numpy as np
 

@@ -44,7 +44,7 @@ def chosen_contexts(
 ) -> ModelClass:
     """Each candidate is another seeded choice of the file's contexts.
 
-    All share one side channel, which names the candidate's context with chance `strength`.
+    All share one side matrix, which names the candidate's context with chance `strength`.
     """
     whole = file.model(horizon, hide_rewards, start=start)
     rng, side = np.random.default_rng(instance_seed), noisy_label(contexts, contexts, strength)

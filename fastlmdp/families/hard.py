@@ -1,4 +1,4 @@
-"""The paper's hard family (section 5.2 and Appendix C; docs/method.md has our reading).
+"""The paper's hard family (section 5.2 and Appendix C; docs/problem.md has our reading).
 
 With d = M/4: contexts 0..d-1 are the learning contexts, d..2d-1 the reference ones, and the other
 M/2 are observable. States: start, terminal, the hard chain, the reference chain. Actions: explore,
@@ -48,17 +48,17 @@ def hard_family(
     control_actions : int
         The number of actions at each later step, of which one is right. At least 2.
     epsilon : float
-        The chance that the right explore action leads to the other chain of states.
+        From 0 to 1. It scales what the right sequence gains, and all clues to it.
     alpha : float
-        The strength of the shared symbols, from 0 to 1. It is not Assumption 2's α.
+        From 0 to 1: how much the shared symbols teach. It is not the revealing α.
     symbol_copies : int
         Splits each symbol into this many equal parts, which changes I and no value.
 
     Returns
     -------
     ModelClass
-        The reference model θ0, then a hard instance for each explore action and sequence of M/4
-        control actions, in that order.
+        θ0, in which no sequence is right. Then a model for each explore action and sequence of M/4
+        control actions, in that order. They have explore_actions + M/2 + control_actions actions.
 
     Examples
     --------

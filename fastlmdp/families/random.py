@@ -25,7 +25,7 @@ def random_family(
     spread: Probability = 1.0,
     instance_seed: Seed = 0,
 ) -> ModelClass:
-    """Random models that share a uniform prior, start distributions and a side channel.
+    """Random models that share a uniform prior, start distributions and a side matrix.
 
     The dynamics are uniform on the simplex. The observations pay rewards that are spaced evenly
     from 0 to 1.

@@ -81,7 +81,10 @@ class PaperFigure:
         low: ArrayLike | None = None, high: ArrayLike | None = None,
         *, legend: bool = True, **style: Any,
     ) -> None:  # fmt: skip
-        """Draw a line, with a band if given. `label` is plain text; equal labels look alike."""
+        """Draw a line in a panel, counted from 0, with a band from `low` to `high` if given.
+
+        `label` is plain text, and equal labels look alike. `style` has Matplotlib's line options.
+        """
         if label not in self._styles:
             owner = learner_in(label)
             own = (

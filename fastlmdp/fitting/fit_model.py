@@ -280,8 +280,8 @@ def fit_model(
     Returns
     -------
     LMDP
-        With a `report`, and a method `resampled` for intervals. Its contexts come by falling
-        prior, unless the episodes carry theirs.
+        With a `report`. Its method `resampled(n)` gives n models that are fitted to resampled
+        episodes, for intervals. Its contexts come by falling prior, unless episodes carry theirs.
 
     Examples
     --------

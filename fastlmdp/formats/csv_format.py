@@ -182,7 +182,7 @@ def write_multi_model(model: LMDP, path: Path) -> None:
     reward = model.reward
     beyond = {
         "a prior that is not uniform": np.ptp(model.prior) > 0,
-        "side information": np.ptp(model.side, axis=1).any(),
+        "a hint": np.ptp(model.side, axis=1).any(),
         "observations other than the reward": (len(set(reward)) if reward.ndim == 1 else 1)
         != model.observations,
     }

@@ -164,7 +164,7 @@ def save_model(model: LMDP, path: FilePath) -> None:
         The model to save.
     path : str or path
         A file that ends in .npz, which holds any model, or in .csv. A CSV file holds no horizon,
-        and needs a uniform prior, no side information and no observations but rewards.
+        and needs a uniform prior, no hint and no observations but rewards.
 
     Returns
     -------

@@ -70,7 +70,7 @@ class _Walk(NamedTuple):
     terms: Floats  # (rows, symbols)
     set_of: Ints  # (groups,)
     totals: Floats  # (2, sets, symbols): each set's divergence so far. The two halves take turns
-    starts_alike: bool  # all models have the same prior and side channel
+    starts_alike: bool  # all models have the same prior and side matrix
 
 
 class Pricer:

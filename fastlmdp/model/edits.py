@@ -58,7 +58,7 @@ def with_common_payoffs(models: list[LMDP]) -> list[LMDP]:
 
 
 def only_contexts(model: LMDP, chosen: Sequence[int], side: Floats) -> LMDP:
-    """Only the `chosen` contexts, equally likely, behind this side channel."""
+    """Only the `chosen` contexts, equally likely, behind this side matrix."""
     (shape, indices, chances), reward, kept = outcomes_in(model), model.reward, list(chosen)
     return with_parts(
         model,

@@ -9,6 +9,9 @@ from .lmdp import LMDP, require_model
 def make_env(model: LMDP) -> Any:
     """A model as a Gymnasium environment. It needs the extra `gym`.
 
+    An episode terminates after H steps. Gymnasium always returns the reward, so an agent that must
+    not see hidden rewards has to ignore it.
+
     Parameters
     ----------
     model : LMDP

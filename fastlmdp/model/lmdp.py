@@ -53,14 +53,15 @@ class LMDP:
     """One immutable latent MDP, stored sparsely.
 
     M, I, S, A and O count its contexts, symbols, states, actions and observations. It has its
-    arrays as attributes, and `contexts`, `symbols`, `states`, `actions`, `observations`.
+    parameters as attributes, and `contexts`, `symbols`, `states`, `actions` and `observations`.
+    A distribution's sum may miss 1 by 1e-9.
 
     Parameters
     ----------
     prior : (M,) array
         The chance of each context.
     side : (I, M) array
-        P(symbol | context): the hint that arrives before the first action.
+        The side matrix P(symbol | context), of the hint that arrives before the first action.
     initial : (M, S) array
         P(start state | context).
     dynamics : (M, S, A, O, S) array

@@ -55,7 +55,7 @@ def plan(
     node_budget : float
         The limit on the work. Exact planning is refused past it.
     tolerance : float, optional
-        Stop once (upper - value) / |upper| is this small, which reaches long horizons. If the
+        Stop once (upper - value) / abs(upper) is this small, which reaches long horizons. If the
         budget runs out first, a note says so, and the bounds still hold.
 
     Returns

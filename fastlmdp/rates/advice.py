@@ -154,9 +154,13 @@ def steps_beyond(values: list[Any], end: float, widest: float = math.inf) -> lis
 
 
 def rounded_like(value: float, numbers: np.ndarray) -> list[Any]:
-    """Distinct ones: whole and positive if the value is whole, and else with three digits."""
+    """Distinct ones: whole and of its sign if the value is whole, and else with three digits."""
     is_whole = type(value) is int
-    found = (max(round(one), 1) if is_whole else float(f"{one:.3g}") for one in numbers.tolist())
+    sign = -1 if value < 0 else 1
+    found = (
+        sign * max(round(sign * one), 1) if is_whole else float(f"{one:.3g}")
+        for one in numbers.tolist()
+    )
     return list(dict.fromkeys(found))
 
 

@@ -1,5 +1,6 @@
 """A folder's lower bounds as curves, which are fitted and drawn like a learner's."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -86,17 +87,19 @@ def bound_fits(data: Data, question: Question, fits: Sequence[Fit]) -> list[Fit]
 
 
 def distances_as_text(fits: Sequence[Fit], bounds: Sequence[Fit], unbound: set[Any]) -> str:
-    """How far above its bound each curve ends. `unbound` has pairs of a learner and a metric."""
-    lines = []
-    for fit in fits:
-        for bound in bounds:
-            is_its = bound["parameters"].items() <= fit["parameters"].items()
-            end, low = fit["curve"][-1], bound["curve"][-1]
-            if is_its and bound["metric"] == fit["metric"] and end is not None:
-                name = Namer().curve(fit["learner"], fit["parameters"], fit["metric"])
-                ratio = f"{end / low:.3g} times the bound of {low:.3g}" if low else "the bound is 0"
-                remark = (
-                    ", which does not bind it" if (fit["learner"], fit["metric"]) in unbound else ""
-                )
-                lines.append(f"  {name}: {end:.3g}, {ratio}{remark}")
-    return "\n".join([f"At K = {bounds[0]['episodes'][-1]:.3g}:", *lines, CAVEAT])
+    """How far above its bound each learner ends. `unbound` has pairs of a learner and a metric."""
+    ratios: dict[tuple[str, str], list[float]] = {}
+    for fit, bound in itertools.product(fits, bounds):
+        is_its = bound["parameters"].items() <= fit["parameters"].items()
+        end, low = fit["curve"][-1], bound["curve"][-1]
+        if is_its and bound["metric"] == fit["metric"] and end is not None:
+            ratios.setdefault((fit["learner"], fit["metric"]), []).extend(
+                [end / low] if low else []
+            )
+    lines = [f"At K = {bounds[0]['episodes'][-1]:.3g}:"]
+    for (learner, metric), own in ratios.items():
+        ends = dict.fromkeys(f"{one:.3g}" for one in sorted(own)[:1] + sorted(own)[-1:])
+        distance = f"{' to '.join(ends)} times the bound" if own else "the bound is 0"
+        remark = ", which does not bind it" if (learner, metric) in unbound else ""
+        lines.append(f"  {Namer().curve(learner, {}, metric)}: {distance}{remark}")
+    return "\n".join([*lines, CAVEAT])

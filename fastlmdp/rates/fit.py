@@ -1,4 +1,4 @@
-"""Fitting an exponent, or saying why the data support none. docs/method.md has the rules."""
+"""Fitting an exponent, or saying why the data support none. docs/rates.md has the rules."""
 
 import json
 import math
@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..support.choices import LOG
-from ..support.errors import InputError
 from .advice import Remedy, few_seeds_warning, outside_warning, settings_to_try
 from .data import METRICS, Data
 from .envelope import Envelope, envelope
@@ -19,15 +18,12 @@ from .question import (
     AMPLE_DECADES,
     SLACK,
     TOLERANCE,
-    Names,
-    Only,
     Question,
     default_window,
     powers_among,
     within,
 )
 from .series import split
-from .sources import Source, load
 from .suspicions import is_flat
 
 _MOST_SHIFT = 0.01  # by which the uncertainty of the optimum may move an exponent
@@ -48,76 +44,6 @@ _NUMBERS = (
 Fit = dict[str, Any]
 
 
-def fit_rates(
-    source: Source,
-    *,
-    worst_over: Names = None,
-    best_over: Names = None,
-    window: tuple[float, float] | None = None,
-    metric: str | None = None,
-    against: Names = None,
-    exponential: Names = None,
-    only: Only = None,
-    tune_seeds: int | None = None,
-    rates: Sequence[str | float] | None = None,
-) -> pa.Table:
-    """Fit the exponent p of regret ≈ c · K^p, with a 95% interval and a verdict.
-
-    A keyword that is None is taken from the [fit] table of a results folder, if it is there.
-
-    Parameters
-    ----------
-    source : str, path, list of paths or table
-        A results folder, files of curves, or a table or data frame with the columns episode,
-        regret, seed and learner.
-    worst_over : str or list of str, optional
-        Take the worst mean over these parameters at each K.
-    best_over : str or list of str, optional
-        Then take the best over these.
-    window : (float, float), optional
-        The range of K to fit over. By default the upper half of the range of log K, widened to
-        three decades if the data allow.
-    metric : str, optional
-        Any numeric column, in place of regret.
-    against : str or list of str, optional
-        Fit the final value against this parameter or size, in place of K. Several names, among
-        which "episode" is K, give one joint `law`, with an exponent for each.
-    exponential : str or list of str, optional
-        The parameters in which the law is an exponential, and not a power.
-    only : dict, optional
-        Keep only some runs, as in {"learner": "mine", "c": [1, 2]}.
-    tune_seeds : int, optional
-        This many seeds choose the worst and the best, and the others score that choice.
-    rates : list of str or float, optional
-        The exponents that a verdict may name. By default "1/2" and "2/3", or none with `against`.
-        "log" names a + c · log K, and `log_constant` is then c.
-
-    Returns
-    -------
-    pyarrow.Table
-        A row for each learner, metric and value of the other swept parameters. Among its columns
-        are exponent, low, high, verdict, reason and warnings.
-
-    Examples
-    --------
-    >>> import fastlmdp as fl
-    >>> import pyarrow as pa
-    >>> rows = [
-    ...     {"seed": seed, "episode": 10**j, "regret": (1 + seed) * 10 ** (j / 2)}
-    ...     for seed in range(3)
-    ...     for j in range(9)
-    ... ]
-    >>> (fit,) = fl.fit_rates(pa.Table.from_pylist(rows)).to_pylist()
-    >>> round(fit["exponent"], 3), fit["verdict"]
-    (0.5, '1/2')
-    """
-    question = Question(
-        worst_over, best_over, window, metric, against, only, tune_seeds, rates, exponential
-    )
-    data = load(source, question=question)
-    return as_table(require_slopes(fit_all(data, question)), ["parameters", "chosen"])
-
-
 def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
     """The rows as a table. The columns in `dicts` become JSON, since their keys vary by row."""
     return pa.Table.from_pylist(
@@ -132,21 +58,6 @@ def fit_all(data: Data, question: Question) -> list[Fit]:
     if (asked := question.settled(data)).law:
         return fit_laws(data, asked)
     return [_fit(envelope(one, asked.tune_seeds or 0), asked, data) for one in split(data, asked)]
-
-
-def require_slopes(fits: list[Fit]) -> list[Fit]:
-    """The fits whose learner has the parameter `against`. Refuses one that is not numeric."""
-    if "law" in fits[0]:
-        return fits
-    for fit in fits:
-        if (
-            any(isinstance(value, str | bool) for value in fit["against_values"] or ())
-            or fit["against"] == "truth"
-        ):
-            raise InputError(
-                f"{fit['against']} is not a quantity, so it has no slope. Plot it instead"
-            )
-    return [fit for fit in fits if fit["against_values"] != [None]]
 
 
 def _logs(values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Fits as a LaTeX table for a paper."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .fit import Fit
 from .labels import Namer, latex
+from .wording import decimals, is_exact, verdict
 
 _DEFAULT = ("learner", "exponent", "level")
 
@@ -14,7 +16,11 @@ def as_latex(fits: Sequence[Fit], labels: Mapping[str, str], columns: Sequence[s
     """A `tabular` that takes booktabs' rules if they exist, and else plain ones."""
     namer, columns = Namer(labels, latex), columns or _DEFAULT
     rows = [
-        [pair for column in columns for pair in _cells(fit, column, namer, "metric" in columns)]
+        [
+            pair
+            for column in columns
+            for pair in _cells(fit, fits, column, namer, "metric" in columns)
+        ]
         for fit in fits
     ]
     header = [title for title, _ in rows[0]]
@@ -29,7 +35,9 @@ def as_latex(fits: Sequence[Fit], labels: Mapping[str, str], columns: Sequence[s
     return "\n".join([begin, top, title, middle, *lines, bottom, r"\end{tabular}"])
 
 
-def _cells(fit: Fit, column: str, namer: Namer, has_metric: bool) -> list[tuple[str, str]]:
+def _cells(
+    fit: Fit, fits: Sequence[Fit], column: str, namer: Namer, has_metric: bool
+) -> list[tuple[str, str]]:
     """Each with its column's title. A law has an exponent for each of its parameters."""
     match column:
         case "learner":
@@ -42,13 +50,17 @@ def _cells(fit: Fit, column: str, namer: Namer, has_metric: bool) -> list[tuple[
         case "exponent":
             return [(r"exponent (95\% interval)", _exponent(fit))]
         case "level" if "law" in fit:
-            return [("level", _number(fit["level"]))]
+            return [("constant", _number(fit["level"]))]
         case "level":
-            return [(r"level (95\% interval)", _level(fit))]
+            return [(_level_title(fits, namer), _level(fit))]
+        case "verdict":
+            return [(column, latex(verdict(fit)))]
         case "window":
             return [(column, " to ".join(map(_number, fit["window"] or [None])))]
-        case "log_corrected" | "misfit":
-            return [(column.replace("_", "-"), _decimals(fit.get(column)))]
+        case "log_corrected":
+            return [(r"$a$ in $K^a \log^b K$", _decimals(fit.get(column)))]
+        case "misfit":
+            return [(column, _decimals(fit.get(column)))]
     return [(column, latex(str(fit[column] or "-")))]
 
 
@@ -67,25 +79,33 @@ def _interval(value: float | None, low: float | None, high: float | None, shown:
     )
 
 
-def is_exact(low: float, high: float) -> bool:
-    """Whether an interval holds nothing but rounding."""
-    return high - low <= 1e-9 * max(abs(low), 1)
-
-
 def _exponent(term: Mapping[str, Any]) -> str:
     return _interval(term["exponent"], term["low"], term["high"], _decimals)
 
 
+def _level_title(fits: Sequence[Fit], namer: Namer) -> str:
+    end, *others = {fit["window"][1] for fit in fits}
+    if others:
+        return "level at the window's end"
+    name = fits[0]["against"] or "episode"
+    return f"level at {namer.name(name, 'K' if name == 'episode' else None)} = {_number(end)}"
+
+
 def _level(fit: Fit) -> str:
+    """The three numbers share one power of ten, so that the table fits a page."""
     places = fit["against_values"] or fit["episodes"]
     if (end := fit["window"][1]) not in places:
         return "-"
     value, low, high = (fit[key][places.index(end)] for key in ("curve", "curve_low", "curve_high"))
-    return _interval(value, low, high, _number)
+    if not value or 0.01 <= abs(value) < 1000:
+        return _interval(value, low, high, _number)
+    power = math.floor(math.log10(abs(value)))
+    text = _interval(value, low, high, lambda one: f"${one / 10**power:.2f}$")
+    return rf"{text} $\times 10^{{{power}}}$"
 
 
 def _decimals(value: float | None) -> str:
-    return "-" if value is None else re.sub("^-", "$-$", f"{value:z.3f}")
+    return re.sub(r"^-(?=\d)", "$-$", decimals(value))
 
 
 def _number(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""A law in several parameters: regret ≈ level · Π x^p · Π exp(q · y). docs/method.md has the rules.
+"""A law in several parameters: regret ≈ level · Π x^p · Π exp(q · y). docs/laws.md has the rules.
 
 Each *cell* is one curve, along K or else along the first parameter. All cells get the same
 resamples of the seeds, so the intervals allow for seeds that cells share.

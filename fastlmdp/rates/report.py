@@ -11,38 +11,32 @@ from .comparison import Row
 from .data import Data
 from .fit import Fit
 from .labels import Namer
-from .latex import as_latex, is_exact
+from .latex import as_latex
 from .remarks import remarks
-
-_HEADER = ["exponent", "95% interval", "log-corrected"]
-
-
-def _decimals(value: float | None) -> str:
-    return "-" if value is None else f"{value:z.3f}"
+from .wording import decimals, is_exact, verdict
 
 
 def _interval(term: Mapping[str, Any]) -> str:
     if term["low"] is None:
         return "-"
     ends = term["low"], term["high"]
-    return "exact" if is_exact(*ends) else " to ".join(map(_decimals, ends))
+    return "exact" if is_exact(*ends) else " to ".join(map(decimals, ends))
 
 
 def _fields(fit: Fit) -> list[tuple[str, str]]:
     """Each with its column's title."""
     numbers = [(_term_title(term), _term(term)) for term in fit.get("law", [])]
     if numbers:
-        numbers += [("level", short(fit["level"])), ("misfit", short(fit["misfit"]))]
+        numbers += [("constant", short(fit["level"])), ("misfit", short(fit["misfit"]))]
     else:
-        texts = _decimals(fit["exponent"]), _interval(fit), _decimals(fit["log_corrected"])
-        numbers = list(zip(_HEADER, texts, strict=True))
+        numbers = [("exponent", decimals(fit["exponent"])), ("95% interval", _interval(fit))]
     return [
         ("learner", Namer().curve(fit["learner"], fit["parameters"])),
         ("metric", fit["metric"]),
         *numbers,
         ("window", " to ".join(short(end, 2) for end in fit["window"] or [None])),
         ("seeds", str(fit["seeds"] or "-")),
-        ("verdict", fit["verdict"]),
+        ("verdict", verdict(fit)),
     ]
 
 
@@ -52,7 +46,7 @@ def _term_title(term: Mapping[str, Any]) -> str:
 
 
 def _term(term: Mapping[str, Any]) -> str:
-    return _decimals(term["exponent"]) + ("" if term["low"] is None else f" ({_interval(term)})")
+    return decimals(term["exponent"]) + ("" if term["low"] is None else f" ({_interval(term)})")
 
 
 def short(value: float | None, digits: int = 3) -> str:

@@ -34,7 +34,8 @@ def with_sizes(data: Data, named: Sequence[str], against: Sequence[str]) -> Data
     if along := [name for name in against if name in SIZES]:
         held = [columns[name] for name in swept if name not in (*replaced, *along)]
         moved = [name for name in sizes if name not in along and not _follows(sizes[name], held)]
-        if moved := list(dict.fromkeys(replaced + moved)):
+        varied = [name for name in replaced if len(columns[name].values) > 1]
+        if moved := list(dict.fromkeys(varied + moved)):
             notes.append(f"{', '.join(moved)} moved with {' and '.join(along)}")
     kept = {name: column for name, column in columns.items() if name not in replaced}
     return replace(data, parameters=kept, notes=notes)

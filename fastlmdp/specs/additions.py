@@ -1,24 +1,13 @@
 """What `run --settle` has added to a folder's spec. Every later spec on that folder gets it too."""
 
-import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import tomli_w
 
 from ..plugins.loading import name_of
-from ..result_folder.reading import SETTLED
-from ..support.errors import InputError
-from ..support.storage import decode, read_bytes, replacing
-from .files import SpecLike, read_spec
-from .spec import Spec, spec_from
-
-_ADDED = "settled.json"
 
 
 @dataclass
@@ -59,53 +48,8 @@ def _add_to_learner(data: dict[str, Any], learner: str, name: str, values: list[
     found = list[dict[str, Any]]()
     for table in tables:
         found.append(table)
-        if _plain(table["name"]) == learner:
+        if (name_of(given) if callable(given := table["name"]) else given) == learner:
             if table.get(name) is None:
                 found.append(table := {key: table[key] for key in table if key != name})
             _extend(table, name, values)
     data["learner"] = list({repr(sorted(one.items())): one for one in found}.values())
-
-
-def _plain(value: Any) -> Any:
-    """As TOML can hold it."""
-    if isinstance(value, dict):
-        return {key: _plain(one) for key, one in value.items() if one is not None}
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [_plain(one) for one in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    return name_of(value) if callable(value) else str(value) if isinstance(value, Path) else value
-
-
-@dataclass
-class Request:
-    """A spec as it was given, for a results folder."""
-
-    given: SpecLike
-    overrides: list[str]
-    folder: Path
-
-    def stored_additions(self) -> Additions:
-        if not (path := self.folder / _ADDED).is_file():
-            return Additions()
-        try:
-            return Additions(**json.loads(decode(str(path), read_bytes(path))))
-        except (ValueError, TypeError) as error:
-            raise InputError(
-                f"{path} is damaged ({error}). Delete it, and run {self.folder / SETTLED}"
-            ) from None
-
-    def spec(self, additions: Additions | None = None, needs_learner: bool = True) -> Spec:
-        data, start = read_spec(self.given, self.overrides)
-        (additions or self.stored_additions()).apply_to(data)
-        return spec_from(data, start, self.given, needs_learner)
-
-    def save(self, additions: Additions) -> None:
-        """With a spec that gives the same folder from nothing."""
-        data, start = read_spec(self.given, self.overrides)
-        additions.apply_to(data)
-        data = {"paths_from": os.path.relpath(start, self.folder.resolve())} | _plain(data)
-        texts = {SETTLED: tomli_w.dumps(data), _ADDED: json.dumps(asdict(additions))}
-        for name, text in texts.items():
-            with replacing(self.folder / name) as temporary:
-                temporary.write_text(text, encoding="utf-8")

@@ -16,7 +16,7 @@ from ..formats.files import ModelFile
 from ..result_folder.points import Axes, points_of
 from ..result_folder.traits import Traits
 from ..support.errors import InputError, unknown
-from ..support.parameters import Count, Parameters, Positive, Text, typed
+from ..support.parameters import Count, Parameters, Real, Text, typed
 
 MOST_POINTS = 10**4
 
@@ -137,7 +137,12 @@ def grid_values(key: str, value: Any, whole: bool) -> list[Any]:
     """One value, a geometric range, or a list of either."""
     if isinstance(value, Mapping):
         require_keys(value, f"{key}.", ["from", "to", "points"], [])
-        low, high = (typed(f"{key}.{end}", value[end], Positive) for end in ("from", "to"))
+        low, high = (typed(f"{key}.{end}", value[end], Real) for end in ("from", "to"))
+        if np.sign(low) * np.sign(high) <= 0:
+            raise InputError(
+                f"{key} is a geometric range, so it cannot go from {low:g} to {high:g}. "
+                "List 0, and a range for each sign"
+            )
         count = typed(f"{key}.points", value["points"], Annotated[Count, Field(le=MOST_POINTS)])
         points = [float(f"{point:.12g}") for point in np.geomspace(low, high, count)]
         return [round(point) for point in points] if whole else points

@@ -28,7 +28,7 @@ def hard_lower_bound(
 ) -> float:
     """A lower bound R* on regret in `hard_family`, with its constants.
 
-    Any algorithm has at least this regret on θ0, or on average over the hard instances.
+    Any algorithm has at least this regret on θ0, or on average over the other models.
 
     Parameters
     ----------
@@ -39,9 +39,9 @@ def hard_lower_bound(
     control_actions : int
         The number of actions at each later step, of which one is right. At least 2.
     epsilon : float
-        The chance that the right explore action leads to the other chain of states.
+        As in `hard_family`.
     alpha : float
-        The strength of the shared symbols, from 0 to 1. It is not Assumption 2's α.
+        As in `hard_family`. It is not the revealing α.
     episodes : float
         The number of episodes, K.
 
@@ -141,7 +141,7 @@ def theorem_bounds(
     models : int
         The number of models in the class.
     alpha : float
-        Assumption 2's α, as `revealing_alpha` gives it.
+        The revealing α of Assumption 2, as `revealing_alpha` gives it.
     episodes : float
         The number of episodes, K.
     accuracy : float

@@ -26,7 +26,7 @@ def paper_constants(
     models : int
         The number of models in the class.
     alpha : float
-        Assumption 2's α, as `revealing_alpha` gives it.
+        The revealing α of Assumption 2, as `revealing_alpha` gives it.
     accuracy : float
         By how much the final policy may fall short of the best.
     episodes : int
@@ -59,6 +59,6 @@ def constants_for(
     from .revealing import class_alpha  # SciPy's solvers are slow to import
 
     if (alpha := class_alpha(models)) == 0:
-        raise InputError('constants = "paper" needs a revealing side channel, but its alpha is 0')
+        raise InputError('constants = "paper" needs a revealing α above 0, but this hint has 0')
     horizon = models.layout.horizon
     return paper_constants(contexts, horizon, len(models), alpha, accuracy, episodes, delta)

@@ -34,7 +34,7 @@ _OUT_OF_TIME = 1  # a status of milp
 
 
 def revealing_alpha(model: LMDP | ArrayLike) -> float:
-    """Assumption 2's α, exactly: how well the symbol tells beliefs about the context apart.
+    """The revealing α of Assumption 2: how well the symbol tells beliefs about the context apart.
 
     α is the least ‖side · x‖₁ over x with Σx = 0 and ‖x‖₁ = 1. Finding it can take minutes.
 
@@ -71,7 +71,7 @@ def exact_alpha(side: Floats, seconds: float) -> float:
     contexts = side.shape[1]
     if contexts > MOST_EXACT_CONTEXTS:
         raise TooLargeError(
-            f"the exact alpha is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
+            f"the exact α is limited to {MOST_EXACT_CONTEXTS} contexts, and this model has "
             f"{contexts}",
             "Use revealing_alpha_bounds.",
         )
@@ -80,7 +80,7 @@ def exact_alpha(side: Floats, seconds: float) -> float:
 
 
 def revealing_alpha_bounds(model: LMDP | ArrayLike) -> tuple[float, float]:
-    """Bounds on Assumption 2's α, for any number of contexts. See `revealing_alpha`.
+    """Bounds on the revealing α, for any number of contexts. See `revealing_alpha`.
 
     Parameters
     ----------
@@ -217,9 +217,9 @@ def _solve(
         if result.success:
             return result.x
         if result.status == _OUT_OF_TIME:
-            raise TooLargeError(f"the exact alpha was not found in {seconds:g} seconds")
+            raise TooLargeError(f"the exact revealing α was not found in {seconds:g} seconds")
     raise TooLargeError(
-        "the side matrix is too near to singular for the exact alpha",
+        "the side matrix is too near to singular for the exact revealing α",
         f"Use revealing_alpha_bounds. HiGHS says: {result.message}",
     )
 

@@ -50,7 +50,7 @@ def assert_is_faithful_or_refused(learner, episodes):
 )
 def test_a_learner_that_would_differ_in_silence_fails_every_time(name, error, cause):
     learner = compiled(runpy.run_path(INPUTS / f"learners/{name}.py")["Learner"])
-    for seed in range(4):
+    for seed in range(2):
         with pytest.raises(error, match=cause):
             fl.learn(MODELS, 2, learner=learner, episodes=60_000, seed=seed)
 

@@ -120,6 +120,10 @@ def test_the_commands_give_laws_of_learners_and_of_the_bound(folder, tmp_path):
     law = ["--against", "episode", "--against", "models"]
     fits = json.loads(cli("fit", folder, *law, "--json").stdout)
     assert {fit["learner"] for fit in fits} == {"omle-informed", "explore-commit", "lower bound"}
+    assert fits[-1]["warnings"] == ["control_actions, actions moved with models"]
+    assert fl.fit_rates(folder, against=["episode", "models"])["law"][-1].as_py() == fits[-1]["law"]
+    assert fits[-1]["warnings"] == ["control_actions, actions moved with models"]
+    assert fl.fit_rates(folder, against=["episode", "models"])["law"][-1].as_py() == fits[-1]["law"]
     instance = {
         "family": "hard",
         "contexts": 8,
@@ -131,7 +135,8 @@ def test_the_commands_give_laws_of_learners_and_of_the_bound(folder, tmp_path):
     assert alone["law"] == fits[-1]["law"]
     assert "(exact)" in cli("fit", folder, *law).stdout
     assert (
-        "exponent of K & exponent of models & level" in cli("fit", folder, *law, "--latex").stdout
+        "exponent of K & exponent of models & constant"
+        in cli("fit", folder, *law, "--latex").stdout
     )
 
 
@@ -196,3 +201,10 @@ def test_blind_regret_is_drawn_only_for_blind_learners(tmp_path):
     fl.plot(pd.concat(rows.assign(learner=name) for name in ("mine", "mine-blind")), tmp_path)
     drawn = pd.read_csv(tmp_path / "rates.csv")["series"].str.partition(":")[0]
     assert set(drawn) == {"mine", "mine-blind", "mine-blind, blind regret"}
+
+
+def test_a_table_says_what_the_verdict_other_is_other_than(tmp_path):
+    planted(lambda rows: rows.episode**0.9, noise=0.01, n=[4]).to_csv(file := tmp_path / "a.csv")
+    assert "not 1/2 or 2/3" in cli("fit", file).stdout.splitlines()[1]
+    assert "not 1/2 or 2/3" in cli("fit", file, "--table", "verdict").stdout
+    assert fl.fit_rates(file)["verdict"].to_pylist() == ["other"]

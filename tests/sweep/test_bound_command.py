@@ -75,6 +75,10 @@ def test_run_draws_both_bounds_and_computes_each_once(tmp_path, capsys, monkeypa
     assert (
         "worst truth" in said and said.count("which does not bind it") == 1 and len(computed) == 4
     )
+    fits = json.loads((out / "figures/fits.json").read_text())
+    ends = {(one["learner"], one["metric"]): one["curve"][-1] for one in fits}
+    ratio = ends["omle-blind", "regret"] / ends["lower bound", "regret"]
+    assert f"omle-blind: {ratio:.3g} times the bound" in said
     run("seeds=3", "instance.spread=[0.5, 0.1, 0.02]")
     assert len(computed) == 6
     question = Question(only=["spread=0.1", "learner=omle-blind"])

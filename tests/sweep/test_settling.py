@@ -61,6 +61,13 @@ def test_a_point_that_noise_makes_the_worst_does_not_end_the_search(tmp_path):
     assert after["exponent"] == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("beyond", [0.0, {"from": -0.4, "to": -0.2, "points": 2}])
+def test_a_grid_is_filled_in_towards_zero(beyond, tmp_path):
+    spec = spec_of([beyond, 0.2, 0.4], OMLE, margin=1)
+    (fit,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)).to_pylist()
+    assert fit["exponent"] == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_worst_point_at_the_familys_limit_is_no_objection(tmp_path):
     spec = spec_of(
         [0.05, 0.1], {"name": "uniform-commit", "explore": 10**6}, best_over=[], rates=[1]
@@ -78,6 +85,48 @@ def test_a_tuned_parameter_gets_a_grid_around_its_best(given, tmp_path):
     tried = set(fl.read_results(tmp_path)["explore"].to_pylist())
     assert fit["best_over"] == ["explore"] and not fit["edges"]
     assert len(tried) >= 5 and given.get("explore") in tried
+
+
+@fl.declare(tuned="share")
+class Fussy:
+    """It explores for a share of the run. Less is better here, but it refuses under 0.02."""
+
+    def __init__(self, episodes, share=0.1):
+        if share < 0.02:
+            raise ValueError("too little")
+        self.plays = [([[0]], round(share * episodes)), ([[1]], episodes)]
+
+    def propose(self):
+        return self.plays.pop(0)
+
+    def observe(self, episodes):
+        pass
+
+
+def test_a_value_at_which_every_run_fails_is_a_limit(tmp_path):
+    spec = spec_of(0.2, {"name": Fussy, "share": [0.1, 0.2]}, worst_over=[]) | {"truth": 0}
+    for time in (AMPLE, None):  # the first spec still runs
+        fl.run_sweep(spec, tmp_path, jobs=1, progress=False, settle=time)
+    assert min(fl.read_results(tmp_path)["share"].to_pylist()) == 0.025
+    assert not fl.fit_rates(tmp_path)["edges"][0].as_py()
+
+
+def test_after_an_interrupt_it_goes_on_to_the_same_rows(tmp_path, monkeypatch):
+    spec, looks = spec_of([0.4, 0.2], OMLE, margin=0.1), itertools.count()
+
+    def now():
+        if next(looks) == 60:
+            raise KeyboardInterrupt
+        return 0.0
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(clock, "now", now)
+        fl.run_sweep(spec, tmp_path / "cut", jobs=1, progress=False, settle=AMPLE)
+    saved = len(rows_of(tmp_path / "cut"))
+    for name in ("cut", "whole"):
+        fl.run_sweep(spec, tmp_path / name, progress=False, settle=AMPLE)
+    assert 0 < saved < len(rows_of(tmp_path / "cut"))
+    assert rows_of(tmp_path / "cut").equals(rows_of(tmp_path / "whole"))
 
 
 def test_it_says_what_is_left_when_time_runs_out_and_goes_on_later(tmp_path, monkeypatch, capsys):

@@ -63,7 +63,8 @@ def test_a_spec_as_people_write_it_equals_the_clean_one(tmp_path, text):
         (instance(epsilon=[]), "instance.epsilon is an empty list"),
         (instance(epsilon=[0.1, 2]), "instance.epsilon must be at most 1, not 2"),
         (instance(epsilon="0.1"), "instance.epsilon .* not '0.1'"),
-        (instance(epsilon={"from": 0, "to": 1, "points": 3}), "instance.epsilon.from .* not 0"),
+        (instance(epsilon={"from": 0, "to": 1, "points": 3}), "epsilon .* from 0 to 1"),
+        (instance(alpha={"from": -1, "to": 1, "points": 3}), "alpha .* a range for each sign"),
         (instance(epsilon={"from": 1, "to": 0.1, "points": 1e12}), "instance.epsilon.points"),
         (instance(contexts=128, control_actions=1000), "models is past the limit"),
         (instance(family="random", states=10**5), "past the limit"),
@@ -144,11 +145,12 @@ def test_a_dry_run_catches_a_trillion_single_episodes(tmp_path):
 
 def test_a_forecast_leaves_out_compiling_and_counts_the_closing_fit(tmp_path):
     spec = small_spec(
-        seeds=10**6,
+        seeds=10**5,
+        checkpoints=40,
         episodes=10**14,
         instance={"family": "random", "spread": [0.5, 1]},
         learner=[{"name": "examples.greedy:Greedy", "batch": 1e6}],  # no cache holds a plug-in
     )
     said = cli("run", write_spec(tmp_path / "a.toml", spec), "--dry-run", cwd=tmp_path).stdout
-    assert "years" not in said and not re.search(r"\d\d+\.\d days", said)
+    assert "years" not in said and "days" not in said
     assert int(re.search(r"memory: about ([\d,]+) MB", said)[1].replace(",", "")) > 2 * 57 * 16

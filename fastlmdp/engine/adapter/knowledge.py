@@ -40,9 +40,12 @@ class KnowledgeView(NamedTuple):
 class Knowledge:
     """What a plug-in learner knows of its class. It shows nothing of the truth.
 
-    A learner gets one by naming the parameter `knowledge`, and the engine keeps it up to date. Its
-    *menu* numbers the policies that `propose` can choose: number i below len(models) is model i's
-    plan. Make one yourself to try a learner outside a run.
+    A learner gets one by naming the parameter `knowledge`, and the engine keeps it up to date.
+    It gives each policy a number, which `propose` can return. Number i is model i's plan, and
+    `add` numbers further policies. Make one yourself to try a learner outside a run.
+
+    Its arrays are read-only. `gaps` and `divergences` are refused past 2e8 numbers, which is 584
+    models for `divergences`, or past 3e10 steps.
 
     Parameters
     ----------
@@ -103,7 +106,10 @@ class Knowledge:
 
     @property
     def log_likelihood(self) -> Floats:
-        """(models,): of the episodes so far, up to one constant. The array changes as they come."""
+        """(models,): of the episodes so far, without their contexts, up to one constant.
+
+        The array changes in place as they come.
+        """
         return self._view.log_likelihood
 
     @property
@@ -123,7 +129,7 @@ class Knowledge:
 
     @property
     def played(self) -> Longs:
-        """(menu,): the episodes so far of each number."""
+        """(policies,): how many episodes each numbered policy has been played for."""
         return self._view.played
 
     @property
@@ -132,7 +138,7 @@ class Knowledge:
         return self._view.parameters
 
     def add(self, policy: PolicyLike) -> int:
-        """Put a policy on the menu.
+        """Give a further policy a number.
 
         Parameters
         ----------
@@ -163,7 +169,7 @@ class Knowledge:
 
         Returns
         -------
-        (models, menu) array
+        (models, policies) array
         """
         values = self._table(value_table, len(self._models) ** 2, symbol, self._planning.discount)
         return gap(values.diagonal()[:, None], values)
@@ -178,7 +184,7 @@ class Knowledge:
 
         Returns
         -------
-        (models, models, menu) array
+        (models, models, policies) array
         """
         return self._table(divergence_table, len(self._models) ** 3, symbol)
 
