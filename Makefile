@@ -1,12 +1,16 @@
 PYTHON ?= python3
 RESULTS ?= results
 FIGURES ?= docs/figures
-HIV = $(abspath $(DATA))/hiv/training.csv
 BIN := .venv/bin
 RUN = $(BIN)/fastlmdp run
 PYTEST = $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+SHIPPED = trade by-alpha by-explore-actions by-contexts separation commitment inequality-paced
+OTHERS = own-runs who-pays box grid no-list repeats
+SETTLED = two-arms games priced
+SCRIPTS = trade parameters rates bend commitment divergences who_pays forced_rates unknowns \
+	batching intervals fit_intervals
 
-.PHONY: rates test check lint figures bench bench-scale
+.PHONY: rates test check lint docs figures sweeps bench bench-scale
 
 rates: .venv/has-base  ## the main experiment
 	$(RUN) rates --out $(RESULTS)/rates
@@ -22,28 +26,23 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-figures: rates  ## the figures of docs/findings.md; DATA names the folder of the public files
-	$(BIN)/fastlmdp plot $(RESULTS)/rates --columns 2 --out $(FIGURES)
-	$(RUN) rates --set truth=0 --out $(RESULTS)/rates-reference
-	$(RUN) separation-small --set truth=0 --set learner.probe=true --out $(RESULTS)/separation-reference
-	$(RUN) separation-small --set instance.alpha=0 --out $(RESULTS)/separation-hintless
-	for change in seed=1 seed=2 instance.control_actions=3 instance.contexts=20; do \
-		$(RUN) rates --set $$change --out $(RESULTS)/rates-$$change || exit; done
-	for sweep in two-arms own-runs repeats clinic clinic-forced six-arms ward hindsight memoryless \
-			games priced who-pays; do \
-		$(RUN) analysis/$$sweep.toml --out $(RESULTS)/$$sweep || exit; done
-	for sweep in trade separation-large separation separation-small hintless random paced commitment \
-			inequality-paced optimism-paced; do \
-		$(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
-ifdef DATA
-	for sweep in hiv hiv-long; do \
-		$(RUN) analysis/$$sweep.toml --set instance.file=$(HIV) --out $(RESULTS)/$$sweep || exit; done
-	HIV=$(HIV) $(BIN)/python analysis/hint.py $(RESULTS) $(FIGURES)
-endif
-	for script in trade separation controls rates caveats instances bend optimism accuracy divergences \
-			intervals no_list hindsight em_failures fit_intervals memoryless forced_rates who_pays \
-			batching pacing; do \
-		$(BIN)/python analysis/$$script.py $(RESULTS) $(FIGURES) || exit; done
+docs: .venv/has-dev  ## the site, in site/; any warning fails it
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . site
+	cp site/README.html site/index.html
+
+# The figures and numbers of the docs. Sweeps resume, and a script's numbers stay in NAME.txt.
+figures: $(SCRIPTS:%=$(RESULTS)/%.txt)
+	@tail -n +1 $^
+
+sweeps: .venv/has-base
+	for sweep in $(SHIPPED); do $(RUN) $$sweep --out $(RESULTS)/$$sweep || exit; done
+	for sweep in $(OTHERS); do $(RUN) analysis/$$sweep.toml --out $(RESULTS)/$$sweep || exit; done
+	$(RUN) rates --settle 10m --out $(RESULTS)/rates-settled
+	for sweep in $(SETTLED); do \
+		$(RUN) analysis/$$sweep.toml --settle 10m --out $(RESULTS)/$$sweep || exit; done
+
+$(RESULTS)/%.txt: $(shell find fastlmdp sweeps analysis -name '*.py' -o -name '*.toml') | sweeps
+	$(BIN)/python analysis/$*.py $(RESULTS) $(FIGURES) > $@.part && mv $@.part $@
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/peers.py

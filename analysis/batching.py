@@ -1,29 +1,28 @@
-"""The table in docs/method.md: batched over per-episode mean regret, with its standard error."""
+"""What holding a policy costs, against revising it after every episode."""
 
 import numpy as np
 
 import fastlmdp as fl
 
 MODELS = fl.hard_family(epsilon=0.5)
-CASES = [
-    ("omle-blind", "blind_regret", 1000, {"episodes": 30_000}, (0.01, 0.1, 0.25)),
-    ("omle-informed", "regret", 1000, {"episodes": 30_000}, (0.01, 0.1, 0.25)),
-    ("posterior-informed", "regret", 4000, {"episodes": 10_000}, (0.01, 0.1, 0.25)),
-    ("explore-commit", "regret", 32, {"episodes": 10**6, "stop": 0.2}, (0.0005, 0.002, 0.01, 0.05)),
-]
+BATCHES = [{"batch": one} for one in (0.01, 0.1, 0.25)]
+PACES = [{"batch": 0.002}, {"batch": 0.02}, {"nats": 1}, {"nats": 4}]
 
-for learner, metric, seeds, settings, batches in CASES:
-    plain, *batched = np.array(
-        [
-            [
-                fl.learn(MODELS, learner=learner, seed=seed, batch=batch, **settings)[metric][
-                    -1
-                ].as_py()
-                for seed in range(seeds)
-            ]
-            for batch in (0, *batches)
-        ]
-    )
-    for batch, regrets in zip(batches, batched, strict=True):
-        error = (regrets - plain).std() / seeds**0.5 / plain.mean()
-        print(f"{learner}, batch = {batch}: {regrets.mean() / plain.mean():.2f} ± {error:.2f}")
+
+def report(column: str, seeds: int, variants: list[dict], **run: object) -> None:
+    """The mean of a column's last value under each variant, over that of the printed algorithm."""
+
+    def ends(variant: dict) -> np.ndarray:
+        runs = (fl.learn(MODELS, seed=seed, **run, **variant) for seed in range(seeds))
+        return np.array([one[column][-1].as_py() for one in runs])
+
+    printed = ends({})
+    for variant in variants:
+        own = ends(variant)
+        ratio, error = np.array([own.mean(), (own - printed).std() / seeds**0.5]) / printed.mean()
+        print(f"{run['learner']}, {column}, {variant}: {ratio:.2f} ± {error:.2f}", flush=True)
+
+
+report("regret", 1000, BATCHES, learner="omle-informed", episodes=30_000)
+report("regret", 4000, BATCHES, learner="posterior-informed", episodes=10_000)
+report("stopped_at", 8, PACES, learner="explore-commit", episodes=10**12, stop=0.1)

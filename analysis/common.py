@@ -5,59 +5,61 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 import fastlmdp as fl
 
 RESULTS, FIGURES = map(Path, sys.argv[1:] or ["results", "docs/figures"])
+FIGURES.mkdir(parents=True, exist_ok=True)
 GREY = {"color": "0.55", "marker": "", "linestyle": "-"}
+BOUND = "lower bound"
+
+
+def rows(sweep: str) -> pd.DataFrame:
+    return fl.read_results(RESULTS / sweep).to_pandas()
 
 
 def fits(sweep: str, **options: object) -> list[dict]:
     """`fit_rates` as dicts, with curves as arrays."""
-    rows = fl.fit_rates(RESULTS / sweep, **options).to_pylist()
-    return as_arrays(
-        [row | {key: json.loads(row[key]) for key in ("parameters", "chosen")} for row in rows]
+    found = fl.fit_rates(RESULTS / sweep, **options).to_pylist()
+    return _with_arrays(
+        [row | {key: json.loads(row[key]) for key in ("parameters", "chosen")} for row in found]
     )
 
 
-def as_arrays(rows: list[dict]) -> list[dict]:
+def drawn(sweep: str) -> list[dict]:
+    """The fits of a sweep and of its bound, as `run` has saved them."""
+    return _with_arrays(json.loads((RESULTS / sweep / "figures/fits.json").read_text()))
+
+
+def _with_arrays(found: list[dict]) -> list[dict]:
     keys = ("episodes", "curve", "curve_low", "curve_high")
-    return [row | {key: np.array(row[key], float) for key in keys} for row in rows]
+    return [fit | {key: np.array(fit[key], float) for key in keys} for fit in found]
 
 
-def banded(fit: dict, scale: np.ndarray | float = 1.0) -> list[np.ndarray]:
-    return [fit["episodes"], *(fit[key] / scale for key in ("curve", "curve_low", "curve_high"))]
+def banded(fit: dict, start: float = 0) -> list[np.ndarray]:
+    """What `curve` takes to draw a fit with its band, from K = `start`."""
+    shown = fit["episodes"] >= start
+    return [fit[key][shown] for key in ("episodes", "curve", "curve_low", "curve_high")]
 
 
-def columns(table: pa.Table, **equal: object) -> dict[str, np.ndarray]:
-    """The rows with these values, as arrays by column."""
-    keep = np.ones(len(table), bool)
-    for name, value in equal.items():
-        keep &= table[name].to_numpy() == value
-    return {name: table[name].to_numpy()[keep] for name in table.column_names}
+def in_window(fit: dict) -> np.ndarray:
+    return (fit["episodes"] >= fit["window"][0]) & (fit["episodes"] <= fit["window"][1])
 
 
-def means(table: pa.Table, value: str, *keys: str) -> pa.Table:
-    """The mean of `value` over seeds, sorted by `keys`."""
-    grouped = table.group_by(keys).aggregate([(value, "mean")]).rename_columns([*keys, value])
-    return grouped.sort_by([(key, "ascending") for key in keys])
+def exponent(fit: dict, digits: int = 3) -> str:
+    """Of a fit, or of one term of a law."""
+    numbers = [fit[key] for key in ("exponent", "low", "high") if fit[key] is not None]
+    return ["-", "{}", "", "{} ({} to {})"][len(numbers)].format(
+        *(f"{one:z.{digits}f}" for one in numbers)
+    )
+
+
+def summary(fit: dict) -> str:
+    return f"{exponent(fit)}, {fit['seeds']} seeds, {fit['verdict']}: {fit['reason']}"
 
 
 def slope(x: np.ndarray, y: np.ndarray) -> float:
+    x, y = np.asarray(x, float), np.asarray(y, float)
     known = np.isfinite(y) & (y > 0)
     return np.polyfit(np.log(x[known]), np.log(y[known]), 1)[0] if known.sum() > 1 else np.nan
-
-
-def worst_bound(
-    episodes: np.ndarray, control_actions: int, largest: float = 0.999, alpha: float = 0.5
-) -> np.ndarray:
-    """The lower bound for the shipped sweeps' family, at its worst epsilon up to `largest`."""
-    grid = np.geomspace(1e-9, largest, 300)
-    return np.max(
-        [
-            [fl.hard_lower_bound(16, 2, control_actions, epsilon, alpha, k) for k in episodes]
-            for epsilon in grid
-        ],
-        axis=0,
-    )

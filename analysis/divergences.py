@@ -1,9 +1,7 @@
 """Lemma 5.3's three regimes of the KL divergence, and both sides of inequality (5)."""
 
-import itertools
-
 import numpy as np
-from common import FIGURES, RESULTS, columns, slope
+from common import FIGURES, rows, slope
 
 import fastlmdp as fl
 
@@ -24,7 +22,6 @@ regimes = {
     "shared symbol, right sequence": (0, 0),
     "shared symbol, wrong sequence": (0, 1),
 }
-table = fl.read_results(RESULTS / "inequality-paced")
 
 with fl.paper_figure(FIGURES / "divergences", columns=2, panels=2, height=2.0) as figure:
     for label, regime in regimes.items():
@@ -43,26 +40,10 @@ print(
     f"at most {max(divergence(one, 0.1, HARD_SYMBOL, 1) for one in grid):.1e}"
 )
 
-alphas, ridges = np.unique(table["alpha"])[::-1], np.unique(table["ridge"])[::-1]
-panels = list(itertools.product(alphas, ridges))
-with fl.paper_figure(FIGURES / "inequality", columns=2, panels=len(panels), height=1.9) as figure:
-    for panel, (alpha, ridge) in enumerate(panels):
-        for i, epsilon in enumerate(np.unique(table["epsilon"])[::-1]):
-            rows = columns(table, epsilon=epsilon, alpha=alpha, ridge=ridge)
-            models = fl.hard_family(epsilon=epsilon, alpha=alpha)
-            episodes, truth = np.unique(rows["episode"]), models[rows["truth"][0]]
-            estimates, place = np.unique(rows["estimate"], return_inverse=True)
-            distances = np.array([fl.total_variation(models[one], truth) for one in estimates])
-            distance, bonus = (
-                one.reshape(-1, len(episodes)) for one in (distances[place], rows["bonus"])
-            )
-            if i == 0:
-                figure.curve(panel, "bonus (right side)", episodes, bonus.mean(axis=0))
-            figure.curve(panel, f"distance, ε = {epsilon:g}", episodes, distance.mean(axis=0))
-            print(
-                f"alpha {alpha:g}, ridge {ridge:g}, epsilon {epsilon:g}: "
-                f"distance / bonus is at most {(distance / bonus).max():.3g}"
-            )
-        title = f"alpha {alpha:g},\nridge {ridge:g}"
-        figure.axes[panel].set(xlabel="episodes $K$", title=title, ylim=(1e-7, 1e6))
-    figure.axes[0].set_ylabel("mean over seeds")
+# Inequality (5) says that the current model is within a factor times the bonus of the truth.
+for (alpha, ridge, epsilon), own in rows("inequality-paced").groupby(["alpha", "ridge", "epsilon"]):
+    models = fl.hard_family(epsilon=epsilon, alpha=alpha)
+    truth = models[own.truth.iloc[0]]
+    distances = {one: fl.total_variation(models[one], truth) for one in own.estimate.unique()}
+    factor = (own.estimate.map(distances) / own.bonus).max()
+    print(f"alpha {alpha:g}, ridge {ridge:g}, ε {epsilon:g}: the factor is at least {factor:.3g}")

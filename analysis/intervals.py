@@ -10,9 +10,9 @@ table = fl.read_results(RESULTS / "repeats").select(
 )
 options = {"worst_over": "gap", "best_over": "explore", "window": (1e4, 1e7)}
 seed, whole = table["seed"].to_numpy(), fl.fit_rates(RESULTS / "repeats", metric="regret")
-for seeds, tune_seeds in [(8, 0), (32, 0), (32, 16)]:
+for seeds in (8, 32):
     repeats = [
-        fl.fit_rates(table.filter(seed // seeds == i), tune_seeds=tune_seeds, **options)
+        fl.fit_rates(table.filter(seed // seeds == i), **options)
         for i in range((seed.max() + 1) // seeds)
     ]
     for row, fit in enumerate(whole.to_pylist()):
@@ -26,7 +26,7 @@ for seeds, tune_seeds in [(8, 0), (32, 0), (32, 16)]:
             for target in (np.nanmean(exponent), fit["exponent"])
         )
         print(
-            f"{fit['learner']}, {len(repeats)} repeats of {seeds} seeds, {tune_seeds} to tune: "
+            f"{fit['learner']}, {len(repeats)} repeats of {seeds} seeds: "
             f"{given.sum()} have an interval, of which {mean:.0%} cover their mean, "
             f"and {best:.0%} the exponent of all seeds"
         )

@@ -1,20 +1,21 @@
 """Section 5.2, directly: replay each run, and add up its regret by the kind of symbol."""
 
 import numpy as np
-from common import FIGURES, RESULTS, columns
+from common import FIGURES, RESULTS, rows
 
 import fastlmdp as fl
 
-KINDS = {"shared symbols": slice(0, 16), "private symbols": slice(16, 32), "ι_hard": slice(32, 33)}
+KINDS = {
+    "shared symbols": slice(0, 16),
+    "private symbols": slice(16, 32),
+    "hard symbol": slice(32, 33),
+}
 
-folder = RESULTS / "who-pays"
-table = fl.read_results(folder)
+folder, table = RESULTS / "who-pays", rows("who-pays")
 episodes = np.unique(table["episode"])
 with fl.paper_figure(FIGURES / "who-pays", columns=2, panels=2, height=2.1) as figure:
     for panel, probe in enumerate((True, False)):
-        stories = [
-            fl.replay(folder, one) for one in columns(table, probe=probe, episode=1)["run_id"]
-        ]
+        stories = [fl.replay(folder, one) for one in table[table.probe == probe].run_id.unique()]
         assert all(story.faithful for story in stories)
         regrets = np.mean([story.symbols["regret"] for story in stories], axis=0).reshape(-1, 33)
         print(f"probe = {probe}: mean regret {regrets[-1].sum():,.0f}")

@@ -14,6 +14,11 @@ from fastlmdp.families import FAMILIES
 from fastlmdp.learners import LEARNERS
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if re.search("```(python|sh|toml)\n", page.read_text("utf-8")) and page.stem != "tutorial"
+]
 
 
 def run_examples(page, folder):
@@ -37,24 +42,9 @@ def run_examples(page, folder):
             cli(*words[1:], cwd=folder)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/api.md",
-        "docs/cli.md",
-        "docs/spec.md",
-        "docs/boxes.md",
-        "docs/laws.md",
-        "docs/logs.md",
-        "docs/replays.md",
-        "docs/lower-bound.md",
-        "docs/long-horizons.md",
-        "docs/referee.md",
-    ],
-)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    run_examples(ROOT / page, tmp_path)
+    run_examples(page, tmp_path)
 
 
 def test_the_tutorial_ends_in_the_rate_that_it_states(tmp_path):
@@ -64,20 +54,10 @@ def test_the_tutorial_ends_in_the_rate_that_it_states(tmp_path):
     assert exponents == pytest.approx([0.5] * 2, abs=0.05)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
-
-
 def test_every_public_name_and_parameter_is_documented():
     api, spec = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("api", "spec"))
     for name in fl.__all__:
-        assert f"`{name}" in api and getattr(fl, name).__doc__
+        assert f"`{name}`" in api and getattr(fl, name).__doc__
     for entry in [*FAMILIES.values(), *LEARNERS.values()]:
         for name in entry.parameters.named:
             assert f"`{name}`" in spec

@@ -58,7 +58,7 @@ def test_a_wheel_and_git_install_the_same_whole_copy_and_it_runs_smoke(tmp_path,
 def check_types(folder, site):
     """mypy accepts the README's example, and flags a misspelt keyword and a missing name."""
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    mistakes = "fl.plan(models[0], informed=True, discont=0.9)\nfl.plans(models[0])\n"
+    mistakes = "fl.plan(clinic(0.1), informed=True, discont=0.9)\nfl.plans(clinic(0.1))\n"
     (folder / "script.py").write_text(example[1] + mistakes, "utf-8")
     said = subprocess.run(
         [sys.executable, "-m", "mypy", "script.py"],

@@ -167,7 +167,7 @@ def test_a_files_content_is_part_of_the_run_id(tmp_path):
 @needs_data
 def test_on_candidates_from_the_hiv_file_regret_grows_and_then_bends(tmp_path):
     overrides = ["--set", f"instance.file={DATA / 'hiv/training.csv'}", "--set", "seeds=4"]
-    cli("run", ROOT / "analysis/hiv.toml", "--out", tmp_path, *overrides)
+    cli("run", ROOT / "tests/fixtures/hiv.toml", "--out", tmp_path, *overrides)
     assert (tmp_path / "figures/rates.pdf").exists()
     for fit in fl.fit_rates(tmp_path).to_pylist():
         assert fit["local_slopes"][0] > 0.7 and fit["local_slopes"][-1] < 0.1
