@@ -72,7 +72,8 @@ Metric = Annotated[
     str | None, Option(metavar="NAME", help="A column to use in place of regret, as policy_gap.")
 ]
 Against = Annotated[
-    str | None, Option(metavar="NAME", help="Take the final value against this parameter, not K.")
+    list[str] | None,
+    Option(metavar="NAME", help="Take the final value against this parameter, not K."),
 ]
 Law = Annotated[
     list[str] | None,
@@ -171,6 +172,8 @@ def run(
             f"error: {error}\nFinished runs are in {folder}. "
             "The same command tries the rest again.",
         )
+    except BrokenPipeError:  # its reader has left, and the folder is not at fault
+        raise
     except OSError as error:
         _leave(
             1,
@@ -316,7 +319,7 @@ def plot(
     from .rates.question import Question
 
     question = Question(worst_over, best_over, window, metric, against, only, tune_seeds, rates)
-    to_read = replace(question, against=mapped or against)
+    to_read = replace(question, against=mapped or question.to_draw().against)
     data = folders.read_curves(source, to_read, column, wide, per_episode)
     folders.plot(data, question, source[0], columns, out, mapped)
 
@@ -370,7 +373,7 @@ def solve(
     ] = None,
     strength: Annotated[
         float | None,
-        Option(metavar="X", help="A hint that names the context with this chance."),
+        Option(metavar="X", help="A hint that is the context with this chance, else uniform."),
     ] = None,
     tolerance: Annotated[
         float | None,

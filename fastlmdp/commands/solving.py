@@ -62,12 +62,14 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool, policy: bo
         )
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
-    print(f"{shown}, discount {discount:g}, {start}")
+    rewards = "hidden" if model.reward.ndim > 1 else "seen"
+    print(f"{shown}, discount {discount:g}, rewards {rewards}, {start}")
     for name, value in values.items():
         text = "past the node budget" if value is None else f"{value:.6f}"
         if (ends := bounds.get(name)) and ends[1] > ends[0]:
             text += f", and the best is at most {ends[1]:.6f}"
         print(f"{name:<12} {text}")
+    print(f"{'hint':<12} {_worth(model, bounds)}")
     if revealing["alpha"] is not None:
         print(f"{'revealing α':<12} {revealing['alpha']:.6g}")
     elif ends := revealing["alpha_bounds"]:
@@ -76,6 +78,17 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool, policy: bo
         kind = "informed" if best.policy.informed else "blind"
         print(f"\nThe decisions of the {kind} policy that have a chance of 1% or more:")
         print(_as_text(decisions))
+
+
+def _worth(model: LMDP, bounds: dict[str, Any]) -> str:
+    """What the informed optimum gains over the blind one, as far as their bounds tell."""
+    if model.symbols == 1:
+        return "none; give one with --strength or --side"
+    if not (informed := bounds["informed"]):
+        return "of unknown worth"
+    blind = bounds["blind"]
+    low, high = (f"{max(one, 0):.6f}" for one in (informed[0] - blind[1], informed[1] - blind[0]))
+    return f"worth {low}" + ("" if low == high else f" to {high}")
 
 
 def _as_text(decisions: list[dict[str, Any]]) -> str:

@@ -38,6 +38,8 @@ class Run:
         self.account: Account | None = None  # until the shared plans are ready
         self.box = box  # if there is one, boxes.py gives the run one list after another
         self.box_list: BoxList | None = None
+        # What a plug-in has played on the last list, of the policies that it added itself.
+        self.counts_of_added: Callable[[], dict[bytes, int]] = dict
         self.keeps_journal = False  # only a replay does
         self.journal: Journal | None = None
         self.holds_draws: Callable[[], bool] = lambda: False  # for at most √n episodes each

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from ..rates.data import Data
 from ..rates.file_names import filter_name
@@ -59,7 +58,7 @@ def plot_map(
         axes.margins(0)
         figure.handles |= {label: Line2D([], [], **style) for label, style in styles.items()}
         if any(one.ties for one in places):
-            figure.handles["pale: tied with another"] = Patch(color="0.85")
+            figure.footnote = "In a pale cell, the lead is not sure."
     return figure.figure, stem
 
 

@@ -209,8 +209,8 @@ class FittedModel(LMDP):
         Returns
         -------
         list of LMDP
-            Each has its contexts in the fit's order. The quantiles of any number across them give
-            an interval for it, which errs on the wide side.
+            Each has the fit's contexts, in their order. A number's quantiles across them are its
+            interval. Each gets 2/3 of the episodes and little smoothing, so that this is wide.
 
         Examples
         --------

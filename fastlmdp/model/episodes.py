@@ -1,5 +1,7 @@
 """Episodes as users hold them."""
 
+from __future__ import annotations  # so that help() shows short signatures
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -128,7 +130,7 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.side)
 
-    def __getitem__(self, rows: Any) -> "Episodes":
+    def __getitem__(self, rows: Any) -> Episodes:
         """Some rows, by a slice, numbers or a mask. All names are kept."""
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, int)
@@ -138,7 +140,7 @@ class Episodes:
         return labelled(self._labels, *(None if one is None else one[rows] for one in arrays))
 
     @staticmethod
-    def join(parts: Iterable["Episodes"]) -> "Episodes":
+    def join(parts: Iterable[Episodes]) -> Episodes:
         """Several sets of episodes as one, with equal rows merged and their counts added up.
 
         Parameters

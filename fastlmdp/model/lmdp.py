@@ -4,6 +4,8 @@ A context m is drawn once per episode, then a symbol from side[:, m], then a sta
 the H steps draws an observation and the next state jointly, from P(o, s' | m, s, a).
 """
 
+from __future__ import annotations  # so that help() shows short signatures
+
 from functools import cached_property
 from typing import NamedTuple, Self
 

@@ -140,7 +140,12 @@ def paired_rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
             np.flatnonzero(a.series.episodes >= default_window(a.series.episodes)[0])
         )
     )
-    warnings = list(dict.fromkeys([*first.notes, *second.notes, *edges]))
+    tunings = (
+        f"{one.learner} gets its best {name} at each K. To hold one value, use --only"
+        for one in (first, second)
+        for name in one.best.axes
+    )
+    warnings = list(dict.fromkeys([*first.notes, *second.notes, *edges, *tunings]))
     common = {
         "metric": first.metric,
         "parameters": first.fixed | second.fixed,

@@ -127,6 +127,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     else:
         found = _measure(curves, np.log(places[used]), used, asked.rates, fit, bool(growth))
         doubts, remedies = [*doubts, *found], {remedy for remedy in found.values() if remedy}
+    doubts += [f"{name} suits only the last K" for name in series.set_for_last_k]
     if edges:
         doubts.append("a worst or best point lies on its grid's edge")
     if not data.is_sweep and series.metric in METRICS and not asked.against:
@@ -148,7 +149,8 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     fit["log_constant"] = growth.constant if growth else None
     if data.spec and series.metric in METRICS and not asked.against:
         fit["warnings"] += few_seeds_warning(curves, data) + outside_warning(fit, data)
-    if data.spec and fit["verdict"] == "inconclusive" and not data.runs_lacking:
+    needs_more = fit["verdict"] == "inconclusive" and not series.set_for_last_k
+    if data.spec and needs_more and not data.runs_lacking:
         fit["advice"] = settings_to_try(fit, remedies, curves, used, asked, data, growth)
     return fit
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from .fit import Fit
 from .labels import Namer, latex
+from .laws import NO_LAW
 from .wording import decimals, is_exact, verdict
 
 _DEFAULT = ("learner", "exponent", "level")
+_MARKS = {"inconclusive": r"$^\dagger$", NO_LAW: r"$^\ddagger$"}  # so that no doubt goes unseen
 
 
 def as_latex(fits: Sequence[Fit], labels: Mapping[str, str], columns: Sequence[str] | None) -> str:
@@ -31,8 +33,15 @@ def as_latex(fits: Sequence[Fit], labels: Mapping[str, str], columns: Sequence[s
     title, *lines = (
         " & ".join(row) + r" \\" for row in [header, *([text for _, text in row] for row in rows)]
     )
-    begin = rf"\begin{{tabular}}{{{'l' * len(header)}}}"
-    return "\n".join([begin, top, title, middle, *lines, bottom, r"\end{tabular}"])
+    begin = rf"\begin{{tabular}}{{@{{}}{'l' * len(header)}@{{}}}}"
+    legend = rf"\multicolumn{{{len(header)}}}{{@{{}}l}}{{\footnotesize {_legend(fits)}}} \\"
+    return "\n".join([begin, top, title, middle, *lines, bottom, legend, r"\end{tabular}"])
+
+
+def _legend(fits: Sequence[Fit]) -> str:
+    verdicts = {fit["verdict"] for fit in fits}
+    marks = (f"{mark}{name.capitalize()}." for name, mark in _MARKS.items() if name in verdicts)
+    return " ".join([r"Brackets hold 95\% intervals.", *marks])
 
 
 def _cells(
@@ -42,13 +51,14 @@ def _cells(
     match column:
         case "learner":
             metric = None if has_metric else fit["metric"]
-            return [(column, namer.curve(fit["learner"], fit["parameters"], metric))]
+            name = namer.curve(fit["learner"], fit["parameters"], metric)
+            return [(column, name + _MARKS.get(fit["verdict"], ""))]
         case "metric":
             return [(column, namer.metric(fit["metric"]))]
         case "exponent" if "law" in fit:
             return [(_term_title(term, namer), _exponent(term)) for term in fit["law"]]
         case "exponent":
-            return [(r"exponent (95\% interval)", _exponent(fit))]
+            return [("exponent", _exponent(fit))]
         case "level" if "law" in fit:
             return [("constant", _number(fit["level"]))]
         case "level":
@@ -75,7 +85,7 @@ def _interval(value: float | None, low: float | None, high: float | None, shown:
     if value is None or low is None or high is None:
         return shown(value)
     return f"{shown(value)} " + (
-        "(exact)" if is_exact(low, high) else f"({shown(low)} to {shown(high)})"
+        "(exact)" if is_exact(low, high) else f"[{shown(low)}, {shown(high)}]"
     )
 
 

@@ -66,6 +66,8 @@ def _fit(
     if edges:
         names = ", ".join(dict.fromkeys(name for _, name, _ in edges))
         doubts.append(f"a worst or best point lies on the edge of the grid of {names}")
+    if window:
+        doubts += [f"{name} suits only the last K" for name in first.set_for_last_k]
     if data.runs_lacking:
         doubts.append("the sweep is unfinished")
     if fewest.seeds == 1 and not first.is_computed:
@@ -94,11 +96,14 @@ def _fit(
         )
     if len(places) <= len(terms) + 1:
         doubts.append("there are too few points to test a law")
+    doubts += [
+        f"two values of {one['name']} cannot show a bend" for one in law if one["values"] == 2
+    ]
     if breaks:
         fit["verdict"], doubts = NO_LAW, [f"{NO_LAW} fits: {breaks[0]}", *doubts]
     elif not doubts:
         fit["verdict"] = "one law"
-    return fit | {"reason": "; ".join(doubts) or "no exponent changes across the surface"}
+    return fit | {"reason": "; ".join(doubts) or "no exponent is seen to change"}
 
 
 def _places(cell: Series, used: np.ndarray, asked: Question) -> np.ndarray:

@@ -103,7 +103,7 @@ class Question:
         for name in self.along:
             if name not in data.parameters:
                 sizes = SIZES if data.instances else ()
-                raise unknown("swept parameter", name, [*data.parameters, *sizes])
+                raise unknown("swept parameter", name, [EPISODE, *data.parameters, *sizes])
         if self.law and self.window is not None and EPISODE not in self.law:
             raise InputError("a law's window is about K, so name episode among its parameters")
         window = None if self.against else data.fit.get("window")

@@ -77,19 +77,24 @@ def comparison_as_text(pairs: Sequence[Sequence[Row]], first: str, second: str) 
             interval = "-" if row["low"] is None else f"{short(row['low'])} to {short(row['high'])}"
             numbers = [short(row[key]) for key in ("episode", "difference", "ratio")]
             table.append([*numbers[:2], interval, numbers[2], name(row["ahead"] or "-")])
-        lines += [*in_columns(table), *_overtakings(rows)]
+        lines += [*in_columns(table), *_leads(rows)]
         lines += [*(f"warning: {warning}" for warning in rows[0]["warnings"]), ""]
     return "\n".join(lines).rstrip()
 
 
-def _overtakings(rows: Sequence[Row]) -> list[str]:
-    clear = [row for row in rows if row["ahead"]]
-    return [
-        f"{Namer().text(row['ahead'])} overtakes between K = {short(before['episode'])} and "
-        f"{short(row['episode'])}."
-        for before, row in itertools.pairwise(clear)
-        if row["overtakes"]
-    ] or ["Neither is seen to overtake the other."]
+def _leads(rows: Sequence[Row]) -> list[str]:
+    """Each stretch in which only one learner is ever surely lower, and how the comparison ends."""
+    clear, lines = [row for row in rows if row["ahead"]], list[str]()
+    for learner, stretch in itertools.groupby(clear, lambda row: row["ahead"]):
+        episodes = [short(row["episode"]) for row in stretch]
+        verb = "overtakes, and is" if lines else "is"
+        lines.append(
+            f"{Namer().text(learner)} {verb} ahead at {len(episodes)} checkpoints, "
+            f"from K = {episodes[0]} to {episodes[-1]}."
+        )
+    if not rows[-1]["ahead"]:
+        lines.append(f"At K = {short(rows[-1]['episode'])} the two cannot be told apart.")
+    return lines
 
 
 def as_json(fits: Sequence[Fit]) -> str:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..formats.columns import combined
+from ..plugins.loading import is_plugin
 from ..result_folder.columns import TOTAL
-from ..result_folder.traits import traits_by_name
+from ..result_folder.traits import TUNED_BY_NAME, traits_by_name
 from ..support.errors import InputError, errors_in
 from .data import METRICS, Data
 from .question import Question, kept_rows
@@ -46,6 +47,7 @@ class Series:
     along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
     is_computed: bool = False
     limits: Mapping[str, list[float]] = field(default_factory=dict)  # where a grid cannot go on
+    set_for_last_k: list[str] = field(default_factory=list)  # tunings that the learner derives
     holds_tuning: bool = False  # one tuning serves the whole curve, as `along` is a worst case
 
 
@@ -87,6 +89,7 @@ def split(data: Data, question: Question) -> list[Series]:
                 found[-1].holds_tuning = against in worst_over
                 found[-1].is_computed = data.is_computed
                 found[-1].limits = data.fit.get("limits", {})
+                _mind_the_spec(found[-1], data, against)
     ends = {one.episodes[0] for one in found if np.ptp(one.episodes) == 0}
     if against and len(ends) > 1:
         for one in found:
@@ -95,6 +98,26 @@ def split(data: Data, question: Question) -> list[Series]:
                 "so their levels cannot be compared"
             )
     return found
+
+
+def _mind_the_spec(series: Series, data: Data, against: str | None) -> None:
+    """Note the two ways in which a spec's curves are not the ones that have a rate."""
+    if not data.spec or data.is_computed or against:
+        return
+    swept = [name for name in series.fixed if name in data.spec["instance"]]
+    if swept and not series.worst.axes and is_plugin(data.spec["instance"]["family"]):
+        series.notes.append(
+            f"no worst case is taken over {' or '.join(swept)}. For a rate, set fit.worst_over"
+        )
+    tables = [table for table in data.spec["learner"] if table["name"] == series.learner]
+    for name in TUNED_BY_NAME if not (data.total or is_plugin(series.learner)) else ():
+        values = {value for table in tables for value in table.get(name, [])}
+        if values == {None} or series.fixed.get(name, 0) is None:
+            series.set_for_last_k.append(name)
+            series.notes.append(
+                f"{series.learner} sets {name} for the last K, so it loses needlessly much before "
+                f"then. Give {name} a grid, as --settle does, or list several values of episodes"
+            )
 
 
 def _notes_on_nulls(data: Data, usable: np.ndarray, known: np.ndarray) -> list[str]:

@@ -199,9 +199,10 @@ class Change:
             value = self._old.shown(value, had[name])
             if value in self._new.values[owner].get(name, ()):
                 return Cause(f"{value} has changed")
-        return self._dropped(
-            key, f"the results folder has {key} = {value!r}, and this spec lacks it"
-        )
+        had_it = f"{key} = {value!r}"
+        if value is None:  # TOML cannot list that among other values
+            had_it = f"{key} at its default (a second [[learner]] table without it would keep that)"
+        return self._dropped(key, f"the results folder has {had_it}, and this spec lacks it")
 
     def _edits(self, owner: str, old_values: Values, values: Values) -> Iterator[Cause]:
         before, after = self.before["owners"][owner], self.after["owners"][owner]

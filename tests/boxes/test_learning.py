@@ -158,3 +158,18 @@ def test_a_bad_box_is_refused_by_name(make, message):
 def test_a_bad_truth_is_refused_by_name(truth, message):
     with pytest.raises(fl.InputError, match=message):
         fl.learn(boxes.box(size=16), truth, learner="greedy", episodes=10)
+
+
+def test_an_added_policy_keeps_its_count_from_one_list_to_the_next():
+    counts = []
+
+    class Trying:
+        def __init__(self, knowledge):
+            self.new_drug, other = knowledge.add([[1]]), knowledge.add([[0]])
+            counts.append((knowledge.episode, *knowledge.played[[self.new_drug, other]]))
+
+        def propose(self):
+            return self.new_drug
+
+    fl.learn(boxes.box(size=32), TRUTH, learner=Trying, episodes=10**6, batch=0.3)
+    assert len(counts) > 2 and all(own == all_ and other == 0 for all_, own, other in counts)

@@ -174,3 +174,8 @@ def test_visits_of_unequal_number_are_counted_as_they_are():
 def test_labels_that_look_alike_stay_apart_with_a_note(slip, capsys):
     log = fl.read_episodes({"id": [1, 1], "stage": ["mild", slip]}, state="stage")
     assert len(log.names["state"]) == 2 and "look alike" in capsys.readouterr().err
+
+
+def test_a_log_with_no_role_is_refused():
+    with pytest.raises(fl.InputError, match="name the column of a state"):
+        fl.read_episodes({"id": [1, 1], "state": ["a", "b"]})

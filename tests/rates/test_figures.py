@@ -146,8 +146,8 @@ def test_the_table_has_mathematics_powers_of_ten_and_a_level(labelled, package, 
     table = cli("fit", labelled, "--latex", *options).stdout
     end = fl.fit_rates(labelled, only="alpha=0.5", metric="regret")["curve"][0][-1].as_py()
     mantissa, power = f"{end:.2e}".split("e")
-    assert r"$\varepsilon$-first, 5\% \& \$1 &" in table
-    assert f") & ${mantissa}$ (" in table and rf") $\times 10^{{{int(power)}}}$" in table
+    assert r"$\varepsilon$-first, 5\% \& \$1$^\dagger$ &" in table and "Inconclusive." in table
+    assert f"] & ${mantissa}$ [" in table and rf"] $\times 10^{{{int(power)}}}$" in table
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is absent")
     page = rf"\documentclass{{article}}{package}\begin{{document}}{table}\end{{document}}"

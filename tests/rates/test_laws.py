@@ -172,7 +172,7 @@ def test_the_table_has_the_columns_that_were_picked(folder):
         for more in (["--latex"], ["--table", "seeds", "--table", "learner"])
     )
     assert [one.split()[0] for one in usual[0].split("&")] == ["learner", "exponent", "level"]
-    assert usual[1].count(" to ") == 2
+    assert usual[1].count("[") == 2
     assert picked[0].startswith("seeds & learner") and picked[1].startswith("4 & explore-commit")
     assert "--table" in cli("fit", folder, "--table", "slope", status=2).stderr
 
@@ -208,3 +208,13 @@ def test_a_table_says_what_the_verdict_other_is_other_than(tmp_path):
     assert "not 1/2 or 2/3" in cli("fit", file).stdout.splitlines()[1]
     assert "not 1/2 or 2/3" in cli("fit", file, "--table", "verdict").stdout
     assert fl.fit_rates(file)["verdict"].to_pylist() == ["other"]
+
+
+def test_two_values_cannot_show_one_law():
+    fit = fitted(planted(one_law, n=[4, 16], m=[1, 2, 3]))
+    assert (fit["verdict"], fit["reason"]) == ("inconclusive", "two values of n cannot show a bend")
+
+
+def test_the_command_does_not_draw_a_law_as_one_of_its_axes(folder):
+    law = ["--against", "episode", "--against", "models"]
+    assert "one parameter" in cli("plot", folder, *law, status=2).stderr

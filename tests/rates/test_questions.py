@@ -136,7 +136,7 @@ def test_compare_says_where_one_overtakes(tmp_path):
     rows = fl.compare(table, "a", "b").to_pydict()
     assert rows["ahead"] == [*"bbbaaaa"] and np.flatnonzero(rows["overtakes"]).tolist() == [3]
     said = cli("compare", tmp_path / "mine.csv", "a", "b").stdout
-    assert "a overtakes between K = 100 and 1e3." in said
+    assert "a overtakes, and is ahead at 4 checkpoints, from K = 1e3 to 1e6." in said
 
 
 def test_a_users_falling_metric_earns_the_rate_that_is_named():

@@ -146,3 +146,19 @@ def test_it_says_what_is_left_when_time_runs_out_and_goes_on_later(tmp_path, mon
 )
 def test_bad_settling_is_refused(options, message, tmp_path):
     assert message in cli("run", "smoke", "--settle", *options, status=2, cwd=tmp_path).stderr
+
+
+def test_a_default_that_is_set_for_the_last_k_earns_no_verdict(tmp_path):
+    spec = spec_of([0.2, 0.1], {"name": "uniform-commit"}, worst_over=[], rates=[1]) | {"seeds": 3}
+    spec["fit"]["window"] = [1, 1e3]  # it is still exploring, so regret is exactly linear
+    for fit in fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False)).to_pylist():
+        assert (fit["verdict"], fit["reason"]) == ("inconclusive", "explore suits only the last K")
+        assert any("no worst case is taken over gap" in one for one in fit["warnings"])
+
+
+def test_the_ends_of_a_box_are_limits(tmp_path):
+    spec = spec_of(0, {"name": "uniform-commit", "explore": 10**6}, worst_over="a", rates=[1])
+    spec["instance"] = {"family": "boxes:trial", "a": [0.1, 0.3], "b": 0}
+    spec |= {"unknown": {"a": [-0.3, 0.3]}, "box_size": 16}
+    folder = fl.run_sweep(spec, tmp_path, jobs=1, progress=False)
+    assert fl.fit_rates(folder)["verdict"].to_pylist() == ["1"]

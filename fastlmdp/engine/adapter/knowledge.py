@@ -85,6 +85,8 @@ class Knowledge:
         self._plans = class_plans(models, informed, planning)
         self._likelihoods = likelihoods
         self._added: list[Policy] = []
+        self._numbers: dict[bytes, int] = {}  # on a box, by each added policy's place and graph
+        self._counts_before: dict[bytes, int] = {}
         self._played = np.zeros(len(models), np.int64)
         self._progress = np.array([(leader_of(likelihoods.evidence), 0)], PROGRESS)
         scores = self._likelihoods.evidence.scores[: len(models)]
@@ -129,7 +131,10 @@ class Knowledge:
 
     @property
     def played(self) -> Longs:
-        """(policies,): how many episodes each numbered policy has been played for."""
+        """(policies,): how many episodes each numbered policy has been played for.
+
+        On a box, a new list's plans start at 0. A policy that is added again keeps its count.
+        """
         return self._view.played
 
     @property
@@ -151,11 +156,14 @@ class Knowledge:
             Its number.
         """
         number, policy = len(self.played), as_policy(policy)
-        with suppress(TooManyHistories):  # a learner in Python can still play it
-            policy = GraphPolicy(self._models.layout, self._graph_of(policy))
-        self._added.append(policy)
         if number == len(self._played):
             self._played = np.append(self._played, np.zeros_like(self._played))
+        with suppress(TooManyHistories):  # a learner in Python can still play it
+            policy = GraphPolicy(self._models.layout, graph := self._graph_of(policy))
+            if self.parameters.size:
+                key = b"".join(np.asarray(one).tobytes() for one in (number, *graph.automaton))
+                self._numbers[key], self._played[number] = number, self._counts_before.get(key, 0)
+        self._added.append(policy)
         self._view = self._view._replace(played=_read_only(self._played[: number + 1]))
         return number
 
@@ -205,6 +213,9 @@ class Knowledge:
             return table
         return np.concatenate([table, build(models, *joined(self._graphs()), symbol, *more)], -1)
 
+    def _counts_of_added(self) -> dict[bytes, int]:
+        return {key: int(self._played[number]) for key, number in self._numbers.items()}
+
     def _policy(self, number: Any) -> Policy:
         number = whole_number("the number from recommend()", number, 0, len(self.played) - 1)
         if number < len(self._models):
@@ -233,6 +244,8 @@ def knowledge_for(run: Run, informed: bool) -> Knowledge:
     knowledge = Knowledge.__new__(Knowledge)
     knowledge._begin(run.models, run.box_list, run.likelihoods(), informed, run.planning)
     knowledge._progress["episode"] = run.played
+    knowledge._counts_before = run.counts_of_added()
+    run.counts_of_added = knowledge._counts_of_added
     return knowledge
 
 
