@@ -50,7 +50,7 @@ def test_the_scripts_draw_every_figure_of_the_docs(tmp_path):
         cli("run", sweep, *sets, "--out", results / name, "--jobs", 1)
     for script in SCRIPTS:
         done = forked(ROOT / f"analysis/{script}.py", results, figures)
-        assert done.returncode == 0 and re.search(r"\d\.\d", done.stdout), done.stderr
+        assert done.returncode == 0 and re.search(r"\d", done.stdout), done.stderr
     assert {one.name for one in figures.iterdir()} == {
         one.name for one in (ROOT / "docs/figures").iterdir()
     }

@@ -72,7 +72,7 @@ def read_episodes(
     wanted += [("order", name) for name in name_list("order", [] if order is None else order)]
     given = {"state": state, "action": action, "reward": reward, "symbol": symbol, "count": count}
     if state is action is reward is symbol is None:
-        raise InputError("name the column of a state, action, reward or symbol, as in state=...")
+        note("no column is named as the state, action, reward or symbol, so all steps are alike")
     terminal = bool(terminal) if isinstance(terminal, np.bool_) else terminal
     given["terminal"] = None if isinstance(terminal, bool) else terminal
     wanted += [(role, typed(role, name, Text)) for role, name in given.items() if name is not None]

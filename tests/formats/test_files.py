@@ -137,7 +137,7 @@ def test_saving_never_changes_how_another_csv_starts(tmp_path):
 
 
 def test_a_csv_refuses_a_model_that_it_cannot_hold(tmp_path):
-    with pytest.raises(fl.InputError, match="cannot hold a prior that is not uniform or side"):
+    with pytest.raises(fl.InputError, match="cannot hold a prior that is not uniform or a hint"):
         fl.save_model(random_model(0), tmp_path / "model.csv")
 
 

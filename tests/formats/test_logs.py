@@ -176,6 +176,6 @@ def test_labels_that_look_alike_stay_apart_with_a_note(slip, capsys):
     assert len(log.names["state"]) == 2 and "look alike" in capsys.readouterr().err
 
 
-def test_a_log_with_no_role_is_refused():
-    with pytest.raises(fl.InputError, match="name the column of a state"):
-        fl.read_episodes({"id": [1, 1], "state": ["a", "b"]})
+def test_a_log_with_no_role_gets_a_note(capsys):
+    fl.read_episodes({"id": [1, 1], "state": ["a", "b"]})
+    assert "no column is named as the state" in capsys.readouterr().err

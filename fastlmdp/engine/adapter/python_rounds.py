@@ -54,8 +54,10 @@ class PythonRounds(Rounds):
             number = checked_number(number, len(knowledge.played))
         if number >= plans:
             before = self._run.played
-            self._play_alone(knowledge._policy(number), count, knowledge.played[number])
-            knowledge._played[number] += self._run.played - before
+            try:
+                self._play_alone(knowledge._policy(number), count, knowledge.played[number])
+            finally:  # the round that spends a box's list counts too
+                knowledge._played[number] += self._run.played - before
             return
         if self._offered is not knowledge._played:  # `add` may move the counts to a larger array
             self._offer_menu(knowledge, with_added=False)
