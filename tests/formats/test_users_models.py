@@ -166,3 +166,20 @@ def test_rewards_that_can_overflow_are_refused():
     assert np.isfinite(fl.plan(large, informed=True).value)
     with pytest.raises(fl.InputError, match="regret of 1,000 episodes can overflow"):
         fl.learn([large], learner="greedy", episodes=1000)
+
+
+def test_solve_says_what_the_hint_is_worth(tmp_path):
+    """Each of two doors pays in one context, so a hint of strength 1/2 adds 1/4."""
+    doors = np.eye(2)[:, None]
+    model = fl.LMDP(
+        prior=[0.5, 0.5],
+        side=[[1, 1]],
+        initial=[[1], [1]],
+        dynamics=np.ones((2, 1, 2, 1, 1)),
+        reward=doors,
+        horizon=1,
+    )
+    fl.save_model(model, file := tmp_path / "doors.npz")
+    said = cli("solve", file, "--strength", 0.5).stdout
+    assert "worth 0.250000\n" in said and "rewards hidden" in said
+    assert "give one with --strength" in cli("solve", file).stdout

@@ -142,7 +142,12 @@ def test_it_says_what_is_left_when_time_runs_out_and_goes_on_later(tmp_path, mon
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["10"], "with its unit"), (["soon"], "'soon'"), (["1m", "--shard", "1/2"], "one shard")],
+    [
+        (["10"], "with its unit"),
+        (["soon"], "'soon'"),
+        (["1m", "--shard", "1/2"], "one shard"),
+        (["1m", "--fail-fast"], "cannot fail fast"),
+    ],
 )
 def test_bad_settling_is_refused(options, message, tmp_path):
     assert message in cli("run", "smoke", "--settle", *options, status=2, cwd=tmp_path).stderr
