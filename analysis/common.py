@@ -49,10 +49,11 @@ def in_window(fit: dict) -> np.ndarray:
 
 def exponent(fit: dict, digits: int = 3) -> str:
     """Of a fit, or of one term of a law."""
-    numbers = [fit[key] for key in ("exponent", "low", "high") if fit[key] is not None]
-    return ["-", "{}", "", "{} ({} to {})"][len(numbers)].format(
-        *(f"{one:z.{digits}f}" for one in numbers)
+    value, low, high = (
+        "-" if fit[key] is None else f"{fit[key]:z.{digits}f}"
+        for key in ("exponent", "low", "high")
     )
+    return value if fit["low"] is None else f"{value} ({low} to {high})"
 
 
 def summary(fit: dict) -> str:
