@@ -21,11 +21,11 @@ from ..evidence.likelihoods import Likelihoods
 from ..evidence.ratios import find_ratios, still_holds
 from ..evidence.scores import Evidence, add_ratios, count_within, first_within, is_within, settle
 from ..kernels.calls import Method, call
-from ..kernels.jit import Floats, Records, Words, apart, inline, kernel, scalars, thin
+from ..kernels.jit import Floats, Records, Words, apart, inline, kernel, scalars
 from ..kernels.tables import Layout
 from ..model.sampling import Sampler
 from ..model.walk import LISTED, Walk, begin_walk, next_trajectory
-from ..planning.evaluation import Frontier, evaluate_policy
+from ..planning.evaluation import Frontier, policy_value
 from .account import CONFIDENCE_SIZE, ESTIMATE, TRUTH_IN_SET, Account, charge, is_due, report
 from .rows import Rows, Writer, add_episodes, add_history
 from .turn import Menu
@@ -113,7 +113,7 @@ def _ask_for_proposal(tables: Tables) -> int:
     return GO_ON if proposal.is_waiting else proposal.number
 
 
-@thin
+@inline
 def _begin_round(tables: Tables) -> int:
     state, proposal, menu = tables.state[0], tables.proposal[0], tables.menu
     reason = _close_round(tables) if tables.rules.looks_ahead else GO_ON
@@ -123,7 +123,7 @@ def _begin_round(tables: Tables) -> int:
     policy = menu.policy_of[number]
     if proposal.is_rewritten or math.isnan(tables.values[policy]):
         vectors, root = tables.sampler.vectors, int(np.int64(menu.roots[policy]))
-        tables.values[policy] = evaluate_policy(
+        tables.values[policy] = policy_value(
             tables.layout,
             vectors,
             menu.policies,
@@ -151,7 +151,7 @@ def _begin_round(tables: Tables) -> int:
     return _report(tables, account.counts[0].episode - 1)
 
 
-@thin
+@inline
 def _draw_episodes(tables: Tables) -> int:
     proposal, rows, walked = tables.proposal[0], tables.rows, tables.walk.state[0]
     is_kept = tables.seen.length > 0 or len(rows.counts) > 0
@@ -179,7 +179,7 @@ def _draw_episodes(tables: Tables) -> int:
     return GO_ON
 
 
-@thin
+@inline
 def _draw(tables: Tables) -> int:
     """Put the next trajectory in walk.path, and give its count, or 0 when none is left.
 
@@ -198,7 +198,7 @@ def _draw(tables: Tables) -> int:
             take_offer(kinds, walk)
 
 
-@thin
+@inline
 def _add_evidence(tables: Tables, count: int) -> None:
     """Add the evidence of the trajectory that `_draw` gave, or else list it."""
     known, latest = tables.likelihoods, tables.kinds.state[0]
@@ -212,7 +212,7 @@ def _add_evidence(tables: Tables, count: int) -> None:
     tables.proposal[0].work += work
 
 
-@thin
+@inline
 def _settle(tables: Tables) -> int:
     """Bring what is known up to date, once all episodes of a round are drawn."""
     evidence, progress = tables.likelihoods.evidence, tables.progress[0]

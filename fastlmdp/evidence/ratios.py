@@ -132,7 +132,8 @@ def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
 @inline
 def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int) -> bool:
     """By their chance of the key. Gives False if there are too many rows for that to pay."""
-    (models, row_of, rows, examples, bins, chances), size, half = cache.sorting, 1, 0
+    sorting, size, half = cache.sorting, 1, 0
+    models, row_of, rows = sorting.models, sorting.row_of, sorting.rows
     row_of[:], rows[0, 0] = 0, 1.0
     for i in range(-1, length):
         factor = cache.key[i] if i >= 0 else PRIOR
@@ -140,11 +141,20 @@ def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, leng
         if len(models) == 0 or size * variants > _MOST_ROWS:
             return False
         size = split_rows(
-            tables, factor, variants, models, row_of, old, row_of, new, examples, bins
+            tables,
+            factor,
+            variants,
+            models,
+            row_of,
+            old,
+            row_of,
+            new,
+            sorting.examples,
+            sorting.bins,
         )
         half = 1 - half
     for row in range(size):
-        chances[row] = multiply(rows[half], row, rows[half], row, tables.pool, CERTAIN)
+        sorting.chances[row] = multiply(rows[half], row, rows[half], row, tables.pool, CERTAIN)
     return True
 
 
@@ -158,9 +168,9 @@ def _fill_logs(
     unit, common, lead, sorting = 0.0, 0.0, 0.0, cache.sorting
     is_sorted = groups == 0 and _sort_models(tables, index, cache, length)
     for i in range(count):
-        own, model, weight = tables, i, 1.0
+        variants = cache.group if i < groups else tables.variants
+        own, model, weight = ClassTables(tables.pool, tables.base, tables.column, variants), i, 1.0
         if i < groups:
-            own = ClassTables(tables.pool, tables.base, tables.column, cache.group)
             model, rest = 0, i
             for column in cache.columns[:columns]:
                 mask, rest = _mask_of(index, column, rest)

@@ -5,7 +5,6 @@ in memory. So a call hands over one address, however many arrays the tuple has.
 """
 
 import functools
-import itertools
 import struct
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -100,10 +99,16 @@ def call_from_python(method: int, own: int) -> int:
 
 
 class _InPlaceType(types.Type):
-    """In compiled code it is the address. Each use of a field reads that field's words."""
+    """In compiled code it is the address, and so is a tuple inside it. An array's words are read
+    only where it is used. Read all at once, they would fill the stack in each round.
+    """
 
     def __init__(self, whole: Any) -> None:
-        self.whole, self.fields = whole, dict(zip(whole.fields, whole.types, strict=True))
+        self.whole = whole
+        self.fields = {
+            name: _InPlaceType(kind) if isinstance(kind, types.BaseTuple) else kind
+            for name, kind in zip(whole.fields, whole.types, strict=True)
+        }
         super().__init__(f"InPlace({whole.instance_class.__name__})")
 
     @property
@@ -141,22 +146,18 @@ def _read_field(context: Any, builder: Any, owner: Any, address: Any, name: str)
         value.set_metadata("invariant.load", builder.module.add_metadata([]))  # loops may keep it
         return value
 
-    def read(kind: Any, place: int) -> Any:
-        if isinstance(kind, types.BaseTuple):
-            starts = itertools.accumulate(map(_length, kind), initial=place)
-            parts = list(map(read, kind, starts))
-            return context.make_tuple(builder, kind, parts)
-        if not isinstance(kind, types.Array):
-            stored = kind if isinstance(kind, types.Float) else types.int64
-            return context.cast(builder, word(place, context.get_value_type(stored)), stored, kind)
-        assert kind.layout == "C"
-        array = context.make_array(kind)(context, builder)
-        shape = [word(place + 1 + axis, _WORD) for axis in range(kind.ndim)]
-        strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-        for size in shape[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], size))
-        populate_array(array, word(place, array.data.type), shape, strides, strides[-1], None)
-        return array._getvalue()
-
-    earlier = owner.whole.types[: owner.whole.fields.index(name)]
-    return read(owner.fields[name], sum(map(_length, earlier)))
+    kind = owner.fields[name]
+    place = sum(map(_length, owner.whole.types[: owner.whole.fields.index(name)]))
+    if isinstance(kind, _InPlaceType):
+        return builder.ptrtoint(builder.gep(words, [_WORD(place)]), _WORD)
+    if not isinstance(kind, types.Array):
+        stored = kind if isinstance(kind, types.Float) else types.int64
+        return context.cast(builder, word(place, context.get_value_type(stored)), stored, kind)
+    assert kind.layout == "C"
+    array = context.make_array(kind)(context, builder)
+    shape = [word(place + 1 + axis, _WORD) for axis in range(kind.ndim)]
+    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    populate_array(array, word(place, array.data.type), shape, strides, strides[-1], None)
+    return array._getvalue()

@@ -14,7 +14,7 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import event
+from numba.core import event, typed_passes, untyped_passes
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -30,17 +30,41 @@ _DIGEST_BYTES = 32
 _SILENT_SECONDS = 4.0
 
 
-class _NotUnrolled(JITCodeLibrary):
-    """The rounds hold hundreds of short loops. Unrolling those is slow, and gains nothing."""
+# Passes for what no kernel has: `with`, closures, loops over tuples and whole-array expressions.
+_NEEDLESS_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.NopythonRewrites,
+)
+
+
+class _OptimisedOnce(JITCodeLibrary):
+    """Numba runs LLVM's optimiser three times over. Here a function is only tidied at first."""
+
+    def _builder(self) -> Any:
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        # Kernels hold hundreds of short loops. Unrolling those is slow, and gains nothing.
+        options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
+        return binding.create_pass_builder(self._codegen._tm, options)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, self._builder())
 
     def _optimize_final_module(self) -> None:
-        options = binding.create_pipeline_tuning_options(speed_level=2)
-        options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
-        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder = self._builder()
         builder.getModulePassManager().run(self._final_module, builder)
 
 
-class _LinkedOnly(JITCodeLibrary):
+class _LinkedOnly(_OptimisedOnce):
     """The code of a function that Python never calls.
 
     Numba would optimise it and make machine code of it, and then do both again in each caller.
@@ -58,19 +82,23 @@ class _LinkedOnly(JITCodeLibrary):
         super()._finalize_final_module()
 
 
-class _MethodCompiler(Compiler):
+class KernelCompiler(Compiler):
+    library_class = _OptimisedOnce
+
     def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
-        library = _NotUnrolled(target.codegen(), "kernel")
+        library = self.library_class(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *more)
 
+    def define_pipelines(self) -> list[Any]:
+        (manager,) = super().define_pipelines()
+        manager.passes = [one for one in manager.passes if one[0] not in _NEEDLESS_PASSES]
+        manager.finalize()
+        return [manager]
 
-METHOD_OPTIONS = {"pipeline_class": _MethodCompiler, "no_cpython_wrapper": True}
 
-
-class HelperCompiler(Compiler):
-    def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
-        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *more)
+class _HelperCompiler(KernelCompiler):
+    library_class = _LinkedOnly
 
 
 class _OneIntegerType(CPUDispatcher):
@@ -85,7 +113,7 @@ class _OneIntegerType(CPUDispatcher):
 def helper(function: Any, options: dict[str, Any]) -> Any:
     """A function that only kernels call."""
     options = options | {"nopython": True, "no_cpython_wrapper": True}
-    return _OneIntegerType(function, targetoptions=options, pipeline_class=HelperCompiler)
+    return _OneIntegerType(function, targetoptions=options, pipeline_class=_HelperCompiler)
 
 
 def _is_whole(path: str) -> bool:

@@ -40,7 +40,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy"} | internals.OPTIONS
 
 def kernel(function: Function, is_method: bool = False) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    options = internals.METHOD_OPTIONS if is_method else {}
+    options = {"pipeline_class": internals.KernelCompiler, "no_cpython_wrapper": is_method}
     folder = cache_folder(Path(inspect.getfile(function)))
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
@@ -66,14 +66,6 @@ def inline(function: Function) -> Function:
 def apart(function: Function) -> Function:
     """Like `inline`, for a large function that has several callers or is seldom reached."""
     return internals.helper(function, _OPTIONS)
-
-
-def thin(function: Function) -> Function:
-    """Like `inline`, for a few lines around large functions.
-
-    Its lines are pasted into its callers. Compiled alone, it would compile all it calls once more.
-    """
-    return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 def scalars(**fields: type) -> np.dtype:

@@ -95,7 +95,7 @@ class _Explorer(NamedTuple):
 def _propose(me: _Explorer) -> int:
     if not is_within(me.evidence, me.theta, me.slack):  # line 4
         return _NEEDS_THETA
-    layout, graph, features = me.beliefs
+    layout, graph, features = me.beliefs.layout, me.beliefs.graph, me.beliefs.features
     expected_bonus = replan(layout, graph, features, me.bonuses)  # line 5. It rewrites π^k in place
     mark_rewritten(me.turn)
     note_work(me.turn, _WORK_PER_ACTION * graph.records.size)
@@ -111,7 +111,7 @@ def _propose(me: _Explorer) -> int:
 @Method
 def _observe(me: _Explorer) -> int:
     """Line 9: the episodes have joined D, so add them to Λ."""
-    layout, graph, features = me.beliefs
+    layout, graph, features = me.beliefs.layout, me.beliefs.graph, me.beliefs.features
     for row in range(me.latest.filled[0]):
         history, count = me.latest.histories[row], me.latest.counts[row]
         note_history(layout, graph, features, me.bonuses, history, count)

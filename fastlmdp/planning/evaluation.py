@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Floats, Ints, for_python, inline, kernel
+from ..kernels.jit import Floats, Ints, apart, for_python, kernel
 from ..kernels.simd import LANES, dot, fma, load, scale, splat, store
 from ..kernels.tables import (
     CERTAIN,
@@ -43,13 +43,13 @@ def new_frontier(policy: Automaton, width: int) -> Frontier:
     )
 
 
-@inline
+@apart
 def policy_value(
     layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier,
     discount: float, visits: Floats | None,
 ) -> float:  # fmt: skip
     """If there are `visits`, (H, S * A), the chance of each step is added to them."""
-    place, nodes, weights = frontier
+    place, nodes, weights = frontier.place, frontier.nodes, frontier.weights
     width, half = vectors.shape[1], len(place)
     nodes[0] = root
     scale(weights, 0, vectors, PRIOR, 1.0)
