@@ -84,16 +84,16 @@ class Tables(NamedTuple):
 
 @Method
 def play_rounds(tables: Tables) -> int:
-    reason = GO_ON
+    state, proposal, reason = tables.state[0], tables.proposal[0], GO_ON
     while reason == GO_ON:
-        if _has_rows_to_observe(tables):
-            reason = _hand_over(tables)  # line 4
-        elif tables.state[0].is_drawing:
-            reason = _draw_episodes(tables)  # line 3
-        elif tables.proposal[0].is_waiting:
-            reason = _begin_round(tables)  # line 2
-        else:
+        if not (proposal.is_waiting or state.is_drawing or _has_rows_to_observe(tables)):
             reason = _ask_for_proposal(tables)  # line 1
+        if reason == GO_ON and proposal.is_waiting:
+            reason = _begin_round(tables)  # line 2
+        if reason == GO_ON and state.is_drawing:
+            reason = _draw_episodes(tables)  # line 3
+        if reason == GO_ON and _has_rows_to_observe(tables):
+            reason = _hand_over(tables)  # line 4
     return reason
 
 
@@ -122,17 +122,7 @@ def _begin_round(tables: Tables) -> int:
     number, account = proposal.number, tables.account
     policy = menu.policy_of[number]
     if proposal.is_rewritten or math.isnan(tables.values[policy]):
-        vectors, root = tables.sampler.vectors, int(np.int64(menu.roots[policy]))
-        tables.values[policy] = policy_value(
-            tables.layout,
-            vectors,
-            menu.policies,
-            root,
-            tables.frontier,
-            tables.rules.discount,
-            None,
-        )
-        proposal.work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
+        _evaluate(tables, policy)
         proposal.is_rewritten, state.journaled = False, NOT_TOLD
     if tables.rules.keeps_journal and policy != state.journaled:
         state.journaled = policy
@@ -149,6 +139,16 @@ def _begin_round(tables: Tables) -> int:
     proposal.is_waiting, state.is_drawing = False, True
     # The checkpoints inside a round show what was known when it began.
     return _report(tables, account.counts[0].episode - 1)
+
+
+@inline
+def _evaluate(tables: Tables, policy: int) -> None:
+    """Work out a policy's value in the truth."""
+    menu, vectors, discount = tables.menu, tables.sampler.vectors, tables.rules.discount
+    tables.values[policy] = policy_value(
+        tables.layout, vectors, menu.policies, menu.roots[policy], tables.frontier, discount, None
+    )
+    tables.proposal[0].work += len(menu.policies.tape) // len(menu.roots) * vectors.shape[1]
 
 
 @inline

@@ -21,7 +21,7 @@ from ..model.model_class import vectors_in
 from ..support.cores import side_by_side, usable_cores
 from ..support.interrupt import breathe
 from ..support.notes import Patience, note
-from .evaluation import Frontier, evaluate_policy, new_frontier
+from .evaluation import Frontier, evaluate_policy, new_frontier, policy_value
 from .exact import NODES_PER_CALL, Planner
 from .search import begin_search, fill_bounds, solve_beliefs
 from .settings import EXACT, Planning
@@ -126,9 +126,8 @@ def _plan_on(
                 )
             if status != DONE:
                 return model
-        root = int(np.int64(roots[0, model - low]))
-        values[model - low] = evaluate_policy(
-            layout, vectors, automaton, root, frontier, bounds.discount, None
+        values[model - low] = policy_value(
+            layout, vectors, automaton, roots[0, model - low], frontier, bounds.discount, None
         )
         if visited > NODES_PER_CALL:
             return model + 1
