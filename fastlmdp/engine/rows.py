@@ -46,6 +46,14 @@ def new_rows(truth: LMDP, wants_episodes: bool, wants_histories: bool) -> Rows:
     return Rows(side, states, actions, seen, counts, contexts, histories, np.zeros(1, np.int64))
 
 
+def first_rows(rows: Rows, hindsight: bool, count: int) -> dict[str, np.ndarray]:
+    """Views of the arrays that `Episodes` has, by name."""
+    names = ["side", "states", "actions", "observations", "counts"]
+    return {
+        name: getattr(rows, name)[:count] for name in names + (["contexts"] if hindsight else [])
+    }
+
+
 def new_writer(truth: LMDP, hindsight: bool, rng: Words) -> Writer:
     action_of = (factor_cells(truth.layout) - FIRST_STEP_CELL) % truth.actions
     contexts = truth.contexts if hindsight else 0

@@ -8,7 +8,7 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ from ..support.interrupt import breathe
 from ..support.notes import note
 from . import rounds
 from .account import ESTIMATE, POLICY_GAP, Account, charge_and_report, forked, hold_to_the_end
-from .rows import new_rows, new_writer
+from .rows import first_rows, new_rows, new_writer
 from .run import Run
 from .scoring import ScoredRounds
 from .turn import ONLY_POLICY, PROPOSAL, Menu, Turn, menu_of_one
@@ -125,7 +125,8 @@ class World:
         self._state["journaled"], self._proposal = rounds.NOT_TOLD, tables.proposal[0]
         self._enter = rounds.play_rounds.bound_to(self._tables)
         self.turn, self.rows = Turn(tables.proposal, account.latest), tables.rows
-        self._arrays = list(self.rows._asdict().items())[: 6 if hindsight else 5]
+        # Most rounds fill equally many rows, and slicing them anew would be a tenth of a round.
+        self._filled_part = lru_cache(1)(partial(first_rows, self.rows, hindsight))
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._playing: Policy | None = None  # in a round of `play`
         self._scored: ScoredRounds | None = None  # until a policy has had no graph
@@ -191,9 +192,8 @@ class World:
         return np.ascontiguousarray(paths[:, -1 - self._truth.model.horizon :]), counts
 
     def _hand_over(self) -> None:
-        count = self.rows.filled.item()
-        arrays = {name: array[:count].copy() for name, array in self._arrays}
-        self.observe(unchecked(self._truth.model._labels, arrays))  # type: ignore[misc]
+        filled = self._filled_part(self.rows.filled.item())
+        self.observe(unchecked(self._truth.model._labels, filled))  # type: ignore[misc]
         self.rows.filled[0] = 0
 
     def diagnose(self, measure: int, value: float) -> None:

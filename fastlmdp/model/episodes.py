@@ -205,9 +205,12 @@ def labelled(labels: Labels, *arrays: Any, **named: Any) -> Episodes:
 
 
 def unchecked(labels: Labels, arrays: dict[str, np.ndarray]) -> Episodes:
-    """From the engine's own arrays. Checking them would take longer than a short round does."""
+    """From copies of the engine's arrays. Checking them would take longer than a short round."""
     episodes = Episodes.__new__(Episodes)
-    vars(episodes).update(arrays, _labels=labels)
+    fields = vars(episodes)
+    fields["_labels"] = labels
+    for name, array in arrays.items():
+        fields[name] = array.copy()
     return episodes
 
 

@@ -290,6 +290,8 @@ def by_symbol(policies: Sequence[PolicyLike] | np.ndarray) -> Policy:
     >>> policy.action(0, [0]), policy.action(1, [0])
     (0, 1)
     """
-    if not isinstance(policies, Sequence | np.ndarray) or isinstance(policies, str):
+    if isinstance(policies, np.ndarray):
+        return BySymbol(policies)
+    if not isinstance(policies, (list, Sequence)) or isinstance(policies, str):
         raise InputError(f"by_symbol takes a list of policies, not a {type(policies).__name__}")
-    return BySymbol(policies if isinstance(policies, np.ndarray) else list(policies))
+    return BySymbol(list(policies))

@@ -17,8 +17,11 @@ def _table_in(policy: Any) -> np.ndarray | None:
     """The numbers of a policy that is an array, or `by_symbol` of arrays."""
     if type(policy) is BySymbol:
         policy = policy.given
-        if type(policy) is list and policy and all(type(one) is np.ndarray for one in policy):
-            policy = np.array(policy) if len({one.shape for one in policy}) == 1 else None
+        if type(policy) is list and {*map(type, policy)} == {np.ndarray}:
+            try:
+                policy = np.array(policy)
+            except ValueError:  # their shapes differ
+                return None
     return policy if type(policy) is np.ndarray and policy.dtype.kind in "iuf" else None
 
 
