@@ -12,6 +12,7 @@ import numpy as np
 from ..learners import find_learner
 from ..rates.advice import rounded_like, steps_beyond
 from ..rates.data import Data
+from ..rates.envelope import ROOM
 from ..rates.fit import Fit
 from ..rates.question import within
 from ..specs.additions import Additions
@@ -24,7 +25,6 @@ from ..sweep.tasks import forget_instances
 
 _STEP = 2.0  # the ratio of neighbours in a grid that is fine enough
 _ROUNDED_STEP = 1.03 * _STEP
-_ROOM = 3.0  # the least ratio of a grid's end to a worst or best point
 _HALVINGS = 7  # in the search for a family's limit
 
 
@@ -83,7 +83,7 @@ class Grower:
         limits = self._spec.views["fit"].get("limits", {}).get(axis, [])
         inner = chosen & {*values[1:-1]} if axis != "truth" else set()
         for end in values[:1] + values[-1:]:
-            if end and end not in limits and any(1 / _ROOM < one / end < _ROOM for one in inner):
+            if end and end not in limits and any(1 / ROOM < one / end < ROOM for one in inner):
                 self._widen(learner, axis, end)
 
     def _values(self, learner: str, axis: str) -> tuple[Grid, list[Any]]:

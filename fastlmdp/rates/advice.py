@@ -143,6 +143,8 @@ def _beyond(values: list[Any], end: float, section: str) -> list[Any]:
 
 def steps_beyond(values: list[Any], end: float, widest: float = math.inf) -> list[Any]:
     """Steps like the grid's last one, but of a ratio no more than `widest`."""
+    if values and min(values) < end < max(values):  # an edge beside 0
+        values = [one for one in values if one * end > 0]
     if len(values) < 2 or end not in (min(values), max(values)):
         return []
     inner = sorted(values, key=lambda one: abs(one - end))[1]

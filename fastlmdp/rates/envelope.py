@@ -12,11 +12,14 @@ from scipy.special import stdtrit
 
 from ..support.cores import side_by_side
 from ..support.errors import InputError
+from .data import METRICS
+from .question import TOLERANCE
 from .series import GridPoints, Series
 
 _RESAMPLES = 1000
 _MANY_SEEDS = 4000  # with more, the resamples are drawn one by one, on all cores
 _NUMBERS_AT_ONCE = 4_000_000
+ROOM = 3.0  # the ratio to a grid's end within which a point is too near to it
 _FLAT = 1e-4  # relative; if the edge of a grid is this flat, widening it would gain nothing
 
 
@@ -62,21 +65,38 @@ class Envelope:
         """Each end of a grid on which the curve lies at some of these checkpoints, with their K."""
         series, found = self.series, dict[tuple[str, str, float], list[float]]()
         worst_cases = _worst_cases(self.means, series.holds_tuning)
+        # Once every instance is learnt, noise decides which of the hardest few looks worst.
+        room = ROOM if self._has_stopped_growing(checkpoints) else 1.0
         for t in checkpoints:
-            for word, points, chosen, profile in [
-                ("worst", series.worst, self.worst[t], self.means[self.best[t], :, t]),
-                ("best", series.best, self.best[t], worst_cases[:, t]),
+            worst = series.worst, self.worst[t], self.means[self.best[t], :, t]
+            for word, ends in [
+                ("worst", dict.fromkeys(_on_edge(*worst) + _nearest_to_zero(*worst, room))),
+                ("best", _on_edge(series.best, self.best[t], worst_cases[:, t])),
             ]:
-                for name, value in _on_edge(points, chosen, profile):
+                for name, value in ends:
                     if value not in series.limits.get(name, ()):
                         found.setdefault((word, name, value), []).append(series.episodes[t])
         return found
 
+    def _has_stopped_growing(self, checkpoints: np.ndarray) -> bool:
+        if (
+            self.series.along is not None
+            or self.series.metric not in METRICS
+            or len(checkpoints) < 2
+        ):
+            return False
+        (first, last), (early, late) = (
+            one[checkpoints[[0, -1]]] for one in (self.series.episodes, self.curve)
+        )
+        return bool(0 < late < early * (last / first) ** TOLERANCE)
+
     def edges(self, checkpoints: np.ndarray) -> list[str]:
         """A warning for each of those ends."""
         unit = "checkpoints, from K = {:.3g}" if self.series.along is None else "points"
+        chosen = self.chosen()
         return [
-            f"the {word} {name} is on its grid's edge ({value:.3g}) at {len(marks)} of "
+            f"the {word} {name} is {'on' if value in chosen[name] else 'near'} its grid's edge "
+            f"({value:.3g}) at {len(marks)} of "
             f"{len(checkpoints)} {unit.format(marks[0])}: widen the grid"
             for (word, name, value), marks in self.on_edges(checkpoints).items()
         ]
@@ -84,19 +104,46 @@ class Envelope:
 
 def _on_edge(points: GridPoints, chosen: int, profile: np.ndarray) -> list[tuple[str, float]]:
     """The parameters, with their values, in which the `chosen` grid point lies on an edge."""
-    point, found = points.places[chosen], []
+    found = []
     for axis, (name, values) in enumerate(points.axes.items()):
         values = [value for value in values if value is not None]  # a default comes last
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
         # Nothing lies below 0, unless the grid itself goes there.
         ends = (len(values) - 1,) if values[:1] == [0] else (0, len(values) - 1)
-        if ordered and name != "truth" and point[axis] in ends:
-            inner = point.copy()
-            inner[axis] += 1 if point[axis] == 0 else -1
-            gaps = np.abs(profile[(points.places == inner).all(axis=1)] - profile[chosen])
-            if not (gaps <= _FLAT * abs(profile[chosen])).any():
-                found.append((name, values[point[axis]]))
+        place = points.places[chosen, axis]
+        if not ordered or name == "truth" or place not in ends:
+            continue
+        if not _equals_neighbour(points, chosen, profile, axis, 1 if place == 0 else -1):
+            found.append((name, values[place]))
     return found
+
+
+def _nearest_to_zero(
+    points: GridPoints, chosen: int, profile: np.ndarray, room: float
+) -> list[tuple[str, float]]:
+    """A gap is hardest near 0, so [0, 0.2, 0.4] has an edge at 0.2, and [-0.2, 0.2] has two.
+
+    Gives those edges that are within the factor `room` of the `chosen` grid point.
+    """
+    found = []
+    for axis, (name, values) in enumerate(points.axes.items()):
+        own = values[points.places[chosen, axis]]
+        if type(own) is not float or own == 0 or len(values) < 2:
+            continue
+        least = min((one for one in values if type(one) is float and one / own > 0), key=abs)
+        outward = 1 if own > 0 else -1
+        if own / least <= room and not _equals_neighbour(points, chosen, profile, axis, outward):
+            found.append((name, least))
+    return found
+
+
+def _equals_neighbour(
+    points: GridPoints, chosen: int, profile: np.ndarray, axis: int, step: int
+) -> bool:
+    neighbour = points.places[chosen].copy()
+    neighbour[axis] += step
+    gaps = np.abs(profile[(points.places == neighbour).all(axis=1)] - profile[chosen])
+    return bool((gaps <= _FLAT * abs(profile[chosen])).any())
 
 
 def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.ndarray:

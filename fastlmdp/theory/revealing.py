@@ -30,6 +30,7 @@ from ..support.interrupt import aside
 
 MOST_EXACT_CONTEXTS = 20
 _STDOUT_LOCK = threading.Lock()
+_MET = 1e-8  # bounds this close (relative) are as exact as the solver is
 _OUT_OF_TIME = 1  # a status of milp
 
 
@@ -52,7 +53,7 @@ def revealing_alpha(model: LMDP | ArrayLike) -> float:
     Raises
     ------
     TooLargeError
-        Past 20 contexts, unless simple bounds already meet. Use `revealing_alpha_bounds`.
+        Past 20 contexts, unless its bounds meet. Use `revealing_alpha_bounds`.
 
     Examples
     --------
@@ -65,8 +66,8 @@ def revealing_alpha(model: LMDP | ArrayLike) -> float:
 
 def exact_alpha(side: Floats, seconds: float) -> float:
     """α of a side matrix. Raises TooLargeError if the search for the signs takes over `seconds`."""
-    low, high, _ = _quick_bounds(side)
-    if high - low <= 1e-12 * high:
+    low, high = revealing_alpha_bounds(side)
+    if high - low <= _MET * high:
         return high
     contexts = side.shape[1]
     if contexts > MOST_EXACT_CONTEXTS:

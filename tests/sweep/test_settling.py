@@ -57,13 +57,16 @@ def test_a_point_that_noise_makes_the_worst_does_not_end_the_search(tmp_path):
         fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=time)).to_pylist()[0]
         for time in (None, AMPLE)
     )
-    assert not before["edges"] and before["exponent"] < 0.01
+    assert before["exponent"] < 0.01 and before["verdict"] == "inconclusive"
+    assert "the worst epsilon is near its grid's edge (0.1)" in before["warnings"][0]
     assert after["exponent"] == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("beyond", [0.0, {"from": -0.4, "to": -0.2, "points": 2}])
 def test_a_grid_is_filled_in_towards_zero(beyond, tmp_path):
     spec = spec_of([beyond, 0.2, 0.4], OMLE, margin=1)
+    (before,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False)).to_pylist()
+    assert before["verdict"] == "inconclusive" and "0.1, " in before["advice"][0]
     (fit,) = fl.fit_rates(fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)).to_pylist()
     assert fit["exponent"] == pytest.approx(0.5, abs=0.1)
 

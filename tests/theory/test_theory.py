@@ -57,6 +57,13 @@ def test_alpha_at_its_extremes():
     ) == pytest.approx(0.3)
 
 
+@pytest.mark.parametrize(("contexts", "share"), [(8, 1 / 8), (16, 1 / 24)])
+@pytest.mark.parametrize("alpha", [0.003, 0.0016, 1e-4])
+def test_alpha_of_the_hard_family_is_in_proportion_to_its_parameter(contexts, share, alpha):
+    model = fl.hard_family(contexts, alpha=alpha)[0]
+    assert fl.revealing_alpha(model) == pytest.approx(share * alpha, rel=1e-8)
+
+
 def test_past_its_limit_alpha_has_bounds():
     side = np.random.default_rng(0).dirichlet(np.ones(60), 30).T
     with pytest.raises(fl.TooLargeError, match="revealing_alpha_bounds"):
