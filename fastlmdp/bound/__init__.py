@@ -12,5 +12,6 @@ under model 0. For s ≥ 0, b_i is the largest Δ_i(π) - s · Δ_0(π).
     6  q lies above its tangents, which are linear in x: the *cuts*              program.py
     7  any weights on Δ_0 and the cuts prove a bound, by one backward pass       reference.py
 
+information/history_tree.py gives each policy's value and KL, and makes step 7's backward pass.
 choosing.py picks a class's references, and box_points.py a box's. lower.py keeps the best bound.
 """

@@ -50,6 +50,7 @@ class Reference:
         """`values` has each member's optimum.
 
         Without an `index` the reference is the last of `models`: no member, and with no rewards.
+        Then Δ_0 is 0, which is the proof's "take s = 0, and drop Δ_0".
         Models of different `kinds` never share a group.
         """
         self.index, self._scale = index, _largest_value(models)
@@ -100,7 +101,8 @@ class Reference:
 
         def at(s: float, chosen: Ints) -> Floats:
             tables = _opposed(models, self._place, chosen, s)
-            best = plan_all(models.layout, tables, [informed], planning)[2] * (1 + s)
+            _, _, optima = plan_all(models.layout, tables, [informed], planning)
+            best = optima * (1 + s)
             caps = values[chosen] - s * values[self._place] + best
             doubt = _TIED * self._scale * (1 + s)  # a larger b is safe
             return np.where(caps > doubt, caps + doubt, 0.0)
@@ -195,6 +197,8 @@ def _opposed(models: ModelClass, index: int, chosen: Ints, s: float) -> ClassTab
     """For each chosen model i, the LMDP in which a policy is worth (s · V_0 - V_i) / (1 + s).
 
     It has the contexts of the reference, and then those of model i with their rewards negated.
+    A model is a table with a column for each context: rows of chances, and then rows of rewards.
+    Row r of model i is pool[base[r] + variants[column[r], i]], so each pool row is joined once.
     """
     pool, base, column, variants = models.tables
     counts = variants.max(axis=1)[column] + 1

@@ -21,7 +21,8 @@ Line 4 leaves a choice. A new θ^k means a new Λ, so we keep the old one until 
 trails the highest by `slack`, which is at most β. We depart from the print in these ways:
 
 - `stop` and `ridge` are parameters. By default they are 10 / K^(1/3) and 0.001, far from the
-  printed values. Those apply with `constants` = "paper", where `accuracy` is the paper's ε.
+  printed values. With `constants` = "paper" they are as printed, where ε is `accuracy`:
+  λ0 = β M² H² / α², and ε_pe = α ε / (10 H M² √(λ0 M² / α² + β)).
 - Line 11 takes the likeliest model, whose best informed policy is played to the end of the run.
   Theorem 4.4 is about θ^k. With `slack` = 0 the two agree, up to ties.
 - With `batch` = γ above 0, line 7 plays 1 + ⌊γ n⌋ episodes, where n counts all episodes so far.
@@ -29,8 +30,9 @@ trails the highest by `slack`, which is at most β. We depart from the print in 
   episode, that bounds the growth of log det Λ that θ^k expects, however many policies take turns.
 
 The engine runs the loop of line 2. It calls `_propose`, plays that policy, adds the episodes to the
-likelihoods, which gives C, and calls `_observe`. Compiled code cannot allocate, so `_propose`
-comes back to `_explore` for a new θ^k.
+likelihoods, and calls `_observe`. C is never listed: `is_within` tests one model against the
+highest log-likelihood. Compiled code cannot allocate, so `_propose` comes back to `_explore` for a
+new θ^k.
 """
 
 import math
@@ -123,7 +125,7 @@ def _explore(
     nats: float,
 ) -> dict[float, Floats]:  # fmt: skip
     """The run's measures for each of `stops`. A lower one goes on where a higher one stopped."""
-    likelihoods = run.likelihoods(delta)  # line 1
+    likelihoods = run.likelihoods(delta)  # line 1, with β
     evidence = likelihoods.evidence
     world = World(run, likelihoods, batch=batch, wants_histories=True)
 
@@ -143,6 +145,7 @@ def _explore(
         me.replace(stop=stop)
         while (reason := world.go_on()) == _NEEDS_THETA:  # lines 2 to 10
             me.replace(**new_theta())
+        # `committed` plays the rest of the run in a copy, so the next stop goes on from here.
         found[stop] = world.committed() if reason == _STOPPED else world.measures()  # line 11
     return found
 
