@@ -1,4 +1,9 @@
-"""The values that a sweep's grids lack, to enclose and resolve the worst and the best points."""
+"""The values that a sweep's grids lack, to enclose and resolve the worst and the best points.
+
+A `Grid` is a spec's table for the instance or a learner, and an `axis` is one of its parameters.
+A fit's `chosen` are its worst and best values at each K, and its `edges` the grids' ends that those
+are on or near. A *limit* is an end that a grid cannot pass.
+"""
 
 import itertools
 import math
@@ -33,9 +38,10 @@ class Grower:
 
     def __init__(self, request: Request, spec: Spec, additions: Additions) -> None:
         self._request, self._spec, self._additions = request, spec, additions
-        self.changes = dict[str, None]()
+        self.changes = dict[str, None]()  # an ordered set of phrases
 
     def give_tunings_a_grid(self) -> None:
+        """Put a grid around a tuning's one value, or if it has none, around its usual one."""
         for learner in dict.fromkeys(grid.name for grid in self._spec.learners):
             for axis in self._spec.views["fit"]["best_over"]:
                 grid, values = self._values(learner, axis)
@@ -57,7 +63,7 @@ class Grower:
                 self._refine(fit["learner"], axis, points)
 
     def take_back_failures(self, finished: Data) -> bool:
-        """An added value at which every run failed lies past a limit. Says if there was one."""
+        """Drop added values beyond all with a finished run, and set limits. Says if it did."""
         for grid in [self._spec.instance, *self._spec.learners]:
             for axis in grid.axes.keys() & finished.parameters.keys():
                 owner, name = self._place_of(grid, axis)
@@ -95,6 +101,7 @@ class Grower:
         return grids[0], sorted(one for one in values if type(one) in (int, float))
 
     def _widen(self, learner: str, axis: str, end: float) -> None:
+        """Add values past `end`. If one is refused or there is none, the new end is a limit."""
         grid, values = self._values(learner, axis)
         if end not in values:  # a size, which no spec sets
             return
@@ -110,6 +117,7 @@ class Grower:
         self._add(grid, axis, more, values, "a wider grid of")
 
     def _last_accepted(self, grid: Grid, axis: str, accepted: Any, refused: Any) -> Any:
+        """Bisect for the accepted value that is nearest to `refused`."""
         for _ in range(_HALVINGS):
             (middle,) = rounded_like(accepted, np.array([(accepted + refused) / 2]))
             if self._is_accepted(grid, axis, middle):
@@ -133,6 +141,7 @@ class Grower:
             self.changes[f"{words} {axis}"] = None
 
     def _place_of(self, grid: Grid, axis: str) -> tuple[str, str]:
+        """The table, and the parameter's own name, under which `Additions` keeps an axis."""
         if grid is not self._spec.instance:
             return grid.name, grid.renamed.get(axis, axis)
         return (

@@ -94,16 +94,16 @@ def run_sweep(
 
 @dataclass(frozen=True)
 class Runner:
-    jobs: int | None
+    jobs: int | None  # all but the last are the keywords of `run_sweep`
     shard: tuple[int, int]
     dask: str | None
     fail_fast: bool
     progress: bool
     keep: bool
-    is_command: bool = False
+    is_command: bool = False  # whether the command line, and not Python, asks for the sweep
 
     def run(self, request: Request, settle: float | None) -> tuple[Session, int, str | None]:
-        """Gives the last session, the runs that all have done, and how far settling has come."""
+        """Gives the last session, how many runs were done in all, and any line on settling."""
 
         def run_until(spec: Spec, deadline: float, on_joining: Callable[[], None]) -> Session:
             session = Session(spec, request.folder, self.shard, self.fail_fast, self.keep)

@@ -1,6 +1,8 @@
 """`run --settle`: grow the grids until they enclose the worst and the best, and then add seeds.
 
 It stops on the width of the intervals, and never on a verdict. K and the window stay as they are.
+`Additions` are the values and seeds added to the user's spec, and a `Session` does the missing runs
+of one spec. A *margin* is half the width of an exponent's 95% interval.
 """
 
 import copy
@@ -22,7 +24,7 @@ from ..support.notes import duration
 from ..sweep.session import Session
 from .growing import Grower
 
-MARGIN = 0.015
+MARGIN = 0.015  # the default of fit.margin
 _LEAST_SEEDS = 8  # fewer can give a narrow interval by luck
 _SPARE = 1.15  # on the seeds that seem to be needed
 _SAFE_SHARE = 0.8  # of the time that is left, for the next step
@@ -39,8 +41,8 @@ class Settler:
     ) -> None:  # fmt: skip
         self._request, self._run, self._tell = request, run, tell
         self._deadline = clock.now() + seconds - min(_TO_DRAW, seconds / 4)
-        self._seconds_per_run = math.nan
-        self.finished = 0
+        self._seconds_per_run = math.nan  # until a step has finished some runs
+        self.finished = 0  # runs, over all steps
 
     def settle(self) -> tuple[Session, str]:
         """The last session, and a line on what is left."""
@@ -81,7 +83,7 @@ class Settler:
         spec, started = self._request.spec(additions), clock.now()
         try:
             session = self._run(spec, self._deadline, lambda: self._request.save(additions))
-        except RunsFailed:
+        except RunsFailed:  # a plug-in may refuse an added value only once it runs
             if not self._takes_back_failures(spec, additions):
                 raise
             return self._take_step(additions)
@@ -91,7 +93,7 @@ class Settler:
         return session
 
     def _takes_back_failures(self, spec: Spec, additions: Additions) -> bool:
-        """A plug-in may refuse a value only once it runs."""
+        """Drop from `additions` the values beyond all with a finished run. Says if it did."""
         grower = Grower(self._request, spec, additions)
         with suppress(InputError):  # no run has finished
             if grower.take_back_failures(from_folder(self._request.folder, Question())):
@@ -108,13 +110,13 @@ class Settler:
         if (left := self._deadline - clock.now()) <= 0:
             return 0.0
         return (
-            1e18
+            1e18  # finite, so that the infinity of `_runs_of` exceeds it
             if math.isnan(self._seconds_per_run)
             else _SAFE_SHARE * left / self._seconds_per_run
         )
 
     def _next_seeds(self, spec: Spec, needed: int) -> int:
-        """At most twice as many, since a margin from few seeds is rough."""
+        """The next step's seeds. They at most double or gain 4, as a margin from few is rough."""
         affordable = int(self._affordable_runs() * spec.seeds / count_runs(spec))
         most = spec.seeds // 16 + 1 if math.isnan(self._seconds_per_run) else max(spec.seeds, 4)
         return spec.seeds + min(needed - spec.seeds, most, affordable)
@@ -124,7 +126,7 @@ class Settler:
 
 
 def _widest_margin(fits: list[Fit]) -> float:
-    """A curve that is 0 in some resamples has an exponent, but no interval yet."""
+    """It is infinite if a fit has an exponent but no interval, as when some resamples are 0."""
     fitted = (fit for fit in fits if fit["exponent"] is not None)
     margins = (math.inf if fit["high"] is None else fit["high"] - fit["exponent"] for fit in fitted)
     return max(margins, default=0)
@@ -132,5 +134,5 @@ def _widest_margin(fits: list[Fit]) -> float:
 
 def _seeds_needed(spec: Spec, fits: list[Fit]) -> int:
     excess = _widest_margin(fits) / spec.views["fit"].get("margin", MARGIN)
-    factor = 2 if excess == math.inf else _SPARE * excess**2
+    factor = 2 if excess == math.inf else _SPARE * excess**2  # a margin falls like 1/√seeds
     return max(math.ceil(factor * spec.seeds) if excess > 1 else 0, _LEAST_SEEDS)

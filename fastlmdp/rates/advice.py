@@ -1,4 +1,8 @@
-"""What to do about a sweep's fit, as commands and settings that can be pasted."""
+"""What to do about a sweep's fit, as commands and settings that can be pasted.
+
+`data.spec` has a list of values for each parameter. Its axes named true_* are from [true_instance],
+and [unknown] has the ranges of a *box*, which is a class with continuous parameters.
+"""
 
 import math
 import shlex
@@ -23,14 +27,14 @@ _LEAST_ROOM, _SAFETY = 0.01, 1.5
 
 
 class Remedy(Enum):
-    """For a doubt that neither more seeds nor a wider grid can remove."""
+    """What removes a doubt that neither more seeds nor a wider grid can remove."""
 
     LONGER_RUN = auto()
-    CLOSER_PLANS = auto()
+    CLOSER_PLANS = auto()  # a lower planning.tolerance
 
 
 def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
-    """If a few seeds carry most of the curve's end: that, and the command which shows why."""
+    """A warning if a few seeds carry most of the curve's end, with a command that shows why."""
     series = curves.series
     ends = np.nan_to_num(series.values[:, curves.best[-1], curves.worst[-1], -1]).clip(0)
     count = int((np.cumsum(np.sort(ends)[::-1]) < _NEARLY_ALL * ends.sum()).sum()) + 1
@@ -47,7 +51,7 @@ def few_seeds_warning(curves: Envelope, data: Data) -> list[str]:
 
 
 def outside_warning(fit: Mapping[str, Any], data: Data) -> list[str]:
-    """If regret ends linear, and [true_instance] has put the truth outside the learner's list."""
+    """A warning if regret ends linear, and the truth is outside the learner's list of models."""
     instance, slope = data.spec["instance"], (fit["local_slopes"] or [None])[-1]
     is_outside = any(
         values != instance.get(axis.removeprefix("true_"), values)
@@ -73,17 +77,18 @@ def settings_to_try(
     data: Data,
     growth: LogGrowth | None,
 ) -> list[str]:
-    """Settings for `--set` that would settle an inconclusive fit of a sweep."""
+    """Settings for `--set` that would settle an inconclusive fit over the checkpoints `used`."""
     edges = [(name, value) for _, name, value in curves.on_edges(used)]
-    # A folder that was settled has more tables than the user's spec, so only settling widens it.
+    # After `run --settle`, a folder has more tables than the user's spec, so only that widens it.
     is_settled = Path(data.name, SETTLED).exists()
     advice = [] if is_settled else list(_wider_grids(data.spec, fit["learner"], edges))
     if fit["exponent"] is None:
         return advice
     margin = math.nan if fit["low"] is None else fit["high"] - fit["exponent"]
     distances = [abs(fit["exponent"] - rate) for rate in powers_among(asked.rates).values()]
-    if growth:
+    if growth:  # the curve may grow like log K, so its power is compared with 0
         margin, distances = growth.power_margin, [abs(growth.power)]
+    # With a margin below `room`, the interval is wholly in or out of each rate's tolerance.
     room = min((abs(one - TOLERANCE) for one in distances), default=math.inf)
     if not (margin <= room or data.is_computed):
         advice.append(_more_seeds(data, curves.seeds, margin, room))
@@ -136,13 +141,13 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
 
 def _beyond(values: list[Any], end: float, section: str) -> list[Any]:
     more = steps_beyond(values, end)
-    if section == "instance" and end == max(values):  # a family's parameter is often a chance
+    if section == "instance" and end == max(values):  # one step; a possible chance stops at 1
         more = [type(end)(min(one, 1)) if end <= 1 else one for one in more[:1]]
     return [one for one in more if one not in values]
 
 
 def steps_beyond(values: list[Any], end: float, widest: float = math.inf) -> list[Any]:
-    """Steps like the grid's last one, but of a ratio no more than `widest`."""
+    """New values past a grid's `end`, in steps like its last one, of a ratio up to `widest`."""
     if values and min(values) < end < max(values):  # an edge beside 0
         values = [one for one in values if one * end > 0]
     if len(values) < 2 or end not in (min(values), max(values)):
@@ -156,7 +161,7 @@ def steps_beyond(values: list[Any], end: float, widest: float = math.inf) -> lis
 
 
 def rounded_like(value: float, numbers: np.ndarray) -> list[Any]:
-    """Distinct ones: whole and of its sign if the value is whole, and else with three digits."""
+    """Round to nonzero ints of `value`'s sign if it is an int, else to 3 digits. Drop repeats."""
     is_whole = type(value) is int
     sign = -1 if value < 0 else 1
     found = (
@@ -167,7 +172,7 @@ def rounded_like(value: float, numbers: np.ndarray) -> list[Any]:
 
 
 def _listed(values: list[Any]) -> str:
-    """As a range, if that gives exactly these values."""
+    """The values in TOML, as a geometric range if that gives exactly these."""
     if len(values) > 3 and min(values) > 0:
         points = np.geomspace(values[0], values[-1], len(values))
         if [float(f"{one:.12g}") for one in points] == values:

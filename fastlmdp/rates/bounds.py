@@ -27,10 +27,10 @@ CAVEAT = (
 def bound_curves(
     folder: Path, spec: Mapping[str, Any], index: str, metric: str, episodes: np.ndarray
 ) -> Data | None:
-    """At these values of K. `spec` is as a manifest has it."""
+    """The bounds that the file `index` lists, or None if one is missing. `spec` is a manifest's."""
     if not (points := stored_bounds(folder, index)):
         return None
-    places = np.searchsorted(points[0]["episode"], episodes)
+    places = np.searchsorted(points[0]["episode"], episodes)  # each K must be stored
     return Data(
         str(folder),
         episodes,
@@ -51,6 +51,7 @@ def bound_curves(
 
 
 def _wanted(data: Data, fits: Sequence[Fit]) -> list[str]:
+    """The metrics of these fits that have bounds, if the spec's [plot] asks for bounds."""
     drawn = {fit["metric"] for fit in fits if data.plot.get("bound")}
     return [metric for metric in METRICS if metric in drawn]
 

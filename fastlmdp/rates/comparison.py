@@ -114,6 +114,7 @@ def _shared(series: Series, other: Series) -> Series:
 
 
 def paired_rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
+    """A row of `compare` for each shared checkpoint. Both curves get the same resampled seeds."""
     a, b = (envelope(_shared(*pair), tune_seeds) for pair in [(first, second), (second, first)])
     fewer, count = min(a, b, key=lambda one: one.seeds), min(len(a.resampled), len(b.resampled))
     difference, samples = a.curve - b.curve, (a.resampled[:count], b.resampled[:count])
@@ -158,7 +159,7 @@ def paired_rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
 
 
 def _overtakings(lower: np.ndarray) -> list[bool]:
-    """Marks each checkpoint at which the clear lead passes from one learner to the other."""
+    """Marks where the clear lead changes hands. `lower` is 1 or 2 for who leads, and else 0."""
     clear, found = np.flatnonzero(lower), np.zeros(len(lower), np.bool_)
     found[clear[1:]] = np.diff(lower[clear]) != 0
     return found.tolist()

@@ -1,4 +1,4 @@
-"""Regret curves as plain columns."""
+"""Regret curves as plain columns. Row i of a `Coded` column holds `values[codes[i]]`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Data:
     """A row is one checkpoint of a run. From a sweep it is a whole run instead: then `episode`
     lists the checkpoints that all runs share, and each metric has a column for each."""
 
-    name: str
+    name: str  # a folder's path, or what messages call the files or the table
     episode: np.ndarray
     metrics: dict[str, np.ndarray]
     learner: Coded
@@ -25,9 +25,9 @@ class Data:
     parameters: dict[str, Coded]
     fit: dict[str, Any] = field(default_factory=dict)  # the spec's [fit] table
     notes: list[str] = field(default_factory=list)
-    runs_lacking: int = 0  # of a sweep
+    runs_lacking: int = 0  # how many runs of a sweep are not stored yet
     traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any
-    optimum_gaps: np.ndarray | None = None  # by row; NaN where planning was exact
+    optimum_gaps: np.ndarray | None = None  # by row, the optimum's error bound; NaN if exact
     labels: dict[str, str] = field(default_factory=dict)  # the spec's [labels] and [plot]
     plot: dict[str, Any] = field(default_factory=dict)
     learner_order: list[str] = field(default_factory=list)  # as in the spec
@@ -36,8 +36,8 @@ class Data:
     spec: dict[str, Any] = field(default_factory=dict)  # of a folder, as its manifest has it
     # Each instance's parameters as the columns show them, and its SIZES.
     instances: list[tuple[dict[str, Any], list[Any]]] = field(default_factory=list)
-    bounds: dict[str, str] = field(default_factory=dict)  # the index of its bounds on each metric
-    spec_option: list[str] = field(default_factory=list)  # for a command that replays a run
+    bounds: dict[str, str] = field(default_factory=dict)  # by metric, its bounds' index file
+    spec_option: list[str] = field(default_factory=list)  # words to add to `fastlmdp explain`
     run_ids: Any = None  # if they were asked for: shaped like a metric, or with one column
     is_computed: bool = False  # the curves have no noise
     reading: str | None = None  # which column of a user's file is what

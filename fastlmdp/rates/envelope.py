@@ -1,6 +1,9 @@
 """At each K: the mean over seeds, then the worst instance, then the best tuning.
 
 With `tune_seeds`, the first seeds choose the worst and the best, and the others score that choice.
+With `holds_tuning`, one tuning serves all positions along the curve, and is judged by its worst.
+In shapes, `best` is the axis of tunings and `worst` that of instances. NaN is a missing run.
+A `profile` has a value for each point of a grid, and `chosen` indexes its worst or best point.
 """
 
 from dataclasses import dataclass
@@ -62,7 +65,7 @@ class Envelope:
         }
 
     def on_edges(self, checkpoints: np.ndarray) -> dict[tuple[str, str, float], list[float]]:
-        """Each end of a grid on which the curve lies at some of these checkpoints, with their K."""
+        """By ("worst" or "best", name, grid's end), the K at which the curve is on or near it."""
         series, found = self.series, dict[tuple[str, str, float], list[float]]()
         worst_cases = _worst_cases(self.means, series.holds_tuning)
         # Once every instance is learnt, noise decides which of the hardest few looks worst.
@@ -74,7 +77,7 @@ class Envelope:
                 ("best", _on_edge(series.best, self.best[t], worst_cases[:, t])),
             ]:
                 for name, value in ends:
-                    if value not in series.limits.get(name, ()):
+                    if value not in series.limits.get(name, ()):  # no grid can pass a limit
                         found.setdefault((word, name, value), []).append(series.episodes[t])
         return found
 
@@ -88,10 +91,10 @@ class Envelope:
         (first, last), (early, late) = (
             one[checkpoints[[0, -1]]] for one in (self.series.episodes, self.curve)
         )
-        return bool(0 < late < early * (last / first) ** TOLERANCE)
+        return bool(0 < late < early * (last / first) ** TOLERANCE)  # a slope below TOLERANCE
 
     def edges(self, checkpoints: np.ndarray) -> list[str]:
-        """A warning for each of those ends."""
+        """A warning for each end that `on_edges` finds."""
         unit = "checkpoints, from K = {:.3g}" if self.series.along is None else "points"
         chosen = self.chosen()
         return [
@@ -111,7 +114,7 @@ def _on_edge(points: GridPoints, chosen: int, profile: np.ndarray) -> list[tuple
         # Nothing lies below 0, unless the grid itself goes there.
         ends = (len(values) - 1,) if values[:1] == [0] else (0, len(values) - 1)
         place = points.places[chosen, axis]
-        if not ordered or name == "truth" or place not in ends:
+        if not ordered or name == "truth" or place not in ends:  # truth is only an index
             continue
         if not _equals_neighbour(points, chosen, profile, axis, 1 if place == 0 else -1):
             found.append((name, values[place]))
@@ -140,6 +143,7 @@ def _nearest_to_zero(
 def _equals_neighbour(
     points: GridPoints, chosen: int, profile: np.ndarray, axis: int, step: int
 ) -> bool:
+    """Whether the profile is all but equal at the grid point `step` places along `axis`."""
     neighbour = points.places[chosen].copy()
     neighbour[axis] += step
     gaps = np.abs(profile[(points.places == neighbour).all(axis=1)] - profile[chosen])
@@ -147,7 +151,7 @@ def _equals_neighbour(
 
 
 def _means(weights: np.ndarray, values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The mean over seeds for each row of `weights`, leaving out missing runs."""
+    """The mean over seeds for each row of `weights`. `values` and `present` are from `_known`."""
     sums, counts = (
         (weights @ one.reshape(len(one), -1)).reshape(len(weights), *one.shape[1:])
         for one in (values, present)
@@ -173,6 +177,7 @@ def _choice(means: np.ndarray, holds_tuning: bool) -> tuple[np.ndarray, np.ndarr
 
 
 def _at(means: np.ndarray, best: np.ndarray, worst: np.ndarray) -> np.ndarray:
+    """(resamples, positions): the means at the tunings and instances that `_choice` gave."""
     return means[np.arange(len(means))[:, None], best, worst, np.arange(means.shape[-1])]
 
 
@@ -211,6 +216,7 @@ def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
     scoring = _known(series.values[tune_seeds:]) if tune_seeds else choosing
 
     def resampled_means(known: tuple[np.ndarray, np.ndarray], resamples: range) -> np.ndarray:
+        # Seeds that only choose are resampled from a random stream of their own.
         return _means(_seed_counts(len(known[0]), int(known is not scoring), resamples), *known)
 
     def resampled_curves(resamples: range) -> np.ndarray:

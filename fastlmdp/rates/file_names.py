@@ -12,7 +12,7 @@ _LONGEST_FILTER = 48  # characters of a file's name
 
 
 def file_names(fits: Sequence[Fit], only: Mapping[str, list[Any]]) -> tuple[str, str]:
-    """The names, without suffixes, of the figure and of the table of fits."""
+    """The names, without suffixes, of the figure and its fits. `only` has the values kept."""
     metric, against, kept = fits[0]["metric"], fits[0]["against"], filter_name(only)
     if against is None and any(fit["metric"] == "regret" for fit in fits):
         return f"rates{kept}", f"fits{kept}"

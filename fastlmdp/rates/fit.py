@@ -1,4 +1,8 @@
-"""Fitting an exponent, or saying why the data support none. docs/rates.md has the rules."""
+"""Fitting an exponent, or saying why the data support none. docs/rates.md has the rules.
+
+An `Envelope` is a curve with its bootstrap, and `used` indexes its positive points in the window.
+`rates` are the exponents that a verdict may name. Any *doubt* makes the verdict inconclusive.
+"""
 
 import json
 import math
@@ -41,7 +45,7 @@ _NUMBERS = (
     "log_constant",
 )
 
-Fit = dict[str, Any]
+Fit = dict[str, Any]  # a row of `fit_rates`; `_fit` here and in laws.py list its keys
 
 
 def as_table(rows: Sequence[dict[str, Any]], dicts: Sequence[str]) -> pa.Table:
@@ -72,7 +76,7 @@ def plain(values: np.ndarray) -> list[float | None]:
 def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
     series, metric = curves.series, curves.series.metric.removeprefix("blind_")
     places, window = series.episodes, asked.window or default_window(series.episodes)
-    if series.along is not None:
+    if series.along is not None:  # the curve runs along a parameter, in place of K
         places = np.array([one if type(one) in (int, float) else np.nan for one in series.along])
         shown = places[places > 0] if (places > 0).any() else np.ones(1)
         window = asked.window or (shown.min(), shown.max())
@@ -113,7 +117,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         )
     if (places <= 0).any() and asked.against != "truth":
         fit["warnings"].append(f"the slope leaves out {asked.against} of 0 or less")
-    growth = None
+    growth = None  # it stays None unless the curve may grow like log K
     if LOG in asked.rates and len(used) > 3:
         growth = log_growth(curves, np.log(places[used]), used)
         growth = growth if abs(growth.power) <= TOLERANCE + growth.power_margin else None
@@ -176,7 +180,7 @@ def _suspicions(curves: Envelope, used: np.ndarray, warnings: list[str], grows: 
             or series.drop.before - series.drop.after > TOLERANCE * curves.curve[used[0]]
         ):
             doubts.append(f"a run drops at episode {series.drop.episode:,.0f}")
-    if not grows and is_flat(series.episodes, curves.curve):
+    if not grows and is_flat(series.episodes, curves.curve):  # `grows`: perhaps like log K
         doubts.append("regret does not grow from the start, so it does not look cumulative")
         warnings.append(
             f"regret does not grow from episode {series.episodes[0]:,.0f} on. If each row holds "
@@ -197,8 +201,9 @@ def _measure(
     fit: Fit,
     may_be_log: bool,
 ) -> dict[str, Remedy | None]:
-    """Fill in the numbers of `fit`. Gives each reason to doubt that they describe one power law,
-    and its remedy.
+    """Fill in the numbers of `fit`. Gives each doubt that they show one power law, and its remedy.
+
+    `x` is log K, or log `against`, at `used`. `logs` has the curve in row 0, and then resamples.
     """
     series, doubts = curves.series, dict[str, Remedy | None]()
     logs = _logs(np.vstack([curves.curve[used], curves.resampled[:, used]]))
@@ -216,7 +221,7 @@ def _measure(
     if decades < _LEAST_DECADES:
         doubt = f"the window is too short: {decades:.1f} decades, of {_LEAST_DECADES} needed"
         doubts[doubt] = Remedy.LONGER_RUN
-    if may_be_log:  # then the slope must drift
+    if may_be_log:  # the slope of a + c · log K must drift, so that is no doubt
         pass
     elif drift > max(TOLERANCE, noise):
         doubts[f"the slope drifts, from {early[0]:.2f} to {late[0]:.2f}"] = Remedy.LONGER_RUN
@@ -245,6 +250,7 @@ def _measure(
 
 
 def _verdict(low: float, high: float, rates: Mapping[str, float]) -> tuple[str, str]:
+    """The verdict on an exponent's interval, among the powers in `rates`, and its reason."""
     if not (powers := powers_among(rates)) and rates:
         return "other", "it is one power law, and does not grow like log K"
     rates = powers

@@ -1,4 +1,8 @@
-"""A results folder as curves: a row for each run, over checkpoints that all runs share."""
+"""A results folder as curves: a row for each run, over checkpoints that all runs share.
+
+Its *manifest* describes the sweep, and its *parts* are tables with a row for each checkpoint of a
+run. If the spec lists several K (*totals*), each has its own runs, and `total_column` holds that K.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +32,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
     spec, total = manifest["spec"], manifest["total_column"]
     names = _metric_columns(folder, manifest, question.metric)
     totals = _wanted_totals(manifest, question)
-    own_runs = len(totals) > 1
+    own_runs = len(totals) > 1  # then only each run's end is read, as the checkpoint at its K
     parameters = _parameters(manifest, question) + ([total] if total else [])
     gap = free_name("optimum_gap", manifest["parameters"])
     labels, metrics, stored = [], {name: list[np.ndarray]() for name in names}, 0
@@ -79,6 +83,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
 
 
 def instances_of(manifest: Manifest) -> list[tuple[dict[str, Any], list[Any]]]:
+    """Each instance's parameters as the columns show them, and its SIZES, if those are stored."""
     labels, sizes = Labels(manifest), manifest.get("sizes", {})
     return [
         ({name: labels.shown(value, name) for name, value in point.items()}, sizes[key])

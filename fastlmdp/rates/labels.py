@@ -28,7 +28,7 @@ def latex(text: str) -> str:
 
 @dataclass(frozen=True)
 class Namer:
-    """`escape` keeps text as text where the name is going."""
+    """Makes names to show. `escape`, such as `latex`, keeps text from being read as markup."""
 
     labels: Mapping[str, str] = field(default_factory=dict)
     escape: Callable[[str], str] = str

@@ -1,4 +1,4 @@
-"""Fits as a LaTeX table for a paper."""
+"""Fits as a LaTeX table for a paper. A *term* is one parameter's factor in a fitted law."""
 
 import math
 import re
@@ -47,10 +47,10 @@ def _legend(fits: Sequence[Fit]) -> str:
 def _cells(
     fit: Fit, fits: Sequence[Fit], column: str, namer: Namer, has_metric: bool
 ) -> list[tuple[str, str]]:
-    """Each with its column's title. A law has an exponent for each of its parameters."""
+    """Pairs (title, text) for a fit in `column`: one, or one for each exponent of a law."""
     match column:
         case "learner":
-            metric = None if has_metric else fit["metric"]
+            metric = None if has_metric else fit["metric"]  # it may have its own column
             name = namer.curve(fit["learner"], fit["parameters"], metric)
             return [(column, name + _MARKS.get(fit["verdict"], ""))]
         case "metric":
@@ -102,7 +102,7 @@ def _level_title(fits: Sequence[Fit], namer: Namer) -> str:
 
 
 def _level(fit: Fit) -> str:
-    """The three numbers share one power of ten, so that the table fits a page."""
+    """The curve and its interval at the window's end. They share a power of ten, to save room."""
     places = fit["against_values"] or fit["episodes"]
     if (end := fit["window"][1]) not in places:
         return "-"

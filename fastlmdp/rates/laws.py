@@ -1,7 +1,9 @@
 """A law in several parameters: regret ≈ level · Π x^p · Π exp(q · y). docs/laws.md has the rules.
 
 Each *cell* is one curve, along K or else along the first parameter. All cells get the same
-resamples of the seeds, so the intervals allow for seeds that cells share.
+resamples of the seeds, so the intervals allow for seeds that cells share. The cell with the
+`fewest` seeds sets the margins. `logs` (1 + resamples, points) is log regret, measured in row 0,
+and is regressed on `places` (points, axes). A *term* is one parameter's factor in the law.
 """
 
 import itertools
@@ -26,7 +28,7 @@ _LARGEST_LOG = 700  # of a float; a very steep law has a level beyond that
 
 
 def fit_laws(data: Data, asked: Question) -> list[dict[str, Any]]:
-    """One for each learner, metric and value of the other swept parameters."""
+    """A law for each learner, metric and value of the other swept parameters."""
     along = None if EPISODE in asked.law else asked.law[0]
     surfaces: dict[Any, list[Series]] = {}
     for one in split(data, replace(asked, against=along, law=(), exponential=())):
@@ -128,6 +130,7 @@ def _solved(places: np.ndarray, logs: np.ndarray) -> np.ndarray:
 
 
 def _require_apart(places: np.ndarray, names: list[str]) -> None:
+    """Refuse axes that move together: in repeated one-to-one pairs, or all but linearly."""
     for i, j in itertools.combinations(range(len(names)), 2):
         pairs = len(np.unique(places[:, [i, j]], axis=0))
         if pairs == len(np.unique(places[:, i])) == len(np.unique(places[:, j])) and pairs < len(
@@ -176,7 +179,7 @@ def _measure(
 def _drifts(
     places: np.ndarray, logs: np.ndarray, fewest: Envelope, names: list[str]
 ) -> Iterator[tuple[float, str]]:
-    """The exponents that differ between the lower and the upper half of some axis."""
+    """The change, and a text, for each exponent that differs between the halves of some axis."""
     for across, column in zip(names, places.T, strict=True):
         middle = np.median(np.unique(column))
         halves = column <= middle, column >= middle

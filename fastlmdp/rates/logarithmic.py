@@ -15,23 +15,24 @@ _FLAT = 1e-6  # of the curve's level: less growth than this is rounding
 
 
 class LogGrowth(NamedTuple):
-    constant: float
-    constant_margin: float
-    power: float  # NaN unless the curve surely grows in both halves
+    constant: float  # c
+    constant_margin: float  # half the width of a 95% interval
+    power: float  # p; NaN unless the curve surely grows in both halves
     power_margin: float
 
 
 def slopes(x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The least-squares slope on `x` of each row of `values`."""
     centred = x - x.mean()
     return values @ centred / (centred @ centred)
 
 
 def halves(count: int) -> tuple[slice, slice]:
-    return slice((count + 1) // 2), slice(count // 2, None)
+    return slice((count + 1) // 2), slice(count // 2, None)  # they share the middle one, if any
 
 
 def log_growth(curves: Envelope, x: np.ndarray, used: np.ndarray) -> LogGrowth:
-    """`x` is log K at the checkpoints that are `used`."""
+    """`x` is log K at the `used` checkpoints. `values` has the curve in row 0, then resamples."""
     values, (front, back) = (
         np.vstack([curves.curve[used], curves.resampled[:, used]]),
         halves(len(x)),

@@ -18,9 +18,9 @@ from .data import Data
 Names = str | Sequence[str] | None
 Only = Mapping[str, Any] | Sequence[str] | str | None
 TOLERANCE = 0.03  # a verdict names a rate if the whole interval is this near to it
-AMPLE_DECADES = 3
+AMPLE_DECADES = 3  # of K; the default window has this many, if the data do
 SLACK = 1e-3  # decades
-EPISODE = "episode"
+EPISODE = "episode"  # stands for K among the names in `against`
 _REGRET_RATES = ("1/2", "2/3")
 _PRINTED = 1e-5  # relative: a value may be typed as it is printed, with six digits
 _SINGLE = 2.0**-24  # relative: the rounding of single precision
@@ -28,13 +28,13 @@ _SINGLE = 2.0**-24  # relative: the rounding of single precision
 
 @dataclass(frozen=True)
 class Question:
-    """A field that is None is taken from the spec's [fit], or else has its default."""
+    """`fit_rates` explains the fields. One that is None takes the spec's [fit], or a default."""
 
     worst_over: Names = None
     best_over: Names = None
     window: Any = None
     metric: str | None = None
-    against: Any = None
+    against: Any = None  # it becomes one name, or None for a curve along K or for a law
     only: Only = None
     tune_seeds: int | None = None
     rates: Any = None
@@ -61,7 +61,7 @@ class Question:
         return self
 
     def apart_by(self, names: Sequence[str]) -> Self:
-        """A settled question, in which each value of these has curves of its own."""
+        """A copy with separate curves for each value of `names`. `self` must be `settled`."""
         worst, best = (
             [name for name in over or () if name not in names]
             for over in (self.worst_over, self.best_over)
@@ -95,7 +95,7 @@ class Question:
         worst, best = (self._over(data, key) for key in ("worst_over", "best_over"))
         if self.worst_over is None:
             worst = [name for name in worst if name not in best]
-        if self.against is not None and self.against == data.total:
+        if self.against is not None and self.against == data.total:  # that column is K itself
             return replace(self, against=None).settled(data)
         if data.total in self.law:
             law = [EPISODE if name == data.total else name for name in self.law]
@@ -129,14 +129,14 @@ class Question:
 
 
 def over_in(table: Mapping[str, Any]) -> list[str]:
-    """The parameters of the worst case and of the tuning."""
+    """The names in the worst_over and best_over of a [fit] table, or of a question's fields."""
     return [
         name for key in ("worst_over", "best_over") for name in name_list(key, table[key] or [])
     ]
 
 
 def within(places: np.ndarray, window: Any) -> np.ndarray:
-    """With some slack, for checkpoints that were rounded."""
+    """Which `places` lie in the window, with some slack for checkpoints that were rounded."""
     return (places >= window[0] / 10**SLACK) & (places <= window[1] * 10**SLACK)
 
 

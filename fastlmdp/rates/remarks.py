@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from .fit import Fit
 from .labels import Namer
 
-_NEW_RUNS = re.compile(r"episodes=\d|planning\.")  # settings that no folder can take on
+_NEW_RUNS = re.compile(r"episodes=\d|planning\.")  # settings that need a new results folder
 _NUMBER = re.compile(r"(?<![\w/])-?\d[\d.,]*(e[+-]?\d+)?(?![\w/])")
 _MOST_NAMES = 3
 
 
 def remarks(fits: Sequence[Fit]) -> list[str]:
-    """Of those that differ only in their numbers, the first is shown."""
-    kinds: dict[str, dict[str, list[Fit]]] = {}
+    """The lines to print. Of remarks that differ only in their numbers, the first is shown."""
+    kinds: dict[str, dict[str, list[Fit]]] = {}  # by the text without its numbers, then by text
     for fit in fits:
         for text in _of(fit):
             kind = _NUMBER.sub("#", text.partition(": fastlmdp ")[0])
@@ -33,6 +33,7 @@ def remarks(fits: Sequence[Fit]) -> list[str]:
 
 
 def _of(fit: Fit) -> Iterator[str]:
+    """The remarks on one fit: how its curve was taken, why it has its verdict, and warnings."""
     axes = [
         f"{word} over {', '.join(fit[f'{word}_over'])}"
         for word in ("worst", "best")
@@ -64,7 +65,7 @@ def _names(some: Sequence[Fit], fits: Sequence[Fit]) -> str:
 
 
 def _advice(fits: Sequence[Fit]) -> list[str]:
-    """One command for all fits: for each key, the most seeds or the longest list."""
+    """One command for all fits' KEY=VALUE advice: for each key, the most seeds or longest list."""
     settings = [one for fit in fits for one in fit["advice"]]
     largest = {
         one.partition("=")[0]: one for one in sorted(settings, key=lambda one: (len(one), one))

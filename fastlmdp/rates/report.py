@@ -1,4 +1,4 @@
-"""Fits as text: a printed table, a LaTeX table and JSON."""
+"""Fits as a printed table, LaTeX and JSON. A *term* is one parameter's factor in a fitted law."""
 
 import itertools
 import json
@@ -24,7 +24,7 @@ def _interval(term: Mapping[str, Any]) -> str:
 
 
 def _fields(fit: Fit) -> list[tuple[str, str]]:
-    """Each with its column's title."""
+    """A fit's row of the table, as pairs (column's title, text)."""
     numbers = [(_term_title(term), _term(term)) for term in fit.get("law", [])]
     if numbers:
         numbers += [("constant", short(fit["level"])), ("misfit", short(fit["misfit"]))]

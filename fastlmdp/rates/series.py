@@ -1,4 +1,8 @@
-"""Curves arranged for a fit: a series for each learner, metric and value of other parameters."""
+"""Curves arranged for a fit: a series for each learner, metric and value of other parameters.
+
+`rows` index the rows of `Data`: whole runs in a sweep, and else single checkpoints. A column holds
+`values[codes[row]]`, and `combined` numbers the distinct rows of several columns' codes from 0.
+"""
 
 import itertools
 import math
@@ -43,11 +47,11 @@ class Series:
     seeds: np.ndarray  # their codes in the data
     notes: list[str]
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
-    optimum_gap: float = 0.0  # the largest of its runs
+    optimum_gap: float = 0.0  # the most by which a run's optimum for an episode may be too low
     along: list[Any] | None = None  # the values of the parameter that it runs along, in place of K
-    is_computed: bool = False
+    is_computed: bool = False  # the curves have no noise, as a lower bound's have none
     limits: Mapping[str, list[float]] = field(default_factory=dict)  # where a grid cannot go on
-    set_for_last_k: list[str] = field(default_factory=list)  # tunings that the learner derives
+    set_for_last_k: list[str] = field(default_factory=list)  # tunings left to suit the last K
     holds_tuning: bool = False  # one tuning serves the whole curve, as `along` is a worst case
 
 
@@ -101,7 +105,7 @@ def split(data: Data, question: Question) -> list[Series]:
 
 
 def _mind_the_spec(series: Series, data: Data, against: str | None) -> None:
-    """Note the two ways in which a spec's curves are not the ones that have a rate."""
+    """Note if a plug-in family gets no worst case, or a tuning is left to suit only the last K."""
     if not data.spec or data.is_computed or against:
         return
     swept = [name for name in series.fixed if name in data.spec["instance"]]
@@ -121,6 +125,7 @@ def _mind_the_spec(series: Series, data: Data, against: str | None) -> None:
 
 
 def _notes_on_nulls(data: Data, usable: np.ndarray, known: np.ndarray) -> list[str]:
+    """`usable` marks the rows that `only` keeps, and `known` those that have the metric."""
     if not (usable & known).any():
         if not data.is_sweep:
             raise InputError(
@@ -185,6 +190,7 @@ def _series(
             f"{data.name}, learner {learner!r}: {shape[0]:,} tunings and {shape[1]:,} instances "
             "hardly ever meet, so no worst case of a tuning can be taken"
         )
+    # A row's place is the flat index of its run into (seeds, best, worst).
     place, notes = seed * math.prod(shape) + point, list(data.notes)
     drop = along = None
     with errors_in(f"{data.name}, learner {learner!r}"):
@@ -214,7 +220,7 @@ def _ends(
     data: Data, rows: np.ndarray, metric: str, place: np.ndarray, size: int, notes: list[str],
     against: str,
 ) -> tuple[np.ndarray, np.ndarray, list[Any]]:  # fmt: skip
-    """The final values of the runs, for a curve along the parameter `against`.
+    """The runs' final values, along the parameter `against`. `place` is as in `_curves`.
 
     Gives the K at each of its values, an array (size, values) of the metric there, and the values.
     """
@@ -245,7 +251,7 @@ def _ends(
 
 
 def _are_lengths(values: list[Any], ends: np.ndarray) -> bool:
-    """Whether a parameter is K itself, so that its runs are meant to end apart."""
+    """Whether a parameter is K itself: each of its `values` is about where those runs end."""
     return all(
         type(value) in (int, float) and _NEARLY * value <= end <= value + 1
         for value, end in zip(values, ends, strict=True)
@@ -291,7 +297,7 @@ def _seeds_by_point(point: np.ndarray, seed: np.ndarray) -> np.ndarray:
 def _aligned(
     run: np.ndarray, episode: np.ndarray, regret: np.ndarray, notes: list[str], last: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Common checkpoints, the runs that reach them, and those runs' curves. Rows come sorted."""
+    """Common checkpoints, the runs that reach them, and their curves. Rows go by run, then K."""
     again = np.append(False, (np.diff(run) == 0) & (np.diff(episode) == 0))
     if (clash := again & (regret != np.roll(regret, 1))).any():
         raise InputError(
@@ -334,7 +340,7 @@ def _aligned(
 
 
 def _interpolated(grid: np.ndarray, episode: np.ndarray, regret: np.ndarray) -> np.ndarray:
-    if (regret > 0).all():
+    if (regret > 0).all():  # on log axes, which is exact for a power law
         return np.exp(np.interp(np.log(grid), np.log(episode), np.log(regret)))
     return np.interp(grid, episode, regret)
 

@@ -12,7 +12,10 @@ from .data import Data
 
 
 def with_sizes(data: Data, named: Sequence[str], against: Sequence[str]) -> Data:
-    """Each size that is `named` stands in for the swept parameters that only move with it."""
+    """Add each `named` size as a column, in place of swept parameters that the named ones fix.
+
+    `against` is what the fit runs along. If a size is in it, a note says what else moved with it.
+    """
     if not (wanted := [name for name in named if name in SIZES]):
         return data
     added = [name for name in wanted if name not in data.parameters]
@@ -42,6 +45,7 @@ def with_sizes(data: Data, named: Sequence[str], against: Sequence[str]) -> Data
 
 
 def _by_row(data: Data, swept: Sequence[str]) -> dict[str, Coded]:
+    """Each size as a column, found by looking up a row's `swept` values in `data.instances`."""
     columns = [data.parameters[name] for name in swept]
     instance = combined(np.zeros(len(data.seed.codes), np.int32), *(one.codes for one in columns))
     by_values = {tuple(point[name] for name in swept): own for point, own in data.instances}

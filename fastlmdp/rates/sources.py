@@ -27,7 +27,7 @@ def load(source: Source, options: Options | None = None, question: Question | No
     if folder := _folder_of(source, options):
         return from_folder(folder, question)
     options = replace(options, axes=[*options.axes, *question.axes])
-    if (metric := question.metric) not in (None, *METRICS):
+    if (metric := question.metric) not in (None, *METRICS):  # it is read in regret's place
         columns = {**options.columns, "regret": column_key(str(metric))}
         options = replace(options, columns=columns, is_regret=False)
     data = _from_users_curves(source, options)
@@ -57,6 +57,7 @@ def _from_users_curves(source: Source, options: Options) -> Data:
 
 
 def _folder_of(source: Source, options: Options) -> Path | None:
+    """The results folder, or None if `source` is not one. Its subfolder runs/ stands for it."""
     paths = _paths(source)
     if not (folder := next((path for path in paths if path.is_dir()), None)):
         return None

@@ -16,12 +16,13 @@ from .series import Series, split
 
 class Place(NamedTuple):
     episode: float
-    value: Any
+    value: Any  # of the parameter
     winner: Series
     ties: list[Series]  # those that the paired interval cannot tell from the winner
 
 
 def winners(data: Data, question: Question, name: str) -> list[Place]:
+    """A `Place` for each K and value of `name`. A learner without it competes at every value."""
     asked = question.settled(data)
     if asked.against or asked.law:
         raise InputError("a map is over K and one parameter, so it takes no against")
@@ -54,6 +55,7 @@ def _along_episodes(curves: list[Series], value: Any, tune_seeds: int) -> list[P
         raise InputError("the learners share no checkpoint")
     levels = [envelope(one, tune_seeds).curve[np.isin(one.episodes, episodes)] for one in curves]
     lowest = np.nan_to_num(levels, nan=np.inf).argmin(axis=0).tolist()
+    # `other` is surely behind if the interval of winner minus other lies below 0.
     is_behind = {
         (winner, other, row["episode"]): row["high"] is not None and row["high"] < 0
         for winner in set(lowest)

@@ -1,4 +1,8 @@
-"""From the sheets of one or more files to cumulative regret, with episodes counted from 1."""
+"""From the sheets of one or more files to cumulative regret, with episodes counted from 1.
+
+A `Sheet` has `labels` (seed and learner), `others` (columns with no role) and `stems` (names of
+files or runs, less the seed). `combined` numbers the distinct rows of several columns from 0.
+"""
 
 import os
 import re
@@ -17,8 +21,8 @@ from .names import FILE, ROLES, SEPARATORS, SETTING, Options, stem_and_seed
 from .runs import find_parameters
 from .sheets import Sheet, read_sheet
 
-_LAST_NUMBER = re.compile(r"(?<!\de)[-_ /](\d+)$")
-_SETTING_OR_BARE_NUMBER = re.compile(
+_LAST_NUMBER = re.compile(r"(?<!\de)[-_ /](\d+)$")  # as in ucb_3, but not in 1e-3
+_SETTING_OR_BARE_NUMBER = re.compile(  # group 1 is a setting such as lr_3, which a stem keeps
     rf"(?i)((?<![a-z])(?:{SETTING}|[a-z])(?:[-_ /]+\d+)+|[=_]-\d+)|"
     r"(?:^|[-_ /]|part|shard)\d+(?![^-_ /])"
 )
@@ -45,7 +49,7 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
 
 def _label_by_names(sheets: list[Sheet], names: list[str], options: Options) -> None:
     """A name such as ucb-seed3 gives the learner and the seed that the file itself lacks."""
-    named = [role for role, key in options.columns.items() if key == FILE]
+    named = [role for role, key in options.columns.items() if key == FILE]  # --column ROLE=file
     share_stems = 1 < len({_LAST_NUMBER.sub("", name) for name in names}) < len(names)
     for sheet, name in zip(sheets, names, strict=True):
         rows, own = len(sheet.episode), sheet.labels.get("seed")
@@ -213,6 +217,7 @@ def _join_runs_of_one_length(data: Data, curve: np.ndarray) -> None:
     for rows in np.split(lasts, np.flatnonzero(np.diff(curve[lasts])) + 1):
         end = ranks(data.episode[rows])
         counts = np.bincount(end)
+        # Runs end apart by design if each K has several, none has over half, and K grows fourfold.
         planned = counts.min() > 1 and counts.max() <= len(rows) / 2
         planned &= data.episode[rows].max() >= 4 * data.episode[rows].min()
         if len(counts) >= 3 and (planned or lengths[run[rows]].max() == 1):

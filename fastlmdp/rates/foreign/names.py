@@ -1,4 +1,4 @@
-"""What names say: which column is the episode, the regret or the learner, and a run's seed."""
+"""What names say: which column has which *role*, such as episode or regret, and a run's seed."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -33,7 +33,7 @@ _OTHER_NAMES = {
     ],
     "learner": [r"(algorithm|algo|alg|agent|method|policy|strategy|learner)s?(name)?"],
 }
-SETTING = (
+SETTING = (  # words that name a parameter
     r"lr|rate|eta|alpha|beta|gamma|delta|eps|epsilon|lambda|sigma|tau|gap|temperature|scale|"
     r"noise|dim|size|n|num|env|environment|task|instance"
 )
@@ -41,7 +41,7 @@ SEED_WITH_NUMBER = re.compile(  # but no setting such as n_sim=100, overrun2 or 
     r"(?i)(?<!\bn_)(?<!_n_)(?<!num_)(seed|(?-i:(?<![a-z])|(?=[A-Z]))(?:run|rep|trial|sim))"
     r"[\W_]*(\d+)(?!\.?\d)"
 )
-BESIDE_CURVES = re.compile(
+BESIDE_CURVES = re.compile(  # columns of a wide table that are not curves
     r"(^|_)(min|max|std|sd|sem?|stderr|err(or)?|var|ci|low(er)?|upper|high|step|\w*time|elapsed)$"
 )
 
@@ -72,7 +72,7 @@ class Options:
 
 
 def named_like(role: str, keys: Collection[str], patterns: slice = slice(None)) -> list[str]:
-    """The columns that match a role's likeliest pattern, among the patterns that match any."""
+    """The column names in `keys` that match the first of a role's `patterns` to match any."""
     for pattern in _OTHER_NAMES[role][patterns]:
         if found := [key for key in keys if re.fullmatch(pattern, re.sub(r"[\W_]", "", key))]:
             return found
@@ -85,6 +85,7 @@ def stem_and_seed(name: str, names: Sequence[str], flag: str | None) -> tuple[st
     A name with two possible seeds is refused if there is a `flag` that would settle it.
     """
     found = list(SEED_WITH_NUMBER.finditer(name))
+    # Prefer a match with the word "seed", and then one that is not in all the `names`.
     found = [one for one in found if one[1].lower() == "seed"] or found
     found = [one for one in found if not all(one[0] in other for other in names)] or found
     if len(seeds := {(one[1].lower(), int(one[2])) for one in found}) > 1 and flag:
@@ -96,7 +97,7 @@ def stem_and_seed(name: str, names: Sequence[str], flag: str | None) -> tuple[st
 
 
 def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, str]:
-    """The column of each role that the file has. A wide table has no regret."""
+    """The column in `keys` of each role that the file `name` has. A wide table has no regret."""
     roles = dict(options.columns)
     for role, key in roles.items():
         if key not in keys and not (key == FILE and role in ("seed", "learner")):

@@ -1,4 +1,8 @@
-"""Telling a table's runs apart, and its parameters from what was measured along the way."""
+"""Telling a table's runs apart, and its parameters from what was measured along the way.
+
+A column has a code for each row, and `combined` numbers the distinct rows of several from 0.
+A `moment` is the rank of a row's episode. A run is taken to have at most one row at each moment.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -25,7 +29,7 @@ def _count(*codes: np.ndarray) -> int:
 
 
 def _fewest_runs(subsets: np.ndarray, moment: np.ndarray) -> int:
-    """A lower bound on the number of runs: each subset has at least its rows at one episode."""
+    """A lower bound on the number of runs: add up each subset's most rows at one moment."""
     pair, most = combined(subsets, moment), np.zeros(subsets.max() + 1, np.int64)
     np.maximum.at(most, subsets, np.bincount(pair)[pair])
     return int(most.sum())

@@ -1,4 +1,8 @@
-"""One file or table of curves as plain columns, whatever its format and however it is laid out."""
+"""One file or table of curves as plain columns, whatever its format and however it is laid out.
+
+A column's `key` is its tidied name, and its *role* is episode, a metric, seed or learner.
+A *wide* table has a column of regrets for each seed or learner, so none has the role of regret.
+"""
 
 import math
 import re
@@ -28,7 +32,7 @@ class Sheet:
     episode: np.ndarray
     metrics: dict[str, np.ndarray]
     labels: dict[str, Coded]  # the seed and the learner, if the file has them
-    others: dict[str, Coded]
+    others: dict[str, Coded]  # the columns with no role, which may be parameters
     roles: dict[str, str]  # where the episode, the regret and the labels came from
     notes: list[str] = field(default_factory=list)
     stems: dict[str, Coded] = field(default_factory=dict)  # names of files or runs, less the seed
@@ -89,7 +93,7 @@ def _labels(texts: list[str], numbers: np.ndarray | None, is_seed: bool, is_name
         whole = coded_values([int(text.partition(".")[0]) for text in values])
         if numbers is None or (np.array(whole.values, float)[whole.codes[codes]] == numbers).all():
             return Coded(whole.codes[codes], whole.values)
-    if numbers is None or is_seed:
+    if numbers is None or is_seed:  # `numbers` are the texts as floats, in a numeric column
         return Coded(codes, values)
     return coded(pa.array(numbers))
 
@@ -121,6 +125,7 @@ def _arranged(
     name: str, roles: dict[str, str], numbers: dict[str, np.ndarray], columns: dict[str, Coded],
     options: Options, notes: list[str],
 ) -> Sheet:  # fmt: skip
+    """Sort by role the columns that were read as floats (`numbers`) or as labels (`columns`)."""
     episode = numbers[roles["episode"]]
     if FILE in roles.values():
         columns.setdefault(FILE, constant(Path(name).name, len(episode)))
@@ -135,6 +140,7 @@ def _lengthened(name: str, wide: Sheet, numbers: dict[str, np.ndarray], options:
     """From a column for each seed or learner to a row for each."""
     role, labels = options.wide, [column.codes for column in wide.labels.values()]
     numeric = [key for key in wide.others if key in numbers and not re.match("unnamed|_", key)]
+    # A steady column keeps one value along each run.
     steady = [k for k in numeric if marks_whole_runs(wide.others[k].codes, labels, wide.episode)]
     flat = _flat_curves(wide, steady, options)
     plain = [key for key in numeric if not BESIDE_CURVES.search(key)]
