@@ -3,6 +3,7 @@
 A learner loses most where the best policy changes. So each list has a reference on such a *border*,
 and its neighbours in several directions, at distances that fall geometrically. Whatever K is, some
 neighbours are then just too near to be told from the reference.
+A *point* is a model of the box, with each unknown parameter as a share of its range.
 """
 
 import itertools
@@ -17,13 +18,13 @@ from ..model.model_class import ModelClass
 from ..planning.plans import class_plans
 from ..planning.settings import Planning
 
-_NET, _BORDERS, _DIAGONALS = 48, 3, 8
+_NET, _BORDERS, _DIAGONALS = 48, 3, 8  # random points; the most borders, and diagonal directions
 _HALVINGS = 34  # to 6e-11 of a range, far below the least distance
 _DISTANCES = 1.6 ** -np.arange(1.0, 39)  # as shares of a range, down to the 1 / √K of 1e14 episodes
 
 
 def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
-    """The points of each list. Its first is the reference."""
+    """Each list's points, the reference first: one list at the centre, and some on borders."""
     count, rng = len(box.unknown), np.random.default_rng(0)
     signs = np.array(list(itertools.product([-1.0, 1.0], repeat=count)))
     directions = np.concatenate(
@@ -31,7 +32,7 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
     )
 
     def mutual_losses(points: Floats) -> Floats:
-        """What each of two models loses by the other's plan, added up."""
+        """For each pair of points, what each model loses by the other's plan, added up."""
         models = ModelClass(box.models_at(points))
         plans = class_plans(models, informed, planning)
         values = value_table(models, plans.automaton, plans.roots, None, planning.discount)
@@ -45,7 +46,7 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
     found = [_around(np.full(count, 0.5), directions)]
     for _ in range(_BORDERS if steepness.any() else 0):
         pair = list(np.unravel_index(steepness.argmax(), steepness.shape))
-        steepness[pair], steepness[:, pair], (near, far) = 0.0, 0.0, net[pair]
+        steepness[pair], steepness[:, pair], (near, far) = 0.0, 0.0, net[pair]  # use each once
         across = (far - near) / np.abs(far - near).max()
         for _ in range(_HALVINGS):  # keep the half over which the plans differ more
             losses = mutual_losses(np.array([near, middle := (near + far) / 2, far]))
@@ -57,6 +58,7 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
 
 
 def _around(reference: Floats, directions: Floats) -> Floats:
+    """The reference, then its neighbours at each distance and direction that are inside the box."""
     points = reference + (_DISTANCES[:, None, None] * np.unique(directions, axis=0)).reshape(
         -1, len(reference)
     )

@@ -1,4 +1,8 @@
-"""A lower bound on regret for any class, by a change of measure (Garivier and others, 2019)."""
+"""A lower bound on regret for any class, by a change of measure (Garivier and others, 2019).
+
+The proof compares all models with one *reference*, at a weight s ≥ 0 on that model's regret. Each
+(reference, s) is a *program*. `marks` are the K that are wanted, in rising order.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -31,7 +35,7 @@ _COLUMNS = {
 
 class Bound(NamedTuple):
     witnesses: list[Witness]  # one for each K
-    why_zero: str | None
+    why_zero: str | None  # a message for the user, if the bound at the last K is 0
 
 
 def lower_bound(
@@ -111,6 +115,7 @@ def bound_of(
     models: ModelClass | Box, marks: Sequence[int], reference: int | None, informed: bool,
     planning: Planning, begin: Callable[[str], None] = lambda stage: None,
 ) -> Bound:  # fmt: skip
+    """A `reference` of None tries the promising ones. `begin` is told each stage, in words."""
     if isinstance(models, Box):
         if reference is not None:
             raise InputError("reference is a model's number, and the models of a box have none")
@@ -126,7 +131,7 @@ def bound_of(
         if reference is None
         else [reference]
     )
-    for index in chosen:
+    for index in chosen:  # None is the mean model, which is appended to a copy of the class
         begin(f"comparing the models with {'their mean' if index is None else f'model {index}'}")
         own = (
             ModelClass([*map(models.aligned, range(len(models))), mean_model(models)])
@@ -142,6 +147,7 @@ def bound_of(
 def _on_box(
     box: Box, marks: Sequence[int], informed: bool, planning: Planning, begin: Callable[[str], None]
 ) -> Bound:
+    """The best bound over some finite lists in the box. Its `_probes` are a few fixed models."""
     require_small(box._probes, len(box._probes), 2, informed)
     begin("looking for where the best policy changes")
     points_of, everywhere = dict[Reference | None, Floats](), box._probes
@@ -154,7 +160,7 @@ def _on_box(
         points_of[Reference(models, 0, plans.values, informed, planning, plans.best)] = points
     references, witnesses = [one for one in points_of if one], []
     for winner, witness in _best_of(references, marks, begin):
-        if winner:
+        if winner:  # None until some bound is above 0
             own, *binding = map(box.parameters_at, points_of[winner][[0, *witness.binding]])
             witness = witness._replace(reference=own, binding=binding)
         witnesses.append(witness)

@@ -1,9 +1,10 @@
-"""Steps 1 to 6 of the proof, over the mixtures x of a few policies. __init__.py has the symbols.
+"""Steps 1 to 6 of the proof, over the mixtures x of a few policies. __init__.py lists the steps.
 
     step 5:  least over x of max( Δ_0(x), max over groups g of b_g · q(p_g(x), K · KL_g(x)) )
 
-A *group* is some models that the proof treats as one, and group 0 is the reference. The minimum is
-found by tangent cuts (Kelley, 1960).
+A *group* is some models that the proof treats as one, and group 0 is the reference. Δ_g is its
+*gap*, or regret in one episode, and KL_g is KL(0 ‖ g). Its *cap* b_g bounds Δ_g - s · Δ_0, and
+p_g = (Δ_g - s · Δ_0) / b_g. The minimum is found by tangent cuts (Kelley, 1960).
 
 Each cut is a linear function of x that lies below one group's term. With a few cuts the problem is
 a matrix game, and the opponent's weights on the cuts are what prove a bound. Any weights prove one,
@@ -35,7 +36,7 @@ class Program(NamedTuple):
 
     s: float
     caps: Floats  # (groups,): each b; 0 for the reference, and for a group that is left out
-    state: Records  # upper: the value of the latest mixture
+    state: Records  # the number of cuts, and the latest mixture's value (upper) and Δ_0
     cuts: Records
     weights: Floats  # on the rows of the last game
 
@@ -60,7 +61,7 @@ def solve(
 ) -> float:
     """`gaps` and `divergences` are (policies, groups). Gives the value of a good mixture.
 
-    It stops early once that value is near `floor`, since the program is then of no use.
+    It stops early once that value is near `floor` > 0, since the program is then of no use.
     """
     table = np.empty((FIRST_CUT + _MOST_CUTS + 1, len(gaps) + 1))
     labels, mixture = np.empty(sum(table.shape), np.int64), np.empty(len(gaps))
@@ -100,7 +101,7 @@ def solve_game(
         table[row, columns] = 1.0
     table[rows, :columns], table[rows, columns] = -1.0, 0.0
     for place in range(columns + rows):
-        labels[place] = place
+        labels[place] = place  # each column's variable, then each row's; slacks are ≥ `columns`
     for _ in range(10 * (rows + columns)):
         gain, pivot_row, pivot_column = -1.0, -1, -1
         for column in range(columns):
@@ -143,6 +144,7 @@ def _pivot(table: Floats, rows: int, columns: int, pivot_row: int, pivot_column:
 
 @inline
 def _keep_used_cuts(program: Program) -> None:
+    """Drop the cuts that had no weight in the last game, and leave room for new ones."""
     state, kept = program.state[0], 0
     for cut in range(state.cuts):
         if program.weights[FIRST_CUT + cut] > 0.0 and kept < _MOST_CUTS - _CUTS_AT_ONCE:

@@ -1,4 +1,7 @@
-"""The bound from one reference model: each b of step 2, and step 7. __init__.py has the symbols.
+"""The bound from one reference model: each b of step 2, and step 7. __init__.py lists the steps.
+
+Model 0 is the reference. Δ_i is a policy's *gap*, or regret in one episode of model i, and KL_i is
+KL(0 ‖ i). Model i's *cap* b is the most that Δ_i - s · Δ_0 can be. A *program* is one s's search.
 
 Models that are about equally far from the reference, and have about the same b, form a *group*. The
 proof allows any grouping, with the largest b and the means of Δ and KL.
@@ -31,7 +34,7 @@ _ROUNDING = 1e-14  # of the largest value: taken off a bound, for each unit of w
 
 class Witness(NamedTuple):
     bound: float
-    reference: Any  # a model's number, or on a box its parameters
+    reference: Any  # a model's number, None for the mean model, or on a box its parameters
     s: float | None
     binding: list[Any]  # the models on which the proof puts weight
     reference_regret: float | None  # of the latest mixture, over the run
@@ -49,7 +52,7 @@ class Reference:
     ) -> None:
         """`values` has each member's optimum.
 
-        Without an `index` the reference is the last of `models`: no member, and with no rewards.
+        If `index` is None, the last of `models` is the reference. It pays 0 and is no member.
         Then Δ_0 is 0, which is the proof's "take s = 0, and drop Δ_0".
         Models of different `kinds` never share a group.
         """
@@ -167,10 +170,10 @@ class Reference:
 def is_one_policy_optimal(
     models: ModelClass, values: Floats, informed: bool, planning: Planning
 ) -> bool:
-    """In every model. Then the best policy for their mean value reaches their mean optimum."""
+    """Whether some policy is optimal in every model: its mean value is then their mean optimum."""
     members = np.arange(len(models), dtype=np.int32)
     tree = HistoryTree(models, members, members.clip(0, 1), informed, planning.discount, cap=1.0)
-    shares = np.array([1, len(models) - 1]) / len(models)
+    shares = np.array([1, len(models) - 1]) / len(models)  # the groups: model 0, and the rest
     reached = tree.maximise(shares, np.zeros(2))[0] @ shares
     return bool(values.mean() - reached <= _TIED * _largest_value(models))
 
@@ -180,6 +183,7 @@ def _by_group(cuts: Records, weights: Floats, field: str, groups: int) -> Floats
 
 
 def _largest_value(models: ModelClass) -> float:
+    """H times the largest |reward|, which bounds any value. `_opposed` explains the tables."""
     layout, (pool, base, column, variants) = models.layout, models.tables
     rewards = slice(len(layout.target), None)
     rows = zip(base[rewards], variants.max(axis=1)[column[rewards]], strict=True)

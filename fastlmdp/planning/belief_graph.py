@@ -2,6 +2,9 @@
 
 Algorithm 2's feature of a belief is side · belief. With the thin factorisation side = QR, the
 feature R · belief gives the same bonus in at most M dimensions, however many symbols there are.
+
+A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
+layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
 """
 
 from typing import NamedTuple
@@ -31,13 +34,14 @@ _MOST_GRAPH_NUMBERS = 2**25
 class Graph(NamedTuple):
     """Nodes 0 to S - 1 are the default nodes, node S is the root, and beliefs follow by time.
 
-    Picking one of `records[node]` for each node turns `tape` into a policy.
+    Default node s stands for state s after an impossible history. A *record* is a cell, then the
+    next node for each factor. Picking one of `records[node]` for each node makes `tape` a policy.
     """
 
-    records: Ints  # (nodes, A): offsets into the tape
+    records: Ints  # (nodes, A): offsets into the tape; the root's one record draws the start
     tape: Ints
     chances: Floats  # beside the tape: the probability of each successor
-    twins: Ints  # (S, A): the lowest action with the same outcomes
+    twins: Ints  # (S, A): the lowest action with the same outcomes and rewards
     times: Ints  # (nodes,)
     states: Ints  # (nodes,)
 
@@ -46,14 +50,14 @@ class Features(NamedTuple):
     """Each node's feature R · belief. The members of a site (t, s) share Algorithm 2's matrices."""
 
     vectors: Floats  # (nodes, width)
-    lengths: Ints  # (sites,): R is triangular, so all vectors of a site often end in zeros
+    lengths: Ints  # (sites,): a site's vectors are 0 from here on, often early as R is triangular
     site: Ints  # (nodes,): the number of its (t, s), among those that occur
     members: Ints  # site g is members[first_member[g] : first_member[g + 1]]
     first_member: Ints
     columns: Floats  # (tiles, width, WIDE): the vectors of a site's members, side by side
-    first_tile: Ints  # (sites,)
-    place: Ints  # (nodes,): tile · WIDE + lane
-    actions: Ints  # (factors,): the action that leads to each
+    first_tile: Ints  # (sites + 1,): site g is columns[first_tile[g] : first_tile[g + 1]]
+    place: Ints  # (nodes,): tile · WIDE + lane, where its vector is columns[tile, :, lane]
+    actions: Ints  # (factors,): the action that leads to each; meaningful only for a step's
 
 
 class BeliefGraph(NamedTuple):
@@ -64,7 +68,7 @@ class BeliefGraph(NamedTuple):
 
 def belief_graph(model: LMDP) -> BeliefGraph:
     layout, (graph, beliefs) = model.layout, _build(model)
-    first = layout.states + 1
+    first = layout.states + 1  # the first node after the root
     triangle = np.linalg.qr(model.side, mode="r")
     vectors = np.zeros((len(beliefs), padded(len(triangle))))
     # einsum, since BLAS may round differently with another number of threads.
@@ -175,7 +179,7 @@ def _fill_graph(
                 target = layout.target[first + slot]
                 child = root + 1 + intern_belief(table, key, t + 1, target, beliefs, work)
                 tape[end + 1 + slot] = child
-                if child == count:
+                if child == count:  # the belief is new
                     scale(beliefs, child, beliefs, work, 1.0)
                     times[child], states[child] = t + 1, target
                     count += 1

@@ -88,9 +88,11 @@ class BeliefPolicy(Policy):
 
 
 class _Cursor(NamedTuple):
+    """The policy in many histories at once. `after` extends history rows[i] by factors[i]."""
+
     layout: Layout
-    vectors: Floats
-    values: Floats  # from this step on
+    vectors: Floats  # each context's chance of each *factor*: a symbol, a start or a step's outcome
+    values: Floats  # (steps left, S, A, contexts padded with zeros)
     states: Ints
     beliefs: Floats
 
@@ -115,7 +117,7 @@ def _updated(beliefs: Floats, rows: np.ndarray, vectors: Floats, factors: np.nda
 @kernel
 def _update(beliefs: Floats, rows: Ints, vectors: Floats, factors: Ints, later: Floats) -> None:
     for i in range(len(rows)):
-        mass = multiply(later, i, beliefs, rows[i], vectors, factors[i])
+        mass = multiply(later, i, beliefs, rows[i], vectors, factors[i])  # the sum of later[i]
         if mass > 1e-300:
             scale(later, i, later, i, 1.0 / mass)
         else:

@@ -1,8 +1,12 @@
 """Algorithm 2's bonuses on a belief graph, and the blind policy that gathers the most of them.
 
 The bonus of a feature b is ‖b‖ in the norm of Λ⁻¹, where Λ = λ0 I + Σ b bᵀ over past episodes.
-There is one Λ for each (t, s, a): matrix g * A + a serves site g under action a. New episodes
-change only the matrices they pass through, and only those matrices' bonuses are computed again.
+A *site* is a (t, s), and its *members* are the graph's nodes there. Matrix g * A + a is the Λ of
+site g under action a. Only the matrices that new episodes pass through get new bonuses.
+
+Node S, or `top`, is the root, and the nodes below it follow impossible histories. A *record* on the
+tape is a *cell* (the start, or an (s, a)), then the next node for each of the cell's outcomes.
+Those are its *factors*, numbered from layout.first[cell].
 """
 
 import math
@@ -51,14 +55,14 @@ _MATRIX = scalars(updates=np.int64, shrinkage=np.float64, touched=np.bool_)
 
 class Bonuses(NamedTuple):
     inverses: Floats  # (matrices, width, width): each Λ⁻¹, kept as its square root
-    matrices: Records
+    matrices: Records  # shrinkage: bounds the factor by which squares fell since they were exact
     table: Floats  # (4, A, places), indexed by the names below and by Features.place
     values: Floats  # (nodes,): the most bonus that can still be expected
     squares: Floats  # (nodes,): the squared bonuses that the best policy expects from there on
     reached: Ints  # (nodes,): room for those that the best policy reaches
     chosen: Ints  # (nodes,): the best action's record, which makes the graph a policy
     work: Floats
-    ahead: Floats  # (A + 2, WIDE): the bonus after each action, the best value, its action
+    ahead: Floats  # (A + 2, WIDE): the later bonus after each action, the best value, its action
     ridge: float
 
 
@@ -94,7 +98,7 @@ def _offset(table: Floats, name: int, action: int, place: int) -> int:
 def note_history(
     layout: Layout, graph: Graph, features: Features, bonuses: Bonuses, factors: Ints, count: int
 ) -> None:
-    """Count the prefixes of a history (start, then steps), as far as the model allows it."""
+    """Add `count` pending visits along `factors` (start, then steps), while they are possible."""
     top, actions, table = layout.states, layout.actions, bonuses.table
     slot = at(factors, 0) - at(layout.first, START_CELL)
     node = at(graph.tape, at(graph.records, top * actions) + 1 + slot)
@@ -123,7 +127,7 @@ def note_histories(
 def _shrink_squares(
     features: Features, bonuses: Bonuses, site: int, action: int, gain: float
 ) -> None:
-    """After an update with u = Λ⁻¹φ, each member's bᵀΛ⁻¹b falls by `gain` · (b · u)²."""
+    """Lower each member's bᵀΛ⁻¹b by `gain` · (b · u)². `update` left u = Λ⁻¹φ in work[1]."""
     table, width = bonuses.table, features.vectors.shape[1]
     for tile in range(at(features.first_tile, site), at(features.first_tile, site + 1)):
         even = odd = splat_wide(0.0)
@@ -139,6 +143,7 @@ def _shrink_squares(
 
 @inline
 def _refresh_matrix(features: Features, bonuses: Bonuses, site: int, action: int) -> None:
+    """Add the pending visits to one Λ, and renew the squares and bonuses of the site's members."""
     table, work, vectors = bonuses.table, bonuses.work, features.vectors
     matrix, length = site * table.shape[1] + action, at(features.lengths, site)
     state, first = bonuses.matrices[matrix], WIDE * at(features.first_tile, site)
@@ -209,7 +214,7 @@ def replan(layout: Layout, graph: Graph, features: Features, bonuses: Bonuses) -
                     table, _offset(table, BONUS, action, at(features.place, at(nodes, 0)))
                 )
                 if not last:
-                    twin = at(graph.twins, twins + action)
+                    twin = at(graph.twins, twins + action)  # the lowest action with this effect
                     for lane in range(len(nodes) if twin == action else 0):
                         record = at(graph.records, at(nodes, lane) * actions + action)
                         ahead = _expected_value(layout, graph, bonuses.values, record)
@@ -296,14 +301,14 @@ def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
 
 
 def _histories(episodes: Episodes, layout: Layout) -> Ints:
-    """An outcome that the layout lacks ends a history, but the action before it was played."""
+    """Each episode as factors, without its symbol. IMPOSSIBLE marks where a history ends."""
     histories, horizon = paths_of(episodes, layout)[:, 1:], episodes.actions.shape[1]
     steps = histories[:, 1 : 1 + horizon]
     lacking = np.cumsum(steps == IMPOSSIBLE, axis=1) > 0
     cells = FIRST_STEP_CELL + episodes.states[:, :-1] * layout.actions + episodes.actions
-    steps[lacking] = layout.first[cells[lacking]]
+    steps[lacking] = layout.first[cells[lacking]]  # an unknown outcome's action still counts
     steps[:, 1:][lacking[:, :-1]] = IMPOSSIBLE
-    histories[histories == CERTAIN] = IMPOSSIBLE  # so does a cut
+    histories[histories == CERTAIN] = IMPOSSIBLE  # the steps that a cut episode lacks
     return np.pad(histories, [(0, 0), (0, max(layout.horizon - horizon, 0))]).copy()
 
 

@@ -15,6 +15,8 @@ Beliefs are not normalised, so each carries its own probability. V is bounded fr
 5. Stop if the gap is within the tolerance or the budget is spent. Else go to 2, with more points.
 
 Work is counted in multiplications ("products") and never timed, so the result is always the same.
+A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
+layout.first[cell]. Factor f has the chance vectors[f, m] in context m.
 
 References
 ----------
@@ -99,6 +101,7 @@ class BoundedPlanner:
         return self._lower_products + float(self._sawtooth.counts["products"][0])
 
     def _new_points(self, count: int) -> upper.BeliefPoints:
+        """Empty room for `count` points. The sawtooth's count of points starts again at 0."""
         self._sawtooth.counts["sampled"] = 0
         times, states = np.empty((2, count), np.int32)
         return upper.BeliefPoints(times, states, np.empty((count, self._vectors.shape[1])))
@@ -106,7 +109,7 @@ class BoundedPlanner:
     def _improve_policy(self, count: int) -> float:
         """Collect belief points, `count` of them new, and back up. Gives the products done."""
         layout, vectors = self._layout, self._vectors
-        tried = int(self._sawtooth.counts["sampled"][0])
+        tried = int(self._sawtooth.counts["sampled"][0])  # the points that the trials have left
         parts, fresh = [[part[:tried] for part in self._points]], self._new_points(count)
         upper.sample_beliefs(
             layout, vectors, self._bounds, self._sawtooth, self._initial, self._trial, fresh,
@@ -114,7 +117,7 @@ class BoundedPlanner:
         )  # fmt: skip
         parts += [list(fresh), [0 * self._initial.states, *self._initial]]
         if self._layers:
-            own = lower.beliefs_at_nodes(layout, vectors, self._layers, self._initial)
+            own = lower.beliefs_at_nodes(layout, vectors, self._layers, self._initial)  # by step
             parts += [[0 * one.states + t, *one] for t, one in enumerate(own)]
         times, states, weights = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(times * layout.states + states, kind="stable")
@@ -133,7 +136,7 @@ class BoundedPlanner:
         layout, counts = self._layout, self._sawtooth.counts
         alphas, end = _all_alphas(self._layers), counts["products"][0] + int(products)
         most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.TILE)  # tiles
-        until = 0  # the first call only reads the bound
+        until = 0  # a count of products; the first call only reads the bound
         while True:
             breathe()
             self._sawtooth = upper.with_room(self._sawtooth, 64 * layout.horizon, most)
@@ -157,18 +160,18 @@ class BoundedPlanner:
             )
 
     def policy(self) -> PolicyGraph:
-        """The policy graph as an automaton: default nodes first, then those that are reached."""
+        """The layers' reachable nodes as an automaton, after S default nodes that play action 0."""
         layout, states = self._layout, np.arange(self._layout.states)
         used, children = np.unique(
             lower.first_nodes(self._layers[0], self._all_initial), return_inverse=True
         )
         starts = children.reshape(-1, layout.states)
         defaults = FIRST_STEP_CELL + states * layout.actions
-        heads: list[np.ndarray] = [defaults]
+        heads: list[np.ndarray] = [defaults]  # each node's cell
         successors: list[np.ndarray] = [_targets(layout, defaults)]
         root = nodes = layout.states + (len(starts) if self._informed else 0)
         heads.append(np.full(len(starts), START_CELL))
-        successors.append(starts.ravel() + root + 1)
+        successors.append(starts.ravel() + root + 1)  # the first layer is numbered after the root
         if self._informed:
             heads.append(np.array([SYMBOL_CELL]))
             successors.append(layout.states + np.arange(len(starts)))
@@ -188,7 +191,7 @@ class BoundedPlanner:
 
 
 def _targets(layout: Layout, cells: np.ndarray) -> Ints:
-    """The default node of each outcome of these cells."""
+    """The default node of each outcome of these cells. Its number is the next state."""
     return layout.target[layouts.outcomes_of_cells(layout, cells)[1]]
 
 

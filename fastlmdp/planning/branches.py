@@ -24,17 +24,17 @@ class Branches(NamedTuple):
     values: Floats  # (models,): each informed plan's value in its own model
 
     def of(self, models: Ints) -> Ints:
-        """(models, symbols)."""
+        """The branch that each of these models plays under each symbol, as (models, symbols)."""
         return self.tables[:, models].T[:, self.table_of]
 
 
 def class_branches(models: ModelClass) -> Branches:
-    """Computed once, and kept on the class."""
+    """The branches of every model's exact, undiscounted plans. They are kept on the class."""
 
     def build() -> Branches:
         automaton, (informed, blind), values = plan_all(models.layout, models.tables, [True, False])
         records, numbers = automaton.first[informed], dict[bytes, int]()
-        table_of = [
+        table_of = [  # on the tape, an informed root lists its branch for each symbol from 1 on
             numbers.setdefault(automaton.tape[records + 1 + symbol].tobytes(), len(numbers))
             for symbol in range(models.layout.symbols)
         ]

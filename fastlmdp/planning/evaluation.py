@@ -1,6 +1,10 @@
 """The exact value of a policy, in time linear in its number of nodes.
 
 Histories that reach one node act alike from there on, so their weights over contexts add up.
+A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
+layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
+Node n's *record*, at tape[first[n]], is a cell and then the next node for each factor. A record
+that begins with -1 - k draws an action from mix[k] instead, and lists a node for each action.
 """
 
 from typing import Any, NamedTuple
@@ -31,9 +35,9 @@ from .unplanned import note_unplanned_episodes
 class Frontier(NamedTuple):
     """Two levels of nodes: the one being read fills one half, the next the other."""
 
-    place: Ints  # (nodes,): a node's row in the next level, or -1
-    nodes: Ints
-    weights: Floats
+    place: Ints  # (nodes,): a node's row in the next level, or -1; all are -1 between calls
+    nodes: Ints  # (2 · nodes,): the node of each row
+    weights: Floats  # each row's chance of being reached, jointly with each context
 
 
 def new_frontier(policy: Automaton, width: int) -> Frontier:
@@ -48,15 +52,15 @@ def policy_value(
     layout: Layout, vectors: Floats, policy: Automaton, root: int, frontier: Frontier,
     discount: float, visits: Floats | None,
 ) -> float:  # fmt: skip
-    """If there are `visits`, (H, S * A), the chance of each step is added to them."""
+    """The value of the policy at `root`. Adds each (t, s * A + a)'s chance to any `visits`."""
     place, nodes, weights = frontier.place, frontier.nodes, frontier.weights
     width, half = vectors.shape[1], len(place)
     nodes[0] = root
     scale(weights, 0, vectors, PRIOR, 1.0)
     value, worth, low, high = 0.0, 1.0, 0, 1
     levels = layout.horizon + (2 if policy.tape[policy.first[root]] == SYMBOL_CELL else 1)
-    for level in range(levels):
-        end = half - low
+    for level in range(levels):  # the symbol if it is seen, the start, then the H steps
+        end = half - low  # `low` is 0 or `half`, so this is the start of the other half
         for row in range(low, high):
             own = policy.first[nodes[row]]
             mix_row = -1 - policy.tape[own]
@@ -151,7 +155,7 @@ def given_symbol(model: LMDP, symbol: int) -> LMDP:
 
 
 def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
-    parts: list[Any] = policy.parts(model.layout)
+    parts: list[Any] = policy.parts(model.layout)  # what it plays under each symbol
     if not all(isinstance(part, MarkovPolicy) for part in parts):
         return value_of(model, policy.graph(model.layout, model.vectors), discount)
     values = {part: _markov_values(model, part, discount) for part in set(parts)}
@@ -159,7 +163,7 @@ def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
 
 
 def _markov_values(model: LMDP, policy: MarkovPolicy, discount: float) -> Floats:
-    """In each context, by backward induction. Its graph would repeat the model at every step."""
+    """The value in each context, by backward induction, which needs no graph of the policy."""
     chances = policy.chances(model.layout)
     values = np.zeros((2, model.states, model.vectors.shape[1]))
     for t in range(model.horizon - 1, -1, -1):

@@ -1,6 +1,8 @@
 """Exact planning over history-dependent policies.
 
 search.py has the algorithm. This module gives it memory, and holds it to the node budget.
+A model is a `layout` of outcomes, and `vectors`: their chances and its rewards, in `width` columns
+that are the contexts padded with zeros.
 """
 
 import math
@@ -36,7 +38,7 @@ def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
 def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
     """(H, S, A, width): the best value after each action, for an agent that is told the context."""
     bounds = clairvoyant_bounds(model.layout, model.vectors, discount)
-    tile, lane = np.divmod(bounds.choice_of, LANES)
+    tile, lane = np.divmod(bounds.choice_of, LANES)  # q is (H, S, tiles, width, LANES)
     by_action = bounds.q[:, np.arange(model.states)[:, None], tile, :, lane]
     return np.ascontiguousarray(np.moveaxis(by_action, 2, 0))
 
@@ -64,23 +66,23 @@ class Planner:
         self._memo = search.new_memo(256, width)
         self._search = search.new_search(layout, width)
         self._drafts = new_drafts(layout, width)
-        self._nodes = key_table(256, 4096)
+        self._nodes = key_table(256, 4096)  # the policies' nodes; its keys are the automaton's tape
         self._lanes = np.empty(LANES)
 
     def begin(self, vectors: Floats) -> None:
         """Take the model with these vectors as the one to solve next."""
-        self._vectors, self._bounds.choices[:] = vectors, 0
+        self._vectors, self._bounds.choices[:] = vectors, 0  # 0 marks a state as changed
         search.fill_bounds(self._layout, vectors, self._bounds, self._lanes)
-        self._affected = search.ALL_STATES
+        self._affected = search.ALL_STATES  # so the next search forgets every earlier solution
 
     def solve(self, informed: bool) -> int:
-        """Add the model's best policy to `automaton`, and give its root."""
+        """Add the best policy of `begin`'s model to `automaton`, and give its root."""
         layout, vectors, cost = self._layout, self._vectors, max(self._width // 8, 1)
         search.begin_search(self._memo, self._search, self._affected)
         visited, most, self._affected = 0, self.most_nodes, 0
         while True:
             breathe()
-            limit = min(visited + NODES_PER_CALL // cost, most)
+            limit = min(visited + NODES_PER_CALL // cost, most)  # it pauses there, to hear Ctrl-C
             status = search.solve_beliefs(
                 layout, vectors, self._bounds, self._memo, self._search, informed, limit
             )

@@ -8,6 +8,9 @@ child in the next layer for each outcome z = (o, s'). Its α-vector is its value
 So V(t, s, b) ≥ max_α b · α, over the nodes of the *site* (t, s). A *backup* at the belief point b
 makes the node with the highest b · α, given the next layer. The belief points include the exact
 belief at each node that the policy reaches, so a pass of backups cannot make the policy worse.
+
+A *cell* is an (s, a), and its outcomes are *factors*, numbered from layout.first[cell]. Factor f
+has the chance vectors[f, m] in context m. A state's *choices* are its actions of distinct effect.
 """
 
 import math
@@ -37,10 +40,10 @@ class AlphaVectors(NamedTuple):
 class Layer(NamedTuple):
     """The policy's nodes at one step."""
 
-    cells: Ints  # (nodes,), sorted
+    cells: Ints  # (nodes,), sorted: each node's FIRST_STEP_CELL + s * A + a
     children: Ints  # (nodes, outcomes): in the next layer; 0 beyond a cell's own outcomes
     values: Floats  # (nodes, width): the α-vector of each node
-    alphas: AlphaVectors  # the same, in tiles
+    alphas: AlphaVectors  # the same, in tiles, with a site for each state
 
 
 class Beliefs(NamedTuple):
@@ -77,7 +80,7 @@ def backed_up_layers(
         own = np.append(states, targets[t].states)
         weights = np.concatenate([np.tile(vectors[PRIOR], (len(states), 1)), targets[t].weights])
         records, values = np.zeros((len(own), 1 + outcomes), np.int32), np.empty((len(own), width))
-        later, done = layers[-1], 0
+        later, done = layers[-1], 0  # `done` counts the points that are backed up
         while done < len(own):
             breathe()
             done, more = _back_up(
@@ -86,9 +89,9 @@ def backed_up_layers(
             )  # fmt: skip
             products += more
         kept = np.unique(records.view(f"V{records[0].nbytes}").ravel(), return_index=True)[1]
-        kept = kept[np.argsort(records[kept, 0], kind="stable")]
+        kept = kept[np.argsort(records[kept, 0], kind="stable")]  # distinct nodes, by cell
         layers.append(_layer(layout, records[kept, 0], records[kept, 1:], values[kept], contexts))
-    return layers[:0:-1], products
+    return layers[:0:-1], products  # by step, without the layer of zeros after the last
 
 
 def beliefs_at_nodes(
@@ -151,7 +154,7 @@ def _tile_values(tiles: Floats, tile: int, weights: Floats, row: int) -> tuple:
 def best_node(
     alphas: AlphaVectors, site: int, weights: Floats, row: int, lanes: Floats
 ) -> tuple[float, int]:
-    """max_α b · α over a site, where b is weights[row], and the node that attains it."""
+    """max_α b · α over a site, where b is weights[row], and its node. The site must have one."""
     best, best_tile = -math.inf, 0
     for tile in range(at(alphas.first_tile, site), at(alphas.first_tile, site + 1)):
         a, b, c, d = _tile_values(alphas.tiles, tile, weights, row)
@@ -207,7 +210,7 @@ def _back_up(
             for slot in range(size):
                 target = layout.target[first + slot]
                 possible = multiply(work, 0, weights, i, vectors, first + slot) > 0.0
-                if not possible:  # the best guess is then what the outcome says by itself
+                if not possible:  # it still needs a child: the best one for prior ∘ outcome
                     multiply(work, 0, vectors, PRIOR, vectors, first + slot)
                 worth, children[slot] = best_node(alphas, target, work, 0, lanes)
                 value += bounds.discount * worth * possible

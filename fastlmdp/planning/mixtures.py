@@ -3,6 +3,10 @@
 Drawing a policy for each episode gives the same law as drawing each action among the policies that
 agree with the history so far. So the episodes of a mixture of 100,000 policies can be counted in
 one walk, which passes once through what they share.
+
+Node n's *record*, at tape[first[n]], is a *cell* (the symbol, the start or an (s, a)), then a node
+for each of its outcomes, of which there are diff(layout.first)[cell]. A *random* node's record is
+-1 - k, then a node for each action; mix[k] has their chances. Those nodes are never random.
 """
 
 from typing import NamedTuple
@@ -25,11 +29,11 @@ _JOB = scalars(low=np.int64, high=np.int64, place=np.int64)
 
 class _Work(NamedTuple):
     ends: Records  # how much of each array is in use
-    jobs: Records
-    pool: Ints
+    jobs: Records  # a stack
+    pool: Ints  # the nodes of the sets, one set after another
     weights: Floats  # beside the pool
     positions: Ints  # (nodes,): where a node stands in the set that is being made, or -1
-    bounds: Ints  # (A + 2,): where each action's nodes begin
+    bounds: Ints  # (A + 2,): once sorted, action a has pool[bounds[a] : bounds[a + 1]]
 
 
 class Mixer:
@@ -38,7 +42,7 @@ class Mixer:
     def __init__(
         self, layout: Layout, automaton: Automaton, tables: Ints, room: int = 2048
     ) -> None:
-        """Each of `tables` has a root for each model. `room` is for new nodes, and grows."""
+        """A *table* is a row of `tables`, with each model's root. `room` is for new nodes."""
         self._layout, self._tables, self._room = layout, tables, room + tables.shape[1] // 8
         (first, tape, _), self._root = automaton, len(automaton.first)
         # The first new node draws the symbol, and is the root of every policy that is made here.
@@ -47,11 +51,11 @@ class Mixer:
         self._ends = np.array([(*self._sizes, 0, 0, 0)], _ENDS)
         self._allocate()
         self._automaton.first[self._root], self._automaton.tape[len(tape)] = len(tape), SYMBOL_CELL
-        self._varied = np.flatnonzero(np.ptp(tables, axis=1)).tolist()
+        self._varied = np.flatnonzero(np.ptp(tables, axis=1)).tolist()  # those with several roots
         self._lasting: dict[int, tuple[int, Forks]] = {}  # by table: its mixture's top and forks
         for table in self._varied if tables.shape[1] >= _MANY_POLICIES else ():
             self._keep_mixture(table)
-        self._kept = self._ends.copy()
+        self._kept = self._ends.copy()  # `of_tables` frees all that is written after this
 
     def _allocate(self) -> None:
         layout, (first, tape, mix), room = self._layout, self._automaton, self._room
@@ -73,6 +77,7 @@ class Mixer:
         )
 
     def _keep_mixture(self, table: int) -> None:
+        """Write a table's mixture once, to be reweighed later, unless `forks_of` refuses it."""
         roots, before = self._tables[table], self._ends.copy()
         top = self.mixed(roots, np.ones(len(roots)))
         rows = range(before["mix"][0], self._ends["mix"][0])
@@ -82,9 +87,9 @@ class Mixer:
             self._ends[:] = before
 
     def of_tables(self, weights: Floats, support: Longs | None = None) -> Ints:
-        """The root of each table's mixture, by the models' weights. It replaces all earlier ones.
+        """The root of each table's mixture, by the models' weights. Earlier mixtures become void.
 
-        A short list of the models that have any weight saves time.
+        `support`, if given, lists the models that have any weight. A short one saves time.
         """
         self._ends[:], roots = self._kept, self._tables[:, 0].copy()
         for table in self._varied:
@@ -106,13 +111,13 @@ class Mixer:
         return int(self._automaton.tape[place])
 
     def by_symbol(self, roots: Ints) -> PolicyGraph:
-        """The informed policy that plays roots[ι] under ι."""
+        """The informed policy that plays roots[ι] under ι. Any later mixing overwrites it."""
         self._automaton.tape[self._record + 1 : self._sizes[1]] = roots
         return PolicyGraph(self._automaton, self._root)
 
 
 def _mix_width(layout: Layout) -> int:
-    return int(layout.actions + padded(layout.actions))
+    return int(layout.actions + padded(layout.actions))  # the chances, then their running sums
 
 
 @inline
@@ -182,7 +187,7 @@ def _open_draws(layout: Layout, policy: Automaton, work: _Work, low: int, high: 
 
 @inline
 def _action_of(layout: Layout, policy: Automaton, node: int) -> int:
-    """0 for a node on the start cell."""
+    """The action of a node that is not random. It is 0 for a node on the start cell."""
     pair = max(at(policy.tape, at(policy.first, node)) - FIRST_STEP_CELL, 0)
     return int(np.uint32(pair) % np.uint32(layout.actions))
 
@@ -210,7 +215,7 @@ def _sort_by_action(layout: Layout, policy: Automaton, work: _Work, low: int, hi
 
 @inline
 def _write_random_node(layout: Layout, policy: Automaton, work: _Work, place: int) -> int:
-    """It draws an action by the weight of that action's nodes. Gives its record."""
+    """Write a node that draws an action by the weight of its sorted nodes. Gives its record."""
     ends, actions = work.ends[0], layout.actions
     chances = policy.mix[ends.mix]
     for action in range(actions):
@@ -229,7 +234,7 @@ def _write_mixture(
 ) -> bool:
     """Let tape[place] lead to the mixture. Gives False if an array is too short.
 
-    A set ends at the last step at the latest, where nodes with one action are one node.
+    A set of one node needs no job. So it ends, since last steps with equal (s, a) are one node.
     """
     ends = work.ends[0]
     ends.pool = ends.jobs = 0

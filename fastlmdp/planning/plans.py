@@ -78,7 +78,7 @@ def plan(
 
 
 def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = False) -> Plan:
-    """A caller that plans `often` gets one note on the budget, and not one for each plan."""
+    """`plan`, with checked settings. If `often`, the note omits the gap, and so is shown once."""
     if planning.tolerance is None:
         return _exact_plan(model, informed, planning.discount, planning.node_budget)
     with suppress(TooLargeError):
@@ -106,7 +106,7 @@ def _exact_plan(model: LMDP, informed: bool, discount: float, node_budget: int) 
 
 
 def member_plan(models: ModelClass, index: int, informed: bool, planning: Planning) -> Plan:
-    """The plan of one model, on the class's layout."""
+    """The plan of one model, with outcomes numbered as in the whole class. It is cached."""
     return models.single_plans.get(
         (index, informed, planning), lambda: plan_under(models.aligned(index), informed, planning)
     )
@@ -114,8 +114,8 @@ def member_plan(models: ModelClass, index: int, informed: bool, planning: Planni
 
 class ClassPlans(NamedTuple):
     automaton: Automaton
-    roots: Ints  # (policies,): models may share a policy
-    best: Ints  # (models,): the policy of each
+    roots: Ints  # (policies,): the distinct roots in `automaton`
+    best: Ints  # (models,): each one's policy, as an index into `roots`
     values: Floats  # (models,): that policy's value in the model itself
 
 

@@ -7,6 +7,7 @@ itself loses every digit of a small bonus. The same update on S (Potter's form) 
 
 `inverses` is a stack of square matrices S, and the bonus ‖φ‖ in the norm of Λ⁻¹ is ‖Sᵀφ‖.
 All φ of a matrix are zero from `length` on, a multiple of four, so only that corner of it changes.
+S is inverses[matrix], and φ is features[row]. `load` and `store` move four numbers at a flat index.
 """
 
 import math
@@ -17,7 +18,7 @@ from ..kernels.simd import LANES, at, fma, load, splat, store, total, totals
 
 @inline
 def _add_rows(inverses: Floats, offset: int, width: int, weights: tuple, sums: object) -> object:
-    """`sums` plus four weighted rows of a matrix, four columns wide."""
+    """`sums` plus the weighted rows of the 4 by 4 block that begins at the flat `offset`."""
     front = fma(weights[0], load(inverses, offset), weights[1] * load(inverses, offset + width))
     back = fma(weights[2], load(inverses, offset + 2 * width), sums)
     return fma(weights[3], load(inverses, offset + 3 * width), back) + front
@@ -30,7 +31,7 @@ def squared_norm(
     """φᵀΛ⁻¹φ. Leaves Sᵀφ at the start of `work`."""
     squares = splat(0.0)
     for column in range(0, length, 2 * LANES):
-        second = min(column + LANES, length - LANES)  # an odd last tile is computed twice
+        second = min(column + LANES, length - LANES)  # an odd last four are computed twice
         left, right = splat(0.0), splat(0.0)
         for i in range(0, length, LANES):
             entry, offset = row * width + i, (matrix * width + i) * width
@@ -61,7 +62,7 @@ def _update(
             a, b = fma(load(inverses, here), f, a), fma(load(inverses, here + width), f, b)
             c = fma(load(inverses, here + 2 * width), f, c)
             d = fma(load(inverses, here + 3 * width), f, d)
-        store(work, width + i, totals(a, b, c, d))
+        store(work, width + i, totals(a, b, c, d))  # four entries of S f
     for j in range(0, length, LANES):
         f = load(work, j) * gain
         for i in range(length):
@@ -97,7 +98,7 @@ def add_to_triangle(triangle: Floats, row: Floats) -> None:
 
 @inline
 def invert_triangle(triangle: Floats, length: int) -> None:
-    """Replace U by U⁻¹, which is a square root of (UᵀU)⁻¹."""
+    """Replace the upper triangle U by U⁻¹, which is an S for Λ = UᵀU."""
     width = triangle.shape[1]
     for j in range(length):
         triangle[j, j] = 1.0 / triangle[j, j]

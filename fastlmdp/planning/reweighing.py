@@ -4,6 +4,9 @@ The nodes of a mixture depend only on which policies it has. Their weights decid
 random nodes: an action's chance is in proportion to the policies that come to the node and play
 it. Call a random node and one of its actions a *fork*. All policies of a fork meet again at any
 random node just below it, its *heir*. So only the forks without an heir list their policies.
+
+Node n's record, at tape[first[n]], is a *cell* (the start, or an (s, a)), then a node for each of
+its outcomes. A random node's is -1 - k, then a node for each action, and mix[k] is its *row*.
 """
 
 from typing import NamedTuple
@@ -15,25 +18,26 @@ from ..kernels.simd import at, put
 from ..kernels.tables import FIRST_STEP_CELL, Automaton, Layout
 
 _MOST_NODES_EACH = 64  # of the mixture, that a policy passes on average; it bounds the lists
+# A node of the mixture, the policy's own node there, and the last fork above them or -1.
 _VISIT = scalars(node=np.int64, own=np.int64, fork=np.int64)
 
 
 class Forks(NamedTuple):
-    """A fork's number is its place in `heirs`."""
+    """A fork's number is row * A + action, which is its flat place in `heirs`."""
 
     first_row: int  # of the mixture in the automaton's `mix`; the rows here count from it
-    heirs: Ints  # (rows, A): a row, or -1
+    heirs: Ints  # (rows, A): the row of one of each fork's heirs, or -1 if it has none
     listed: Ints  # forks without an heir, each as often as it has policies
-    owners: Ints  # beside them: the policy
+    owners: Ints  # beside them: the policy, as an index into the mixture's roots
     sums: Floats  # room for the weight of each fork, and then of each row
 
 
 def forks_of(
     layout: Layout, policy: Automaton, top: int, roots: Ints, given: int, rows: range
 ) -> Forks | None:
-    """Of the mixture of `roots` at the node `top`, or None if the lists would be too long.
+    """The forks of the mixture of `roots` at the node `top`, or None if the lists are too long.
 
-    Its own nodes are those from `given` on, and its random ones use these `rows`.
+    Its own nodes are those from `given` on. Only they may be random, and they use these `rows`.
     """
     heirs, none = np.full((len(rows), layout.actions), -1, np.int32), np.empty(0, np.int32)
     forks = Forks(rows.start, heirs, none, none, np.empty(heirs.size + len(rows)))
@@ -82,7 +86,7 @@ def _trace(
 
 @inline
 def set_chances(chances: Floats, actions: int) -> float:
-    """Turn the weights at the start of a row of `mix` into that row. Gives their sum."""
+    """Turn a row's first A weights into chances, then their running sums. Gives their total."""
     whole = 0.0
     for action in range(actions):
         whole += at(chances, action)

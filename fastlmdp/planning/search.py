@@ -18,6 +18,10 @@ The recursion is a stack of frames, so that the search can pause and resume.
 
 The models of a class often differ in a few states. So each solution notes the states at which its
 search has looked ahead, and it holds for the next model unless one of those has changed.
+
+A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
+layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
+Beliefs are rows over the contexts, padded with zeros to `width`. They need not sum to 1.
 """
 
 import math
@@ -69,8 +73,10 @@ STORED_NODE_COST = 100  # a stored belief counts as this many visited ones, whic
 
 _PROGRESS = scalars(depth=np.int64, next_initial=np.int64, nodes=np.int64)
 _UNSOLVED = -1  # in place of an action
-ALL_STATES = -1  # a set of states is 64 bits, which states share if there are more
+ALL_STATES = -1  # a set of states is 64 bits, and state s has bit s % 64
 _SOLUTION = scalars(value=np.float64, action=np.int32, policy_node=np.int32, states=np.int64)
+# A frame solves memo entry `entry`. It is trying `choice`, or -1 between two, and `factor` is next.
+# `value` sums that choice's reward and solved outcomes, and `bound` adds the bounds of the rest.
 _FRAME = scalars(
     entry=np.int64, state=np.int64, choice=np.int64, factor=np.int64, best_choice=np.int64,
     value=np.float64, bound=np.float64, best=np.float64,
@@ -86,8 +92,8 @@ class Bounds(NamedTuple):
     actions: Ints  # (S, A)
     choices: Ints  # (S,)
     choice_of: Ints  # (S, A): the choice that has each action's effect
-    values: Floats  # (H + 1, S, width)
-    q: Floats  # (H, S, tiles, width, LANES): choices on the last axis
+    values: Floats  # (H + 1, S, width): the best Q in each context
+    q: Floats  # (H, S, tiles, width, LANES): choice k is at [:, :, k // LANES, :, k % LANES]
     can_start: Flags  # (S,)
     successors: Longs  # (S,): the set of states that each can lead to
     discount: float
@@ -98,17 +104,17 @@ class Memo(NamedTuple):
 
     table: KeyTable
     beliefs: Floats
-    solutions: Records
+    solutions: Records  # policy_node is -1 until writing.py has written the belief's policy
 
 
 class Search(NamedTuple):
     """The stack of a search, with a frame for each step, and its work arrays."""
 
-    progress: Records
+    progress: Records  # frames in use, initial beliefs taken, and the work done
     frames: Records
-    ceilings: Floats  # (H, A): the bounds of the choices that a frame has yet to try
+    ceilings: Floats  # (H + 1, A): bounds of each frame's untried choices; the last row is spare
     work: Floats  # beliefs that are being worked on, in the rows named below
-    key: Ints
+    key: Ints  # room for a belief's key in the memo
 
 
 # Rows of Search.work.
@@ -179,7 +185,8 @@ def same_effect(layout: Layout, vectors: Floats, cell: int, other: int) -> bool:
 def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) -> int:
     """Find the choices of each state that has none, then QMDP's values by backward induction.
 
-    The other states are as in the last model. Gives the set of those that may look ahead otherwise.
+    The caller sets `choices` to 0 for each state that differs from the last model; the rest is
+    reused. Gives the set of states at which `_look_ahead` may now give another bound.
     """
     width, edited = vectors.shape[1], 0
     for state in range(layout.states):
@@ -197,7 +204,7 @@ def fill_bounds(layout: Layout, vectors: Floats, bounds: Bounds, lanes: Floats) 
                 bounds.actions[state, k] = action
                 choices += 1
         bounds.choices[state] = choices
-    affected, redone, moved = edited, 0, 0  # the last two: whose Q may differ, and whose value does
+    affected, redone, moved = edited, 0, 0  # at step t: whose Q is redone, and whose value moved
     for t in range(layout.horizon - 1, -1, -1):
         redone_later, moved_later, redone, moved = redone, moved, 0, 0
         for state in range(layout.states):
@@ -334,7 +341,7 @@ def memo_entry(memo: Memo, search: Search, t: int, state: int, mass: float) -> i
 
 @kernel
 def begin_search(memo: Memo, search: Search, affected: int) -> None:
-    """Solutions that have looked ahead at an `affected` state must be found again."""
+    """Reset the search, and void the solutions that have looked ahead at an `affected` state."""
     kept = 0
     for entry in range(memo.table.size[0]):
         if memo.solutions[entry].states & affected:
@@ -357,7 +364,7 @@ def solve_beliefs(
     two steps.
     """
     progress, work = search.progress[0], search.work
-    # There is one for each start state and, if the policy sees it, each symbol.
+    # There is an initial belief for each start state and, if the policy sees it, each symbol.
     symbols = layout.symbols if informed else 1
     initial_beliefs = layout.states * symbols
     while layout.horizon > 2 and (progress.depth or progress.next_initial < initial_beliefs):
@@ -366,7 +373,7 @@ def solve_beliefs(
         if not has_room(memo.table, len(search.key)):
             return NEEDS_ROOM
         t = progress.depth  # the step of the belief that this turn looks at
-        frame = search.frames[max(t - 1, 0)]
+        frame = search.frames[max(t - 1, 0)]  # its parent, unless t is 0
         if t == 0:
             state, symbol = divmod(progress.next_initial, symbols)
             progress.next_initial += 1 if bounds.can_start[state] else symbols
@@ -398,7 +405,7 @@ def solve_beliefs(
             mass = multiply(work, CHILD_ROW, memo.beliefs, frame.entry, vectors, frame.factor)
         progress.nodes += 1
         if mass == 0.0:
-            value, seen = 0.0, 0
+            value, seen = 0.0, 0  # `seen` is the set of states at which its search looked ahead
         elif t == layout.horizon - 2:  # 1
             value = solve_ending(layout, vectors, bounds, search, t, state, CHILD_ROW)[0]
             seen = _bit_of(state)
@@ -406,7 +413,7 @@ def solve_beliefs(
             known = memo.table.size[0]
             entry = memo_entry(memo, search, t, state, mass)  # 2
             solution = memo.solutions[entry]
-            if entry == known or solution.action == _UNSOLVED:  # its parent will ask again
+            if entry == known or solution.action == _UNSOLVED:  # its parent asks again, once solved
                 solution.states = _bit_of(state)
                 scale(memo.beliefs, entry, work, CHILD_ROW, 1.0)
                 child = search.frames[t]

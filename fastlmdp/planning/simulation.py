@@ -50,11 +50,12 @@ def simulate_value(
     count = whole_number("episodes", episodes, 2, _MOST_EPISODES)
     rng = stream(np.random.SeedSequence(whole_number("seed", seed, 0)))
     worth = typed("discount", discount, Probability) ** np.arange(model.horizon)
-    rewards = model.vectors[len(model.layout.target) :]
+    rewards = model.vectors[len(model.layout.target) :]  # row s * A + a, by context
     unit = 2.0 ** math.frexp(np.abs(rewards).max())[1] / 2  # so that squares cannot overflow
     rewards = rewards / unit
     pairs, shift, sums = factor_cells(model.layout) - FIRST_STEP_CELL, math.nan, np.zeros(2)
     for contexts, paths in played(model, as_policy(policy), count, rng):
+        # A path numbers its symbol, its start and each step's outcome. `pairs` gives s * A + a.
         returns = (rewards[pairs[paths[:, 2:]], contexts[:, None]] * worth).sum(axis=1)
         shift = returns[0] if math.isnan(shift) else shift  # so that the variance keeps its digits
         sums += (returns - shift).sum(), ((returns - shift) ** 2).sum()
@@ -75,13 +76,14 @@ class Scorer:
         worth = discount ** np.arange(model.horizon)[:, None, None]
         self._losses = worth * (best - values).reshape(model.horizon, -1, model.contexts)
         self._clairvoyant = float((model.prior * model.initial.T * best[0, :, 0]).sum())
-        # The same value, by symbol.
+        # Each symbol's part of that value.
         self.clairvoyant = model.side @ (model.prior * model.initial.T * best[0, :, 0]).sum(axis=0)
-        self._pairs = factor_cells(model.layout) - FIRST_STEP_CELL
+        self._pairs = factor_cells(model.layout) - FIRST_STEP_CELL  # each outcome's s * A + a
         with np.errstate(divide="ignore"):
             self._logs = np.log(model.vectors[: len(self._pairs), : model.contexts])
 
     def scores(self, paths: Ints) -> Floats:
+        """A path is an episode's rows of `model.vectors`: its symbol, start and H outcomes."""
         logs = self._logs[PRIOR] + sum(self._logs[factors] for factors in paths.T)
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         losses = sum(

@@ -1,4 +1,8 @@
-"""How often a plan meets, in another model, a history that its own model calls impossible."""
+"""How often a plan meets, in another model, a history that its own model calls impossible.
+
+A *factor* f is a symbol, a start state or a step's outcome, and vectors[f, m] is its chance in
+context m. On the tape, a node is a draw c, then a child for each factor from layout.first[c] on.
+"""
 
 import numpy as np
 
@@ -22,7 +26,7 @@ def note_unplanned_episodes(model: LMDP, policy: GraphPolicy) -> None:
 
 
 def unplanned_share(model: LMDP, policy: GraphPolicy) -> float:
-    """Of the episodes that leave the plan's own model before their last action.
+    """The share of episodes that leave the plan's own model, if any, before their last action.
 
     Histories that share a node count as planned if one of them is.
     """
@@ -46,14 +50,14 @@ def _lost_mass(
     layout: Layout, vectors: Floats, possible: np.ndarray, policy: Automaton, root: int,
     place: Ints, nodes: Ints, weights: Floats, alive: np.ndarray,
 ) -> float:  # fmt: skip
-    """Level by level. A node has `weights`, and the plan's contexts that are `alive` there."""
+    """Walk a deterministic policy level by level, and add up the chance of leaving its model."""
     nodes[0], low, high, lost = root, 0, 1, 0.0
     for m in range(weights.shape[1]):
-        weights[0, m] = vectors[PRIOR, m]
+        weights[0, m] = vectors[PRIOR, m]  # a row's chance, jointly with each true context
     for m in range(alive.shape[1]):
-        alive[0, m] = possible[PRIOR, m]
+        alive[0, m] = possible[PRIOR, m]  # the plan's contexts that explain a history of the row
     for _ in range(layout.horizon + (policy.tape[policy.first[root]] == SYMBOL_CELL)):
-        end = len(place) - low
+        end = len(place) - low  # levels alternate between the two halves of the rows
         for row in range(low, high):
             record = policy.first[nodes[row]]
             first = layout.first[policy.tape[record]]
@@ -65,7 +69,7 @@ def _lost_mass(
                     for m in range(weights.shape[1]):
                         lost += weights[row, m] * vectors[factor, m]
                     continue
-                if place[child] < 0:
+                if place[child] < 0:  # the child has no row in the next level yet
                     place[child], nodes[end], weights[end], alive[end] = end, child, 0.0, False
                     end += 1
                 for m in range(weights.shape[1]):

@@ -12,6 +12,9 @@ A *trial* is one simulated episode:
 2. Take the action with the highest upper bound.
 3. Draw an outcome in proportion to its excess gap, and go to 2, until no outcome has any.
 4. From the last belief back to the first, back up the bound and keep the belief as a point.
+
+A state's *choices* are its actions of distinct effect. A *cell* is an (s, a), and its outcomes are
+*factors*, numbered from layout.first[cell]. Factor f has the chance vectors[f, m] in context m.
 """
 
 import math
@@ -32,10 +35,10 @@ _RANDOM_ACTION = 0.1  # the chance of a random action in a sampled episode
 
 
 class Sawtooth(NamedTuple):
-    """The belief points of each site, in a linked list of tiles."""
+    """The belief points of each site, in a linked list of tiles of TILE points side by side."""
 
-    counts: Records
-    latest: Ints  # (sites,): the first tile of each list
+    counts: Records  # tiles in use, multiplications done, and beliefs given to BeliefPoints
+    latest: Ints  # (sites,): the first tile of site t * S + s, or _NO_TILE
     earlier: Ints  # (tiles,): the next tile in its list
     tiles: Floats  # (tiles, M + A, TILE): 1 / p, then the change in each choice's bound
     contexts: int
@@ -69,7 +72,7 @@ def new_sawtooth(layout: Layout, contexts: int) -> Sawtooth:
 
 
 def with_room(sawtooth: Sawtooth, tiles: int, most: int) -> Sawtooth:
-    """The sawtooth, enlarged if need be to have `tiles` free tiles, but `most` in all."""
+    """The sawtooth, enlarged if need be to have `tiles` free tiles, but at most `most` in all."""
     used = int(sawtooth.counts["tiles"][0])
     if min(used + tiles, most) <= len(sawtooth.earlier):
         return sawtooth
@@ -160,11 +163,11 @@ def _back_up(
 def _is_dominated(
     sawtooth: Sawtooth, trial: Trial, t: int, choices: int, tile: int, place: int
 ) -> bool:
-    """Whether the trial's belief at step t bounds at least as well as a stored point does.
+    """Whether the trial's belief at step t bounds as well as a stored point, so can replace it.
 
-    If so it can take that point's place. An unused place has changes of 0, so it always qualifies.
+    Its changes δ are in trial.backed_up. An unused place has changes of 0, so it always qualifies.
     """
-    point, inverse = sawtooth.tiles[tile, :, place], 0.0
+    point, inverse = sawtooth.tiles[tile, :, place], 0.0  # `inverse` becomes 1 / c(p, b)
     for m in range(sawtooth.contexts):
         if trial.beliefs[t, m] > 0.0:
             inverse = max(inverse, trial.beliefs[t, m] * point[m])

@@ -40,8 +40,8 @@ def _visit(
     layout: Layout, vectors: Floats, own: Floats, policy: Automaton, root: int, frontier: Frontier,
     discount: float, visits: Floats, values: Floats,
 ) -> None:  # fmt: skip
-    """`own` is a copy of `vectors`, whose prior becomes each symbol's joint chance in turn."""
-    record = policy.first[root]
+    """`own` is a copy of the model's `vectors`. Its prior row becomes P(context, ι) for each ι."""
+    record = policy.first[root]  # an informed root is SYMBOL_CELL, then a node for each symbol
     for symbol in range(layout.symbols):
         multiply(own, PRIOR, vectors, PRIOR, vectors, FIRST_SYMBOL + symbol)
         branch = policy.tape[record + 1 + symbol] if policy.tape[record] == SYMBOL_CELL else root

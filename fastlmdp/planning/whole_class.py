@@ -2,6 +2,9 @@
 
 Each core plans a range of the models, into an automaton of its own. Those are then merged in order,
 which numbers the nodes just as one core would.
+
+A model's `vectors` are rows over contexts: chances, then rewards. In a class's `tables`, row r of
+model i is pool[base[r] + variants[column[r], i]]. Each of `kinds` says if a plan is informed.
 """
 
 import itertools
@@ -36,7 +39,7 @@ _MODELS_PER_CALL = 256
 class _Range(NamedTuple):
     automaton: Automaton
     roots: Ints  # (kinds, models)
-    values: Floats
+    values: Floats  # (models,): of the plan of the first kind
 
 
 def each_to_plan(count: int) -> Iterator[int]:
@@ -75,7 +78,7 @@ def _plan_range(
     roots, values = np.empty((len(kinds), high - low), np.int32), np.empty(high - low)
     frontier, model = new_frontier(planner.automaton, width), int(low)
     pairs = np.append(factor_cells(layout) - FIRST_STEP_CELL, range(layout.states * layout.actions))
-    state_of = (pairs.clip(0) // layout.actions).astype(np.int32)  # of each row of a model
+    state_of = (pairs.clip(0) // layout.actions).astype(np.int32)  # by row; 0 if it has no (s, a)
     while model < high:
         # One model goes the general way, which makes room and holds the planner to its budget.
         planner.begin(vectors := vectors_in(tables, model))
@@ -102,9 +105,10 @@ def _plan_on(
     frontier: Frontier, kinds: Flags, most_nodes: int, first: int, end: int, low: int, roots: Ints,
     values: Floats,
 ) -> int:  # fmt: skip
-    """From the model `first` on, with the `vectors` of the one before it.
+    """Plan the models from `first` to before `end`. Model i's results go to place i - `low`.
 
-    Gives the first model that it has not planned, for want of room or time.
+    `vectors` and `room` must hold model `first` - 1, since only the rows that differ are redone.
+    Gives the first model that it has not planned. It stops early for want of room or time.
     """
     pool, base, column, variants = tables
     bounds, memo, search, drafts, nodes, lanes = room
@@ -114,7 +118,7 @@ def _plan_on(
             place = at(column, row) * variants.shape[1] + model
             if at(variants, place) != at(variants, place - 1):
                 scale(vectors, row, pool, at(base, row) + at(variants, place), 1.0)
-                bounds.choices[state_of[row]] = 0  # to be found again
+                bounds.choices[state_of[row]] = 0  # so `fill_bounds` takes the state as changed
         affected = fill_bounds(layout, vectors, bounds, lanes)
         for kind in range(len(kinds)):
             begin_search(memo, search, 0 if kind else affected)
@@ -149,7 +153,10 @@ def _merged(layout: Layout, ranges: list[_Range]) -> _Range:
 
 @kernel
 def _add_nodes(layout: Layout, own: Automaton, nodes: KeyTable, numbers: Ints) -> None:
-    """Each node comes after its children, but for the default ones, which keep their numbers."""
+    """Add `own` to `nodes`, rewriting its tape, and put each node's new number in `numbers`.
+
+    Children come before their parents, but for the first S nodes, which keep their numbers.
+    """
     for node in range(len(numbers)):
         start = own.first[node]
         length = 1 + layout.first[own.tape[start] + 1] - layout.first[own.tape[start]]

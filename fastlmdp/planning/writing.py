@@ -2,6 +2,10 @@
 
 The walk follows the memo's best actions depth first. A node is stored after its children, as its
 cell and their numbers, so equal subtrees get one number (hash consing).
+
+A *cell* is one draw: the symbol, the start, or the outcome of an (s, a). Its results are *factors*,
+numbered from layout.first[cell], and vectors[f, m] is factor f's chance in context m. Nodes 0 to
+S - 1 are *default* nodes, which play action 0. They follow the last step, and impossible factors.
 """
 
 from typing import NamedTuple
@@ -29,8 +33,8 @@ class Drafts(NamedTuple):
     Level 0 draws the symbol, level 1 the start state, and level t + 2 is step t.
     """
 
-    frames: Records
-    records: Ints
+    frames: Records  # the node's entry in the memo, and how many of its children have been begun
+    records: Ints  # its cell, then its children, which start as the default nodes
     beliefs: Floats
 
 
@@ -51,7 +55,7 @@ def write_plan(
     Gives a status and the root. After NEEDS_ROOM, call it again with a larger table.
     """
     records, longest = drafts.records, drafts.records.shape[1]
-    for state in range(nodes.size[0], layout.states):
+    for state in range(nodes.size[0], layout.states):  # the default nodes, if they are missing
         if not has_room(nodes, longest):
             return NEEDS_ROOM, 0
         length = write_default_record(layout, step_cell(layout, state, 0), records[0], 0)
@@ -68,7 +72,7 @@ def write_plan(
             node = intern(nodes, records[level], size + 1)
             if level == top:
                 return DONE, node
-            if 2 <= level < layout.horizon:
+            if 2 <= level < layout.horizon:  # the memo lacks the last two steps
                 memo.solutions[frame.entry].policy_node = node
             level -= 1
             records[level, drafts.frames[level].slot] = node
