@@ -39,11 +39,11 @@ def subject(manifest: Manifest, instance: Values) -> str:
 
 
 def set_bounds_aside(folder: Path, manifest: Manifest) -> None:
-    """Those that are on no class of this manifest. Those that are on one come back."""
+    """Move the bounds of classes that the manifest lacks to superseded/, and the others back."""
     here, aside = folder / "bound", folder / SUPERSEDED / "bound"
     if not here.exists():
         return
-    axes = next(stored_tables(manifest["spec"]))[1]
+    axes = next(stored_tables(manifest["spec"]))[1]  # the family's
     wanted, moved = {subject(manifest, one) for one in points_of(axes)}, 0
     for path in [*here.glob("instance-*.json"), *aside.glob("instance-*.json")]:
         home = here if path.name.rpartition("-")[0] in wanted else aside
@@ -62,7 +62,7 @@ def save(folder: Path, name: str, content: Any) -> None:
 
 
 def stored(folder: Path, name: str) -> Any:
-    """None if it is missing or damaged, so that it is computed again."""
+    """A file's content, or None if it is missing or damaged, so that it is computed again."""
     try:
         return json.loads((folder / "bound" / name).read_bytes())
     except (FileNotFoundError, ValueError):
@@ -70,7 +70,7 @@ def stored(folder: Path, name: str) -> Any:
 
 
 def stored_bounds(folder: Path, index: str) -> list[Any] | None:
-    """For each instance, its `parameters` and the columns of `lower_bound`."""
+    """Each instance's `parameters` and columns of `lower_bound`. None if any file is missing."""
     found = [(one, stored(folder, one["file"])) for one in stored(folder, index) or []]
     if not found or any(columns is None for _, columns in found):
         return None

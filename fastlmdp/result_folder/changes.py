@@ -2,6 +2,9 @@
 
 A run stays if the new spec has its grid point, and nothing that decides it has changed. It is set
 aside if an edit or a changed default affects it. If the spec merely lacks it, the spec is refused.
+
+An *owner* is the family or a learner. Each of its *tables* in a spec lists values for its
+parameters. A *part* holds the rows of whole runs. A run's *key* comes from its grid point and seed.
 """
 
 import itertools
@@ -32,11 +35,11 @@ class Cause(NamedTuple):
 
     text: str
     is_refused: bool = False  # nothing has changed, and the spec only lacks the run
-    can_be_kept: bool = False
+    can_be_kept: bool = False  # only the code is in doubt, so the user can vouch with `keep`
 
 
 class Fates(NamedTuple):
-    """Of the runs of a part."""
+    """What becomes of the runs of a part. Both arrays have an entry for each run."""
 
     stays: np.ndarray
     keys: np.ndarray  # under the new manifest, for those that stay
@@ -44,7 +47,7 @@ class Fates(NamedTuple):
 
 
 def is_same_code(before: dict[str, Any], after: dict[str, Any]) -> bool:
-    """For two records of one owner. Code that the user has kept runs for counts as the same."""
+    """Whether two records of an owner share code. `kept_code` has versions vouched to be equal."""
     known = [after["code"], *after["kept_code"]]
     return any(code in known for code in [before["code"], *before["kept_code"]])
 
@@ -55,17 +58,17 @@ class Change:
     def __init__(self, before: Manifest, after: Manifest, keep: bool = False) -> None:
         self.before, self.after, self._keep = before, after, keep
         self._old, self._new = Labels(before), Labels(after)
-        self._axes = {
+        self._axes = {  # each owner's new tables, with the values keyed by their hashable form
             owner: [
                 {name: {hashable(one): one for one in values} for name, values in table.items()}
                 for table in tables
             ]
             for owner, tables in self._new.tables.items()
         }
-        self._known: dict[Hashable, tuple[Values, list[Cause]]] = {}
+        self._known: dict[Hashable, tuple[Values, list[Cause]]] = {}  # the cache of `_values`
 
     def fates(self, part: pa.Table) -> Fates:
-        points, places, seeds = self._old.points_in(part)
+        points, places, seeds = self._old.points_in(part)  # run i is at points[places[i]]
         moved, causes = zip(*map(self._moved, points), strict=True)
         keys = with_seeds(np.array([point.key for point in moved], np.uint64)[places], seeds)
         is_listed = seeds < self.after["spec"]["seeds"]
@@ -74,7 +77,7 @@ class Change:
         return Fates(stays, keys, list(dict.fromkeys(found)))
 
     def carried(self, part: pa.Table) -> pa.Table:
-        """Runs that stay, in the columns of the new manifest."""
+        """The part in the columns of the new manifest. All of its runs must be ones that stay."""
         points, places, _ = self._old.points_in(part)
         point_of = from_numbers(np.repeat(places, np.diff(run_starts(part), append=len(part))))
         labels = self._new.arrays([self._moved(point)[0] for point in points])
@@ -115,13 +118,13 @@ class Change:
         return all(old == new and not causes for old, new, causes in outcomes)
 
     def of_owner(self, owner: str) -> Iterator[tuple[Values, Values, list[Cause]]]:
-        """Each of a family's or a learner's old grid points, the new one, and why there is none."""
+        """Each old combination of an owner's values, its new form, and any causes against it."""
         for table in self._old.tables[owner]:
             for values in points_of(table):
                 yield values, *self._values(owner, values)
 
     def _moved(self, point: GridPoint) -> tuple[GridPoint, list[Cause]]:
-        """The point as the new manifest has it, and why it does not, if so."""
+        """The point in the new spec, and any causes. Those that `keep` cannot lift hide others."""
         if causes := self._problem_causes(point.episodes, point.truth):
             return point, causes
         instance, of_family = self._values(self._old.family, point.instance)
@@ -131,6 +134,7 @@ class Change:
         return point._replace(instance=instance, parameters=parameters), lasting or causes
 
     def _problem_causes(self, episodes: int, truth: Any) -> list[Cause]:
+        """Causes other than parameters and code: K, the truth, fixed settings, another family."""
         old, new = self.before["spec"], self.after["spec"]
         is_among_all = new["truth"] == "all" and truth is not None
         has = {
@@ -150,14 +154,14 @@ class Change:
         return self._dropped(key, f"{key} is {old} in the results folder, but {new} here")
 
     def _dropped(self, key: str, refusal: str) -> Cause:
-        """A shipped sweep's own values are like defaults: the user did not change them."""
+        """Refuse the spec, unless a shipped sweep changed its own `key`, which the user did not."""
         old, new = self.before["shipped"], self.after["shipped"]
         if old and new and old["sweep"] == new["sweep"] and key in old and old[key] != new.get(key):
             return Cause(f"the shipped sweep {new['sweep']} has changed")
         return Cause(refusal, is_refused=True)
 
     def _values(self, owner: str, values: Values) -> tuple[Values, list[Cause]]:
-        """One family's or learner's values in the new spec, and why they are not there, if so."""
+        """An owner's values in the nearest of its new tables, and any causes against them."""
         if owner not in self._axes or owner not in self._old.tables:
             text = f"the results folder has the learner {owner!r}, and this spec lacks it"
             return values, [self._dropped(f"learner.{owner}.name", text)]
@@ -172,7 +176,7 @@ class Change:
     def _in_table(
         self, owner: str, values: Values, axes: dict[str, dict[Hashable, Any]]
     ) -> tuple[Values, list[Cause]]:
-        """A parameter that has come or gone is no change, as long as it is at its default."""
+        """Look the values up in one new table. A parameter may come or go, if at its default."""
         before, after = self.before["owners"][owner], self.after["owners"][owner]
         had, has = self._old.columns[owner], self._new.columns[owner]
         found, causes = {}, []
@@ -187,6 +191,7 @@ class Change:
         return found, causes
 
     def _missing_value(self, owner: str, name: str, value: Any, axis: dict[Hashable, Any]) -> Cause:
+        """Why `axis` lacks a stored value: other parameters, a new default or file, or the spec."""
         before, after = self.before["owners"][owner], self.after["owners"][owner]
         had, has = self._old.columns[owner], self._new.columns[owner]
         key = f"instance.{name}" if owner == self._old.family else f"learner.{owner}.{name}"
@@ -205,8 +210,9 @@ class Change:
         return self._dropped(key, f"the results folder has {had_it}, and this spec lacks it")
 
     def _edits(self, owner: str, old_values: Values, values: Values) -> Iterator[Cause]:
+        """Causes against values that the spec still has: other code, models, logs or files."""
         before, after = self.before["owners"][owner], self.after["owners"][owner]
-        if before["code"] is None:
+        if before["code"] is None:  # a plug-in in a folder of an earlier format
             if not (self._keep and self._has_its_logs(owner)):
                 yield Cause(f"the folder has no record of the code of {owner}", can_be_kept=True)
             return
@@ -229,7 +235,7 @@ class Change:
                 yield Cause(f"{name} has changed")
 
     def _has_its_logs(self, owner: str) -> bool:
-        """Else keeping its runs would delete a column."""
+        """Whether all that it logged still has a column. If not, kept runs would lose one."""
         return {*self.before["traits"].get(owner, {"logs": ()})["logs"]} <= {*self.after["logs"]}
 
 

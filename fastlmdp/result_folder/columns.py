@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 LABELS = {"run_id": "string", "learner": "string", "seed": "int64", "truth": "int64"}
 
-# What a run measures at each checkpoint.
+# What a run measures at each checkpoint. These names are reserved, and later ones give way.
 _FIRST_MEASURES = {
     "regret": "double",
     "blind_regret": "double",
@@ -37,7 +37,7 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 def checkpoint_columns(parameters: Collection[str], logs: Collection[str] = ()) -> dict[str, str]:
-    """The episode, the measures, then what plug-ins log."""
+    """The type of each column: episode, measures, logs. Their names give way to `parameters`."""
     kinds = {"episode": "int64"} | MEASURES | dict.fromkeys(logs, "double")
     return {
         name if name in RESERVED else free_name(name, parameters): kinds[name] for name in kinds

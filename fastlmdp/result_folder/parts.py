@@ -18,7 +18,7 @@ from ..support.arrow import from_numbers, reader_of, to_numbers
 from ..support.errors import InputError
 from .columns import LABELS, STREAM, checkpoint_columns, free_name
 
-Manifest = dict[str, Any]
+Manifest = dict[str, Any]  # a folder's manifest.json, as sweep/manifest.py makes it
 _MARK, _BLANK = b"fastlmdp-sha256:", b"0" * 64
 
 
@@ -27,7 +27,7 @@ class DamagedPart(InputError):
 
 
 def measure_columns(manifest: Manifest) -> dict[str, str]:
-    """The column of the episode, of each measure and of each log."""
+    """The column name of the episode, each measure and each log. It may have gained underscores."""
     plain = checkpoint_columns((), manifest["logs"])
     return dict(
         zip(plain, checkpoint_columns(manifest["parameters"], manifest["logs"]), strict=True)
@@ -52,7 +52,7 @@ def part_bytes(table: pa.Table) -> bytes:
         sink, table.schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
     ) as file:
         file.write_table(table)
-        file.add_key_value_metadata({"digest": _MARK + _BLANK})
+        file.add_key_value_metadata({"digest": _MARK + _BLANK})  # room for the digest of the rest
     before, _, after = sink.getvalue().to_pybytes().rpartition(_MARK + _BLANK)
     return before + _MARK + _digest(before, after) + after
 
@@ -94,7 +94,7 @@ def run_starts(table: pa.Table) -> np.ndarray:
 
 
 def only_runs(table: pa.Table, wanted: np.ndarray) -> pa.Table:
-    """`wanted` has a flag for each run."""
+    """The rows of the `wanted` runs. That array has a flag for each run, not for each row."""
     if wanted.all():
         return table
     rows = np.repeat(wanted, np.diff(run_starts(table), append=len(table)))
@@ -102,9 +102,9 @@ def only_runs(table: pa.Table, wanted: np.ndarray) -> pa.Table:
 
 
 def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
-    """A part with the columns that its folder has gained since it was written."""
+    """The part in the manifest's schema. Columns that the folder has gained since are null."""
     schema, columns = schema_of(manifest), dict(zip(table.column_names, table.columns, strict=True))
-    if (total := manifest["total_column"]) and total not in columns:  # the sweep had one K
+    if (total := manifest["total_column"]) and total not in columns:  # but all its runs had one K
         columns[total] = pa.repeat(table["episode"][-1], len(table))
     for one in schema:
         if one.name not in columns:

@@ -1,4 +1,8 @@
-"""Grid points, and how they stand in a folder's columns. Nothing here needs a spec or Numba."""
+"""Grid points, and how they stand in a folder's columns. Nothing here needs a spec or Numba.
+
+An *owner* is the family or a learner. Each of its *tables* in a spec has an *axis*, a list of
+values, for each parameter. The axis names the column, and gains underscores if its name is taken.
+"""
 
 import hashlib
 import itertools
@@ -13,13 +17,13 @@ from ..formats.columns import coded, combined
 from ..support.arrow import from_numbers, from_values, to_numbers
 from .parts import Manifest, run_starts
 
-Values = dict[str, Any]  # of parameters; one that is left out is None
+Values = dict[str, Any]  # by parameter; a value of None is the same as no entry
 Axes = dict[str, list[Any]]  # the values of each parameter
 _COLUMN_TYPES = {bool: "bool", int: "int64", float: "double", str: "string"}
 
 
 def digest(*content: Any) -> int:
-    """64 bits. A model file counts by its content."""
+    """A 64-bit hash of plain data. A model file counts by its content."""
     text = json.dumps(content, sort_keys=True, default=lambda file: {"sha256": file.digest})
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big")
 
@@ -48,7 +52,7 @@ class GridPoint(NamedTuple):
 
 
 def with_seeds(keys: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """The keys of runs, from those of their grid points."""
+    """The key of each run, from its grid point's key and its seed. The arrays broadcast."""
     mixed = keys + seeds.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return mixed ^ (mixed >> np.uint64(31))
 
@@ -91,16 +95,16 @@ def _kind(value: Any) -> type:
 
 
 class Labels:
-    """Between grid points and the columns of one manifest."""
+    """Translates between grid points and the columns of one manifest."""
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest, self.family = manifest, manifest["spec"]["instance"]["family"]
-        # These are by the name of the family or the learner, and then by parameter.
+        # These are by owner, and then by the parameter's own name.
         self.tables: dict[str, list[Axes]] = {}
         self.columns: dict[str, dict[str, str]] = {}
-        self.values: dict[str, dict[str, dict[Any, Any]]] = {}  # by what their column shows
+        self.values: dict[str, dict[str, dict[Any, Any]]] = {}  # from `shown` back to the value
         for owner, axes in stored_tables(manifest["spec"]):
-            renamed = manifest["owners"][owner]["renamed"]
+            renamed = manifest["owners"][owner]["renamed"]  # from axis to parameter
             self.tables.setdefault(owner, []).append(table := {})
             self.columns.setdefault(owner, {})
             for axis, values in axes.items():
@@ -133,7 +137,8 @@ class Labels:
         }
 
     def points_in(self, part: pa.Table) -> tuple[list[GridPoint], np.ndarray, np.ndarray]:
-        """A part's distinct grid points, then each run's place among them, and its seed."""
+        """A part's distinct grid points, then each run's index among them, and each run's seed."""
+        # The episode of a run's last row is its K. A truth that the seed drew is not in the point.
         ends = part.take(from_numbers(np.append(run_starts(part)[1:], len(part)) - 1))
         names = ["learner", "episode", *self.manifest["parameters"]]
         names += [] if self.manifest["spec"]["truth"] is None else ["truth"]
@@ -156,6 +161,6 @@ class Labels:
         return {name: self.values[owner][name].get(row[one], row[one]) for name, one in columns}
 
     def keys_in(self, part: pa.Table) -> np.ndarray:
-        """Of each run."""
+        """The key of each run of a part."""
         points, places, seeds = self.points_in(part)
         return with_seeds(np.array([point.key for point in points], np.uint64)[places], seeds)

@@ -39,7 +39,7 @@ class Results(NamedTuple):
                 damaged.append(str(error))
 
     def tables(self, damaged: list[str] | None = None) -> Iterator[pa.Table]:
-        """The same, without runs that an earlier part holds."""
+        """The parts' tables, each without the runs that an earlier part holds."""
         seen = IdSet()
         for _, part in self.parts(damaged):
             ids = ids_in(part)
@@ -101,6 +101,7 @@ def ids_in(table: pa.Table) -> np.ndarray:
 
 
 def id_texts(ids: np.ndarray) -> pa.Array:
+    """Each id as 16 hexadecimal digits. The two buffers are Arrow's offsets and characters."""
     parts = np.arange(len(ids) + 1, dtype=np.int32) * 16, ids.astype(">u8").tobytes().hex().encode()
     return pa.Array.from_buffers(pa.string(), len(ids), [None, *map(pa.py_buffer, parts)])
 
@@ -160,7 +161,7 @@ def read_results(out: str | os.PathLike[str]) -> pa.Table:
     chunks: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
     truth = ["truth"] if sweeps_truth(manifest) else []
     keys = ["learner", *sorted(manifest["parameters"]), *truth, "seed", "run_id"]
-    heads, starts, rows = [], [], 0
+    heads, starts, rows = [], [], 0  # each run's sort keys and first row, and the rows so far
     for part in filter(len, results.tables()):
         own = run_starts(part)
         heads.append(part.select(keys).take(from_numbers(own)))

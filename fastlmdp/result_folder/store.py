@@ -44,18 +44,19 @@ class Store:
         self, folder: Path, update: Callable[[Manifest | None], Manifest], software: dict[str, Any],
         keep: bool,
     ) -> None:  # fmt: skip
-        """`update` gives the new manifest from the stored one.
+        """`update` gives the new manifest from the stored one, which is None in a new folder.
 
         `software` enters the manifest with the first rows that this command stores.
+        With `keep`, the user vouches that edits to learners changed no result.
         """
         self.folder, self._software = folder, software
-        self.done, self._known = IdSet(), set[Path]()  # the keys of the runs in these parts
+        self.done, self._known = IdSet(), set[Path]()  # the runs' keys, and the parts read for them
         self._writer = Writer(scratch := folder / ".partial")
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
-        self._lock = FileLock(folder / ".lock")
+        self._lock = FileLock(folder / ".lock")  # the private methods expect it to be held
         # Held until `close`, or until the process dies. It tells others that we are at work.
         self._presence = FileLock(folder / _WRITERS / uuid.uuid4().hex)
         _require_locks(self._lock)
@@ -81,7 +82,7 @@ class Store:
             Path(self._presence.lock_file).unlink(missing_ok=True)
 
     def _join(self, stored: Results, review: Review) -> None:
-        """Make the folder one of our manifest."""
+        """Put the folder under our manifest. While others write to it, no run may be displaced."""
         if self._others_are_at_work() and not Change(stored.manifest, self.manifest).is_extension():
             if not Change(self.manifest, stored.manifest).is_extension():
                 raise InputError(
@@ -105,6 +106,7 @@ class Store:
         self._bring_back(review, aside)
 
     def _bring_back(self, review: Review, just_set_aside: Path) -> None:
+        """Restore set-aside runs that fit the manifest. Those just set aside go unannounced."""
         self._take_in_new_parts()
         count = 0
         for change, path, returning, rest in review.returning(self.done):
@@ -127,7 +129,7 @@ class Store:
         return found
 
     def _sign(self, manifest: Manifest, *software: dict[str, Any]) -> None:
-        """Record what has stored rows here."""
+        """Add to the manifest's list of the software versions that have stored rows here."""
         if new := [one for one in software if one not in manifest["software"]]:
             manifest["software"] = [*manifest["software"], *new]
             self._writer.manifest(self.folder, manifest)

@@ -61,8 +61,9 @@ class Review:
     """What a new manifest does to a folder. Making one changes nothing, but may refuse the spec."""
 
     def __init__(self, stored: Results, manifest: Manifest, keep: bool) -> None:
-        self._stored, self._keep = stored, keep
+        self._stored, self._keep = stored, keep  # `keep`: learners' edits changed no result
         self._change = Change(stored.manifest, manifest, keep)
+        # `staying` has the new keys of the runs that stay, and `leaving` counts the others.
         self.staying, self.leaving, causes = IdSet(), 0, dict[Cause, None]()
         for _, part in stored.parts(damaged=[]):
             fates = self._change.fates(part)
@@ -83,9 +84,9 @@ class Review:
         return said
 
     def set_aside(self, writer: Writer) -> Path:
-        """Move the runs that leave, and give their new folder.
+        """Move the runs that leave, and give their new folder, which is made only if any move.
 
-        Where columns change their meaning, all runs go there, and come back by `bring_back`. So the
+        Where columns change their meaning, all runs go there, and come back by `returning`. So the
         parts in runs/ agree with the manifest beside them at every moment.
         """
         folder, change = self._stored.folder, self._change
@@ -110,9 +111,12 @@ class Review:
         return done
 
     def returning(self, done: IdSet) -> Iterator[tuple[Change, Path, pa.Table, pa.Table]]:
-        """For each part that has runs to bring back: those, and the others. They join `done`."""
+        """Yield each set-aside part with runs that fit the new manifest and are not in `done`.
+
+        It comes as its change, its path, those runs, and the rest. Their keys are added to `done`.
+        """
         before, after = self._change.before, self._change.after
-        # `keep` speaks of one edit: the one that is new now, or else the latest.
+        # `keep` vouches for one edit only: the one that is new now, or else the latest before it.
         is_edited = self.leaving or any(
             own["code"] != after["owners"].get(name, own)["code"]
             for name, own in before["owners"].items()

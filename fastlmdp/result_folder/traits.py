@@ -8,13 +8,13 @@ from dataclasses import dataclass
 class Traits:
     blind: bool = False  # it never looks at the symbol, so its blind regret is fitted too
     tuned: Sequence[str] = ()  # by default a fit takes the best over these parameters
-    prefix_axis: str | None = None  # runs that differ only in this parameter begin alike
+    prefix_axis: str | None = None  # runs that differ only in it begin alike, and play as one
     diagnostics: Sequence[str] = ()  # the measures that it fills, beside the two regrets
     logs: Sequence[str] = ()  # a plug-in's attributes that become columns
 
 
 LOWER_BOUND = "lower bound"  # it stands among the learners, in fits and figures
-TUNED_BY_NAME = ("stop", "explore")
+TUNED_BY_NAME = ("stop", "explore")  # parameters that count as tuned where nothing is declared
 # The place of each learner's colour and marker, so that it looks the same in every figure.
 STYLE_BY_NAME = {
     "omle-informed": 0, "explore-commit": 1, "omle-blind": 2, "posterior-informed": 3,
@@ -26,7 +26,7 @@ STYLE_BY_NAME = {
 def traits_by_name(name: str, parameters: Collection[str] | None = None) -> Traits:
     """The fallback where nothing is declared: for plug-ins and users' curves.
 
-    Without `parameters`, it may have any.
+    `parameters` are the names of the learner's. None means that they are not known.
     """
     parameters = TUNED_BY_NAME if parameters is None else parameters
     return Traits(

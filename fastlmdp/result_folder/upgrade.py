@@ -1,4 +1,9 @@
-"""From results format 1 to format 2. Nothing else knows format 1, so its history belongs here."""
+"""From results format 1 to format 2. Nothing else knows format 1, so its history belongs here.
+
+An *owner* is the family or a learner, and an *axis* is a parameter's column with its values in the
+spec. A learner's axis has trailing underscores if its name was taken. `unshown` has, by owner and
+column, the defaults that format 1 may have left out of its rows.
+"""
 
 import re
 from collections.abc import Callable
@@ -93,6 +98,7 @@ def upgrade(folder: Path, old: Manifest) -> tuple[Manifest, Callable[[Path], pa.
 
 
 def _say_if_mixed(folder: Path, old: Manifest) -> None:
+    """Warn of each plug-in that the folder records with more than one version of its code."""
     names = [
         name for name, _ in {pair for one in old["software"] for pair in one["plugins"].items()}
     ]
@@ -114,6 +120,7 @@ def _unshown(owner: str, old: Manifest) -> dict[str, Any]:
 
 
 def _owner(name: str, axes: Axes, is_family: bool) -> dict[str, Any]:
+    """An owner's record. Format 1 has no usable one of a plug-in's code, which None stands for."""
     ours = ["batch"] if is_plugin(name) else [axis.rstrip("_") for axis in axes]
     renamed = {
         axis: plain
@@ -129,6 +136,7 @@ def _owner(name: str, axes: Axes, is_family: bool) -> dict[str, Any]:
 
 
 def _shipped(spec: dict[str, Any]) -> dict[str, Any] | None:
+    """If the spec looks like an old shipped sweep: its name, and its values that changed since."""
     for table in (one for one in spec["learner"] if one["name"] == "explore-commit"):
         for sweep, (episodes, batch) in _OLD_SWEEPS.items():
             if spec["episodes"] == episodes and table.get("batch") == [batch]:
@@ -174,7 +182,7 @@ def _checked(data: bytes, spec: dict[str, Any], unshown: dict[str, Any]) -> pa.T
 
 
 def _with_free_names(table: pa.Table, manifest: Manifest, unshown: dict[str, Any]) -> pa.Table:
-    """A part may have a measure under a name that a parameter has taken since."""
+    """Rename each measure or log of a part whose name a parameter has taken since."""
     names, spec = table.column_names, manifest["spec"]
     owners = {spec["instance"]["family"], *table["learner"].unique().to_pylist()}
     tables = [(name, axes) for name, axes in stored_tables(spec) if name in owners]

@@ -12,17 +12,17 @@ from ..plugins.loading import name_of
 
 @dataclass
 class Additions:
-    seeds: int = 0
+    seeds: int = 0  # the least number of seeds, not an increment
     # By "instance", "true_instance" or a learner's name, and then by parameter.
     values: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
-    limits: dict[str, list[float]] = field(default_factory=dict)  # by column, as in [fit]
+    limits: dict[str, list[float]] = field(default_factory=dict)  # the ends at which an axis stops
 
     def add(self, owner: str, name: str, values: Iterable[Any]) -> None:
         own = self.values.setdefault(owner, {})
         own[name] = sorted({*own.get(name, []), *values})
 
     def apply_to(self, data: dict[str, Any]) -> None:
-        """A table that is not as it should be is left for `spec_from` to refuse."""
+        """Add to a spec's raw data in place. A malformed table is left for `spec_from`."""
         with suppress(TypeError, AttributeError, KeyError):
             data |= {"seeds": max(data.get("seeds", 1), self.seeds)} if self.seeds else {}
             for owner, added in self.values.items():
@@ -43,7 +43,7 @@ def _extend(table: dict[str, Any], name: str, values: list[Any]) -> None:
 
 
 def _add_to_learner(data: dict[str, Any], learner: str, name: str, values: list[Any]) -> None:
-    """A table that leaves the parameter at its default stays, and a copy of it gets the values."""
+    """Extend a learner's tables. One that omits `name` stays, and a copy of it gets the values."""
     tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
     found = list[dict[str, Any]]()
     for table in tables:

@@ -67,7 +67,7 @@ def _locate(path: Path) -> Path:
 
 
 def _apply(data: dict[str, Any], override: str) -> None:
-    """`learner.batch` sets every learner's; `learner.NAME.batch` or `learner.0.batch` one's."""
+    """Apply one KEY=VALUE. `learner.batch` sets all learners, `learner.NAME.batch` only one."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (key and equals):
         raise InputError(f"--set takes KEY=VALUE, as in instance.alpha=0.9, not {override!r}")
@@ -87,6 +87,7 @@ def _apply(data: dict[str, Any], override: str) -> None:
 
 
 def _step_into(table: Any, part: str, key: str) -> list[Any]:
+    """What one `part` of a dotted key leads to. In a list it picks tables by index or by name."""
     if isinstance(table, dict):
         return [table.setdefault(part, {})]
     if not (isinstance(table, list) and all(isinstance(one, dict) for one in table)):

@@ -1,4 +1,9 @@
-"""A spec's tables of parameters, each as a list of typed grid values."""
+"""A spec's tables of parameters, each as a list of typed grid values.
+
+An *axis* is one parameter's list of values, under the name of its column in the results. A
+parameter x of [true_instance] has the axis true_x, which applies to the truth and not to the class.
+A *box* is a class that [unknown] gives by a range for each of some real parameters.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -33,8 +38,8 @@ class Grid:
     defaults: dict[str, Any] = field(default_factory=dict)  # by parameter
     true_keys: dict[str, str] = field(default_factory=dict)  # the parameter of each true_ axis
     renamed: dict[str, str] = field(default_factory=dict)  # the parameter of each renamed axis
-    # With [unknown], the family is a box of this size. An unknown's axis has the truth's values.
-    unknown: dict[str, Any] = field(default_factory=dict)
+    # An unknown's axis has the truth's values. `box_size` models stand in for the box at a time.
+    unknown: dict[str, Any] = field(default_factory=dict)  # the range of each
     box_size: int | None = None
     drawn: tuple[str, ...] = ()  # the unknowns with no axis, whose true values each seed draws
 
@@ -101,6 +106,7 @@ def require_keys(table: Any, prefix: str, needed: list[str], optional: list[str]
 def given_axes(
     table: Mapping[str, Any], section: str, parameters: Parameters, folder: Path
 ) -> Axes:
+    """The checked axes that a table lists. A parameter that takes many files gets one value."""
     prefix, axes = f"{section}.", {}
     for name, value in table.items():
         kind = getattr(parameters.named.get(name), "annotation", None)
@@ -118,8 +124,9 @@ def given_axes(
 
 def grid_of(
     table: Mapping[str, Any], section: str, title: str, parameters: Parameters, folder: Path,
-    drawn: Collection[str] = (),
+    drawn: Collection[str] = (),  # unknowns that each seed draws, so they get no axis
 ) -> Grid:  # fmt: skip
+    """The grid of a table, defaults included. Its key `title` holds the name, and is no axis."""
     given = {name: value for name, value in table.items() if name != title}
     axes, defaults = given_axes(given, section, parameters, folder), {}
     parameters.defaults(axes | dict.fromkeys(drawn), f"{section}.")  # refuses a missing one
@@ -134,7 +141,7 @@ def grid_of(
 
 
 def grid_values(key: str, value: Any, whole: bool) -> list[Any]:
-    """One value, a geometric range, or a list of either."""
+    """Expand one value, a geometric range, or a list of either. `whole` rounds a range's points."""
     if isinstance(value, Mapping):
         require_keys(value, f"{key}.", ["from", "to", "points"], [])
         low, high = (typed(f"{key}.{end}", value[end], Real) for end in ("from", "to"))

@@ -39,12 +39,13 @@ class Request:
             ) from None
 
     def spec(self, additions: Additions | None = None, needs_learner: bool = True) -> Spec:
+        """The checked spec with these additions, or by default with the folder's stored ones."""
         data, start = read_spec(self.given, self.overrides)
         (additions or self.stored_additions()).apply_to(data)
         return spec_from(data, start, self.given, needs_learner)
 
     def save(self, additions: Additions) -> None:
-        """With a spec that gives the same folder from nothing."""
+        """Store the additions, and a whole spec with them that can fill an empty folder alike."""
         data, start = read_spec(self.given, self.overrides)
         additions.apply_to(data)
         data = {"paths_from": os.path.relpath(start, self.folder.resolve())} | _plain(data)

@@ -3,6 +3,9 @@
 - Its *key* comes from its grid point and seed. A folder holds one run for each key.
 - Its *id* comes from all that decides its law, so an edit to the user's code changes it.
 - Its *stream* leaves out the code and all defaults, so a new parameter moves no random number.
+
+A learner's *prefix axis* is a parameter, such as `stop`, whose runs begin alike and are played as
+one. Its values are called *prefixes*. A *grid point* has one value from each axis of the spec.
 """
 
 import itertools
@@ -50,7 +53,7 @@ class Case:
     episodes: int
     checkpoints: int  # for each decade
     base_seed: int
-    truth: int | None
+    truth: int | None  # an index in the class; None if each seed draws one, and on a box
     planning: Planning
     family: Grid  # without its axes, like `learner`
     instance: dict[str, Any]
@@ -58,7 +61,7 @@ class Case:
     settings: dict[str, Any]  # without the prefix axis
     prefixes: tuple[Any, ...]  # the values of that axis; (None,) if there is none
     classes: list[Any] | None  # the fingerprints of a plug-in family's models
-    code: int  # a digest of the family's and the learner's code
+    code: int  # a digest of the family's revision, and the learner's revision, code and files
 
     @cached_property
     def stream(self) -> int:
@@ -75,7 +78,7 @@ class Case:
 
     @property
     def points(self) -> list[GridPoint]:
-        """One for each prefix."""
+        """The grid point of each prefix."""
         axis, problem = self.learner.traits.prefix_axis, (self.episodes, self.truth, self.instance)
         tables = (self.settings | ({axis: one} if axis else {}) for one in self.prefixes)
         return [
@@ -87,11 +90,11 @@ class Case:
         return np.array([point.key for point in self.points], np.uint64)
 
     def run_keys(self, seeds: Longs) -> Words:
-        """With a row for each seed and a column for each prefix."""
+        """The runs' keys, with a row for each seed and a column for each prefix."""
         return with_seeds(self.point_keys, seeds[:, None])
 
     def run_ids(self, seeds: Longs) -> Words:
-        """Laid out like `run_keys`."""
+        """The runs' ids, laid out like `run_keys`."""
         sweep = self.base_seed, self.planning.identity(), self.family.name
         return self.run_keys(seeds) ^ np.uint64(digest(sweep, self.classes, self.code))
 
@@ -153,14 +156,14 @@ def _code_digest(spec: Spec, learner: str, settings: dict[str, Any]) -> int:
 
 
 def cases(spec: Spec) -> Iterator[Case]:
-    """Instance by instance, so that each one's plans are built once.
+    """All cases, instance by instance, so that each one's plans are built once.
 
     The instances come in strides across the grid, so that the first ones predict the time left.
     """
     variants, axes, size = _variants(spec), spec.instance.axes, spec.instance.size
     family = replace(spec.instance, axes={})
     codes = [_code_digest(spec, grid.name, settings) for grid, settings, _ in variants]
-    stride = next(
+    stride = next(  # coprime to the size, so that every instance comes once
         step for step in itertools.count(round(0.618 * size)) if math.gcd(step, size) == 1
     )
     for i in range(size):
@@ -182,7 +185,11 @@ def count_runs(spec: Spec) -> int:
 def missing_runs(
     spec: Spec, shard: tuple[int, int], *settled: IdSet
 ) -> Iterator[tuple[Case, Longs, np.ndarray]]:
-    """Each case's seeds with work left in this shard, and which prefixes each of them lacks."""
+    """Each case's seeds with work left in this shard, and a (seeds, prefixes) mask of that work.
+
+    `shard` is (i, n), counted from 1. It has every n-th seed, from a start that varies by case so
+    that few seeds still spread over all shards. Runs whose keys are `settled` need no work.
+    """
     index, shards = shard
     for case in cases(spec):
         turn = digest(case.truth, case.episodes, case.instance, case.arguments) if shards > 1 else 0
@@ -196,7 +203,7 @@ def missing_runs(
 
 
 def count_missing(spec: Spec, shard: tuple[int, int], done: IdSet) -> Counter[str]:
-    """The runs of each learner."""
+    """The number of runs that each learner still lacks in this shard."""
     missing = Counter[str]()
     for case, _, lacking in missing_runs(spec, shard, done):
         missing[case.learner.name] += int(lacking.sum())

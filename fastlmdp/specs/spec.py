@@ -1,4 +1,9 @@
-"""A checked spec: typed values, defaults filled in, and every parameter a list of grid values."""
+"""A checked spec: typed values, defaults filled in, and every parameter a list of grid values.
+
+Such a list is an *axis*, and a `Grid` has the axes of one table. An *instance* is one choice of the
+family's values, and gives a class. With [unknown] that is a *box*, a range for some real
+parameters. [true_instance] takes the truth from the class of other values, by axes named true_x.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,14 +33,14 @@ _OPTIONAL = [
     "unknown", "box_size",
 ]  # fmt: skip
 
-Truths = int | list[int] | Literal["all"] | None
+Truths = int | list[int] | Literal["all"] | None  # indices in the class; None: each seed draws one
 
 
 @dataclass(frozen=True)
 class Spec:
     episodes: int | list[int]
-    seeds: int
-    seed: int
+    seeds: int  # how many
+    seed: int  # the base that all runs' random numbers derive from
     truth: Truths
     checkpoints: int  # for each decade
     instance: Grid  # with the axes of [true_instance]
@@ -47,14 +52,14 @@ class Spec:
     shipped: dict[str, Any] | None  # what a shipped sweep says before any --set
     # For truth = "all", by the values of `_sizing_axes`.
     class_sizes: dict[tuple[Any, ...], int] = field(default_factory=dict)
-    # What identifies its runs beside their parameters. provenance.py fills these in.
-    owners: dict[str, Any] = field(default_factory=dict)
-    classes: dict[str, Any] = field(default_factory=dict)
+    # What identifies its runs beside their parameters. sweep/provenance.py fills these in.
+    owners: dict[str, Any] = field(default_factory=dict)  # records of the family and learners
+    classes: dict[str, Any] = field(default_factory=dict)  # a plug-in family's fingerprints
     sizes: dict[str, list[Any]] = field(default_factory=dict)  # the SIZES of each instance
 
     @property
     def most_models(self) -> int:
-        """In any of its lists."""
+        """The largest number of models that a learner's list has, on any instance."""
         return self.instance.box_size or max((own[0] for own in self.sizes.values()), default=0)
 
     @property
@@ -183,6 +188,7 @@ def _names(instance: Any, learners: list[Any]) -> list[str]:
 
 
 def _code(table: Any, section: str, key: str) -> Any:
+    """The name or the object by which a table gives its family or learner."""
     if not isinstance(table, Mapping):
         raise InputError(f"{section} must be a table with a {key}, not {table!r}")
     if key not in table:
@@ -218,7 +224,7 @@ def _check_box(instance: Grid) -> None:
 
 
 def _learner_grid(table: Mapping[str, Any], folder: Path, drawn: Sequence[str]) -> Grid:
-    """The true values that a seed has `drawn` are recorded like a learner's logs."""
+    """`drawn` names the unknowns whose true values each seed draws. They are stored as logs."""
     learner = find_learner(table["name"])
     if clashes := {*drawn} & {*learner.traits.logs, *LABELS, "episode", *MEASURES, TOTAL}:
         raise InputError(f"{clashes.pop()} is both an unknown and a result column. Rename it")
@@ -290,6 +296,7 @@ def class_sizes_of(family: Family, instance: Grid) -> dict[tuple[Any, ...], int]
 
 
 def _check_instances(family: Family, instance: Grid, truth: Truths) -> None:
+    """Refuse bad values and a `truth` past the class, if the family can count without building."""
     last = max(truth) if isinstance(truth, list) else truth
     for point in _sized_points(instance) if family.size else ():
         sections = {"instance": instance.of_class(point), "true_instance": instance.of_truth(point)}

@@ -22,7 +22,7 @@ _ADVICE = "Name the sweep's spec with --spec, or with spec= in Python"
 
 
 def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | None = None) -> Spec:
-    """That of one grid point, or else that of all instances, with no learner."""
+    """The spec of one grid point. Without a `point`, it has all instances and no learner."""
     data, folder = read_spec(given or {})
     search_in(folder, Path.cwd())
     mentioned = list(_leaves(data))
@@ -37,6 +37,7 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
             raise InputError(f"the plug-in {name} is not found. {_ADVICE} ({error})") from None
 
     def path_of(file: Any, names: list[str]) -> Any:
+        """Find a model file, or each of a list, by its digest. Stored `names` are tried first."""
         if isinstance(file, list):
             return [path_of(one, names[0].split(", ")) for one in file]
         for path in [*names, *(one for one in mentioned if isinstance(one, str | Path))]:
@@ -55,7 +56,7 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
         if is_file(values[0]):
             values = [path_of(one, [manifest["file_names"][hashable(one)]]) for one in values]
             values = values[0] if isinstance(values[0], list) else values
-        if axis.startswith("true_") and axis not in known:
+        if axis.startswith("true_") and axis not in known:  # it came from [true_instance]
             name = axis.removeprefix("true_")
             true[name if name in known else name.rstrip("_")] = values
         else:

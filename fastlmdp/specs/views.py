@@ -16,7 +16,7 @@ from .grids import Grid, require_keys
 def checked_fit(
     table: Any, worst_over: list[str], instance: Grid, learners: list[Grid], seeds: int
 ) -> dict[str, Any]:
-    """The checked [fit] table. `worst_over` is its default, which names truth if that is swept."""
+    """The checked [fit] table. `worst_over` is that key's default, with truth if it is swept."""
     optional = ["worst_over", "best_over", "window", "tune_seeds", "rates", "margin", "limits"]
     require_keys(table, "fit.", [], optional)
     known = {name for grid in [instance, *learners] for name in grid.axes}
@@ -32,7 +32,7 @@ def checked_fit(
             if name not in [*known, *SIZES, *default, *TUNED_BY_NAME]:
                 raise unknown(f"parameter in fit.{key}", name, known)
     for key, other in itertools.permutations(["worst_over", "best_over"]):
-        if key not in table:
+        if key not in table:  # a default gives way to the other key
             fit[key] = [name for name in fit[key] if name not in fit[other]]
     if both := set(fit["worst_over"]) & set(fit["best_over"]):
         raise InputError(f"{both.pop()} is in both fit.worst_over and fit.best_over")

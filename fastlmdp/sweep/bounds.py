@@ -32,7 +32,11 @@ def compute_bounds(
     spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str,
     reference: int | None = None,
 ) -> str:  # fmt: skip
-    """Add what the folder lacks, and give its index. `metric` is "regret" or "blind_regret"."""
+    """Compute the bounds that the folder lacks, and give the name of their index file.
+
+    `metric` is "regret" or "blind_regret". `shown` turns on the progress bar. `reference` is the
+    model that the proof compares the others with. With None, the bound chooses it.
+    """
     require_boundable(spec)
     grid = spec.instance
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
@@ -41,11 +45,11 @@ def compute_bounds(
     points = {file_name(subject(manifest, point), question): point for point in grid.points()}
     missing, done = [one for one in points.items() if not stored(folder, one[0])], []
 
-    sweep = uuid.uuid4().hex
+    sweep = uuid.uuid4().hex  # keeps our classes apart from others in the cache
 
     def compute(name: str, point: dict[str, Any]) -> None:
         try:
-            models = built(grid, point, sweep)[0][0]
+            models = built(grid, point, sweep)[0][0]  # the learner's class or box
             found = bound_of(models, marks.tolist(), reference, metric == "regret", planning)
         except Exception as error:
             raise _named(error, point, spec) from error
@@ -77,7 +81,7 @@ def compute_bounds(
 def add_bound(
     spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str
 ) -> None:
-    """After a sweep, whose runs are of use without it too."""
+    """Add the bounds after a sweep. A failure is only a note, since the runs are of use alone."""
     try:
         compute_bounds(spec, manifest, folder, jobs, shown, metric)
     except InputError as error:
@@ -85,7 +89,7 @@ def add_bound(
 
 
 def add_stored_bound(folder: Path, metric: str) -> str:
-    """For the instances of a results folder. Gives the name of its index."""
+    """Compute the bounds from a folder's own manifest, and give the name of their index."""
     before = open_results(folder).manifest
     spec = with_provenance(stored_spec(before, None), uuid.uuid4().hex)
     manifest = manifest_for(spec, before)

@@ -33,6 +33,7 @@ class Cluster(Workers):
         self._parcel = parcel
 
     def places(self, alone: bool) -> list[Any]:
+        """A place is a worker's address and a thread's number. `alone` gives one on each worker."""
         if clock.now() - self._asked >= _ASK_EVERY:
             self._look()
         most = 1 if alone else max(self._threads.values(), default=0)

@@ -12,7 +12,7 @@ from .tasks import Task
 
 class _Pile:
     def __init__(self, tasks: Iterator[Task]) -> None:
-        self.top, self.rest = next(tasks, None), tasks
+        self.top, self.rest = next(tasks, None), tasks  # `top` is None once the pile is empty
 
 
 class Dealer:
@@ -24,7 +24,7 @@ class Dealer:
         return bool(self._next) or any(pile.top for pile in self._piles.values())
 
     def deal(self, process: Hashable) -> Task:
-        """There must be one."""
+        """The next task for this process. Call it only if `has_tasks`."""
         if not ((pile := self._piles.get(process)) and pile.top):
             if self._next:
                 pile, self._next = self._next, next(self._fresh, None)

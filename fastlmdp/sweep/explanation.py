@@ -1,4 +1,9 @@
-"""A replay's answers: when regret was lost, under which symbols, and by which decisions."""
+"""A replay's answers: when regret was lost, under which symbols, and by which decisions.
+
+`marks` are the checkpoints, and a *stretch* is the episodes since the one before. The journal has
+`visits` by (stretch, symbol, step, state, action), and regret as `losses` by (stretch, symbol).
+`best_visits` has no stretch: it is for one episode of the best policy.
+"""
 
 from typing import Any
 
@@ -7,12 +12,12 @@ import numpy as np
 from .replay import Story
 
 _SHOWN = 4  # rows of each part
-_MOST = 0.8  # of the regret
+_MOST = 0.8  # the middle share of the regret, whose episodes `lost_between` brackets
 _HARDLY = 1e-3  # of the best policy's visits
 
 
 def explanation(story: Story) -> dict[str, Any]:
-    """As plain data, with the model's names."""
+    """The answers as plain data, with the model's names for symbols, states and actions."""
     marks, regret, names = story._marks, story._regret, story.truth.names
     losses, episodes = story._journal.losses.sum(axis=0), int(marks[-1])
     low, high = (
@@ -39,7 +44,7 @@ def explanation(story: Story) -> dict[str, Any]:
             {
                 "policy": number,
                 "regret": float(one.cost),
-                "episodes": one.episodes.total(),
+                "episodes": one.episodes.total(),  # a Counter by stretch
                 "between": [
                     int(marks[min(one.episodes) - 1]) if min(one.episodes) else 0,
                     int(marks[max(one.episodes)]),
@@ -65,6 +70,7 @@ def _decisions(story: Story, losses: np.ndarray) -> list[dict[str, Any]]:
         shares, wanted = (one / one.sum(axis=3, keepdims=True) for one in (own, best))
         reach = own.sum(axis=3) / own[:, :1].sum(axis=(2, 3))[..., None]
     excess = np.nan_to_num(shares - wanted).clip(0).sum(axis=3)
+    # The chance to get there, times the share of actions that differ, times the symbol's regret.
     scores = np.nan_to_num(reach) * excess * losses.clip(0)[:, None, None]
     found = []
     for flat in np.argsort(-scores, axis=None, kind="stable")[:_SHOWN]:

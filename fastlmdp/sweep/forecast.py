@@ -1,4 +1,8 @@
-"""What a sweep will cost, measured by trying a few of its runs for a moment each."""
+"""What a sweep will cost, measured by trying a few of its runs for a moment each.
+
+A *case* is one learner's settings on one instance. It plays one run for each of its `prefixes` at
+once. A learner's *pace* is how its rounds grow, from which a run that is cut short is extrapolated.
+"""
 
 import itertools
 import math
@@ -78,7 +82,7 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
         alike.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
     timings: dict[str, list[_Timing]] = {}
     for (name, _), own_cases in alike.items():
-        for case in own_cases[:: -(-len(own_cases) // _TIMED_CASES)]:
+        for case in own_cases[:: -(-len(own_cases) // _TIMED_CASES)]:  # a few, evenly spread
             try:
                 with event.install_listener("numba:compiler_lock", _CLOCK):
                     timings.setdefault(name, []).append(_try(case))
@@ -114,9 +118,9 @@ class _Stopwatch:
         now, run = _CLOCK.now(), self._run
         if now > self._looked + _BETWEEN_LOOKS or not self.memory:
             self._looked, self.memory = now, max(self.memory, psutil.Process().memory_info().rss)
-        if run.account and math.isnan(self.opened):
+        if run.account and math.isnan(self.opened):  # a run gets its account after planning
             self.opened = now
-        if not run.drawn:
+        if not run.drawn:  # no episode yet, so the set-up goes on
             self._first_round = now
         exact = self._case.planning.tolerance is None
         patience = _PLANNING_SECONDS if exact else _BOUNDED_PLANNING_SECONDS
@@ -173,5 +177,5 @@ def _planning_seconds(models: ModelClass, planning: Planning) -> float:
 
 def _bytes_per_run(outcomes: list[Outcome], manifest: Manifest) -> float:
     table = table_of(outcomes, manifest)
-    sizes = [len(part_bytes(part)) for part in (table, table.slice(0, 1))]
+    sizes = [len(part_bytes(part)) for part in (table, table.slice(0, 1))]  # one row: the overhead
     return (sizes[0] - sizes[1]) / sum(len(outcome.runs) for outcome in outcomes)

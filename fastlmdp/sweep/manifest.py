@@ -23,7 +23,7 @@ from ..support.errors import InputError
 
 
 def manifest_for(spec: Spec, stored: Manifest | None, keep: bool = False) -> Manifest:
-    """The manifest once `spec`, with its provenance, has joined the folder."""
+    """The manifest once `spec` joins the folder. `keep` counts stored learners' code as ours."""
     resolved = {
         "episodes": spec.episodes,
         "seeds": spec.seeds,
@@ -47,7 +47,7 @@ def manifest_for(spec: Spec, stored: Manifest | None, keep: bool = False) -> Man
         "total_column": total,
         "logs": list(dict.fromkeys(name for grid in spec.learners for name in grid.traits.logs)),
         "traits": {grid.name: asdict(grid.traits) for grid in spec.learners},
-        "owners": spec.owners,
+        "owners": spec.owners,  # this and the next two need `with_provenance` first
         "classes": spec.classes,
         "sizes": spec.sizes,
         "shipped": spec.shipped and dict.fromkeys(_keys(resolved)) | spec.shipped,
@@ -76,7 +76,7 @@ def _keys(resolved: dict[str, Any]) -> list[str]:
 
 
 def _file_names(spec: Spec, earlier: dict[str, str]) -> dict[str, str]:
-    """A file that has moved keeps its first name, unless another one has that name now."""
+    """Model files' names by content. A moved one keeps its first name, unless that is taken now."""
     files = (
         one for values in spec.instance.axes.values() for one in values if label(one) is not one
     )
@@ -90,7 +90,7 @@ def _carry_over(stored: Manifest, manifest: Manifest, keep: bool) -> None:
     for key in stored["classes"].keys() & manifest["classes"].keys():
         if are_alike(stored["classes"][key], manifest["classes"][key]):
             manifest["classes"][key] = stored["classes"][key]
-    for name in stored["traits"].keys() & manifest["traits"].keys():
+    for name in stored["traits"].keys() & manifest["traits"].keys():  # the learners of both
         before, after = stored["owners"][name], manifest["owners"][name]
         if keep or is_same_code(before, after):
             known = [*before["kept_code"], before["code"]]

@@ -11,7 +11,7 @@ class Progress:
     def __init__(self, total: int, shown: bool, unit: str = "runs") -> None:
         self._unit = unit
         self._total, self._shown, self._bar = total, shown, None
-        self._patience, self._first_result = Patience(_FIRST_LINE), (0.0, 0)
+        self._patience, self._first_result = Patience(_FIRST_LINE), (0.0, 0)  # seconds, count
         if shown and sys.stderr.isatty():
             from rich import console, progress
 

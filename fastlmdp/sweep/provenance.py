@@ -18,14 +18,14 @@ from .tasks import built
 
 
 def with_provenance(spec: Spec, sweep: str) -> Spec:
-    """A plug-in family builds each class here, since nothing else shows what it reads."""
+    """Record code and sizes. A plug-in builds its classes, as nothing else shows what it reads."""
     owners = {grid.name: _owner(spec, grid) for grid in spec.grids}
     grid, classes, sizes = spec.instance, {}, {}
     family, known = find_family(grid.name), dict[int, list[Any]]()
     for instance in grid.points():
         with suppress(Exception, SystemExit):  # it fails again in its runs, by their names
             if is_plugin(grid.name):
-                found = built(grid, instance, sweep)
+                found = built(grid, instance, sweep)  # cached under `sweep`; the learner's first
                 classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
                 own = found[0][0]
                 own = _sizes(None, own._centre) if grid.unknown else _sizes(len(own), own[0])
@@ -53,7 +53,7 @@ def _owner(spec: Spec, grid: Grid) -> dict[str, Any]:
     return {
         "revision": (find_family(grid.name) if is_family else find_learner(grid.name)).revision,
         "code": code.digests if code else {},
-        "kept_code": [],
+        "kept_code": [],  # earlier code that the user vouches for; manifest.py fills it in
         "files": _named_files(spec, grid.name) if code and not is_family else {},
         "defaults": grid.defaults,
         "renamed": grid.renamed,

@@ -39,7 +39,8 @@ class Story:
         self, title: str, truth: LMDP, marks: Longs, journal: Journal, regret: Floats,
         stored: Floats, doubt: str | None,
     ) -> None:  # fmt: skip
-        self.truth, self.faithful = truth, doubt is None
+        self.truth, self.faithful = truth, doubt is None  # `doubt` says how the replay differs
+        # `marks` are the checkpoints, at which `regret` is the replay's and `stored` the folder's.
         self._title, self._marks, self._journal, self._doubt = title, marks, journal, doubt
         self._regret, self._stored = regret, stored
         self._blind_regret: float | None = None  # of a blind learner
@@ -57,7 +58,7 @@ class Story:
 
     @cached_property
     def plays(self) -> pa.Table:
-        """What was played since the checkpoint before. Policy 0 has cost most."""
+        """Each policy's play since the checkpoint before. 0 cost most; null is those not kept."""
         rows = [
             (place, number, count, float(one.regret[place]))
             for number, one in [*enumerate(self._kept), (None, self._journal.others)]

@@ -24,9 +24,10 @@ def table_of(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
 
 def _table(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
     """The rows of outcomes whose runs have the same checkpoints and logs."""
-    points, first_of = list[GridPoint](), dict[bytes, int]()  # by case
+    points, first_of = list[GridPoint](), dict[bytes, int]()  # where each case's points begin
     ids, runs = [], []
     for outcome in outcomes:
+        # A run's place is its index in `case.points`. Its truth is -1 on a box, stored as null.
         case, (seeds, places, truths) = outcome.case, np.array(outcome.runs).T
         if (key := case.point_keys.tobytes()) not in first_of:
             first_of[key] = len(points)

@@ -1,4 +1,9 @@
-"""Running a sweep: hand out what is missing, and save results as they arrive."""
+"""Running a sweep: hand out what is missing, and save results as they arrive.
+
+A *case* is one learner's settings on one instance. Its `prefixes` are the values of a parameter
+whose runs are played as one, and a *place* is an index among them. `lacking` marks the runs to do,
+by seed and place. A *pile* is tasks that share an instance, so that one process builds it once.
+"""
 
 import itertools
 import math
@@ -45,7 +50,7 @@ def checked_shard(shard: tuple[int, int]) -> tuple[int, int]:
 
 
 def needs_processes(spec: Spec) -> bool:
-    """Drawing a box's list is Python too."""
+    """Whether runs hold the GIL: a learner is in Python, or draws its models from a box."""
     is_python = any(find_learner(grid.name).is_python for grid in spec.learners)
     return is_python or bool(spec.instance.unknown)
 
@@ -87,7 +92,7 @@ class Session:
         self._save_wait, self._unsaved_rows = _FIRST_SAVE, 0
         self.finished = self._missing_runs = 0
         self.deadline = math.inf  # on the clock; runs that are then under way are dropped
-        self.on_joining: Callable[[], None] = lambda: None
+        self.on_joining: Callable[[], None] = lambda: None  # called once the folder takes the spec
 
     @property
     def is_complete(self) -> bool:
@@ -127,6 +132,7 @@ class Session:
             raise RunsFailed(f"{len(self._failed):,} runs failed. The first: {self._failures[0]}")
 
     def _missing(self, *left_out: IdSet) -> Iterator[tuple]:
+        """Yield (case, seeds, lacking) for the runs that are not stored, failed or `left_out`."""
         return missing_runs(self.spec, self._shard, self.store.done, self._failed, *left_out)
 
     def _task(self, case: Case, seeds: np.ndarray, lacking: np.ndarray) -> Task:
@@ -191,7 +197,7 @@ class Session:
 
     def _take_loss(self, lost: Lost, alone: bool) -> None:
         task, places = lost.task, np.flatnonzero(lost.task.lacking[0])
-        if alone:
+        if alone:  # the task was a single run, and it had been lost before
             cause = f"it stopped its worker again ({lost.cause})"
             self._fail(task.case, int(task.seeds[0]), places, cause)
             return

@@ -1,4 +1,9 @@
-"""A task is a range of one case's seeds. It is plain data, so that any worker can do it."""
+"""A task is a range of one case's seeds. It is plain data, so that any worker can do it.
+
+A *case* is one learner's settings on one instance. Its `prefixes` are the values of a parameter
+whose runs are played as one, and a *place* is an index among them. A *box* is a class that is given
+by ranges of real unknowns. Its `_probes` are a few fixed models in it.
+"""
 
 import sysconfig
 import threading
@@ -41,7 +46,7 @@ _instances, _patience = Cache(4), Patience(_LONG_RUN)
 class Task:
     case: Case
     seeds: Longs
-    lacking: np.ndarray  # (seeds, prefixes)
+    lacking: np.ndarray  # (seeds, prefixes); True for the runs to do
     sweep: str  # instances are reused within one sweep only, since a plug-in may change
     folders: tuple[str, ...] = ()
     fail_fast: bool = False
@@ -59,8 +64,8 @@ class Outcome:
     seconds: float = 0.0
     runs: list[tuple[int, int, int]] = field(
         default_factory=list
-    )  # seed, prefix's place, truth or -1
-    measures: list[Floats] = field(default_factory=list)
+    )  # seed, prefix's place, truth (-1 on a box)
+    measures: list[Floats] = field(default_factory=list)  # by run: (checkpoints, measures)
     failures: list[tuple[int, Longs, str]] = field(default_factory=list)  # seed, places, cause
 
 
@@ -71,7 +76,7 @@ class _Abandoned(BaseException):
 def built(family: Grid, instance: dict[str, Any], sweep: str) -> list[tuple[Any, Any]]:
     """The learner's class or box, and the truth's if that is another.
 
-    A plug-in's comes with its fingerprint.
+    Each is paired with its fingerprint, which is None for a built-in family's class.
     """
 
     def build(arguments: dict[str, Any]) -> tuple[ModelClass | Box, Any]:
@@ -96,7 +101,7 @@ def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tupl
     A replay gives the `key` of the stored run's stream.
     """
     classes = built(case.family, case.instance, sweep)
-    models, source = classes[0][0], classes[-1][0]
+    models, source = classes[0][0], classes[-1][0]  # the learner's class, and the truth's
     rng = stream(np.random.SeedSequence([case.stream if key is None else key, seed]))
     if isinstance(box := models, Box):
         given = {name: case.instance[name] for name in box.unknown if name in case.instance}
@@ -118,6 +123,7 @@ def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tupl
 
 
 def with_drawn_values(case: Case, measures: Floats, truth: Any) -> Floats:
+    """Append a constant column for each unknown whose true value the seed drew."""
     values = [truth[name] for name in case.family.drawn]
     return np.hstack([measures, np.tile(values, (len(measures), 1))]) if values else measures
 
@@ -147,6 +153,7 @@ def _set_up(task: Task) -> Learner:
 
 
 def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
+    """Play the seeds until `halt` is set, or the first result has waited `_LONGEST_HOLD`."""
     case, outcome, started = task.case, Outcome(task.case), clock.now()
     if task.version != __version__:
         raise InputError(f"a worker has fastlmdp {__version__}, but the command has {task.version}")

@@ -61,9 +61,9 @@ class Workers:
     def outcomes(
         self, piles: Iterable[Iterator[Task]], alone: bool
     ) -> Generator[Outcome | Lost | None, None, None]:
-        """Outcomes as they arrive, and None at each tick without one."""
+        """Do the tasks, and yield outcomes as they arrive, or None at each tick without one."""
         arrivals, dealer = queue.SimpleQueue[Any](), Dealer(piles)
-        busy: dict[Any, tuple[Any, Task]] = {}
+        busy: dict[Any, tuple[Any, Task]] = {}  # the future and the task at each place
         while busy or dealer.has_tasks():
             places = self.places(alone)
             for place in list(filter(self.has_gone, busy)):
@@ -80,7 +80,7 @@ class Workers:
             except queue.Empty:
                 yield None
                 continue
-            if place in busy and busy[place][0] is future:
+            if place in busy and busy[place][0] is future:  # else it was given up as lost
                 yield self.result(*busy.pop(place), place)
 
 
@@ -110,7 +110,7 @@ class Processes(Workers):
         self._children = [_Child(speaks=number == 0) for number in range(jobs)]
 
     def places(self, alone: bool) -> list[Any]:
-        depth = 2 if self._has_short_tasks and not alone else 1
+        depth = 2 if self._has_short_tasks and not alone else 1  # a second task may wait
         return [(child, place) for place in range(depth) for child in self._children]
 
     def submit(self, task: Task, place: Any) -> Any:
@@ -136,7 +136,7 @@ class _Child:
             **dict.fromkeys(_THREAD_LIMITS, "1"),
             **os.environ,
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-            FOLLOWER: "" if speaks else "yes",
+            FOLLOWER: "" if speaks else "yes",  # only one child gives notes that all would repeat
         }
 
     def perform(self, task: Task) -> Outcome | Lost:
