@@ -19,8 +19,8 @@ from .random import random_family, random_family_size
 @dataclass(frozen=True)
 class Family:
     build: Callable[..., Any]
-    size: Callable[..., int] | None = None  # checks the parameters without building a large class
-    worst_over: tuple[str, ...] = ()  # the default axes of a fit
+    size: Callable[..., int] | None = None  # checks the parameters and counts the models
+    worst_over: tuple[str, ...] = ()  # what a rate takes its worst case over, by default
     one_model: Callable[..., LMDP] | None = None  # shows the sizes, without building the class
     revision: int = 1  # raise it when its models change, so that stored runs are redone
 
@@ -47,7 +47,7 @@ class Family:
         return len(self.models(name, arguments))
 
     def first_model(self, name: str, arguments: Mapping[str, Any]) -> LMDP:
-        """Of a built-in family."""
+        """The first model of a built-in family, built cheaply where it can be, to show sizes."""
         if self.one_model:
             return self.one_model(**arguments)
         return self.models(name, {**arguments, **({"models": 1} if "models" in arguments else {})})[

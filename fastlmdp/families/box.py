@@ -16,7 +16,7 @@ from ..support.errors import unknown as unknown_name
 from ..support.interrupt import breathe
 from ..support.parameters import Parameters, Real, Whole, typed
 
-MOST_UNKNOWNS, SIZE = 12, 256
+MOST_UNKNOWNS, SIZE = 12, 256  # SIZE is the default number of models in a learner's list
 Size = Annotated[Whole, Field(ge=16, le=100_000)]
 Ranges = dict[str, tuple[float, float]]
 _INNER_PROBES, _MOST_CORNERS = 16, 32
@@ -73,14 +73,14 @@ class Box:
         # Inside the package a *point* has each unknown as a share of its range, from 0 to 1.
         self._centre = self._called(self.parameters_at(np.full(len(self.unknown), 0.5)))
         self._probes = ModelClass([self._centre, *self.models_at(self._probe_points())])
-        self._derived = Cache(4)
+        self._derived = Cache(4)  # results that are computed from the box, such as lower bounds
 
     def __repr__(self) -> str:
         ranges = (f"{name} in [{low:g}, {high:g}]" for name, (low, high) in self.unknown.items())
         return f"Box({', '.join(ranges)})"
 
     def _probe_points(self) -> Floats:
-        """Fixed ones. They identify the box, and the corners find a function that fails there."""
+        """Fixed points, whose models identify the box. Corners test the function's limits."""
         rng, count = np.random.default_rng(0), len(self.unknown)
         corners = np.array(list(itertools.product([_INSET, 1 - _INSET], repeat=count)))
         inner = rng.random((_INNER_PROBES, count))
@@ -93,7 +93,7 @@ class Box:
         return dict(zip(self.unknown, self.values_at(point).tolist(), strict=True))
 
     def models_at(self, points: Floats) -> list[LMDP]:
-        breathe()
+        breathe()  # hears Ctrl-C
         rows = self.values_at(points).tolist()
         return [self.model(dict(zip(self.unknown, row, strict=True))) for row in rows]
 

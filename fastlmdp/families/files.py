@@ -49,7 +49,7 @@ def chosen_contexts(
     whole = file.model(horizon, hide_rewards, start=start)
     rng, side = np.random.default_rng(instance_seed), noisy_label(contexts, contexts, strength)
     _require_choices(file, whole.contexts, contexts, models)
-    choices: dict[tuple[int, ...], None] = {}
+    choices: dict[tuple[int, ...], None] = {}  # a set that keeps the order of the draws
     while len(choices) < models:
         choices[tuple(rng.choice(whole.contexts, contexts, replace=False))] = None
     return ModelClass(only_contexts(whole, chosen, side) for chosen in choices)

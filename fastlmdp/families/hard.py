@@ -3,6 +3,8 @@
 With d = M/4: contexts 0..d-1 are the learning contexts, d..2d-1 the reference ones, and the other
 M/2 are observable. States: start, terminal, the hard chain, the reference chain. Actions: explore,
 exploit, control. Symbols: shared, private, ι_hard. The observation is the reward, 0 or 1.
+Exploring leads a learning context to the reference chain, and a reference context to the hard one.
+The right explore action swaps that with chance ε. In θ0 no action is right, and the chains agree.
 """
 
 import itertools
@@ -70,6 +72,7 @@ def hard_family(
     size = hard_family_size(contexts, explore_actions, control_actions)
     shape = HardShape(contexts, explore_actions, control_actions, epsilon, alpha, symbol_copies)
     depth, controls = shape.depth, range(control_actions)
+    # An (s, a) is as in θ0, as if all actions were right, or as if none were: templates 0, 1, 2.
     templates = [
         shape.model(None, []),
         shape.model(range(explore_actions), [controls] * depth),
@@ -86,7 +89,7 @@ def hard_family(
     for t, right in enumerate(sequence):
         choices |= {(FIRST_HARD + t, shape.first_control + c): choice(right == c) for c in controls}
     models = spliced(templates, choices)
-    models.candidates = range(1, size)
+    models.candidates = range(1, size)  # a sweep never draws θ0 as its truth
     return models
 
 
@@ -124,7 +127,7 @@ class HardShape:
         return self.explore_actions + self.contexts // 2
 
     def model(self, explore: Sequence[int] | None, sequence: Sequence[Sequence[int]]) -> LMDP:
-        """The model in which these actions are the right ones at each step; θ0 for None."""
+        """The model whose right actions are `explore`, then each `sequence[t]`; θ0 for None."""
         contexts, actions = self.contexts, self.first_control + self.control_actions
         entries = np.array(list(self._entries(explore, sequence)))
         context, *where = entries[:, :5].astype(np.int64).T
@@ -134,6 +137,7 @@ class HardShape:
         return sparse_model(prior, self.side(), initial, outcomes, [0, 1], self.depth + 1)
 
     def side(self) -> Floats:
+        """The rows are M shared symbols (pairs of opposite `signs`), M private ones, ι_hard."""
         contexts, d, half = self.contexts, self.depth, self.contexts // 2
         signs = np.array([np.roll(np.repeat([1, -1], d), i if i < d else 0) for i in range(half)])
         for j in range(d):
@@ -141,6 +145,7 @@ class HardShape:
         side = np.zeros((2 * contexts + 1, contexts))
         side[0:contexts:2, :half] = (1 + self.alpha * signs) / (2 * contexts)
         side[1:contexts:2, :half] = (1 - self.alpha * signs) / (2 * contexts)
+        # Each observable context has a pair of shared symbols and a pair of private ones.
         side[:-1, half:] = np.tile(np.repeat(np.eye(half), 2, axis=0), (2, 1)) / 4
         side[-1, :half] = 1 / 2
         return np.repeat(side, self.symbol_copies, axis=0) / self.symbol_copies
@@ -152,7 +157,7 @@ class HardShape:
         sizes = self.contexts, self.states, first_control + self.control_actions
         for m, state, action in itertools.product(*map(range, sizes)):
             control = action - first_control
-            if m >= 2 * d:
+            if m >= 2 * d:  # an observable context, which its own exploit action pays
                 paid = state == START and action == self.explore_actions + m - 2 * d
                 yield m, state, action, int(paid), TERMINAL, 1.0
             elif state == START and action < self.explore_actions:
@@ -164,7 +169,7 @@ class HardShape:
                 yield m, state, action, 0, other, crossing
             elif state >= FIRST_HARD and control >= 0:
                 t = (state - FIRST_HARD) % d
-                stops, luck = 1 / (d - t), LUCK
+                stops, luck = 1 / (d - t), LUCK  # so each of the d steps is as likely to be last
                 if explore is not None and m < d and state < first_reference:
                     stops, luck = self.hard_step(m, t, control in sequence[t])
                 yield m, state, action, 1, TERMINAL, stops * luck
@@ -175,7 +180,11 @@ class HardShape:
                 yield m, state, action, 0, TERMINAL, 1.0
 
     def hard_step(self, m: int, t: int, right: bool) -> tuple[float, float]:
-        """The chance to stop and the mean reward then, for learning context m at step t from 0."""
+        """The chance to stop and the mean reward then, for learning context m at step t from 0.
+
+        Whatever is played, exactly one learning context stops at each step. So under a uniform
+        belief, the hard chain looks like the reference chain unless the whole sequence is right.
+        """
         d = self.depth
         if t == d - 1:
             return 1.0, 1.0 if m == 0 and right else LUCK

@@ -1,4 +1,9 @@
-"""A model's sizes and rewards, without any of its probabilities: all that is known with no list."""
+"""A model's sizes and rewards, without its probabilities: what a learner with no candidates knows.
+
+A *factor* is a symbol, a start state or an outcome (s, a, o, s'), and the layout numbers them. A
+*guess* θ has a row for each factor and a column for each context, padded to a multiple of WIDE. Its
+start rows hold prior × start. Hidden rewards have the shape (M, S, A), and visible ones (O,).
+"""
 
 import math
 
@@ -23,7 +28,7 @@ def require_learnable_rewards(like: LMDP, contexts: int, sees_contexts: bool) ->
 
 
 class Blank:
-    """Its layout has every outcome, since even which ones are possible is not known."""
+    """`contexts` is how many to fit, or None for as many as `like` has. All outcomes may occur."""
 
     def __init__(self, like: LMDP, contexts: int | None, sees_contexts: bool) -> None:
         self.contexts, self.reward = contexts or like.contexts, like.reward
@@ -38,7 +43,7 @@ class Blank:
         self.ones = np.ones((len(self.layout.target), width))
 
     def problem(self, episodes: Episodes) -> Problem:
-        """With a pseudo-count of 1."""
+        """These episodes as EM's input, with a pseudo-count of 1 for each factor and context."""
         paths, weights = paths_of(episodes, self.layout), episodes.counts.astype(float)
         return Problem(self.layout, self.contexts, paths, episodes.lengths, weights, self.ones)
 

@@ -1,4 +1,4 @@
-"""The likeliest model in a box: the best of many points, each improved by a quasi-Newton search."""
+"""The likeliest model in a box. A *point* has each unknown as a share of its range, from 0 to 1."""
 
 import math
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ from ..support.errors import InputError
 from ..support.notes import note
 from ..support.parameters import whole_number
 
-# A worth is the difference of two maxima, so its estimate is biased, and intervals from resamples
-# of full size miss too often.
+# The share of the episodes in a resample. A hint's worth is the difference of two best values, so
+# its estimate is biased, and intervals from resamples of full size miss too often.
 RESAMPLED_SHARE = 2 / 3
-AGREEMENT = 1.0  # nats
+AGREEMENT = 1.0  # nats; log-likelihoods this close count as equally good
 _SCREENED = 50  # points for each start
 _STEP, _INSET = 1e-6, 1e-9  # shares of a range: for a derivative, and from the box's edge
 _IMPOSSIBLE = -1e3  # in place of an episode's log-likelihood of -inf, from which no search returns
@@ -61,6 +61,7 @@ class BoxFit(LMDP):
 
 
 def fit_in_box(box: Box, episodes: Episodes, restarts: int, rng: np.random.Generator) -> BoxFit:
+    """Screen many random points, and improve the likeliest `restarts` by a quasi-Newton search."""
     if episodes.contexts is not None:
         raise InputError("a fit in a box does not use contexts, so give the episodes without them")
     points = rng.random((_SCREENED * restarts, len(box.unknown)))
@@ -83,7 +84,7 @@ def _best_from(box: Box, episodes: Episodes, starts: Floats) -> BoxFit:
     total, steps = episodes.counts.sum(), _STEP * np.eye(len(box.unknown))
 
     def loss_and_slope(point: Floats) -> tuple[float, Floats]:
-        """For one episode. All points of the differences are scored as one class."""
+        """The mean negative log-likelihood of an episode, and its central-difference gradient."""
         above, below = ((point + one).clip(_INSET, 1 - _INSET) for one in (steps, -steps))
         losses = -_likelihoods(box, episodes, np.vstack([above, below, point])) / total
         rises = losses[: len(steps)] - losses[len(steps) : -1]

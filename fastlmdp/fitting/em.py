@@ -1,7 +1,11 @@
 """Expectation maximisation for an LMDP, with pseudo-counts, sped up by SQUAREM.
 
-A guess θ is a table with a row for each factor and a column for each context. Its start rows hold
-prior × start as one distribution. The objective is the log-likelihood plus Σ pseudo-count · log θ.
+A *cell* is one draw of an episode: the symbol, the start, or the outcome of an (s, a). Its possible
+results are its *factors*, from layout.first[cell] up to layout.first[cell + 1]. A *path* lists an
+episode's factors: the symbol, the start, and one for each step. A *guess* θ has each factor's
+chance (a row) in each context (a column), padded with columns of 0 to a multiple of WIDE. Its start
+rows hold prior × start as one distribution, so its row PRIOR is just 1 for each context. The rows
+before FIRST_SYMBOL are not fitted. The objective is the log-likelihood plus Σ pseudo-count · log θ.
 
     1  count the factors of each episode, shared among the contexts by their posterior under θ
     2  θ = those counts plus the pseudo-counts, normalised
@@ -22,8 +26,8 @@ from ..support.interrupt import breathe
 
 _SETTLED = 0.01  # about twice the nats that one more step would gain
 LEAST_LOG = -46.0  # no probability is below 1e-20, so seven of them cannot underflow
-_SEGMENT, _SMALL = 7, 1e-150
-_CAP_FACTOR = 4
+_SEGMENT, _SMALL = 7, 1e-150  # every 7 factors, a product below _SMALL is rescaled
+_CAP_FACTOR = 4  # by which the cap on a leap's length grows or shrinks
 _NOT_WANTED = np.empty(0)
 
 
@@ -32,14 +36,14 @@ class Problem(NamedTuple):
     contexts: int
     paths: Ints
     lengths: Ints  # of the paths, in steps
-    weights: Floats  # of the paths
+    weights: Floats  # how many episodes each path counts for
     pseudo_counts: Floats  # shaped like θ
 
 
 class Step(NamedTuple):
     objective: float  # of the guess that it started from
-    counts: Floats  # with the pseudo-counts
-    theta: Floats
+    counts: Floats  # expected under that guess, plus the pseudo-counts
+    theta: Floats  # the next guess
 
 
 class Fit(NamedTuple):
@@ -49,7 +53,7 @@ class Fit(NamedTuple):
 
 
 def em_step(problem: Problem, theta: Floats) -> Step:
-    breathe()
+    breathe()  # hears Ctrl-C
     counts, live = aligned(*theta.shape), np.s_[FIRST_SYMBOL:, : problem.contexts]
     counts[:] = problem.pseudo_counts
     likelihood = _expected_counts(problem, theta, counts, _NOT_WANTED)
@@ -70,7 +74,7 @@ def _expected_counts(problem: Problem, theta: Floats, counts: Floats, each: Floa
 
 
 def normalised(layout: Layout, contexts: int, weights: Floats) -> Floats:
-    """Positive weights as a guess."""
+    """The guess that is proportional to `weights`, which must have a positive sum in each cell."""
     theta = aligned(*weights.shape)
     theta[:] = 0
     _normalise(layout, contexts, weights, theta)
@@ -78,7 +82,7 @@ def normalised(layout: Layout, contexts: int, weights: Floats) -> Floats:
 
 
 def climb(problem: Problem, theta: Floats, most_steps: float) -> Fit:
-    """From `theta` until it has settled. No guess on the way is worse than the one before."""
+    """Improve `theta` until it settles or has had `most_steps`. The objective never falls."""
     live, cap, steps = np.s_[FIRST_SYMBOL:, : problem.contexts], 1.0, 1
     first = em_step(problem, theta)
     while True:
@@ -90,6 +94,7 @@ def climb(problem: Problem, theta: Floats, most_steps: float) -> Fit:
         slope, bend = logs[1] - logs[0], logs[2] - 2 * logs[1] + logs[0]
         weights = first.counts[live]
         ratio = (weights * slope**2).sum() / max((weights * bend**2).sum(), 1e-300)
+        # A leap of length 1 lands on second.theta, as plain EM would.
         length, leap = min(max(math.sqrt(ratio), 1.0), cap), np.zeros(theta.shape)
         leap[live] = np.exp((logs[0] + 2 * length * slope + length**2 * bend).clip(LEAST_LOG, 0))
         landed = em_step(problem, normalised(problem.layout, problem.contexts, leap))
@@ -105,9 +110,10 @@ def _expect(
     paths: Ints, lengths: Ints, weights: Floats, theta: Floats, counts: Floats, each: Floats,
     work: Floats,
 ) -> float:  # fmt: skip
-    """Line 1: add to `counts`. Gives the log-likelihood, and each path's in `each`, if any."""
+    """Add line 1 to `counts`. Gives the log-likelihood, and each path's in `each` unless empty."""
     width, likelihood = theta.shape[1], 0.0
     for i in range(len(paths)):
+        # work[m] becomes P(path, context m) / exp(before), and `mass` is its sum over m.
         scale(work, 0, theta, PRIOR, 1.0)
         mass, before, begin = 1.0, 0.0, i * paths.shape[1]
         end = begin + at(lengths, i) + 2
@@ -137,7 +143,7 @@ def _expect(
 
 @kernel
 def _normalise(layout: Layout, contexts: int, weights: Floats, theta: Floats) -> None:
-    """Line 2."""
+    """Write line 2 into `theta`. The start cell sums to 1 over all contexts, others in each."""
     starts = 0.0
     for factor in range(layout.first[START_CELL], layout.first[START_CELL + 1]):
         for m in range(contexts):

@@ -8,6 +8,10 @@
 A pseudo-count on every outcome would swamp a sparse log, and would reward an empty context. Half of
 the starts share the episodes out at random, which does best on long ones. The others begin each
 context at one episode, which does best on short ones.
+
+A *row* is one distinct episode, and `weights` says how often each row counts. A *guess* θ is EM's
+table of probabilities, with a column for each context, padded to `_width`. A *fold* is a random
+half of the episodes, as weights. `outline.contexts` has each row's context, or is None if unknown.
 """
 
 import math
@@ -36,7 +40,7 @@ from .box_fit import AGREEMENT, RESAMPLED_SHARE, BoxFit, fit_in_box
 from .em import Fit, Problem, climb, normalised, row_likelihoods
 from .outline import Outline
 
-_CONTEXTS, _SMOOTHINGS = range(1, 6), (4.0, 1.0, 16.0, 64.0)  # the first gives the others' start
+_CONTEXTS, _SMOOTHINGS = range(1, 6), (4.0, 1.0, 16.0, 64.0)  # fits at 4 start the other fits
 _STEPS_TO_CONVERGE, _STEPS_TO_SCREEN, _STEPS_IN_A_FOLD = 10_000, 6, 300
 _SCREENED, _RESTARTS_IN_A_FOLD = 20, 3
 _EPISODE_SMOOTHING = 4.0  # of a start from one episode
@@ -56,7 +60,7 @@ class Report:
     smoothing: float
     starts: int  # that were finished
     agreeing: int  # those of them that ended within 1 nat of the best
-    selection: pa.Table  # these for each number of `contexts`, and whether it was `chosen`
+    selection: pa.Table  # the above for each number of `contexts`, and if it was `chosen`
 
     def __repr__(self) -> str:
         return (
@@ -80,7 +84,7 @@ class _Fitter:
         self.folds = np.array([half, outline.weights - half])
 
     def problem(self, weights: Floats, contexts: int, smoothing: float) -> Problem:
-        """Lines 1 and 2."""
+        """EM's input for the rows of nonzero weight, with the pseudo-counts of lines 1 and 2."""
         outline, rows = self.outline, np.flatnonzero(weights)
         pooled = outline.pooled(weights, 1.0 if smoothing else _ALMOST_NONE)
         strength = min(smoothing or _ALMOST_NONE, _ALMOST_ALL)
@@ -91,7 +95,7 @@ class _Fitter:
         )
 
     def _guess(self, problem: Problem, shares: Floats, pseudo_counts: Any) -> Floats:
-        """From each row's episodes in each context."""
+        """The guess from counting shares[row, m] episodes of each row in each context m."""
         counts = np.zeros(problem.pseudo_counts.shape) + pseudo_counts
         counts[:, : problem.contexts] += self.outline.incidence @ shares
         return normalised(problem.layout, problem.contexts, counts)
@@ -142,7 +146,7 @@ class _Fitter:
             smoothings = (*smoothings, math.inf)
         weights, held_out = self.outline.weights, np.zeros((len(smoothings), *self.folds.shape))
         whole, few = self.problem(weights, contexts, 0.0), min(restarts, _RESTARTS_IN_A_FOLD)
-        for fold, fitted in enumerate(self.folds[::-1]):
+        for fold, fitted in enumerate(self.folds[::-1]):  # `fitted` is the other fold
             first = self.fits(fitted, contexts, smoothings[0], few, _STEPS_IN_A_FOLD)[0][0]
             for place, smoothing in enumerate(smoothings):
                 fit = self.refit(fitted, contexts, smoothing, first.theta, _STEPS_IN_A_FOLD)
@@ -231,7 +235,7 @@ class FittedModel(LMDP):
             weights = rng.multinomial(drawn, outline.weights / episodes).astype(float)
             fit = fitter.refit(weights, contexts, smoothing, self._theta, _STEPS_TO_CONVERGE)
             theta = fit.theta[:, :contexts]
-            if outline.contexts is None:  # EM may have swapped them on the way
+            if outline.contexts is None:  # EM may have swapped contexts, so match them to the fit's
                 own, other = (
                     np.sqrt(one[FIRST_SYMBOL:, :contexts]) for one in (self._theta, theta)
                 )

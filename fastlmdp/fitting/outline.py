@@ -1,7 +1,13 @@
 """A log as EM reads it, and the way back from a guess θ to a model.
 
-EM works on the outcomes that the log has. Each (s, a) has one more factor, the *rest*, for all that
-it lacks. That is exact, since pseudo-counts spread over those alike in every context.
+A *cell* is one draw of an episode: the symbol, the start, or the outcome (o, s') of an (s, a). Its
+results are its *factors*, from layout.first[cell] up to layout.first[cell + 1]. A *path* lists an
+episode's factors. θ has each factor's chance in each context; its start rows hold prior × start.
+*Payoffs* are the sorted rewards where observations are known by what they pay, and else are empty.
+
+EM works on the outcomes that the log has. Each (s, a) ends with one more factor, the *rest*, for
+all that it lacks. That is exact, since pseudo-counts spread over those alike in every context. The
+rest has the spare observation O. In a model too large to be dense, a logged (s, a) gives it 0.
 """
 
 import math
@@ -27,7 +33,7 @@ _NAMED_IN_A_NOTE = 5
 
 
 class Outline:
-    """`width` is that of the widest model to be fitted. Only the sizes of `like` are read."""
+    """`width` is the most columns that θ will have. Of `like`, no probability is read."""
 
     def __init__(self, episodes: Episodes, like: LMDP | None, width: int) -> None:
         episodes = _without_model(episodes) if like is None else _in_terms_of(like, episodes)
@@ -69,7 +75,7 @@ class Outline:
         self._by_observation = (
             (counts[:observations] + 1 / observations) / (counts.sum() + 1) / states
         )
-        base = np.ones(len(self._cells))
+        base = np.ones(len(self._cells))  # an outcome gets _by_observation[o], whatever its s'
         base[steps] = np.append(self._by_observation, 0)[layout.observation[steps]]
         lacking = 1 - np.add.reduceat(base, layout.first[FIRST_STEP_CELL:-1])
         is_whole = np.diff(layout.first)[FIRST_STEP_CELL:] > observations * states
@@ -78,21 +84,21 @@ class Outline:
         return self._by_cell(base)
 
     def _by_cell(self, weights: Floats) -> Floats:
-        """One distribution for each cell."""
+        """`weights`, scaled to sum to 1 in each cell. Rows in no cell have the cell -1."""
         return weights / np.bincount(self._cells + 1, weights + 1e-300)[self._cells + 1]
 
     def pooled(self, weights: Floats, pseudo_count: float) -> Floats:
-        """The fit of one context, with this pseudo-count in all for each distribution."""
+        """The fit of one context to paths of these weights, with `pseudo_count` for each cell."""
         return self._by_cell(self.incidence @ weights + pseudo_count * self._base)
 
     @property
     def free_parameters(self) -> int:
-        """Of one context, counting only what the log has."""
+        """The number of free probabilities in one context, counting only the log's factors."""
         seen = self._cells[self.incidence @ self.weights > 0]
         return len(seen) - len(np.unique(seen))
 
     def model(self, theta: Floats, horizon: int) -> LMDP:
-        """`theta` has a column for each context, and no padding."""
+        """The LMDP of a guess, which must have exactly one column for each context."""
         layout, (states, actions, observations, _) = self.layout, self._shape
         prior = theta[layouts.start_factors(layout)].sum(axis=0)
         initial = theta[layouts.start_factors(layout)].T / prior[:, None]
@@ -101,12 +107,13 @@ class Outline:
         copied = np.where(logged, np.arange(actions), logged.argmax(axis=1)[:, None])
         indices, chances = self._logged_outcomes(theta)
         size, pairs = observations * states, (copied + actions * np.arange(states)[:, None]).ravel()
+        # Each (s, a) takes the rows begin:end of its `copied` pair; `rows` joins those ranges.
         begin, end = (np.searchsorted(indices, (pairs + i) * size) for i in (0, 1))
         pair = np.repeat(np.arange(len(pairs)), end - begin)
         rows = np.arange(len(pair)) + (begin - np.cumsum(end - begin) + end - begin)[pair]
         outcomes = Outcomes(self._shape, pair * size + indices[rows] % size, chances[rows])
-        is_left = logged.any(axis=1, keepdims=True)
-        reward, avoided = self.reward, ~logged & is_left
+        is_left = logged.any(axis=1, keepdims=True)  # the states with a logged step
+        reward, avoided = self.reward, ~logged & is_left  # copies, which a plan must not prefer
         if reward.ndim > 1:
             reward = np.take_along_axis(reward, copied[None], axis=2) * is_left
         return sparse_model(
@@ -115,7 +122,7 @@ class Outline:
         )  # fmt: skip
 
     def _logged_outcomes(self, theta: Floats) -> tuple[Longs, Floats]:
-        """As sorted flat indices with their chances. A state with no step has action 0 absorb."""
+        """Sorted flat (s, a, o, s') and their chances. In a state with no step, action 0 stays."""
         layout, (states, actions, observations, _) = self.layout, self._shape
         factors = np.flatnonzero(layout.observation < observations)[layout.first[FIRST_STEP_CELL] :]
         pairs, size = self._cells[factors].astype(np.int64) - FIRST_STEP_CELL, observations * states
@@ -123,7 +130,7 @@ class Outline:
         theta = np.where(theta > 2 * math.exp(LEAST_LOG), theta, 0.0)  # EM's floor stands for 0
         chances, logged = theta[factors], np.flatnonzero(self._is_logged)
         rests = layout.first[FIRST_STEP_CELL + 1 + logged] - 1
-        if theta[rests].any():
+        if theta[rests].any():  # spread each rest over the outcomes that it stands for
             shares = theta[rests] / self._base[rests, None].clip(1e-300)
             every = (logged[:, None] * size + np.arange(size)).ravel()
             spread = shares[:, None] * np.repeat(self._by_observation, states)[:, None]
@@ -163,6 +170,7 @@ class Outline:
 
 
 def _in_terms_of(like: LMDP, episodes: Episodes) -> Episodes:
+    """The episodes, with the numbers that `like` has for their labels and rewards."""
     episodes = matched_to(like, episodes)
     paths_of(episodes, like.layout)  # refuses other sizes by name
     numbers = {}
@@ -177,7 +185,7 @@ def _in_terms_of(like: LMDP, episodes: Episodes) -> Episodes:
 
 
 def _without_model(episodes: Episodes) -> Episodes:
-    """With a reward for each observation, and one of 0 if some state must absorb."""
+    """The episodes with a reward for each observation, and one of 0 if some state must absorb."""
     for field in ("side", "states", "actions", "observations"):
         if (array := getattr(episodes, field)).min(initial=0) < 0:
             raise InputError(f"{field} holds {array.min()}, but numbers start at 0")

@@ -1,4 +1,4 @@
-"""The knowledge of a learner with no list, whose model is fitted again as its episodes grow."""
+"""For a learner with no candidate models: one model, fitted again by EM as its episodes grow."""
 
 import copy
 
@@ -14,13 +14,13 @@ from .blank import Blank
 from .em import climb
 
 _STEPS_TO_REFIT, _STEPS_TO_RESAMPLE = 100, 40
-_RESTART_GROWTH, _RESTARTS, _WORTH_SWITCHING = 3, 2, 2.0  # the last in nats
+_RESTART_GROWTH, _RESTARTS, _WORTH_SWITCHING = 3, 2, 2.0  # the last is the lead, in nats
 _COPIES = 4  # of the kept episodes that exist at once, while new ones are merged in
 _NEGLIGIBLE_BYTES = 1e7
 
 
 def _bytes_for(rows: float, horizon: int) -> float:
-    return rows * (3 * horizon + 8) * 4 * _COPIES
+    return rows * (3 * horizon + 8) * 4 * _COPIES  # a row is about 3H + 8 numbers of 4 bytes
 
 
 def bytes_to_keep(model: LMDP, episodes: int) -> float:
@@ -41,7 +41,7 @@ def require_memory_for(needed: float) -> None:
 
 
 class Fitted:
-    """The knowledge of a learner with no list: its episodes, and the model that they suggest."""
+    """A learner's episodes so far, and `_theta`, the table of probabilities of its last fit."""
 
     def __init__(self, blank: Blank, rng: np.random.Generator) -> None:
         self._blank, self._rng, self._theta = blank, rng, blank.random_guess(rng)
@@ -61,7 +61,7 @@ class Fitted:
         return self._parts[0]
 
     def refit(self) -> LMDP:
-        """From the last fit. Whenever the episodes have tripled, cold starts may replace it."""
+        """Go on from the last fit. Whenever the episodes have tripled, try random starts too."""
         problem = self._blank.problem(self.episodes)
         if count := int(problem.weights.sum()):
             best = climb(problem, self._theta, _STEPS_TO_REFIT)
@@ -74,7 +74,7 @@ class Fitted:
         return self._blank.model(self._theta)
 
     def resampled(self, temperature: float) -> LMDP:
-        """A fit near the last one, to random weights of the episodes and random pseudo-counts."""
+        """A bootstrap fit, begun at the last fit. A higher temperature scatters it more."""
         problem = self._blank.problem(self.episodes)
         problem = problem._replace(
             weights=self._rng.gamma(problem.weights / temperature),

@@ -82,13 +82,13 @@ def constant(value: Any, rows: int) -> Coded:
 
 
 def combined(*codes: np.ndarray) -> np.ndarray:
-    """One code for each distinct row of these columns, in their order."""
+    """Number the distinct rows of these columns from 0, sorted by the first column, and so on."""
     key = np.zeros(len(codes[0]), np.int64)
     for column in codes:
         size = int(column.max(initial=0)) + 1
         if (int(key.max(initial=0)) + 1) * size >= 2**62:
             key = np.unique(key, return_inverse=True)[1]
         key = key * size + column
-    if key.max(initial=0) < 4 * len(key):
+    if key.max(initial=0) < 4 * len(key):  # the same result, without sorting
         return (np.cumsum(np.bincount(key) > 0) - 1)[key]
     return np.unique(key, return_inverse=True)[1]

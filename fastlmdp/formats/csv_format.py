@@ -26,7 +26,7 @@ _COLUMNS = ("idstatefrom", "idaction", "idstateto", "probability", "reward")
 
 @dataclass(frozen=True)
 class MultiModel:
-    """A file's rows, with ids renumbered from 0 in increasing order."""
+    """A file's rows. Each `_ids` has its sorted ids, and the rows hold indices into those."""
 
     context_ids: Longs
     state_ids: Longs
@@ -43,6 +43,7 @@ class MultiModel:
         return len(self.context_ids), len(self.state_ids), len(self.action_ids)
 
     def place(self, triple: int) -> str:
+        """Name a flat index of (context, state, action) by the file's own ids."""
         m, s, a = np.unravel_index(triple, self.shape)
         ids = self.context_ids[m], self.state_ids[s], self.action_ids[a]
         return "(context {}, state {}, action {})".format(*ids)
@@ -127,7 +128,7 @@ def _completed(name: str, rows: MultiModel) -> MultiModel:
     listed: Any = np.zeros(rows.shape, np.bool_)
     possible = rows.chance > 0
     listed[rows.context[possible], rows.state[possible], rows.action[possible]] = True
-    terminal, offered = ~listed.any(axis=2), listed.any(axis=0)
+    terminal, offered = ~listed.any(axis=2), listed.any(axis=0)  # (M, S) and (S, A)
     if (missing := ~listed & offered & ~terminal[..., None]).any():
         raise InputError(
             f"{name} has no row for {rows.place(int(np.argmax(missing)))}, though another context "
@@ -135,7 +136,7 @@ def _completed(name: str, rows: MultiModel) -> MultiModel:
         )
     parts = [[rows.context, rows.state, rows.action, rows.target, rows.chance, rows.reward]]
     absent = ~offered & offered.any(axis=1, keepdims=True)
-    if absent.any():
+    if absent.any():  # each absent action copies the rows of its state's first offered one
         state, action = np.argwhere(absent)[0]
         note(
             f"{name}: an action without rows is not offered, as action {rows.action_ids[action]} "

@@ -1,4 +1,4 @@
-"""The small files beside a model: its start, its prior and its side matrix."""
+"""The small files beside a model: its start, prior and side matrix. idoutcome is the context."""
 
 import io
 from pathlib import Path
@@ -52,6 +52,7 @@ def _distribution(table: TextTable, id_column: str, ids: Longs, kind: str) -> Fl
 
 
 def _places(table: TextTable, column: str, given: Floats, ids: Longs, kind: str) -> Longs:
+    """The index of each `given` id in `ids`, which must be sorted."""
     table.refuse(column, ~np.isin(given, ids), f"the model has no such {kind}")
     return np.searchsorted(ids, given)
 
@@ -79,7 +80,7 @@ def read_side(path: Path, contexts: int) -> np.ndarray:
 
 
 def _without_counters(path: Path, grid: Floats, contexts: int) -> Floats:
-    """Without a first row or column that only numbers the others, as data frames write them."""
+    """The grid without a first row or column that only numbers the others, as in data frames."""
 
     def counts(line: Floats) -> bool:
         return len(line) > 1 and line[0] in (0, 1) and bool((np.diff(line) == 1).all())

@@ -36,8 +36,8 @@ class ModelFile:
 
     name: str = field(compare=False)
     data: bytes = field(repr=False)
-    initial: bytes | None = field(repr=False)
-    # Several are refused only where the start is needed, since a start state overrides them.
+    initial: bytes | None = field(repr=False)  # None if there is no such file
+    # Each initial.csv found, packed or not. Two are an error only if no start state is given.
     initial_paths: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod

@@ -19,7 +19,7 @@ from .signatures import explained
 from .text_table import MISSING, TextTable, column_key, find_table
 from .times import times_of
 
-Wanted = list[tuple[str, str]]  # pairs of a role and the name of a column
+Wanted = list[tuple[str, str]]  # (role, such as state; column name). The first role is episode.
 
 # How programs write a missing value. In other letter cases these are labels, such as Na for sodium.
 _MISSING_LABELS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
@@ -30,7 +30,10 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 
 def read_columns(source: Any, wanted: Wanted, missing: Collection[str] | None) -> list[Coded]:
-    """One for each pair. A whole number is an int, and a column that orders the rows is numbers."""
+    """A column for each wanted pair. A whole number is an int, and an order column is numbers.
+
+    `missing` has the texts besides "" that mean no value. None means _MISSING_LABELS, in CSV only.
+    """
     if isinstance(source, str | os.PathLike):
         path, data = Path(source), read_bytes(Path(source))
         if (source := arrow_table(path, data)) is None:
@@ -115,6 +118,7 @@ def _text_columns(
 ) -> list[Coded]:
     keys = {column_key(one) for _, one in wanted}
     try:
+        # A header scores 1 for each wanted column, and a half for having two or more fields.
         table = find_table(
             name,
             data,
@@ -128,7 +132,7 @@ def _text_columns(
 
 
 def _without_summaries(table: TextTable, id_key: str) -> TextTable:
-    """A row such as "Total" has that word, or nothing, in place of an id."""
+    """Drop rows like "Total". Their id is such a word or empty, and no adjacent row shares it."""
     ids = table.columns[id_key]
     words = {one for one in set(ids) if not one or _SUMMARY.fullmatch(one)}
     rows = [
@@ -167,7 +171,7 @@ def _from_text(role: str, key: str, table: TextTable, missing: Collection[str] |
 
 
 def _labels(codes: np.ndarray, texts: list[Any]) -> Coded:
-    """A label is its text. It becomes a number only if all read back as they were written."""
+    """Texts become numbers only if all read back as written. Others like 01 still sort by value."""
     present = [one for one in texts if one is not None]
     if any(number_in(one) is None for one in present):
         return recoded(codes, texts)

@@ -112,10 +112,11 @@ def _note_lookalikes(role: str, labels: list[Any]) -> None:
 
 
 class _Log:
-    """The columns by role, with the rows sorted by episode and then by order."""
+    """The columns by role (state, reward, ...), with the rows sorted by episode and order."""
 
     def __init__(self, wanted: dict[str, str], columns: dict[str, Coded]) -> None:
-        self._wanted, self._columns = wanted, columns
+        # Row i of a column is values[codes[i]]. The values are sorted, with None (missing) last.
+        self._wanted, self._columns = wanted, columns  # `wanted` has each role's name in the log
         if len(columns["episode"].codes) == 0:
             raise InputError("the log has no rows")
         order = (
@@ -125,8 +126,8 @@ class _Log:
         )
         rows = np.lexsort([order, columns["episode"].codes])  # ties stay as they are
         self._columns = {role: Coded(one.codes[rows], one.values) for role, one in columns.items()}
-        self._owner = self._columns["episode"].codes
-        self._first = np.flatnonzero(np.diff(self._owner, prepend=-1))
+        self._owner = self._columns["episode"].codes  # each row's episode, from 0 with no gaps
+        self._first = np.flatnonzero(np.diff(self._owner, prepend=-1))  # each episode's first row
         self._step = np.arange(len(rows)) - self._first[self._owner]
         self._is_last = np.append(self._step[1:] == 0, True)
         if (tied := (np.diff(order[rows], prepend=-1) == 0) & (self._step > 0)).any():
@@ -142,7 +143,7 @@ class _Log:
         return np.array([one is None for one in values])[codes]
 
     def _value(self, role: str, rows: np.ndarray) -> Any:
-        """In the first of these rows."""
+        """The role's value in the first row that the mask `rows` marks."""
         codes, values = self._columns[role]
         return values[codes[rows.argmax()]]
 
@@ -151,7 +152,7 @@ class _Log:
             raise InputError(f"the episode {self._value('episode', rows)!r} has {what}")
 
     def _labels(self, role: str, rows: Any = slice(None)) -> Coded:
-        """Those of these rows. A missing one gets the number 0, and is never used."""
+        """These rows, coded by their own labels. A missing one gets 0, and is never used."""
         if role not in self._columns:
             return constant(None, len(self._owner[rows]))
         codes, values = self._columns[role]
@@ -175,6 +176,7 @@ class _Log:
         no_state[self._first] |= self._is_missing("symbol")[self._first]
         no_step = self._is_missing("action") | self._is_missing("reward")
         goes_on = ~no_step & (~self._is_last | ends | has_one_state)
+        # Each row limits its episode's length, since a step needs the next row's state too.
         limits = np.where(no_state, self._step - 1, np.where(goes_on, len(self._step), self._step))
         limits = np.minimum(limits, np.where(self._is_last, self._step + 1, len(self._step)))
         lengths = np.minimum.reduceat(limits, self._first)
@@ -187,7 +189,7 @@ class _Log:
         return lengths
 
     def _last_rows(self) -> np.ndarray:
-        """Of each episode, before any empty ones such as those that a wide table leaves."""
+        """Mark each episode's last row with a value. A wide table may leave empty ones after it."""
         filled = np.where(self._has_value(), self._step, -1)
         return self._step == np.maximum.reduceat(filled, self._first)[self._owner]
 
@@ -209,6 +211,7 @@ class _Log:
                 )
 
     def episodes(self, terminal: str | bool | None) -> Episodes:
+        """`terminal` is as in `read_episodes`. The rows in `ends` step to the state TERMINAL."""
         owner, step, states = self._owner, self._step, self._labels("state")
         ends, counts = self._numbers("terminal", 0) == 1, self._numbers("count", 1)
         present = np.cumsum(~self._is_missing("state") & ~self._is_missing("reward"))

@@ -29,7 +29,7 @@ def write_npz(model: LMDP, path: Path) -> None:
     arrays: dict[str, Any] = {name: getattr(model, name) for name in _COMMON}
     if model._labels.names:
         arrays["names"] = json.dumps(model.names)
-    if model._avoided is not None:
+    if model._avoided is not None:  # (S, A): actions that copy another, and must lose to it
         arrays["avoided"] = model._avoided
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(
@@ -107,6 +107,7 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     shape = (states, actions, observations, states)
     chance = chance / rounding_divisors(name, sums, errors)[triple]
     outcomes = outcomes_from_entries(shape, contexts, context, tuple(where), chance)
+    # Whether observations are matched between models by what they pay; `payoffs` then lists that.
     by_value = bool(scalar("rewards_by_value", False))
     if "names" in arrays:
         parts["names"] = _names(

@@ -20,7 +20,7 @@ def printing_errors(chances: np.ndarray) -> Floats:
     values = np.abs(chances.astype(float))
     size = 10.0 ** np.floor(np.log10(np.maximum(values, 1e-290)) + 1)
     errors = eps * values
-    for unit in (1.0, size):
+    for unit in (1.0, size):  # count decimals, then significant digits
         for digits in _DIGITS:
             scaled = values / unit * 10.0**digits
             if (np.abs(scaled - np.round(scaled)) <= 4 * eps * scaled).all():

@@ -17,11 +17,11 @@ from ..support.storage import decode
 
 _SEPARATORS = ";\t,| "
 _HEADER_WITHIN = 100  # rows
-_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")
+_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")  # between thousands: 1 000
 _WITH_THOUSANDS = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ",."
 }
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: decimals or thousands
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?")
 _HUGE = re.compile(r"[eE]\+?([3-9]\d\d|\d{4})")
 _DATE = re.compile(r"\d+\.\d\d?\.\d+")
@@ -45,8 +45,8 @@ def column_key(name: str) -> str:
 class TextTable:
     name: str
     separator: str
-    lines: list[int]
-    columns: dict[str, list[str]]  # by column key
+    lines: list[int]  # each row's line number in the file
+    columns: dict[str, list[str]]  # by *key*: the column's name as `column_keys` spells it
 
     def numbers(self, *columns: str, missing_ok: bool = False) -> list[NDArray[np.float64]]:
         """These columns, which share one decimal mark. Missing values are NaN, if allowed."""
@@ -62,7 +62,7 @@ class TextTable:
 
     @staticmethod
     def is_number(field: str) -> bool:
-        """An id such as 12e345 is none, and neither is a date such as 31.01.2020."""
+        """Whether a field is a number. Ids such as 12e345 and dates such as 31.01.2020 are not."""
         field = _SPACES.sub("", field)
         return bool(_NUMBER.fullmatch(field)) and not (
             _HUGE.search(field) or _DATE.fullmatch(field)
@@ -76,7 +76,7 @@ class TextTable:
     def without_summaries(self, counting: Collection[str | None]) -> tuple["TextTable", list[str]]:
         """The table without rows such as "Total", and a note on them.
 
-        Outside the `counting` columns, a word such as "mean" in three or more rows is a label.
+        A word like "mean" in 3 or more rows is a label, but not in `counting` columns, like seeds.
         """
         summary = np.zeros(len(self.lines), np.bool_)
         for key, texts in self.columns.items():
@@ -106,6 +106,7 @@ class TextTable:
         return InputError(f"{self.name}, line {self.lines[row]}: {column} is {field!r}, but {rule}")
 
     def _decimal_mark(self, columns: Sequence[str]) -> str:
+        """The first clear field decides. Failing one, 1,234 is refused unless ; separates."""
         doubtful = None
         for column in columns:
             for row, field in enumerate(self.columns[column]):
@@ -148,7 +149,7 @@ def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
 
 
 def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> TextTable:
-    """The table under the row whose column keys score highest. The earliest wins a tie."""
+    """The table under the first row whose keys score highest. A header must score above 0."""
     text, best = decode(name, data), (0.0, 0, "")
     for separator in _SEPARATORS:
         for place, (_, header) in enumerate(
@@ -188,7 +189,7 @@ def read_table(
     name: str, data: bytes, required: Sequence[str], optional: Sequence[str] = ()
 ) -> TextTable:
     """The table under the first row that names all `required` columns."""
-    nearest = set[str]()
+    nearest = set[str]()  # the most required columns that any row has, for the error
 
     def score(keys: list[str]) -> float:
         nonlocal nearest
@@ -265,7 +266,7 @@ def read_matrix(name: str, data: bytes) -> NDArray[np.float64]:
         numeric = [
             [i for i, field in enumerate(fields) if _NUMBER.fullmatch(field)] for _, fields in rows
         ]
-        grid = max(reversed(numeric), key=len, default=[])
+        grid = max(reversed(numeric), key=len, default=[])  # the places of the columns of numbers
         if len(grid) > 1:
             width = len(rows[numeric.index(grid)][1])
             first = next(i for i, own in enumerate(numeric) if own and len(rows[i][1]) == width)

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..support.errors import InputError
 
+# As in 31/01/2024. The groups are the text before, number, mark, number, year and the text after.
 _DAY_AND_MONTH = r"(^|[ ,])(\d\d?)([/. -])(\d\d?)[/. -](\d{4}|\d\d)($|[ ,T])"
 _ZONE = r"\d:\d\d[\d:.,]*\s*(?:[AP]M\s*)?(?:Z|[+-]\d|UTC|GMT)"
-# A date; a unit that is, or could be, months; a decimal comma; a word.
+# Not taken as durations: a date, a unit that may be months or years, a decimal comma, a word.
 _NO_DURATION = r"\d[-/]\d|\d\s*m$|^P[^T]*[MY]|\d,\d|^\D*$"
 
 
@@ -41,7 +42,7 @@ def times_of(name: str, texts: list[str]) -> np.ndarray:
 
 
 def _year_first(name: str, written: Any) -> Any:
-    """01/02/2024 has two readings. The column must show which is meant, by a number above 12."""
+    """Rewrite dates as Y-M-D. A number above 12, or dots for day first, must show the order."""
     dates = written[written.str.contains(_DAY_AND_MONTH.replace("(", "(?:"))]
     if dates.empty:
         return written

@@ -1,4 +1,10 @@
-"""The paper's bounds, and a lower bound for the hard family by hand (docs/lower-bound.md)."""
+"""The paper's bounds, and a lower bound for the hard family by hand (docs/lower-bound.md).
+
+The family has θ0 and n hard instances, in which the right actions gain g = 7ε/(16M) an episode. The
+bound is the R = K g (1 - q) at which q ≥ 1/n and kl(1/n, q) = B, with kl the KL of two coins.
+B = R κ/Δ + K κ_hard/4 bounds a run's KL(θ0 ‖ θ), averaged over the instances. κ is that average for
+one episode under the most telling shared symbol, and κ_hard is the same under ι_hard.
+"""
 
 import functools
 import math
@@ -58,6 +64,7 @@ def hard_lower_bound(
     """
     instances = explore_actions * control_actions ** (contexts // 4)
     wrong, divergences = _pattern_divergences(contexts, epsilon, alpha)
+    # For any play, (control_actions - 1)^wrong instances have its explore action and each pattern.
     averaged = divergences @ (float(control_actions - 1) ** wrong / instances)
     kappa, kappa_hard = averaged[:-1].max(), averaged[-1]
     most, share = episodes * 7 * epsilon / (16 * contexts), 1 / instances
@@ -79,8 +86,9 @@ def hard_lower_bound(
 def _pattern_divergences(
     contexts: int, epsilon: float, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The number of wrong actions in each of the 2^d patterns, and KL(θ0 ‖ θ) of one episode after
-    the right explore action: (shared symbols, then ι_hard; patterns)."""
+    """A *pattern* says which of the d = M/4 control actions were right. Gives each one's number of
+    wrong actions, and KL(θ0 ‖ θ) of one episode after the right explore action. That has a row for
+    each shared symbol, then one for ι_hard, and a column for each pattern."""
     shape = HardShape(contexts, 1, 2, epsilon, alpha)
     d = shape.depth
     right = (np.arange(2**d)[:, None] >> np.arange(d) & 1).astype(bool)
@@ -94,6 +102,7 @@ def _pattern_divergences(
             ].T
             ends[:, m, t] = (going * stops * [1 - luck, luck]).T
             going *= 1 - stops
+    # usual[t, r] is that chance in the reference chain, for a reference context, and in θ0.
     usual, side = np.tile([1 - LUCK, LUCK], (d, 1)) / d, shape.side()
     divergences = []
     for row in side[[*range(contexts), -1]]:
@@ -101,7 +110,7 @@ def _pattern_divergences(
         learning, reference = belief[:d].sum(), belief[d : 2 * d].sum()
         # Differences are formed before ε multiplies them, so a tiny ε loses no digits.
         hard = np.einsum("m,pmtr->ptr", belief[:d], ends) - reference * usual
-        terms = _kl_terms(reference * usual, epsilon * hard)
+        terms = _kl_terms(reference * usual, epsilon * hard)  # the hard chain, then the other
         terms += _kl_terms(learning * usual, epsilon * (reference - learning) * usual)
         divergences.append(terms.sum(axis=(1, 2)))
     return d - right.sum(axis=1), np.minimum(divergences, 1e100)

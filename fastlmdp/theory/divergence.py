@@ -1,4 +1,11 @@
-"""KL divergence and total variation between two models' trajectories, by walking the whole tree."""
+"""KL divergence and total variation between two models' trajectories, by walking the whole tree.
+
+A *cell* is one draw: the symbol, the start, or the outcome of an (s, a). Its results are the
+*factors* from layout.first[cell] up to layout.first[cell + 1], and vectors[factor] has a factor's
+chance in each context. Node n of a policy is the *record* at tape[first[n]]: a cell, then the next
+node for each factor. With -1 - k in place of a cell, it draws an action from mix[k], and lists a
+node for each action. An informed policy's root is on the symbol's cell, a blind one's on the start.
+"""
 
 import math
 from typing import NamedTuple
@@ -17,6 +24,8 @@ from ..support.errors import InputError, TooLargeError
 from ..support.parameters import whole_number
 
 _MOST_NODES = 100_000_000
+# A node on the walk's stack: its record, the next child to visit, the cells drawn above it (without
+# the symbol), and the two sums over its subtree so far, which its parent multiplies by `weight`.
 _FRAME = scalars(
     record=np.int64, slot=np.int64, draws=np.int64,
     weight=np.float64, kl=np.float64, distance=np.float64,
@@ -24,7 +33,7 @@ _FRAME = scalars(
 
 
 class Pair(NamedTuple):
-    """Two models on one layout and of one width, with a stack of beliefs for each."""
+    """Two models with the same factors and columns. beliefs[level] is ∝ P(history, context)."""
 
     vectors: Floats
     other_vectors: Floats
@@ -46,8 +55,9 @@ def walk_pair(
 ) -> tuple[float, float, int]:  # fmt: skip
     """Σ kl_term and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
 
-    p and q are scaled by the two weights. With `maximise`, the action that gives the largest
-    distance replaces each random one.
+    p and q are the two models' chances, times the two weights. With `maximise`, the action with the
+    largest distance replaces each random one, and the first sum means nothing. If the count of
+    nodes is above `node_limit`, the walk was given up and neither sum holds.
     """
     vectors, other_vectors, beliefs, others, frames = pair
     multiply(beliefs, 0, vectors, PRIOR, vectors, FIRST_SYMBOL + symbol)
@@ -83,6 +93,7 @@ def walk_pair(
         q = multiply(others, level + 1, others, level, other_vectors, factor)
         if chance == 0.0:
             continue
+        # A leaf. Once p or q is 0, the whole subtree sums to these same terms.
         if cell >= 0 and (frame.draws == layout.horizon or p == 0.0 or q == 0.0):
             frame.kl += kl_term(p, q, p - q)
             frame.distance += abs(p - q)
@@ -161,6 +172,7 @@ def total_variation(
 def _divergences(
     model: LMDP, other: LMDP, policy: PolicyLike | None, symbol: int | None
 ) -> tuple[float, float]:
+    """KL and Σ |p - q|. With no policy, the second is at its largest and the first is unusable."""
     require_model(model)
     require_model(other, "other")
     both = ModelClass([model, other])

@@ -119,18 +119,19 @@ def _side_of(model: LMDP | ArrayLike) -> Floats:
 
 
 def _ratio(side: Floats, x: Floats) -> float:
+    """For any x ≠ 0 with Σx = 0, this is an upper bound on α."""
     return float(np.abs(side @ x).sum() / np.abs(x).sum())
 
 
 def _singular_basis(side: Floats) -> tuple[Floats, Floats, Floats]:
-    """side · right = left · singular, where the columns of `right` span the x with Σx = 0."""
+    """The SVD side · right = left · diag(singular), where `right` spans the x with Σx = 0."""
     basis = null_space(np.ones((1, side.shape[1])))
     left, singular, right = np.linalg.svd(side @ basis, full_matrices=False)
     return left, singular, basis @ right.T
 
 
 def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
-    """Bounds from linear algebra alone, and the direction that `side` shrinks most."""
+    """A lower and an upper bound on α by linear algebra, and the x that `side` shrinks most."""
     contexts = side.shape[1]
     if contexts == 1:
         return 1.0, 1.0, np.zeros(1)
@@ -138,7 +139,8 @@ def _quick_bounds(side: Floats) -> tuple[float, float, Floats]:
     if len(singular) < contexts - 1 or singular[-1] < 1e-14:
         return 0.0, 0.0, np.zeros(contexts)
     least, inverse = right[:, -1], right / singular @ left.T
-    # side · x sums to 0, so it is a mix of differences of two symbols, each of norm 2.
+    # side · x sums to 0, so it is a mix of differences of two symbols, each of norm 2. `inverse`
+    # takes it back to x, and so multiplies its norm by at most `stretch`.
     stretch = max(np.abs(inverse - column[:, None]).sum(axis=0).max() for column in inverse.T) / 2
     pairs = min(
         np.abs(side[:, m + 1 :] - side[:, m, None]).sum(axis=0).min() for m in range(contexts - 1)
@@ -172,7 +174,8 @@ class _Polytope:
     def best_signs(self, seconds: float) -> Floats:
         """The signs of the x with the largest ‖x‖₁, by a mixed-integer program.
 
-        Its further variables are the positive part of x, and a bit that lets each be above 0.
+        It adds variables p and bits b, with 0 ≤ p ≤ reach · b and p ≤ x + reach · (1 - b), where
+        `reach` bounds |x|. At the largest Σp = ‖x‖₁ / 2, p is the positive part of x.
         """
         contexts, unit = self.contexts, np.eye(self.contexts)
         reach = np.array([self.farthest(axis) @ axis for axis in unit]) * (1 + 1e-6)
@@ -208,7 +211,7 @@ def _solve(
     cost: Floats, rows: LinearConstraint, bounds: Bounds, bits: Floats | None = None,
     seconds: float = math.inf,
 ) -> Floats:  # fmt: skip
-    def attempt(presolve: bool) -> Any:
+    def attempt(presolve: bool) -> Any:  # `bits` marks the integer variables, if any
         options = {"mip_rel_gap": 1e-9, "time_limit": seconds, "presolve": presolve}
         return milp(cost, constraints=rows, bounds=bounds, integrality=bits, options=options)
 
@@ -229,6 +232,7 @@ def class_alpha(models: ModelClass) -> float:
     """The least α of a class's models, from below where the exact one is out of reach."""
 
     def build() -> float:
+        # Models that agree in `channels` store the same side matrix, so one of them is enough.
         columns = models.tables.column[symbol_factors(models.layout)]
         channels = models.tables.variants[np.unique(columns)]
         _, distinct = np.unique(channels, axis=1, return_index=True)
