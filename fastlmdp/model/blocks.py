@@ -1,7 +1,8 @@
 """Many single episodes at once. A block of them advances together, so their memory reads overlap.
 
-The policy is first written out as *moves*. Move e belongs to the place e of its tape, which is one
-outcome of one node. It holds what that outcome shows, and all that the next draw needs.
+A policy's node n starts at tape[first[n]]: a *cell* (the symbol, start or (s, a) to draw, or -1 - k
+to draw an action from mix[k]), then a node for each result. Cell c's results are the *factors* from
+layout.first[c] on. *Move* e holds what the result at tape[e] shows, and what the next draw needs.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, SYMBOL_CELL, Automat
 from .sampling import Sampler, action_at, slot_at
 
 _BLOCK = 128
-# The columns of a move. A random node has its row of `mix` for a factor, and size 0.
+# A move begins with the next node's first move, first factor and number of factors. A node that
+# draws an action has its row of `mix` for a factor, and size 0.
 _NEXT_MOVE, _NEXT_FACTOR, _NEXT_SIZE, _ACTION, _OBSERVATION, _STATE, _COLUMNS = *range(6), 8
 
 
@@ -23,7 +25,7 @@ class Block(NamedTuple):
     generators: Words  # one for each episode, so that they vectorise
     draws: Words
     rows: Ints  # where each episode's context starts in the sampler's table
-    taken: Ints  # (H + 2, _BLOCK): each episode's moves
+    taken: Ints  # (H + 2, _BLOCK): each episode's moves, for the symbol, start and steps
     moves: Ints  # (tape + 1, _COLUMNS); the last leads to the root
 
 
@@ -67,6 +69,7 @@ def _fill_draws(block: Block) -> None:
 
 @inline
 def _draw_outcomes(slots: Words, block: Block, before: Ints, after: Ints) -> None:
+    """Draw one result for each episode: `before` has its latest move, and `after` gets the next."""
     _fill_draws(block)
     for i in range(_BLOCK):
         move = _COLUMNS * at(before, i)
@@ -92,7 +95,7 @@ def sample_episodes(
     layout: Layout, sampler: Sampler, policy: Automaton, mixes: bool, rng: Words, block: Block,
     side: Ints, states: Ints, actions: Ints, observations: Ints,
 ) -> None:  # fmt: skip
-    """Fill the four episode arrays. `mixes` says whether the policy has any random node."""
+    """Fill the four episode arrays. Without `mixes`, no node that draws an action may be met."""
     (generators, draws, rows, taken, moves), horizon = block, layout.horizon
     slots, top = sampler.slots, len(moves) - 1
     contexts, columns = len(sampler.prior_slots), slots.shape[1]

@@ -30,7 +30,7 @@ def as_array(name: str, value: ArrayLike) -> np.ndarray:
 
 
 def numbers(name: str, value: ArrayLike, *shapes: dict[str, int | None]) -> Floats:
-    """A finite float copy of `value`. Each of `shapes` maps axis names to lengths, or to None."""
+    """A finite float copy of `value`, in one of `shapes`. A length of None allows any but 0."""
     array = as_array(name, value)
     try:
         if array.dtype.kind not in "biufO":
@@ -67,13 +67,13 @@ def refuse_entries(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -
 
 
 def divisors(sums: np.ndarray) -> Floats:
-    """What to divide distributions with these nearly right sums by."""
+    """What to divide distributions by: their `sums`, or 1 where a sum is within EXACT of 1."""
     return np.where(np.abs(sums - 1) > EXACT, sums, 1.0)
 
 
 @kernel
 def _sum_exactly_to_one(chances: Floats) -> bool:
-    """Along the middle axis, with none negative. It also clears the sign of each zero."""
+    """Whether each [i, :, k] is a distribution, within EXACT / 2. It turns -0.0 to 0.0 in place."""
     for i in range(chances.shape[0]):
         for k in range(chances.shape[2]):
             whole = 0.0
@@ -88,7 +88,7 @@ def _sum_exactly_to_one(chances: Floats) -> bool:
 def distributions(
     name: str, value: ArrayLike, shape: dict[str, int | None], over: tuple[int, ...]
 ) -> Floats:
-    """`value` as probabilities that sum to 1 along the axes `over`."""
+    """`value` as probabilities that sum to 1 along the axes `over`, which must be consecutive."""
     given = as_array(name, value)
     if given.dtype.kind in "fi" and _fits(given.shape, shape):  # the usual case, quickly
         array = np.array(given, np.float64, order="C")

@@ -1,4 +1,10 @@
-"""Each kind of policy as a `Cursor`, which is asked for its actions in many histories at once."""
+"""Each kind of policy as a `Cursor`, which stands at the ends of many histories of one length.
+
+`actions` gives each one's next action. `after` extends the histories `rows` by their actions and
+*factors*, which number the (s, a, o, s'). A graph's node n starts at tape[first[n]]: its *cell*
+(what it draws), then a node for each factor from layout.first[cell] on. A random node has -1 - k
+for a cell and a node for each action; mix[k] holds the A chances, then their running sums.
+"""
 
 import numbers
 from collections.abc import Callable
@@ -18,7 +24,7 @@ PolicyFunction = Callable[[int, Numbers, Numbers, Numbers], int]
 
 
 def ask(function: PolicyFunction, history: History, actions: float) -> int:
-    """A user's function, with its exception or its illegal action placed in the history."""
+    """Call a user's policy. An exception or an illegal action is reported with the history."""
     try:
         action: Any = function(*history)
     except Exception as error:
@@ -97,7 +103,7 @@ class GraphCursor(NamedTuple):
         return cls(graph, layout, tape[first[starts] + 1 + states], rng)
 
     def actions(self) -> Ints:
-        """A random node is replaced by that of the action which it draws."""
+        """Moves each random node on to the drawn action's node. So call this before `after`."""
         (first, tape, mix), actions = self.graph.automaton, self.layout.actions
         if len(mix) and len(random := np.flatnonzero(tape[first[self.nodes]] < 0)):
             records = first[self.nodes[random]]

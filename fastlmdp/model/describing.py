@@ -1,4 +1,7 @@
-"""A policy as a table that a person can read."""
+"""A policy as a table that a person can read.
+A *cell* is one draw of an episode: the symbol, the start or an (s, a). Its results are *factors*,
+whose chances by context are rows of `vectors`. A graph's node n is a cell at tape[first[n]], then a
+node for each result (*slot*). The cell -1 - k draws an action from mix[k]."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -82,7 +85,7 @@ def describe(model: LMDP, policy: PolicyLike, least: float = 0.01) -> pa.Table:
 def _decisions(
     model: LMDP, policy: Policy, symbol: int, least: float
 ) -> Iterator[tuple[_History, int, float]]:
-    """Step by step, under one symbol."""
+    """Each (history, action, chance) under one symbol with chance ≥ `least`, earliest first."""
     layout, vectors = model.layout, model.vectors
     graph = None if policy.is_stepwise else policy.graph(layout, vectors)
 
@@ -118,7 +121,7 @@ def _successor(graph: PolicyGraph, node: int, slot: int) -> int:
 def _choices(
     policy: Policy, graph: PolicyGraph | None, history: _History, actions: int
 ) -> list[tuple[int, float, int]]:
-    """Each action that may follow, with its chance and its node."""
+    """Each action that may follow, with its chance and node. With no `graph`, `policy` is asked."""
     if graph is None:
         symbol, states, played, observations, *_ = history
         action = policy.action(symbol, states, observations, actions=played)

@@ -83,8 +83,8 @@ def sample(
 def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
     horizon = model.horizon
     require_room("The sample", count * (horizon + 1), "Pass batched=True to get counts instead.")
-    if count * horizon < len(policy.automaton.tape):  # writing out its moves would not pay
-        paths = np.empty((count, horizon + 2), np.int32)
+    if count * horizon < len(policy.automaton.tape):  # too few to pay for `new_block`
+        paths = np.empty((count, horizon + 2), np.int32)  # a number for symbol, start and each step
         draw_paths(model.layout, model.sampler, *policy, rng, paths)
         return episodes_of(model, paths)
     # One block: the allocator reuses it, but would return several smaller ones to the system.
@@ -105,7 +105,7 @@ def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Epi
     layout, sampler, length = model.layout, model.sampler, model.horizon + 2
     rows, blocks = 0, list[tuple[Ints, Longs]]()
     advice = "Draw fewer episodes, or reduce the horizon."
-    is_doubtful = 4 * count * length > MOST_NUMBERS
+    is_doubtful = 4 * count * length > MOST_NUMBERS  # they may not fit, if most of them differ
     walk, room = new_walk(layout, sampler), min(count + 1, _FIRST_ROWS)
     while True:
         paths, counts = np.empty((room, length), np.int32), np.empty(room, np.int64)
@@ -114,7 +114,7 @@ def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Epi
         blocks.append((paths[:filled].copy(), counts[:filled].copy()))
         rows += filled
         expected = float(rows)
-        if is_doubtful and rows >= _FIRST_ROWS:  # so that too many are refused at once
+        if is_doubtful and rows >= _FIRST_ROWS:  # estimate the rows once, to refuse early
             chances, is_doubtful = np.exp(pilot_log_chances(model, policy)), False
             expected = distinct_at_least(chances, count)
         require_room("The distinct episodes", 4 * expected * length, advice)

@@ -1,4 +1,5 @@
-"""Models made from other models."""
+"""Models made from other models. A model has *payoffs*, the sorted rewards of its observations, if
+those are known by what they pay. *Hidden* rewards are (M, S, A) means that the agent never sees."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +28,7 @@ def with_parts(model: LMDP, **parts: Any) -> LMDP:
 
 
 def _relabelled(model: LMDP, labels: Longs, observations: int) -> Outcomes:
-    """The outcomes, with observation o renamed to labels[o]."""
+    """The outcomes, with observation o renamed to labels[o]. Those that coincide add up."""
     shape, indices, chances = outcomes_in(model)
     state, action, observation, target = np.unravel_index(indices, shape)
     shape = (model.states, model.actions, observations, model.states)
@@ -47,7 +48,7 @@ def with_hidden_rewards(model: LMDP) -> LMDP:
 
 
 def with_common_payoffs(models: list[LMDP]) -> list[LMDP]:
-    """The same models, with equal rewards as one observation where they are known by value."""
+    """The same models. If their payoffs differ, observations are renumbered to share one list."""
     payoffs, labels = common_payoffs([model.layout.payoffs for model in models])
     if len(labels[0]) == 0:
         return models

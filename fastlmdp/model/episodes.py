@@ -56,7 +56,7 @@ class Episodes:
     counts: Longs
     contexts: Ints | None = None
     _lengths = None  # unless they were given
-    _labels = Labels()
+    _labels = Labels()  # what the numbers stand for: names, and `payoffs` (observations' rewards)
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class Episodes:
         return {role: list(range(last + 1)) for role, last in highest.items()}
 
     def _inside(self, name: str, horizon: int) -> Flags:
-        """Which entries of one of the arrays are no padding."""
+        """A mask for the array `name`: False at the padding after the end of a cut episode."""
         if name not in _STEPS:
             return np.ones(len(self.lengths), np.bool_)
         extra = name == "states"
@@ -179,7 +179,7 @@ class Episodes:
         starts = np.cumsum([0, 1, horizon + 1, horizon, horizon, 1, 1][: len(fields) + 1])
         if len(horizons) > 1:
             require_room("The padded episodes", ends[-1] * starts[-1] / 2, "Cut the longest ones.")
-        rows = np.zeros((ends[-1], starts[-1]), np.int32)
+        rows = np.zeros((ends[-1], starts[-1]), np.int32)  # all fields in a row, to sort and merge
         for one, block in zip(listed, np.split(rows, ends[:-1]), strict=True):
             for name, start in zip(fields, starts, strict=False):
                 columns = getattr(one, name) if name in _STEPS else getattr(one, name)[:, None]
@@ -205,7 +205,7 @@ def labelled(labels: Labels, *arrays: Any, **named: Any) -> Episodes:
 
 
 def unchecked(labels: Labels, arrays: dict[str, np.ndarray]) -> Episodes:
-    """From copies of the engine's arrays. Checking them would take longer than a short round."""
+    """Episodes from copies of the engine's arrays, by field name. It skips checks, for speed."""
     episodes = Episodes.__new__(Episodes)
     fields = vars(episodes)
     fields["_labels"] = labels
@@ -215,7 +215,7 @@ def unchecked(labels: Labels, arrays: dict[str, np.ndarray]) -> Episodes:
 
 
 def renumbered(episodes: Episodes, numbers: dict[str, np.ndarray], labels: Labels) -> Episodes:
-    """With numbers[name][value] in place of each value of these arrays."""
+    """A copy in which each array that `numbers` names has numbers[name][v] for each value v."""
     arrays = {name: getattr(episodes, name) for name in ("side", *_STEPS, "counts", "contexts")}
     arrays |= {name: own[arrays[name]] for name, own in numbers.items()}
     return labelled(labels, **arrays, lengths=episodes._lengths)
@@ -232,7 +232,7 @@ def _with_common_labels(parts: list[Episodes]) -> tuple[Labels, list[Episodes]]:
             role: in_order(name for one in parts for name in one.names[role]) for role in ROLES
         }
         for role, (field, _) in ROLES.items():
-            if None in names[role][1:]:
+            if None in names[role][1:]:  # None, which sorts last, names a role that a log lacks
                 raise InputError(f"episodes with and without a {role} cannot be joined")
             place = {name: number for number, name in enumerate(names[role])}
             for one, own in zip(parts, numbers, strict=True):

@@ -1,4 +1,6 @@
-"""Beliefs over contexts, step by step along episodes."""
+"""Beliefs over contexts, step by step along episodes.
+A *path* is an episode as H + 2 *factors* (its symbol, start and steps). Row f of `vectors` is f's
+chance in each context, padded to a multiple of LANES = 4 (WIDE = 8). Row CERTAIN is all ones."""
 
 import math
 
@@ -68,7 +70,7 @@ def beliefs(model: LMDP, episodes: Episodes, *, informed: bool) -> Floats:
 
 @kernel
 def _filter_narrow(vectors: Floats, paths: Ints, informed: bool, out: Floats) -> None:
-    """As `_filter_beliefs`, where a belief is one wide value and so can stay in a register."""
+    """As `_filter_beliefs`, for a width of exactly WIDE, where a belief can stay in a register."""
     steps, prior = out.shape[1], load_wide(vectors, PRIOR * WIDE)
     for i in range(len(paths)):
         first = i * (steps + 1)

@@ -17,7 +17,9 @@ _ROUNDING = 2.0**-42  # of a sum's size: a thousand times the error of a last di
 
 
 def fingerprint(models: ModelClass) -> list[Any]:
-    """The hash, then each sum with the difference that still counts as rounding."""
+    """The hash, then [sum, the difference that counts as rounding] for chances and for rewards.
+    Row r of model i is pool[base[r] + variants[column[r], i]], weighed by by_model[i] * by_row[r].
+    The first len(layout.target) rows are chances in each context, and the rest are mean rewards."""
     layout, (pool, base, column, variants) = models.layout, models.tables
     rng = np.random.default_rng(0)
     by_model, by_row = _weights(rng, len(models)), _weights(rng, len(base), pool.shape[1])
@@ -32,7 +34,7 @@ def fingerprint(models: ModelClass) -> list[Any]:
 
 
 def _weights(rng: np.random.Generator, *shape: int) -> Floats:
-    """Of either sign, and never near 0."""
+    """Random weights of either sign, between 1 and 2 in size."""
     draws = 2 * rng.random(shape) - 1
     return draws + np.sign(draws)
 
@@ -44,7 +46,7 @@ def _sum(values: Floats, weights: Floats, size: float) -> list[float]:
 
 
 def _hash(models: ModelClass) -> str:
-    *exact, payoffs = models.layout
+    *exact, payoffs = models.layout  # whole numbers, then rewards, which rounding may change
     members = [
         (one.contexts, one._labels.reward is None, one._labels.names) for one in models._members
     ]

@@ -1,4 +1,11 @@
-"""Building policy graphs, the one form in which kernels read a policy (see kernels/tables.py)."""
+"""Building policy graphs, the one form in which kernels read a policy (see kernels/tables.py).
+
+A *cell* is one draw: the symbol, the start or an (s, a). Cell c's results are the *factors* from
+layout.first[c] on, and layout.target has the state after each. Node n is the *record* at
+tape[first[n]:]: a cell, then a node for each of its factors. A random node has -1 - k, then a node
+for each action; mix[k] holds the A chances, then their running sums. Node s < S is the *default*
+node of state s, where unforeseen histories go. Except in Markov graphs, it plays action 0 for ever.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -43,7 +50,7 @@ class Cursor(Protocol):
         """The next action after each history."""
 
     def after(self, rows: np.ndarray, actions: Ints, factors: np.ndarray) -> "Cursor":
-        """At the histories `rows`, each one step longer."""
+        """The cursor once each history rows[i] has played actions[i] and drawn factors[i]."""
 
 
 class TooManyHistories(TooLargeError):
@@ -51,7 +58,7 @@ class TooManyHistories(TooLargeError):
 
 
 def automaton_of(layout: Layout, cells: np.ndarray, successors: np.ndarray) -> Automaton:
-    """From each node's cell, and the successors of one node after those of the other."""
+    """Node n draws cells[n]. `successors` has all of node 0's, then all of node 1's, and so on."""
     lengths = np.diff(layout.first)[cells] + 1
     layouts.require_room("The policy", lengths.sum(), "Raise the tolerance.")
     first, tape = np.cumsum(lengths) - lengths, np.empty(lengths.sum(), np.int32)
@@ -96,16 +103,17 @@ def under_symbols(policies: Sequence[PolicyGraph]) -> PolicyGraph:
 def unrolled(
     start: Callable[[Ints, Ints], Cursor], layout: Layout, possible: Any, symbol: int, most: int
 ) -> PolicyGraph:
-    """Ask a policy about every `possible` history under one symbol, and give each a node.
+    """Ask a policy about every possible history under one symbol, and give each a node.
 
-    `start` gives the policy's cursor from the symbols and the start states.
+    `start` gives the policy's cursor from the symbols and the start states. possible[f, m] says
+    whether factor f can happen in context m. Past `most` histories it raises TooManyHistories.
     """
     defaults = FIRST_STEP_CELL + np.arange(layout.states) * layout.actions
     cells, successors = [defaults], [layout.target[layouts.outcomes_of_cells(layout, defaults)[1]]]
     nodes = layout.states
 
     def number(contexts: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes that can happen, and the node of every outcome."""
+        """The outcomes that some context allows, and each outcome's node: new, or else default."""
         nonlocal nodes
         kept, children = np.flatnonzero(contexts.any(axis=1)), layout.target[factors]
         children[kept], nodes = nodes + np.arange(len(kept)), nodes + len(kept)
@@ -150,6 +158,7 @@ def uniform_policy(layout: Layout) -> PolicyGraph:
 
 
 def markov_graph(chances: Floats, layout: Layout) -> PolicyGraph:
+    """The blind policy that draws its action from chances[t, s], of shape (H, S, A)."""
     rows = chances.reshape(-1, layout.actions)
     steps = layouts.step_factors(layout)
     nodes = len(rows) + rows.size + 1
@@ -172,7 +181,8 @@ def rewritten(graph: PolicyGraph, old: Layout, new: Layout) -> PolicyGraph:
     node = np.repeat(np.arange(len(first)), lengths)
     slot = np.arange(len(node)) - starts[node] - 1
     factor = new.first[cells][node] + slot * (heads >= 0)[node]
-    place = layouts.places(new, old)[factor] + slot * (heads < 0)[node]  # a draw keeps its slots
+    # Each factor's number in `old`, or -1. A random node keeps its successors where they are.
+    place = layouts.places(new, old)[factor] + slot * (heads < 0)[node]
     offset = first[node] + 1 + place - old.first[cells][node]
     moved = np.where(place >= 0, tape.take(offset, mode="clip"), new.target[factor])
     moved[starts] = heads
@@ -180,7 +190,7 @@ def rewritten(graph: PolicyGraph, old: Layout, new: Layout) -> PolicyGraph:
 
 
 def reachable_part(graph: PolicyGraph, layout: Layout) -> PolicyGraph:
-    """A copy of the nodes that the policy can reach, after the default ones."""
+    """A renumbered copy with only the default nodes, the root, and all that these lead to."""
     (first, _, mix), root = graph
     # Nodes may share a record, so there is room for the longest one at each.
     room = len(first) * (1 + max(int(np.diff(layout.first).max()), layout.actions))
@@ -196,7 +206,8 @@ def _copy_reachable(
     layout: Layout, policy: Automaton, root: int, own: Automaton, numbers: Ints, queue: Ints,
     rows: Ints,
 ) -> tuple[int, int, int]:  # fmt: skip
-    """Gives how many nodes, numbers on the tape and `rows` of the mix the copy has."""
+    """Copy into `own`, and give its numbers of nodes, tape entries and rows of `mix`.
+    `numbers`, all -1 at first, gets each node's new number, and `rows` the kept rows of `mix`."""
     done = length = draws = 0
     end = layout.states + (root >= layout.states)
     for node in range(end):
@@ -247,9 +258,9 @@ def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
 
 @inline
 def relink(layout: Layout, policy: Automaton, table: Floats, row: int) -> bool:
-    """Make a Markov graph, or one for each symbol in turn, play a row of `table` at its place.
+    """Make a `markov_graph`, or one for each symbol ι, play table[row] at row = (ι·H + t)·S + s.
 
-    A row has an action, or the chance of each. Gives False if it is neither.
+    A row of width 1 is an action; a wider one has the chance of each. Gives False if it is invalid.
     """
     pairs, actions = layout.horizon * layout.states, layout.actions
     part, pair = divmod(row, pairs)

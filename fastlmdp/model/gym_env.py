@@ -16,7 +16,7 @@ class LatentEnv(gymnasium.Env):
         if render_mode is not None:  # `gymnasium.make` passes None
             raise InputError(f"render_mode is {render_mode!r}, but this environment draws nothing")
         self._model, self._reward = model, model.reward
-        self._seen: dict[str, int] = {"step": model.horizon}
+        self._seen: dict[str, int] = {"step": model.horizon}  # so that `step` asks for a reset
         self.action_space = Discrete(model.actions)
         self.observation_space = Dict(
             symbol=Discrete(model.symbols),
@@ -26,6 +26,7 @@ class LatentEnv(gymnasium.Env):
         )
 
     def _draw(self, cell: int) -> int:
+        """Draw the symbol, start or (s, a) that is `cell`. Gives the result's row in `vectors`."""
         factors = factors_of(self._model.layout, cell)
         chances = self._model.vectors[factors, self._context]
         return factors.start + int(self.np_random.choice(len(chances), p=chances))

@@ -1,6 +1,7 @@
 """Contexts for episodes that have been drawn without them.
 
 Each is drawn from its posterior given the whole episode, which gives the pair its true law.
+A *path* is an episode as *factors*: rows of `vectors`, which hold their chance in each context.
 """
 
 import numpy as np
@@ -14,10 +15,8 @@ from .layout import require_room
 from .lmdp import LMDP
 from .paths import episodes_of, paths_of
 
-_OWN, _LATER = (
-    0,
-    1,
-)  # rows of `weights`: each context's posterior, and that of the contexts after it
+# Rows of `weights`: each context's posterior, and that of all the contexts after it.
+_OWN, _LATER = 0, 1
 
 
 def with_contexts(model: LMDP, episodes: Episodes, rng: Words) -> Episodes:
@@ -38,7 +37,7 @@ def _split_all(
     row = 0
     for i in range(len(paths)):
         end = split_by_context(vectors, paths[i], totals[i], weights, rng, contexts, counts, row)
-        owners[row:end], row = i, end
+        owners[row:end], row = i, end  # the path that each new row came from
     return row
 
 
@@ -49,7 +48,7 @@ def split_by_context(
 ) -> int:  # fmt: skip
     """Share `count` equal episodes among their contexts, from `row` on. Gives the next free row."""
     scale(weights, _OWN, vectors, PRIOR, 1.0)
-    for factor in path:
+    for factor in path:  # Bayes' rule: `multiply` works in place, and gives the new sum
         scale(
             weights,
             _OWN,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..kernels.jit import Floats
 from .payoffs import NO_PAYOFFS
 
-# Of the states, actions and symbols. A role that a log lacks has the one name None.
+# For each role below, the name of each number. A role that a log lacks has the one name None.
 Names = dict[str, list[Any]]
 # Each role's array in Episodes, and its size in a model.
 ROLES = {
@@ -17,7 +17,7 @@ ROLES = {
 
 
 class Labels(NamedTuple):
-    payoffs: Floats = NO_PAYOFFS  # where observations are known by what they pay (see payoffs.py)
+    payoffs: Floats = NO_PAYOFFS  # sorted rewards, if observations are known by what they pay
     reward: Floats | None = None  # of each observation, if the agent sees it
     names: Names | None = None  # without them, each is known by its number
     is_log: bool = False  # a log's numbers mean nothing elsewhere, so it is only matched by name

@@ -1,4 +1,10 @@
-"""Building layouts, and moving between two layouts of the same sizes."""
+"""Building layouts, and moving between two layouts of the same sizes.
+
+A *cell* is one draw: the symbol, the start or an (s, a). Its results are the *factors* first[c] to
+first[c + 1] - 1, sorted by (observation, target state). Factors 0 to 2 are IMPOSSIBLE, CERTAIN and
+the prior. A model's `vectors` has a row over contexts for each factor, then one of mean rewards for
+each (s, a). `payoffs` is empty, or the observations' rewards, by which two layouts then match them.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -57,7 +63,7 @@ def layout_of(
 
 @functools.lru_cache(maxsize=8)
 def shared_layout(outcomes: bytes, *sizes: int) -> Layout:
-    """`layout_of`, without payoffs. A box makes thousands of models with the same one."""
+    """`layout_of` without payoffs, cached because thousands of models often have the same one."""
     return layout_of(np.frombuffer(outcomes, np.int64), *sizes, payoffs=NO_PAYOFFS)  # type: ignore[misc, arg-type]
 
 
@@ -91,13 +97,14 @@ def factor_cells(layout: Layout) -> Ints:
 
 
 def outcomes_of_cells(layout: Layout, cells: np.ndarray) -> tuple[Longs, Longs]:
-    """Each factor of each of these cells in turn: the place of its cell, and the factor."""
+    """For all factors of these cells in turn: the index in `cells` of its cell, and the factor."""
     sizes = np.diff(layout.first)[cells]
     owner = np.repeat(np.arange(len(cells)), sizes)
     return owner, (layout.first[cells] - np.cumsum(sizes) + sizes)[owner] + np.arange(len(owner))
 
 
 def outcomes_of(layout: Layout) -> np.ndarray:
+    """Each step factor's (s, a, o, s') as a flat index. They come out sorted."""
     steps = step_factors(layout)
     pairs = factor_cells(layout)[steps].astype(np.int64) - FIRST_STEP_CELL
     return (pairs * layout.observations + layout.observation[steps]) * layout.states + (
@@ -121,7 +128,7 @@ def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout
 
 
 def union(layouts: Sequence[Layout]) -> Layout:
-    """The layout with every outcome that any of these has. Their payoffs do not differ."""
+    """The layout with every outcome that any of these has. Their sizes and payoffs must agree."""
     first = next((layout for layout in layouts if len(layout.payoffs)), layouts[0])
     others = [outcomes_of(layout) for layout in layouts if not same_layout(layout, first)]
     if not others:
@@ -153,7 +160,7 @@ def factors_on(layout: Layout, vectors: Floats, own: Layout) -> Floats:
 
 
 def embed(vectors: Floats, layout: Layout, wider: Layout, width: int) -> Floats:
-    """A model's vectors on a wider layout, with zeros for what the model lacks."""
+    """A model's vectors on `wider`, which must have all its outcomes. What it lacks is zero."""
     if width == vectors.shape[1] and same_layout(layout, wider):
         return vectors
     pairs = layout.states * layout.actions

@@ -1,4 +1,9 @@
-"""Log-likelihoods of episodes under every model of a class (eq. 6, without the policy's factor)."""
+"""Log-likelihoods of episodes under every model of a class (eq. 6, without the policy's factor).
+
+A *path* is an episode as H + 2 *factors*: its symbol, start and steps. `pool_row` finds a factor's
+chances by context in `pool`, so P(path) = Σ_m prior[m] · Π_f chance[f, m]. CERTAIN's are all ones.
+A *tile* holds the chances of WIDE = 8 models side by side, so that they are multiplied at once.
+"""
 
 import math
 from collections.abc import Iterable
@@ -50,7 +55,7 @@ def path_probability(tables: ClassTables, factors: Ints, length: int, model: int
 
 @inline
 def careful_log_probability(tables: ClassTables, factors: Ints, length: int, model: int) -> float:
-    """Its logarithm, which is -inf only if the path is impossible."""
+    """log P(factors[:length]) in one model, without underflow: -inf only if it is impossible."""
     top, sum_below_top = -math.inf, 0.0
     for m in range(tables.pool.shape[1]):
         product, logarithm = 1.0, 0.0
@@ -74,7 +79,7 @@ def careful_log_probability(tables: ClassTables, factors: Ints, length: int, mod
 
 @inline
 def _four_rows(tables: ClassTables, factor: int, low: int) -> tuple[int, int, int, int]:
-    """Where four models keep a factor in the pool."""
+    """The flat offsets in the pool of a factor in models low to low + 3. The last model repeats."""
     width, last = tables.pool.shape[1], tables.variants.shape[1] - 1
     return (
         width * pool_row(tables, factor, min(low, last)),
@@ -86,7 +91,7 @@ def _four_rows(tables: ClassTables, factor: int, low: int) -> tuple[int, int, in
 
 @inline
 def _fill_tile(tables: ClassTables, used: Ints, low: int, tile: Floats) -> None:
-    """Copy eight models' products of two factors side by side."""
+    """Set tile[m // 2, row, m % 2, k] to the product of used[row] in context m of model low + k."""
     pool = tables.pool
     for row in range(len(used)):
         for half in range(0, WIDE, LANES):
@@ -112,7 +117,7 @@ def _times(rows: Floats, offset: int, products: tuple) -> tuple:
 
 @inline
 def _add_two_contexts(rows: Floats, offsets: Ints, chances: Floats) -> None:
-    """Add each episode's probability in two contexts. Their `rows` fit the processor's cache."""
+    """Add to chances[i] episode i's probability in the two contexts that the tile's `rows` hold."""
     length = offsets.shape[1]
     for i in range(len(offsets)):
         place, end = i * length + 2, (i + 1) * length
@@ -137,7 +142,8 @@ def _number_rows(paths: Ints, numbers: Ints, used: Ints, offsets: Ints) -> int:
     """List the rows of a tile, and give how many there are.
 
     A row is the product of two factors: a symbol and the prior, a first step and its start, or a
-    later step and ones. `numbers` has two slots for each factor, all -1 at first.
+    later step and ones. `used` gets each row's two factors, and `offsets` each path's H + 1 rows,
+    as flat places. `numbers`, all -1 at first, has each factor's row, and its row as a first step.
     """
     rows = 0
     for i in range(len(paths)):
@@ -159,7 +165,9 @@ def _add_logs(
     tables: ClassTables, paths: Ints, counts: Longs, chances: Floats, lanes: Floats, model: int,
     out: Floats,
 ) -> None:  # fmt: skip
-    """Episodes are multiplied up, with one logarithm before each underflow. Clears `chances`."""
+    """Add Σ_i counts[i] · log chances[i, k] to out[model + k], and clear `chances`.
+    To save logarithms, episodes of count 1 are multiplied into `running` until it would underflow.
+    A last turn, with count -1, adds what is left there. `lanes` is scratch space."""
     running, models = splat_wide(1.0), min(WIDE, len(out) - model)
     for i in range(len(paths) + 1):
         own, count = load_wide(chances, i * WIDE), at(counts, i) if i < len(paths) else -1
@@ -260,7 +268,7 @@ def _log_likelihood(models: ModelClass, episodes: Episodes, each: bool) -> Float
             breathe()
             _fill_each(tables, paths, model, row)
         return table
-    if episodes._lengths is not None:  # a tile pairs a start with its first step, which these lack
+    if episodes._lengths is not None:  # where there is no first step, the start takes its place
         stepless = episodes.lengths == 0
         paths[stepless, 1:3] = paths[stepless, 2:0:-1]
     numbers = np.full(2 * len(layout.target), -1, np.int32)

@@ -2,6 +2,10 @@
 
 A context m is drawn once per episode, then a symbol from side[:, m], then a start state. Each of
 the H steps draws an observation and the next state jointly, from P(o, s' | m, s, a).
+
+A model's `layout` numbers the results that these draws can have, its *factors*. `vectors` has a
+column for each context, then padding. Its rows are zeros, ones, the prior, the symbols, the start
+states and the possible (s, a, o, s'), and after those factors the mean reward of each (s, a).
 """
 
 from __future__ import annotations  # so that help() shows short signatures
@@ -29,7 +33,7 @@ _HANDICAP = 1e-11  # of the largest return: far above a tie in planning, and too
 
 
 class Outcomes(NamedTuple):
-    """Sparse dynamics."""
+    """Sparse dynamics: the (s, a, o, s') that are listed, and their chance in each context."""
 
     shape: tuple[int, int, int, int]  # (S, A, O, S)
     indices: Longs  # flat and sorted
@@ -85,7 +89,7 @@ class LMDP:
     vectors: Floats
     _contexts: int
     _labels: Labels
-    _avoided: Flags | None  # (S, A): actions that copy another one, and must lose to it
+    _avoided: Flags | None  # (S, A): copies of another action, handicapped to lose ties with it
 
     def __init__(
         self,
@@ -322,7 +326,8 @@ def sparse_model(
 ) -> LMDP:
     """A model from sparse dynamics, which the caller has checked.
 
-    With `by_value`, `reward` is sorted, and its observations are known by it (see payoffs.py).
+    With `by_value`, `reward` is sorted and becomes the layout's *payoffs*: observations are then
+    matched with other models' by what they pay. Every (s, a) must have a possible outcome.
     """
     model = LMDP.__new__(LMDP)
     model._store(
@@ -332,7 +337,7 @@ def sparse_model(
 
 
 def with_tables(model: LMDP, layout: Layout, vectors: Floats) -> LMDP:
-    """A model with the contexts and reward alphabet of `model`, from finished tables."""
+    """A model with this layout and these vectors, unchecked. All else comes from `model`."""
     other = LMDP.__new__(LMDP)
     other.layout, other.vectors = layout, vectors
     other._contexts, other._avoided = model._contexts, model._avoided

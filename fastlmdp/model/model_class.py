@@ -1,4 +1,9 @@
-"""A finite class Θ of models, on one layout. Equal vectors are stored once."""
+"""A finite class Θ of models, on one layout (one numbering of outcomes). Equal rows are shared.
+
+A model's *vectors* are rows over contexts: the chances of each outcome (*factor*), then the mean
+rewards of each (s, a). Row r of model i is pool[base[r] + variants[column[r], i]]. variants[0] is
+all zeros, so column[r] is 0 for the rows that every model shares.
+"""
 
 import itertools
 import operator
@@ -71,7 +76,7 @@ class ModelClass(Sequence[LMDP]):
     def _store(self, members: list[LMDP], layout: Layout, tables: ClassTables) -> None:
         self._members, self.layout, self.tables = members, layout, tables
         self.candidates = range(len(self))
-        # What later stages work out lives as long as the class: about all its models, or about one.
+        # Caches for other modules: `derived` about the whole class, the others about one model.
         self.derived = Cache(16)
         self.truths, self.graphs, self.single_plans = Cache(64), Cache(64), Cache(1024)
 
@@ -117,7 +122,7 @@ class ModelClass(Sequence[LMDP]):
 
     def aligned(self, index: int) -> LMDP:
         """Model `index` on the class's layout."""
-        like = self._members[index % len(self._members)]
+        like = self._members[index % len(self._members)]  # a spliced class keeps only one member
         return with_tables(like, self.layout, self.vectors_of(index))
 
 
@@ -173,6 +178,7 @@ def _variations(shared: Floats, others: Iterable[Floats], size: int) -> Iterable
 
 
 def _pack(shared: Floats, variations: Iterable[_Variation], size: int) -> ClassTables:
+    """The tables of `size` models whose rows are `shared`, except for the `variations`."""
     pool, end = [shared], len(shared)
     base, column = np.arange(end, dtype=np.int32), np.zeros(end, np.int32)
     columns = {np.zeros(size, np.int32).tobytes(): 0}

@@ -1,4 +1,7 @@
-"""Episodes in a model's terms: matched to its names and rewards, and as paths of factors."""
+"""Episodes in a model's terms: matched to its names and rewards, and as paths of factors.
+A *path* is H + 2 *factors*: numbers for the symbol, the start and each step's (s, a, o, s'). The
+*cell* c of an (s, a) has those from layout.first[c] on, sorted by (o, s'). *Payoffs* are the
+observations' rewards, if they are known by what they pay. A *log* comes from `read_episodes`."""
 
 import numpy as np
 
@@ -57,7 +60,7 @@ def matched_to(model: LMDP, episodes: Episodes) -> Episodes:
 
 
 def _unmatched(episodes: Episodes, field: str, numbers: np.ndarray, labels: list) -> list:
-    """The labels that have no number, and that some episode uses."""
+    """The labels whose number is -1 and that some episode uses. Each -1 in `numbers` becomes 0."""
     if numbers.min() >= 0:
         return []
     inside = episodes._inside(field, episodes.actions.shape[1])
@@ -90,7 +93,7 @@ def _observations(model: LMDP, log: Episodes) -> np.ndarray:
 def paths_of(episodes: Episodes, layout: Layout) -> Ints:
     """Check the episodes against a model's sizes, and give each as its factors.
 
-    The steps that a cut episode lacks are CERTAIN, so they change no probability.
+    Steps after a cut are CERTAIN (chance 1). Outcomes that the layout lacks are IMPOSSIBLE (0).
     """
     require_episodes(episodes)
     horizon, lengths = episodes.actions.shape[1], episodes._lengths
@@ -123,7 +126,7 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
 def _find_factor(layout: Layout, cell: int, observation: int, target: int) -> int:
     low, high = at(layout.first, cell), at(layout.first, cell + 1)
     wanted = observation * layout.states + target
-    if high - low == layout.observations * layout.states:
+    if high - low == layout.observations * layout.states:  # the cell has every (o, s')
         return low + wanted
     while low < high:
         middle = (low + high) >> 1
@@ -142,7 +145,7 @@ def _encode_paths(
     layout: Layout, side: Ints, states: Ints, actions: Ints, observations: Ints, lengths: Ints,
     paths: Ints,
 ) -> bool:  # fmt: skip
-    """Fill `paths`. Gives False at the first episode with a value out of range."""
+    """Fill `paths`, or give False at a value out of range. Empty `lengths` means none is cut."""
     horizon, first_step = actions.shape[1], layout.first[FIRST_STEP_CELL]
     outcomes = layout.observations * layout.states
     is_dense = len(layout.target) - first_step == layout.states * layout.actions * outcomes

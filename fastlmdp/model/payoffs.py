@@ -17,7 +17,7 @@ _CANCELLED = 1e-15  # of the largest reward: what is left of a difference that s
 def distinct_rewards(rewards: Floats) -> tuple[Floats, Longs]:
     """The sorted values that differ by more than rounding, and the place of each reward there.
 
-    Of equal ones, the value with the shortest spelling stands for all.
+    Of those that count as equal, the one that prints shortest stands for all.
     """
     values, place = np.unique(rewards + 0.0, return_inverse=True)
     low, high = values[:-1], values[1:]
@@ -26,7 +26,7 @@ def distinct_rewards(rewards: Floats) -> tuple[Floats, Longs]:
     equal = gap <= _CLOSE * np.maximum(np.abs(low), np.abs(high))
     equal |= ((low == 0) | (high == 0)) & (gap <= _CANCELLED * min(np.abs(values).max(), 1.0))
     for i in np.flatnonzero((singles != values) & np.isin(singles, values)):
-        if _digits(values[i]) + 4 < _digits(singles[i]):  # a short number, after single precision
+        if _digits(values[i]) + 4 < _digits(singles[i]):  # such as 0.1 and its float32 copy
             equal[slice(*sorted([i, np.searchsorted(values, singles[i])]))] = True
     group = np.cumsum(np.append(0, ~equal))
     kept = values[np.append(True, ~equal)]
@@ -53,7 +53,7 @@ def matched(payoffs: Floats, other: Floats) -> Longs:
 
 
 def common_payoffs(lists: list[Floats]) -> tuple[Floats, list[Longs]]:
-    """One list for all, and the places there of each one's payoffs, or none if none differ."""
+    """One list for all, and each list's places in it. The places are empty if no two `differ`."""
     first = next((payoffs for payoffs in lists if len(payoffs)), lists[0])
     if (other := next((one for one in lists if differ(first, one)), None)) is None:
         return first, [np.empty(0, np.int64)] * len(lists)

@@ -11,11 +11,13 @@ from .lmdp import LMDP
 from .sampling import draw_paths
 
 _EPISODES = 512
-_FLUKES = 16  # so many of them may be far rarer than episodes usually are
+_FLUKES = 16  # the rarest trials are left out, so that bad luck cannot inflate the estimate
 
 
 def pilot_log_chances(model: LMDP, policy: PolicyGraph, with_policy: bool = True) -> Floats:
-    """The log probability of each trial episode, with or without that of its random actions."""
+    """The log probability of each trial episode, with or without that of its random actions.
+    A path lists its *factors* (symbol, start, steps), and `vectors` has their chances by context.
+    A node's record is its *cell* (what it draws; -1 - k for mix[k]), then its successors."""
     layout, paths = model.layout, np.empty((_EPISODES, model.horizon + 2), np.int32)
     draw_paths(layout, model.sampler, *policy, stream(np.random.SeedSequence(0)), paths)
     with np.errstate(divide="ignore"):

@@ -1,4 +1,6 @@
-"""Playing any policy step by step, for those that have too many histories for a graph."""
+"""Playing any policy step by step, for those that have too many histories for a graph.
+A *cell* is one draw: the symbol, the start or an (s, a). Cell c's results are the *factors* from
+layout.first[c] on. A *path* is an episode's H + 2 factors."""
 
 from collections.abc import Iterator
 
@@ -34,7 +36,7 @@ def played(model: LMDP, policy: Policy, count: int, rng: Words) -> Iterator[tupl
             _draw_factors(
                 layout, model.sampler, contexts, 0 * contexts + cell, rng, paths[position]
             )
-        for part in dict.fromkeys(parts):
+        for part in dict.fromkeys(parts):  # each distinct policy plays all its symbols' episodes
             own = np.flatnonzero(np.array([one is part for one in parts])[paths[0] - FIRST_SYMBOL])
             symbols, states = paths[0, own] - FIRST_SYMBOL, layout.target[paths[1, own]]
             cursor = part.start(layout, symbols, states, generator)

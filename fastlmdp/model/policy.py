@@ -2,6 +2,10 @@
 
 Each is total: it acts after any history, in any model of the same sizes. It can name one `action`,
 be written out as a `graph` for the kernels, or `start` a cursor that plays it step by step.
+
+A graph's node n starts at tape[first[n]]: a *cell* (the symbol, start or (s, a) to draw, or -1 - k
+to draw an action from mix[k]), then a node for each result. Cell c's results are the *factors* from
+layout.first[c] on. Node s is state s's *default* node, which follows any unforeseen history.
 """
 
 import math
@@ -113,7 +117,7 @@ class Policy:
             if part.is_stepwise:
                 start = partial(part.start, layout)
                 written.append(graphs.unrolled(start, layout, vectors > 0, symbol, most))
-                most -= written[-1].root - layout.states
+                most -= written[-1].root - layout.states  # the histories that it listed
             else:
                 written.append(part.graph(layout, vectors))
         return graphs.under_symbols(written)
@@ -162,7 +166,7 @@ class GraphPolicy(Policy):
         return int(tape[first[self._drawn(node, None, rng)]] - FIRST_STEP_CELL) % layout.actions
 
     def _drawn(self, node: int, action: int | None, rng: Generator | None) -> int:
-        """The node of the action that a random node draws, or has drawn."""
+        """A random node's successor for `action`, which is drawn if None. Other nodes stay."""
         first, tape, mix = self._graph.automaton
         if (cell := tape[first[node]]) >= 0:
             return node
@@ -176,7 +180,7 @@ class GraphPolicy(Policy):
         return GraphCursor.start(self.graph(layout), layout, symbols, states, rng)
 
     def graph(self, layout: Layout, vectors: Any = None, most: int = 0) -> PolicyGraph:
-        known, graph = self._latest
+        known, graph = self._latest  # the layout that was last asked for, and the graph on it
         if not layouts.same_layout(known, layout):
             layouts.require_same_sizes("the policy", self._layout, "the model", layout)
             graph = graphs.rewritten(self._graph, self._layout, layout)
@@ -203,7 +207,7 @@ class MarkovPolicy(Policy):
         return table
 
     def chances(self, layout: Layout) -> Floats:
-        """(H, S, A)."""
+        """The (H, S, A) chances of the actions, checked against the layout's sizes."""
         table = self._checked(layout.horizon, layout.states, layout.actions)
         return table if table.ndim == 3 else 1.0 * (table[..., None] == np.arange(layout.actions))
 

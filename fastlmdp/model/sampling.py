@@ -1,4 +1,9 @@
-"""Episodes one at a time, from alias tables: each draw costs the same however large its cell."""
+"""Episodes one at a time, from alias tables: each draw costs the same however large its cell.
+
+A *cell* is one draw: the symbol, the start or an (s, a). Cell c's results are the *factors* from
+layout.first[c] on; a *slot* is a factor's place in its cell. A policy's node n is a cell at
+tape[first[n]], then a node for each slot. The cell -1 - k draws an action from mix[k].
+"""
 
 from typing import NamedTuple
 
@@ -78,7 +83,7 @@ def slot_at(slots: Words, first: int, size: int, draw: np.uint64) -> int:
 
 @inline
 def action_at(mix: Floats, row: int, actions: int, draw: float) -> int:
-    """The action that a random node's `draw` falls on."""
+    """The action that `draw` falls on. mix[row] is A chances, their running sums, then ones."""
     ends = row * mix.shape[1] + actions
     action, passed = count_up_to(load(mix, ends), splat(draw)), LANES
     while action == passed < actions:
@@ -89,7 +94,7 @@ def action_at(mix: Floats, row: int, actions: int, draw: float) -> int:
 
 @inline
 def draw_slot(sampler: Sampler, row: int, first: int, size: int, rng: Words) -> int:
-    first += row * sampler.slots.shape[1]
+    first += row * sampler.slots.shape[1]  # `row` is the context
     return slot_at(sampler.slots, first, size, random_word(rng, 0, 1)) if size > 1 else 0
 
 
@@ -105,7 +110,7 @@ def draw_path(
 ) -> None:
     record, context = at(policy.first, root), draw_context(sampler, rng)
     symbol = draw_slot(sampler, context, FIRST_SYMBOL, layout.symbols, rng)
-    path[0] = FIRST_SYMBOL + symbol
+    path[0] = FIRST_SYMBOL + symbol  # a path is the factors of the symbol, start and H steps
     if at(policy.tape, record) == SYMBOL_CELL:
         record = at(policy.first, at(policy.tape, record + 1 + symbol))
     for position in range(1, len(path)):

@@ -6,6 +6,10 @@ the tree is then walked once, not once for each symbol.
 
 A walk can also *offer* a subtree to its caller, who may know a quicker way to draw it, or ask for a
 list of its trajectories with their chances. evidence/kinds.py does that.
+
+A *cell* is one draw: the symbol, the start, an (s, a), or -1 - k for an action from mix[k]. Its
+results are *slots*. A *factor* is a result's row of chances in `vectors`, and a *path* is H + 2 of
+them, symbol first. A policy's *record* on its tape is a cell, then the next node for each slot.
 """
 
 from typing import NamedTuple
@@ -23,9 +27,10 @@ _FEWEST_OFFERED = 4  # episodes, for which a list can pay
 _FEW_FOR_ACTIONS = 8  # episodes, which leave most actions of a random node without one
 OFFERED, LISTED = -1, -2  # what `next_trajectory` gives in place of a count
 _STATE = scalars(
-    depth=np.int64, singles=np.int64, root=np.int64, most_singles=np.int64,
+    depth=np.int64, singles=np.int64,  # the frames in use; the episodes left to draw singly
+    root=np.int64, most_singles=np.int64,
     wants_histories=np.bool_, is_evidence=np.bool_, is_history=np.bool_,
-    offers_roots=np.bool_, offers_leaves=np.bool_,
+    offers_roots=np.bool_, offers_leaves=np.bool_,  # the whole tree; a symbol that is drawn last
     listing=np.int64,  # the depth of the subtree that is being listed, or 0
     chance=np.float64,  # of the latest trajectory within that subtree
 )  # fmt: skip
@@ -37,7 +42,7 @@ _FRAME = scalars(
     left=np.int64,  # the episodes that the earlier slots have not taken
     past_evidence=np.bool_,  # the evidence ended higher up, so only the history is still wanted
     to_offer=np.bool_,
-    chance=np.float64,
+    chance=np.float64,  # of getting here from the top of the subtree that is being listed
 )
 
 
@@ -51,7 +56,7 @@ class Walk(NamedTuple):
     state: Records
     path: Ints
     frames: Records  # one for each draw on the way down the tree
-    beliefs: Floats
+    beliefs: Floats  # for each frame: the posterior over contexts before its draw
     masses: Floats  # (depth, slots, 2): each slot's mass, and that of the slots after it
     silent: Flags  # (S,)
 
@@ -164,7 +169,7 @@ def _first_taken(masses: Floats, offset: int, left: int, rng: Words) -> tuple[in
 def next_trajectory(
     walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, rng: Words
 ) -> int:
-    """Put the next trajectory in walk.path and give its count, or 0 when none is left."""
+    """Put the next trajectory in walk.path and give its count, 0 at the end, OFFERED or LISTED."""
     state = walk.state[0]
     if state.singles:
         state.singles -= 1
@@ -192,7 +197,7 @@ def next_trajectory(
         elif not state.listing:
             count = split(rng, frame.left, at(walk.masses, offset), at(walk.masses, offset + 1))
             frame.left -= count
-        elif slot == 0 or at(walk.masses, offset - 1) > 0.0:
+        elif slot == 0 or at(walk.masses, offset - 1) > 0.0:  # listing, and some mass is left
             state.chance = frame.chance * at(walk.masses, offset)
             count = int(state.chance > 0.0)
         elif state.depth == state.listing:
