@@ -1,4 +1,4 @@
-"""A distribution that covers a cloud of points: a wide bell over each of its clumps."""
+"""A mixture that covers a cloud of points: a multivariate Student *bell* on each of its clumps."""
 
 import numpy as np
 from scipy.special import logsumexp
@@ -6,12 +6,12 @@ from scipy.special import logsumexp
 from ..kernels.jit import Floats
 
 _FREEDOM = 4  # of the Student distribution; few degrees give it wide tails
-_PARTING_GAP = 0.25  # of the cloud's length along one of its axes
+_PARTING_GAP = 0.25  # a gap parts two clumps if it is over this share of the cloud's length
 _NARROWEST = 1e-14
 
 
 class Bells:
-    """They share one shape, so that a clump of a single point has a bell too."""
+    """`points` has a row for each. The bells share one shape, so a lone point gets a bell too."""
 
     def __init__(self, points: Floats) -> None:
         clumps = _clumps(points)
@@ -28,7 +28,7 @@ class Bells:
         return centres + (normals / scales * self._widths) @ self._axes
 
     def log_density(self, points: Floats) -> Floats:
-        """Up to a constant."""
+        """The log-density of `draw` at each point, up to one constant."""
         offsets = (points[:, None] - self._centres) @ self._axes.T / self._widths
         logs = -(_FREEDOM + len(self._widths)) / 2 * np.log1p((offsets**2).sum(axis=2) / _FREEDOM)
         return logsumexp(logs, axis=1, b=self._shares)

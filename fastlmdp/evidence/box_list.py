@@ -1,5 +1,8 @@
 """A learner's list on a box: a sample of the confidence set, drawn again as that set shrinks.
 
+A *box* is a class with a range for each of some real unknowns. A *point* gives each unknown as a
+share of its range. The *list* is the finite class of the models at `box.size` points.
+
 Call u a point's log-likelihood below the highest. The confidence set is u ≤ β. To draw again:
 
     1  weigh each point by its density in the new sample over that in the old one
@@ -27,19 +30,21 @@ from .likelihoods import Likelihoods
 from .scores import begin_at
 
 _LEAST_SHARE = 0.15  # of the list: the effective points that line 1 must leave
-_SETTLED_SHARE = 0.6  # with so many, another turn would change little
+_SETTLED_SHARE = 0.6  # with so many, another turn of lines 1 to 3 would change little
 _MOST_TURNS, _FRESH_TRIES = 200, 20
-_SHORTEST_STEP = 0.05
+_SHORTEST_STEP = 0.05  # the least random factor of line 3
 _NEAR = 3.0  # nats; the points within this of the best carry a posterior
-_SHRINKING = {False: 4, True: 3}  # by how much those points become fewer before a new draw
+_SHRINKING = {False: 4, True: 3}  # by `is_weighted`: redraw at so many times fewer near points
 
 
 class BoxList:
+    """`_densities` has the log-density that each point was drawn from, up to one constant."""
+
     def __init__(self, box: Box, rng: np.random.Generator) -> None:
-        self.box, self._rng, self.episodes = box, rng, list[Episodes]()
+        self.box, self._rng, self.episodes = box, rng, list[Episodes]()  # the engine appends them
         self._draw_uniformly()
         self._logs = np.zeros(box.size)  # each point's log-likelihood, when the list was drawn
-        self._beta, self._is_weighted = np.inf, False
+        self._beta, self._is_weighted = np.inf, False  # weighted: for a learner that samples
         self._scores = np.empty(0)  # the learner's, which the engine keeps up to date
 
     def _draw_uniformly(self) -> None:
@@ -57,7 +62,7 @@ class BoxList:
         begin_at(likelihoods.evidence, scores - scores.max())
 
     def when_spent(self) -> tuple[float, int]:
-        """A margin, and a count: the list is spent once fewer are within that of the best."""
+        """Gives (margin, n). The list is spent once under n scores are within margin of the top."""
         margin = _NEAR if self._is_weighted else self._beta
         near = int((self._scores >= -margin).sum())
         return margin, max(near // _SHRINKING[self._is_weighted], 2)
@@ -69,7 +74,7 @@ class BoxList:
         return self.box.parameters_at(self.points[np.argmax(self._scores + self._densities)])
 
     def draw_again(self) -> None:
-        """For all `episodes` so far."""
+        """Replace the list by a sample of the confidence set of all `episodes` so far."""
         (episodes,) = self.episodes = [Episodes.join(self.episodes)]
         self._logs = log_likelihood(self.models, episodes)
         for _ in range(_FRESH_TRIES):
@@ -93,18 +98,19 @@ class BoxList:
             self._move(self._copy(self._weights(best, strength)), episodes, best, strength)
 
     def _log_density(self, logs: Floats, best: float, strength: float) -> Floats:
+        """The density to aim at, for these log-likelihoods, with u scaled by `strength` ≤ 1."""
         below = np.maximum(strength * (best - logs), 0.0)
         power = len(self.box.unknown) / 2 if self._is_weighted else 0.0
         return np.where(below <= self._beta, -power * np.log1p(below.clip(0, 1e9) / 2), -np.inf)
 
     def _weights(self, best: float, strength: float) -> Floats:
-        """Line 1."""
+        """Line 1: each point's importance weight. They sum to 1."""
         logs = self._log_density(self._logs, best, strength) - self._densities
         weights = np.exp(logs - logs.max())
         return weights / weights.sum()
 
     def _copy(self, weights: Floats) -> tuple[np.ndarray, Floats]:
-        """Line 2. Gives the places of the spare copies, and the points as they were."""
+        """Line 2. Gives the places of the *spare* copies (all but a first), and the old points."""
         size, before = self.box.size, self.points
         marks = (np.arange(size) + self._rng.random()) / size
         chosen = np.searchsorted(weights.cumsum() / weights.cumsum()[-1], marks, side="right")
@@ -115,7 +121,7 @@ class BoxList:
     def _move(
         self, copied: tuple[np.ndarray, Floats], episodes: Episodes, best: float, strength: float
     ) -> None:
-        """Line 3."""
+        """Line 3: move the spare copies. `copied` is what `_copy` gave."""
         (spare, before), rng = copied, self._rng
         self._densities = self._log_density(self._logs, best, strength)
         bells = Bells(self.points)
@@ -125,7 +131,7 @@ class BoxList:
                 tried = points + _differences(before, len(spare), rng)
             else:
                 tried = bells.draw(len(spare), rng)
-                odds += bells.log_density(points) - bells.log_density(tried)
+                odds += bells.log_density(points) - bells.log_density(tried)  # Hastings's term
             is_inside = ((tried > 0) & (tried < 1)).all(axis=1)
             if not is_inside.any():
                 continue
@@ -134,7 +140,7 @@ class BoxList:
             logs = log_likelihood(models, episodes)
             densities = self._log_density(logs, best, strength)
             gains = densities - self._densities[places] + odds[is_inside]
-            is_taken = gains > -rng.exponential(size=len(places))
+            is_taken = gains > -rng.exponential(size=len(places))  # the log of a uniform draw
             for i in np.flatnonzero(is_taken):
                 self.models[places[i]] = models[i]
             places = places[is_taken]
@@ -149,4 +155,4 @@ def _differences(points: Floats, count: int, rng: np.random.Generator) -> Floats
 
 
 def _effective_share(weights: Floats) -> float:
-    return 1 / float((weights**2).sum()) / len(weights)
+    return 1 / float((weights**2).sum()) / len(weights)  # the effective sample size, as a share

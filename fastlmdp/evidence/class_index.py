@@ -1,4 +1,8 @@
-"""An index of a class: which factors tell its models apart, and which models share each one."""
+"""An index of a class: which factors tell its models apart, and which models share each one.
+
+A *factor* is one result of an episode's draw, such as a step's (o, s'). Its *variants* are the
+vectors over contexts that it has in the class. Its *column* lists the variant of each model.
+"""
 
 import threading
 from collections.abc import Iterable
@@ -14,7 +18,7 @@ from ..model.model_class import ModelClass
 from .ratios import LARGE_CLASS, ClassIndex, RatioCache, new_ratio_cache
 
 _MOST_VARIANTS = 8  # columns with more have no bit sets
-_RARE, _MOST_LONERS = 0.01, 16  # a share of the models, and a number
+_RARE, _MOST_LONERS = 0.01, 16  # a *loner* has a variant that at most this share of models has
 
 
 @dataclass
@@ -41,14 +45,14 @@ def indexed(models: ModelClass) -> IndexedClass:
 
 
 def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
-    counts = tables.variants.max(axis=1) + 1
+    counts = tables.variants.max(axis=1) + 1  # how many variants each column has
     canonical = _canonical_factors(layout, tables, counts)
     index = ClassIndex(canonical, counts, *_bit_sets(tables.variants, counts))
     return IndexedClass(index, _silent_states(layout, canonical), tables, layout.horizon)
 
 
 def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Words, Ints, Floats, Ints]:
-    """For each variant of each column, the models that have it as a bit set. See ClassIndex."""
+    """ClassIndex from `first_mask` on: each variant's models as a bit set, and then the loners."""
     models = variants.shape[1]
     usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
     lonely = np.zeros(models, np.bool_)
@@ -78,14 +82,15 @@ def _packed(rows: Iterable[Flags], length: int) -> Words:
 def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Ints:
     """For each factor, the first one that gives the same evidence, or CERTAIN if it gives none.
 
-    A factor matters only in the contexts that can reach its state in some model.
+    A factor matters only in the `live` contexts, which can reach its state in some model. It gives
+    none if it is one positive number in all of those and all models, as that cancels in any ratio.
     """
     pool, base, column, _ = tables
     factors, origins = range(len(layout.target)), _origins(layout)
     variants = [pool[base[factor] : base[factor] + counts[column[factor]]] for factor in factors]
     possible = np.array([vectors.any(axis=0) for vectors in variants])
     steps = step_factors(layout)
-    reaching = possible[start_factors(layout)] & possible[PRIOR]
+    reaching = possible[start_factors(layout)] & possible[PRIOR]  # (states, contexts)
     for _ in range(min(layout.horizon, layout.states)):
         known = reaching.sum()
         np.logical_or.at(reaching, layout.target[steps], reaching[origins] & possible[steps])
@@ -110,6 +115,7 @@ def _origins(layout: Layout) -> Ints:
 
 
 def _silent_states(layout: Layout, canonical: Ints) -> Flags:
+    """The states from which no factor that gives evidence can be reached."""
     steps, origins = step_factors(layout), _origins(layout)
     silent, telling = np.ones(layout.states, np.bool_), canonical[steps] != CERTAIN
     while silent[origins[telling]].any():

@@ -10,9 +10,9 @@ from ..model.layout import require_room
 
 
 class Histories(NamedTuple):
-    table: KeyTable
-    counts: Floats
-    length: int
+    table: KeyTable  # numbers the distinct ones
+    counts: Floats  # by that number. Its length is the room for them
+    length: int  # draws kept of each: H + 2 for a path (symbol, start, steps), H + 1 for a history
 
 
 def no_histories(length: int) -> Histories:
@@ -38,6 +38,7 @@ def listed(histories: Histories) -> tuple[Ints, Floats]:
 
 @inline
 def remember(histories: Histories, path: Ints, count: int) -> None:
+    """Count `count` more episodes with this path. The caller has checked `is_full`."""
     key = path[len(path) - histories.length :]
     histories.counts[intern(histories.table, key, len(key))] += count
 

@@ -7,6 +7,10 @@ and each later round draws one binomial for each kind. The kind that tells nothi
 Two subtrees come again and again: the whole tree of a policy that never changes, and the symbol at
 the end of a blind policy's path. One that merges too little is walked as before. Which subtrees are
 listed, and how, does not depend on what is stored, so a full store can start afresh.
+
+A *walk* (model/walk.py) splits a round's episodes down the policy's tree, and *offers* subtrees to
+this file. Once one is listed, it offers it again. Ratios lie in an *entry* of a cache (ratios.py),
+whose *era* ends when it is cleared. Equal ratios share a *fingerprint*, 0 if they tell nothing.
 """
 
 from typing import NamedTuple
@@ -23,15 +27,17 @@ from .ratios import RatioCache
 _MOST_PATHS = 1024  # of a subtree
 _HEAD_START = 32  # kinds, after which a list that merges too little is given up
 _MOST_NUMBERS = 2**23  # in all the stored paths
-_NO_GAIN = -1
+_NO_GAIN = -1  # as a subtree's `end`: it merges too little, and is always declined
 
 _STATE = scalars(
     rows=np.int64,  # in use
     listed=np.int64, paths=np.int64,  # the subtree that is being listed, and its paths so far
-    row=np.int64, end=np.int64, left=np.int64,  # of the subtree that is being drawn
+    row=np.int64, end=np.int64, left=np.int64,  # the rows and episodes that are still to be drawn
     entry=np.int64, era=np.int64,  # where the ratios of the latest kind were; era -1 if none came
 )  # fmt: skip
-_SUBTREE = scalars(start=np.int64, end=np.int64, silent=np.float64)  # the chance of no evidence
+# A subtree's kinds are rows[start:end], and `silent` is its chance of no evidence. A row's `after`
+# is that chance plus those of the subtree's later rows.
+_SUBTREE = scalars(start=np.int64, end=np.int64, silent=np.float64)
 _ROW = scalars(
     chance=np.float64, after=np.float64, fingerprint=np.uint64, entry=np.int64, era=np.int64
 )
@@ -43,7 +49,7 @@ class Kinds(NamedTuple):
     subtrees: Records
     rows: Records  # one for each kind
     paths: Ints  # beside the rows: one trajectory of that kind
-    key: Ints
+    key: Ints  # work space: a whole tree's key is its root, and a symbol's is -1 and the history
 
 
 def new_kinds(horizon: int, subtrees: int) -> Kinds:
@@ -114,6 +120,7 @@ def list_path(kinds: Kinds, walk: Walk, cache: RatioCache, entry: int) -> None:
 
 @inline
 def finish_list(kinds: Kinds, walk: Walk) -> None:
+    """The subtree is listed in full. Keep it if it has at most half as many kinds as paths."""
     state = kinds.state[0]
     subtree = kinds.subtrees[state.listed]
     after = subtree.silent

@@ -14,8 +14,8 @@ from .scores import Evidence, add_ratios, first_within, new_evidence, settle
 class Likelihoods(NamedTuple):
     tables: ClassTables
     class_index: ClassIndex
-    cache: RatioCache
-    evidence: Evidence
+    cache: RatioCache  # the log-likelihood ratios of trajectories that have been seen
+    evidence: Evidence  # each model's log-likelihood so far
     beta: float  # the confidence set holds the models within this of the highest log-likelihood
 
 
@@ -29,7 +29,7 @@ def no_likelihoods(
 
 @kernel
 def add_paths(likelihoods: Likelihoods, paths: Ints) -> int:
-    """An episode for each. Gives the likeliest model, or -1 if every model is impossible."""
+    """Add an episode for each row. Gives the likeliest model, or -1 if all are impossible."""
     tables, index, cache, evidence, _ = likelihoods
     for row in range(len(paths)):
         add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[row])[0], 1)

@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.jit import Floats, Ints, Longs, kernel
 from .scores import Evidence
 
-# Either share would come to far less than one of a run's 1e14 episodes.
+# Either of the next two shares would come to far less than one of a run's 1e14 episodes.
 _CERTAIN = 1e-30  # with less weight than this on all other models, the leader is taken as true
 _NEGLIGIBLE = 1e-24  # a model with less of the others' weight than this is left out
 _NARROW = 1 / 8  # of the class; so few models are quicker picked out than passed over
@@ -21,8 +21,8 @@ class Posterior(NamedTuple):
     leader: int  # the likeliest model
     lead: float  # its weight
     weights: Floats  # (models,): of the others, so the leader has 0 here
-    rest: float  # their sum
-    few: Longs | None = None  # the others that have any weight, once they are few
+    rest: float  # their sum, which is exactly 0 once the leader is taken as true
+    few: Longs | None = None  # the others that have any weight, or None while they are many
 
     def draw_others(self, count: int, rng: np.random.Generator) -> Ints:
         """Models drawn by weight, without the leader. There are none once it is certain."""
@@ -36,11 +36,12 @@ class Posterior(NamedTuple):
 
 
 def _draw(weights: Floats, fractions: Floats | float) -> Longs:
-    sums = weights.cumsum()
+    sums = weights.cumsum()  # each fraction, from [0, 1), picks an index by weight
     return (sums / sums[-1]).searchsorted(fractions, side="right")
 
 
 def leader_of(evidence: Evidence) -> int:
+    """The model with the highest score (log-likelihood). A tie goes to the most preferred."""
     best = np.flatnonzero(evidence.scores == evidence.scores.max())
     return int(best[evidence.rank[best].argmin()])
 
@@ -54,7 +55,7 @@ def _exponentiate(values: Floats) -> None:
 
 def posterior_of(evidence: Evidence) -> Posterior:
     leader = leader_of(evidence)
-    odds = evidence.scores[: len(evidence.order)] - evidence.scores[leader]
+    odds = evidence.scores[: len(evidence.order)] - evidence.scores[leader]  # without the padding
     _exponentiate(odds)
     odds[leader] = 0.0
     rest = float(odds.sum())

@@ -1,5 +1,9 @@
 """What one trajectory says about each model: its log-likelihood *ratios*, cached.
 
+A *factor* is one result of an episode's draw, such as a step's (o, s'). Its *variants* are the
+vectors over contexts that it has in the class. Its *column* lists the variant of each model. A
+trajectory's *key* is cache.key[:length], its factors that tell anything. Its ratios are an *entry*.
+
 Three things keep large classes cheap. Factors that are equal in every model are keyed alike, and
 those that scale all models alike are left out. Models with the same variant of every factor form a
 group, whose likelihood is computed once, from the variants alone. Ratios are taken to the value
@@ -30,12 +34,12 @@ _ROUNDING = 4e-15  # log-likelihoods this close are equal
 
 class ClassIndex(NamedTuple):
     canonical: Ints  # (factors,): the first factor like this one; CERTAIN if it tells nothing
-    counts: Ints  # (columns,): of their variants
+    counts: Ints  # (columns,): how many variants each has
     first_mask: Ints  # column c has masks[first_mask[c] : first_mask[c + 1]], or none
     masks: Words  # bit sets of the models with one variant, but for the loners
     filled: Words  # beside the masks: bit sets of their words that are not 0
-    variants: Ints  # beside the masks
-    shares: Floats  # beside the masks: of all models
+    variants: Ints  # beside the masks: the variant that each stands for
+    shares: Floats  # beside the masks: the share of all models that each holds
     loners: Ints  # a few models with rare variants, which would multiply the groups
 
 
@@ -45,9 +49,9 @@ _USED = scalars(sparse=np.int64, turns=np.int64, era=np.int64)  # an era ends wh
 
 class _Sorting(NamedTuple):
     models: Ints  # all of them, or none in a small class
-    row_of: Ints
+    row_of: Ints  # (models,). Models in one row give the key the same chance in each context
     rows: Floats  # (2, _MOST_ROWS, width): before a factor and after it, in turn
-    examples: Ints
+    examples: Ints  # this and `bins` are work space for `split_rows`
     bins: Ints
     chances: Floats  # of each row, in the end
 
@@ -55,15 +59,16 @@ class _Sorting(NamedTuple):
 class RatioCache(NamedTuple):
     """An entry is values[start:end]. It is *dense* if it is as long as `logs`.
 
-    Sparse entries fill `values` as far as `models` goes. Dense ones take turns in the rest, so that
-    a few of them cannot push out a million sparse ones.
+    Else it is *sparse*, and has only the ratios that are not 0. Sparse entries fill `values` as far
+    as `models` goes. Dense ones take turns in the rest, so that a few of them cannot push out a
+    million sparse ones. The one of turn n lies in place n % dense_places.
     """
 
-    table: KeyTable
+    table: KeyTable  # gives each key the number of its entry
     entries: Records
-    used: Records
+    used: Records  # how many sparse values there are, and how many dense entries there have been
     values: Floats
-    models: Ints  # beside the values of sparse entries
+    models: Ints  # beside the values of sparse entries: whose ratio each is
     dense_places: int
     key: Ints
     logs: Floats  # of each group and loner, or of each model, while an entry is computed
@@ -107,7 +112,7 @@ def new_ratio_cache(tables: ClassTables, horizon: int, room: int = 2**23) -> Rat
 def _count_groups(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int
 ) -> tuple[int, int]:
-    """List the key's columns. Gives how many, and their groups: 0 if grouping does not pay."""
+    """List the key's columns. Gives how many, and the number of groups: 0 to go model by model."""
     columns, groups = 0, 1
     for i in range(-1, length):
         column, known = tables.column[cache.key[i] if i >= 0 else PRIOR], 0
@@ -115,7 +120,7 @@ def _count_groups(
             known += 1
         if known == columns:
             cache.columns[columns], columns = column, columns + 1
-            groups *= index.first_mask[column + 1] - index.first_mask[column]
+            groups *= index.first_mask[column + 1] - index.first_mask[column]  # 0 with no masks
             if groups > min(_MOST_GROUPS, tables.variants.shape[1] // 4):
                 groups = 0
     return columns, groups
@@ -131,7 +136,7 @@ def _mask_of(index: ClassIndex, column: int, rest: int) -> tuple[int, int]:
 
 @inline
 def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int) -> bool:
-    """By their chance of the key. Gives False if there are too many rows for that to pay."""
+    """Sort the models into rows by their chance of the key. Gives False where that does not pay."""
     sorting, size, half = cache.sorting, 1, 0
     models, row_of, rows = sorting.models, sorting.row_of, sorting.rows
     row_of[:], rows[0, 0] = 0, 1.0
@@ -163,7 +168,11 @@ def _fill_logs(
     tables: ClassTables, index: ClassIndex, cache: RatioCache, length: int, columns: int,
     groups: int,
 ) -> int:  # fmt: skip
-    """Fill cache.logs, relative to the majority's value. Gives how many are not 0."""
+    """Put the key's log-chances in cache.logs, less the majority's. Gives how many are not 0.
+
+    They are those of the groups and then the loners, or of each model if `groups` is 0. Without a
+    majority, another finite value is taken off. That is as good, since only differences count.
+    """
     logs, count = cache.logs, groups + len(index.loners) if groups else tables.variants.shape[1]
     unit, common, lead, sorting = 0.0, 0.0, 0.0, cache.sorting
     is_sorted = groups == 0 and _sort_models(tables, index, cache, length)
@@ -212,7 +221,7 @@ def _find_words(index: ClassIndex, cache: RatioCache, columns: int, group: int) 
 
 @inline
 def _lowest_bit(word: np.uint64) -> int:
-    return bit_count((word - np.uint64(1)) & ~word)
+    return bit_count((word - np.uint64(1)) & ~word)  # the place of its lowest 1
 
 
 @inline
@@ -220,9 +229,9 @@ def _write_entry(
     index: ClassIndex, cache: RatioCache, start: int, room: int, columns: int, groups: int,
     count: int,
 ) -> int:  # fmt: skip
-    """Store cache.logs from `start` on, model by model, and give where they end.
+    """Store cache.logs[:count] in cache.values from `start` on, by model. Gives where they end.
 
-    Gives -1 if there are over `room` of them. With negative `room`, zeros are stored too.
+    Gives -1 if over `room` of them are not 0. A negative `room` asks for a dense entry.
     """
     end, one = start, np.uint64(1)
     if room < 0:
@@ -230,7 +239,7 @@ def _write_entry(
     for i in range(count):
         if cache.logs[i] == 0.0:
             continue
-        if i < groups:
+        if i < groups:  # else it is one model, for which each loop below runs once
             _find_words(index, cache, columns, i)
         for high in range(len(cache.words) if i < groups else 1):
             words = at(cache.words, high) if i < groups else one
@@ -272,7 +281,7 @@ def _compute_entry(
 ) -> int:
     """Fill in entry `number` for cache.key: sparsely if at most `room` ratios are not 0.
 
-    Gives the work done.
+    Gives the work done, in about nanoseconds.
     """
     entry, used, models = cache.entries[number], cache.used[0], tables.variants.shape[1]
     columns, groups = _count_groups(tables, index, cache, length)
@@ -283,7 +292,7 @@ def _compute_entry(
         groups = 0  # looking up their members would take longer than going through the models
     count = groups + len(index.loners) if groups else models
     entry.start, entry.turn = used.sparse, _NEVER_OVERWRITTEN
-    while True:
+    while True:  # sparsely first, and densely if that does not fit
         entry.end = _write_entry(index, cache, entry.start, room, columns, groups, count)
         if entry.end >= 0:
             break

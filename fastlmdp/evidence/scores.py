@@ -1,7 +1,8 @@
-"""Each model's log-likelihood so far, and the searches that learners make in it.
+"""Each model's *score*, its log-likelihood so far, and the searches that learners make in it.
 
 Models are ranked in the learner's order of preference and cut into buckets. A binary tree over the
 buckets keeps their highest scores, so sparse ratios cost a few buckets' work, not the class's.
+After scores change, `settle` must run before any search.
 """
 
 import math
@@ -20,14 +21,14 @@ _STATE = scalars(top=np.float64, leader=np.int64, all_stale=np.bool_, changed=np
 
 
 class Evidence(NamedTuple):
-    state: Records  # leader: a model whose score is `top`
-    scores: Floats  # log-likelihoods, up to one constant
+    state: Records  # `top` is the highest score, and `leader` is a model that has it
+    scores: Floats  # log-likelihoods, up to one constant, and padded with -inf
     order: Ints  # the models, most preferred first
     rank: Ints  # its inverse
     peaks: Floats  # node i has the children 2i and 2i + 1, and the second half are the buckets
-    masses: Floats  # (buckets,): the weights of posterior draws, or negative where out of date
-    stale: Flags  # (buckets,)
-    changed: Ints  # the stale buckets
+    masses: Floats  # (buckets,): each one's sum of `_draw_weight`, or negative where out of date
+    stale: Flags  # (buckets,): whether its scores have changed since `settle`
+    changed: Ints  # its first `state.changed` are the stale buckets
 
 
 def new_evidence(order: Ints) -> Evidence:
@@ -45,9 +46,9 @@ def new_evidence(order: Ints) -> Evidence:
 
 @inline
 def add_ratios(evidence: Evidence, cache: RatioCache, entry: int, count: int) -> int:
-    """Add `count` episodes with equal ratios. Gives the number of scores that this touched."""
+    """Add `count` times a cache entry's log-likelihood ratios. Gives how many scores it touched."""
     scores, start, end = evidence.scores, cache.entries[entry].start, cache.entries[entry].end
-    if end - start == len(scores):
+    if end - start == len(scores):  # a ratio for every model; else only for those in cache.models
         # Relative to the leader: raw totals near 1e14 would lose the digits that matter.
         reference = at(cache.values, start + evidence.state[0].leader)
         shift, weight = splat(reference if reference > -math.inf else 0.0), splat(float(count))
@@ -78,7 +79,7 @@ def _bucket_peak(evidence: Evidence, bucket: int) -> float:
 
 @inline
 def settle(evidence: Evidence) -> bool:
-    """Bring the summaries up to date after a round. Gives False if every model is impossible."""
+    """Bring the peaks, `top` and `leader` up to date. Gives False if every model is impossible."""
     state, peaks = evidence.state[0], evidence.peaks
     for i in range(len(evidence.masses) if state.all_stale else state.changed):
         bucket = i if state.all_stale else at(evidence.changed, i)
@@ -117,7 +118,7 @@ def first_within(evidence: Evidence, margin: float) -> int:
 
 @kernel
 def begin_at(evidence: Evidence, scores: Floats) -> None:
-    """For a list that is new, after episodes that are not."""
+    """Set the scores, for a new list of models that takes over the episodes of an earlier one."""
     for model in range(len(scores)):
         evidence.scores[model] = scores[model]
     evidence.state[0].all_stale = True
@@ -139,6 +140,7 @@ def count_within(evidence: Evidence, margin: float) -> int:
 
 @inline
 def _draw_weight(evidence: Evidence, model: int, played: Longs, batch: float) -> float:
+    """The likelihood, over the length of the model's next round. `played` counts its episodes."""
     return math.exp(evidence.scores[model]) / np.floor(1.0 + batch * played[model])
 
 

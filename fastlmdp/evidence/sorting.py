@@ -1,7 +1,8 @@
 """Models sorted into *rows* by the chance that they give one history, jointly with each context.
 
-Once a history has left the part where the models differ, they all agree on it from there on. So one
-history has far fewer distinct chances than the class has models, and each is computed once.
+A history's chance is a product of *factors*, one vector over contexts for each of its draws. Most
+factors have few *variants* (distinct vectors) in the class. So one history has far fewer distinct
+chances than the class has models, and each is computed once.
 """
 
 from ..kernels.jit import Floats, Ints, apart, inline
@@ -18,7 +19,8 @@ def split_rows(
 ) -> int:  # fmt: skip
     """Extend the history by a factor that has so many `variants`. Gives the number of new rows.
 
-    `examples` gets one model of each. `bins` is room for each pair of an old row and a variant.
+    models[i] goes from rows[row_of[i]] to new_rows[new_row_of[i]], and `examples` gets one model of
+    each new row. `bins` notes the new row of each pair of an old row and a variant, if they fit.
     """
     has_bins, size = len(rows) * variants <= len(bins), 0
     bins[: len(rows) * variants if has_bins else 0] = -1
@@ -36,7 +38,7 @@ def split_rows(
 
 @inline
 def _first_equal(rows: Floats, last: int) -> int:
-    """The first row that equals the last one."""
+    """The first row that equals rows[last], among the first `_MOST_COMPARED`, or else `last`."""
     for row in range(min(last, _MOST_COMPARED)):
         m = 0
         while m < rows.shape[1] and rows[row, m] == rows[last, m]:

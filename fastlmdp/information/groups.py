@@ -1,4 +1,8 @@
-"""Models that agree on all that a policy can reach form a *group*, and are computed once."""
+"""Models that agree on all that a policy can reach form a *group*, and are computed once.
+
+The *variants* of a row of the model tables, such as one outcome of a step, are its distinct vectors
+in the class. Its *column* lists the variant of each model. A policy is a `root` of an automaton.
+"""
 
 from typing import Any, NamedTuple
 
@@ -23,10 +27,10 @@ _TURNS = 4  # sums for each group, used in turn so that an addition need not wai
 
 
 class Groups(NamedTuple):
-    """The leader is group 0, and alone in it."""
+    """The likeliest model is group 0, and alone in it. Groups with no weight are left out."""
 
     models: Ints  # one of each group
-    weights: Floats
+    weights: Floats  # each group's posterior weight
 
 
 class Grouper:
@@ -34,7 +38,7 @@ class Grouper:
 
     def __init__(self, models: ModelClass, automaton: Automaton) -> None:
         self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
-        self._variants, self.counts = _narrow(models)
+        self._variants, self.counts = _narrow(models)  # counts: of each column's variants
         self._seen = np.zeros(len(automaton.first), np.bool_)
         self._queue = np.empty(len(automaton.first), np.int32)
         room = max(len(models), 256)
@@ -62,7 +66,7 @@ class Grouper:
     def _by_columns(self, columns: Longs, posterior: Posterior) -> Groups:
         variants, weights, few = self._variants, posterior.weights, posterior.few
         counts = self.counts[columns]
-        if few is not None:
+        if few is not None:  # only these models have weight, so only they are grouped
             variants, weights = variants[columns[:, None], few], weights[few]
             columns = np.arange(len(columns))
         keys, bins, sums = self._keys[: len(weights)], self._bins, self._sums
@@ -98,6 +102,7 @@ def _mark_columns(
     layout: Layout, tables: ClassTables, policy: Automaton, root: int,
     seen: Flags, queue: Ints, used: Flags,
 ) -> None:  # fmt: skip
+    """Mark in `used` the columns that `root` can reach. `seen` is all False before and after."""
     for factor in range(PRIOR, FIRST_SYMBOL + layout.symbols):
         used[tables.column[factor]] = True
     queue[0], seen[root], done, end = root, True, 0, 1
@@ -116,12 +121,12 @@ def _mark_columns(
                 queue[end], seen[child], end = child, True, end + 1
     for i in range(end):
         seen[queue[i]] = False
-    used[0] = False
+    used[0] = False  # all models agree in column 0
 
 
 @inline
 def _renumber(keys: Ints, bins: Ints, size: int) -> int:
-    """Number the distinct keys, which are below `size`. Gives how many there are."""
+    """Replace the keys, all below `size`, by 0, 1, … in order of appearance. Gives how many."""
     bins[:size], distinct = -1, 0
     for i in range(len(keys)):
         if at(bins, at(keys, i)) < 0:
@@ -132,13 +137,13 @@ def _renumber(keys: Ints, bins: Ints, size: int) -> int:
 
 @kernel
 def _fill_keys(variants: Any, columns: Longs, counts: Longs, keys: Ints, bins: Ints) -> int:
-    """A model's key has its variant in each column as a digit. Gives a bound on the keys."""
+    """A key has the variant in columns[j] as a digit of base counts[j]. Gives a bound on keys."""
     keys[:], size, done = 0, 1, 0
     while done < len(columns):
         end, room = done, min(4 * len(keys) + 1024, len(bins))
         while end < len(columns) and size * counts[end] <= room:
             size, end = size * counts[end], end + 1
-        if end == done:  # so many variants that groups would save little
+        if end == done:  # the keys would outgrow `bins`, so each model gets a key of its own
             for i in range(len(keys)):
                 keys[i] = i
             return len(keys)

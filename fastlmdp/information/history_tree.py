@@ -1,12 +1,13 @@
 """The tree of all histories of some models, and the best policy for a score that is linear in them.
 
 A *node* is a history, and a *choice* is a node with an action. Under each symbol, a choice adds to
-each model's value, and, for the episodes that end with it, to its divergence from the first model.
+each model's value, and, for the episodes that end with it, to its divergence KL(first model ‖ it).
 Those *features* are stored once, averaged within groups of models. So any weighted sum of values
 and divergences is maximised by one backward pass, and a policy's own totals are sums.
 
-Models that agree on all draws of a history are *alike* there, and are computed once. A history
-stops where no model can differ or pay any more.
+A *cell* is one draw, such as the outcome of an (s, a), and a *factor* is one of its results. Models
+of a group that agree on all cells of a history are *alike* there. They form a *set*, and are
+computed once. A history stops where no model can differ or pay any more.
 """
 
 import math
@@ -38,6 +39,8 @@ _MOST_STEPS = 2e10  # of building a tree, which then takes about a minute
 _WORK_BETWEEN_PAUSES = 20_000_000
 _PROGRESS = scalars(depth=np.int64, nodes=np.int64, next_start=np.int64, work=np.int64)
 _NODE = scalars(parent=np.int64, factor=np.int64)  # the choice before it, or -1; its last draw
+# A frame is one step of the walk: its choice (node * A + action), its next `factor` (-1 before the
+# choice begins), the row of `_Sortings` in force, and the `worth` of a reward after discounting.
 _FRAME = scalars(
     node=np.int64, action=np.int64, factor=np.int64, sorting=np.int64, worth=np.float64
 )
@@ -49,7 +52,7 @@ class _Sortings(NamedTuple):
     sizes: Longs  # (rows,): how many sets of alike models there are
     set_of: Ints  # (rows, models); the first model is alone in set 0
     first: Ints  # (rows, sets): one model of each
-    counts: Ints  # (rows, sets)
+    counts: Ints  # (rows, sets): how many models each has
     before: Ints  # (rows, sets): the set that it was part of
     pending: Floats  # (rows, sets): divergence that is yet to be added to each model's total
     bins: Ints
@@ -61,7 +64,7 @@ class _Walk(NamedTuple):
     sortings: _Sortings
     weights: Floats  # (steps + 1, sets, width): the history's chance, jointly with each context
     chances: Floats  # (symbols,): of the history in the first model
-    models: Ints
+    models: Ints  # the members. Sortings and totals name them by their place here
     group_of: Ints
     discount: float
     cap: float
@@ -71,7 +74,7 @@ class HistoryTree:
     """`members` are models of the class, and `group_of` numbers their groups from 0.
 
     The first member is alone in group 0. `cap` limits a log-likelihood ratio, which keeps all
-    divergences finite.
+    divergences finite. If `informed`, the policy has its own actions under each symbol.
     """
 
     def __init__(
@@ -99,7 +102,7 @@ class HistoryTree:
         self.actions = np.empty((len(self.nodes), shape[1]), np.int32)  # -1 where not reached
 
     def maximise(self, on_values: Floats, on_divergences: Floats) -> tuple[Floats, Floats]:
-        """Put the best policy in `actions`. Gives its mean value and divergence in each group."""
+        """Put in `actions` the best policy for these weights on group means. Gives those means."""
         breathe()
         weights = np.concatenate([on_values, on_divergences]) / self._sizes
         totals = np.zeros(len(weights))
@@ -130,6 +133,7 @@ def require_small(models: ModelClass, members: int, groups: int, informed: bool)
 
 
 def _first_sorting(layout: Layout, outlook: Outlook, members: Ints, group_of: Ints) -> _Sortings:
+    """Fill row 0, whose sets agree on their group, the prior, the symbol and the start."""
     keys = group_of * np.int64(outlook.kinds.shape[1]) + outlook.kinds[outlook.row_of[0], members]
     _, first, set_of, counts = np.unique(keys, True, True, True)
     shape = (layout.horizon + 1, len(members))
@@ -144,7 +148,7 @@ def _first_sorting(layout: Layout, outlook: Outlook, members: Ints, group_of: In
 
 @inline
 def _refine(sortings: _Sortings, old: int, new: int, models: Ints, kinds: Ints, count: int) -> None:
-    """Split the sets of row `old` by the models' `count` kinds of a cell, into row `new`."""
+    """Split the sets of row `old` into row `new`, by each model's kind, which is below `count`."""
     sizes, set_of, first, counts, before, pending, bins = sortings
     is_sorted, size = sizes[old] * count <= len(bins), 0  # else each model becomes a set
     bins[: sizes[old] * count if is_sorted else 0] = -1
@@ -163,7 +167,7 @@ def _refine(sortings: _Sortings, old: int, new: int, models: Ints, kinds: Ints, 
 
 @inline
 def _extend(tables: ClassTables, walk: _Walk, t: int, row: int) -> float:
-    """Multiply the weights of step t by a row of each model, into step t + 1. Gives their sum."""
+    """Multiply step t's weights by a factor's or reward's `row`, into t + 1. Gives their sum."""
     sortings, weights, sorting, mass = walk.sortings, walk.weights, walk.frames[t].sorting, 0.0
     for own in range(sortings.sizes[sorting]):
         was = sortings.before[sorting, own] if sorting == t + 1 else own
@@ -177,18 +181,18 @@ def _extend(tables: ClassTables, walk: _Walk, t: int, row: int) -> float:
 def _add_features(
     tables: ClassTables, walk: _Walk, t: int, choice: int, features: Floats, is_reward: bool
 ) -> None:
-    """From the weights that `_extend` has left: a choice's reward, or an episode's divergence."""
+    """Add a choice's reward, or an episode's divergence, from the weights that `_extend` left."""
     sortings, frame, chances = walk.sortings, walk.frames[t], walk.chances
     sorting, has_symbols = frame.sorting, features.shape[2] > 1
     for own in range(sortings.sizes[sorting]):
         member, below = sortings.first[sorting, own], (t + 1) * walk.weights.shape[1] + own
-        row = walk.group_of[member] + (0 if is_reward else len(features) // 2)
+        row = walk.group_of[member] + (0 if is_reward else len(features) // 2)  # values first
         for symbol in range(len(chances)):
             place = pool_row(tables, FIRST_SYMBOL + symbol, walk.models[member])
             term = dot(walk.weights, below, tables.pool, place)
             if is_reward:
                 term *= frame.worth
-            elif own == 0:
+            elif own == 0:  # the first model, whose chance the later sets are compared with
                 chances[symbol], term = term, 0.0
             elif term == chances[symbol]:
                 continue
@@ -210,7 +214,7 @@ def _grow(
     progress.work = 0
     while progress.work < _WORK_BETWEEN_PAUSES:
         t, choice, factor, worth = progress.depth - 1, -1, 0, 1.0
-        if t < 0:
+        if t < 0:  # the next start state
             if progress.next_start == layout.states:
                 return True
             factor, mass = layout.first[START_CELL] + progress.next_start, 0.0
@@ -241,13 +245,13 @@ def _grow(
                 frame.action, frame.factor = frame.action + 1, -1
                 progress.depth -= frame.action == layout.actions
                 continue
-            frame.factor += 1
+            frame.factor += 1  # `factor` is the choice's next outcome
             mass, worth = _extend(tables, walk, t, factor), frame.worth * walk.discount
             progress.work += sortings.sizes[frame.sorting] * (layout.symbols + 1) * weights.shape[2]
             if mass > 0.0 and (t == layout.horizon - 1 or outlook.is_over[layout.target[factor]]):
                 _add_features(tables, walk, t, choice, features, False)
                 continue
-        if mass > 0.0:
+        if mass > 0.0:  # some model can get here, so it is a new node
             node, child = nodes[progress.nodes], frames[t + 1]
             node.parent, node.factor = choice, factor
             child.node, child.action, child.factor, child.worth = progress.nodes, 0, -1, worth
@@ -259,6 +263,7 @@ def _grow(
 def _maximise(
     features: Floats, weights: Floats, nodes: Records, scores: Floats, actions: Ints, totals: Floats
 ) -> None:
+    """Score each choice, pick the best from the leaves up, and sum the features of those played."""
     count, symbols = len(scores) // len(nodes), scores.shape[1]
     scores[:] = 0.0
     for row in range(len(weights)):

@@ -1,8 +1,10 @@
 """What each policy earns in each model of a class, and how well it tells each two apart.
 
-Both are sums over the symbols, of what the policy's branch under each one gives. Plans share most
-of their branches, and a branch reaches little of a model. So each distinct branch is computed once,
-for one model of each group that agrees on all that it reaches.
+A policy is one of the `roots` of an automaton. Its *branch* is what it plays once the symbol is
+known. Both tables are sums over the symbols, of what each branch gives. Plans share most of their
+branches, and a branch reaches little of a model. So each distinct branch is computed once, for one
+model of each group that agrees on all that it reaches. Unless `symbol` is None, a table is
+conditional on that symbol.
 """
 
 from collections.abc import Iterator
@@ -31,13 +33,13 @@ class _Branch(NamedTuple):
     policies: Flags  # those that play it under this symbol
     vectors: Floats  # (groups, rows, width): one model of each group
     group_of: Longs  # (models,)
-    among: int  # so many branches
+    among: int  # how many branches there are in all, which share the limit on steps
 
 
 def value_table(
     models: ModelClass, automaton: Automaton, roots: Ints, symbol: int | None, discount: float
 ) -> Floats:
-    """(models, policies). Given a symbol that a model never shows, its values are 0."""
+    """Values, as (models, policies). Given a symbol that a model never shows, its values are 0."""
     require_room("The table of gaps", len(models) * len(roots), "Use fewer models.")
     table = np.zeros((len(roots), len(models)))
     frontier = new_frontier(automaton, models.tables.pool.shape[1])
@@ -53,7 +55,7 @@ def value_table(
 def divergence_table(
     models: ModelClass, automaton: Automaton, roots: Ints, symbol: int | None
 ) -> Floats:
-    """(models, models, policies). Given a symbol that a model never shows, its row is 0."""
+    """[i, j, policy] is KL(i ‖ j) of one episode. Given a symbol that i never shows, it is 0."""
     require_room("The table of divergences", len(models) ** 2 * len(roots), "Use fewer models.")
     layout, table = models.layout, np.zeros((len(roots), len(models), len(models)))
     for branch in _branches(models, automaton, roots, symbol):
@@ -82,7 +84,7 @@ def _branches(
     layout, (pool, base, column, variants) = models.layout, models.tables
     records, tape = automaton.first[roots], automaton.tape
     symbols = range(layout.symbols) if given is None else [given]
-    # A blind policy's record may be shorter than the symbols are many.
+    # A blind policy is its own branch. The take is clipped, since its record may be too short.
     under = {
         symbol: np.where(
             tape[records] == SYMBOL_CELL, tape.take(records + 1 + symbol, mode="clip"), roots
@@ -96,7 +98,7 @@ def _branches(
         chosen, group_of = grouped(models, grouper.columns_of(root))
         require_room("The models of this table", len(chosen) * len(base) * pool.shape[1], _ADVICE)
         vectors = pool.take(base + variants[:, chosen][column].T, axis=0)
-        if given is not None:
+        if given is not None:  # dividing the prior by the symbol's chance conditions on it
             chances = (vectors[:, PRIOR] * vectors[:, FIRST_SYMBOL + given]).sum(axis=1)
             vectors[:, PRIOR] /= np.where(chances > 0, chances, np.inf)[:, None]
         yield _Branch(root, symbol, under[symbol] == root, vectors, group_of, len(pairs))
@@ -116,7 +118,7 @@ def _fill_terms(
     layout: Layout, room: Pair, vectors: Floats, group: int, policy: Automaton, root: int,
     symbol: int, most_nodes: int, terms: Floats,
 ) -> bool:  # fmt: skip
-    """One group's divergence from each group, under one symbol. Gives False past the limit."""
+    """terms[other] gets one symbol's part of KL(group ‖ other). Gives False past the limit."""
     for other in range(len(terms)):
         pair = Pair(vectors[group], vectors[other], room.beliefs, room.other_beliefs, room.frames)
         terms[other], _, nodes = walk_pair(

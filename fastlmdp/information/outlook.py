@@ -1,4 +1,8 @@
-"""What is known of a class's tree of histories before it is walked, so that it can be refused."""
+"""What is known of a class's tree of histories before it is walked, so that it can be refused.
+
+A *cell* is one draw of an episode, such as the outcome of an (s, a). A *factor* is one result of a
+cell. Models with the same variant in a factor's *column* give it the same chance in each context.
+"""
 
 from typing import NamedTuple
 
@@ -15,16 +19,16 @@ _HUGE = 1e150
 
 
 class Outlook(NamedTuple):
-    row_of: Ints  # (1 + S * A,): a row of `kinds` for the start, and for each (s, a)
-    kinds: Ints  # (rows, models): models of one kind agree on that cell
-    counts: Longs  # (rows,): of the kinds
+    row_of: Ints  # (1 + S * A,): a row of `kinds` for prior, symbol and start, then each (s, a)
+    kinds: Ints  # (rows, models): models of one kind agree on that cell, and on its reward
+    counts: Longs  # (rows,): how many kinds each has
     is_over: Flags  # (S,): from there on no model differs from another, or pays
-    pays: Flags  # (S * A,): in some model
+    pays: Flags  # (S * A,): whether its mean reward is not 0, in some model and context
     # Upper bounds on how many there are:
-    nodes: float
-    draws: float
-    varied_choices: float  # those on which the models differ
-    most_sets: float  # of models that agree on one history
+    nodes: float  # histories at which an action is chosen
+    draws: float  # triples of a node, an action and its outcome
+    varied_choices: float  # pairs of a node and an action on which the models differ
+    most_sets: float  # for any one history, the sets of models that agree on all its cells
 
 
 def outlook_of(models: ModelClass) -> Outlook:
@@ -37,7 +41,7 @@ def _outlook(models: ModelClass) -> Outlook:
     row_of, kinds = _kinds_by_cell(models)
     counts = kinds.max(axis=1).astype(np.int64) + 1
     pair_counts = counts[row_of[1:]].reshape(layout.states, layout.actions)
-    ends = base + variants.max(axis=1)[column] + 1
+    ends = base + variants.max(axis=1)[column] + 1  # pool[base:ends] has a row's variants
     possible = np.array([pool[low:high].any(axis=0) for low, high in zip(base, ends, strict=True)])
     pair, target = factor_cells(layout)[steps] - FIRST_STEP_CELL, layout.target[steps]
     origin = pair // layout.actions
@@ -45,10 +49,11 @@ def _outlook(models: ModelClass) -> Outlook:
     is_over = indexed(models).silent & ~pays.reshape(layout.states, -1).any(axis=1)
     while (leaving := is_over[origin] & ~is_over[target]).any():
         is_over[origin[leaving]] = False
-    # Histories are counted in each context, and in a last column that takes any context's steps.
+    # here[s, m] bounds the histories of one length that end in s and are possible in context m. A
+    # last m takes any context's steps. That one and the sum of the others both bound the nodes.
     allows = np.column_stack([possible, possible.any(axis=1)])
     here = 1.0 * (allows[start_factors(layout)] & allows[PRIOR])
-    sets = np.full(layout.states, float(counts[row_of[0]]))
+    sets = np.full(layout.states, float(counts[row_of[0]]))  # `most_sets`, by the last state
     visits, most_sets = np.zeros(layout.states), 1.0
     for _ in range(layout.horizon):
         visits += np.minimum(here[:, :-1].sum(axis=1), here[:, -1])
@@ -73,6 +78,7 @@ def _outlook(models: ModelClass) -> Outlook:
 
 
 def _kinds_by_cell(models: ModelClass) -> tuple[Ints, Ints]:
+    """The `row_of` and `kinds` of an Outlook. Cells with the same columns share a row."""
     layout, column = models.layout, models.tables.column
     cells = [column[PRIOR : step_factors(layout).start]] + [
         np.append(column[factors_of(layout, FIRST_STEP_CELL + pair)], reward)

@@ -7,7 +7,9 @@ What it teaches is its part of the mutual information between model and episode:
 Summed over symbols, that is I(θ; ι) + Σ_ι P̄(ι) · I(θ; τ | ι). The sums run over the whole class,
 since a sample of models would miss the one that a policy can single out. Models that agree on all
 that the policy can reach form a group (groups.py), and are computed once. The walk sorts
-the groups into *rows* (evidence/sorting.py), and those that no history has told apart form a *set*.
+the groups into *rows* that give its history the same chance, and those that no episode so far in
+the walk has put in different rows form a *set*. The *leader* is the likeliest model. A *factor* is
+one result of a draw, such as a step's (o, s'), and has some number of *variants* in the class.
 
 Each group adds w · KL to the sum, where KL is its divergence from P̄. That lasts only until the
 group is told from the others, which takes about log(1 / w) / KL episodes. A policy's *lifetime* is
@@ -56,25 +58,29 @@ class Price(NamedTuple):
 
 
 class _Walk(NamedTuple):
-    """A *sorting* puts the groups into rows. A level keeps the last until the models differ."""
+    """Level d of the walk follows d draws. A *sorting* puts the groups into rows.
 
-    frames: Records
+    A level has its own sorting only if its factor can split a row. frames[d].sorting is the level
+    whose sorting d uses, and is the index into `sizes`, `row_of`, `models` and `weights`.
+    """
+
+    frames: Records  # the policy's node, as its `record` on the tape, and its next result's `slot`
     vectors: Floats  # (levels, rows, width): the history's chance, jointly with each context
     sizes: Longs  # (levels,): the rows of each sorting
     row_of: Ints  # (levels, groups); the leader is in row 0
     models: Ints  # (levels, rows): one of each row
-    weights: Floats  # (levels, rows): without the leader's
+    weights: Floats  # (levels, rows): each row's posterior weight, without the leader's
     bins: Ints
     sums: Floats  # (rows,): each one's reward or chance, jointly with one symbol
     excesses: Floats  # (rows,): of that chance over the leader's
-    terms: Floats  # (rows, symbols)
+    terms: Floats  # (rows, symbols): what the latest trajectory adds to KL(P ‖ P̄)
     set_of: Ints  # (groups,)
     totals: Floats  # (2, sets, symbols): each set's divergence so far. The two halves take turns
     starts_alike: bool  # all models have the same prior and side matrix
 
 
 class Pricer:
-    """Prices the blind policies of one automaton."""
+    """Prices the blind policies of one automaton. They must not draw their actions at random."""
 
     def __init__(self, models: ModelClass, automaton: Automaton) -> None:
         self._layout, self._tables, self._automaton = models.layout, models.tables, automaton
@@ -119,7 +125,7 @@ class Pricer:
                 f"past the limit of {_MOST_PRODUCTS:,} steps. Reduce the horizon."
             )
         divergences, set_of = walk.totals[half, :sets], walk.set_of[:count]
-        speeds = weights / np.maximum(-np.log(weights), 1)
+        speeds = weights / np.maximum(-np.log(weights), 1)  # lifetime = Σ w KL / Σ speed KL²
         information = np.einsum("si,s->i", divergences, np.bincount(set_of, weights))
         fading = np.einsum("si,si,s->i", divergences, divergences, np.bincount(set_of, speeds))
         lifetime = np.divide(information, fading, np.full(len(fading), np.inf), where=fading > 0)
@@ -173,7 +179,8 @@ def _sum_rows(tables: ClassTables, walk: _Walk, level: int, symbol: int, sums: F
 def _fill_terms(walk: _Walk, weights: Floats, lead: float, chances: Floats, symbol: int) -> bool:
     """One trajectory's term of KL(P ‖ P̄) for each row. Gives False if all are 0.
 
-    P - P̄ is formed from differences to the leader, which keeps its digits when all are close.
+    `lead` is the leader's weight, and `weights` are the rows' without it. P - P̄ is formed from
+    differences to the leader, which keeps its digits when all are close.
     """
     excesses, mean, mean_excess, alike = walk.excesses, lead * chances[0], 0.0, True
     for row in range(len(chances)):
@@ -191,7 +198,7 @@ def _fill_terms(walk: _Walk, weights: Floats, lead: float, chances: Floats, symb
 
 @inline
 def _add_terms(walk: _Walk, sorting: int, groups: int, half: int, sets: int) -> int:
-    """Split the sets by this history's rows, into the other half of the totals. Gives how many."""
+    """Split the sets by row and add `terms`, into the other half of `totals`. Gives how many."""
     rows, size = walk.sizes[sorting], 0
     has_bins = sets * rows <= len(walk.bins)  # else each group becomes a set
     walk.bins[: sets * rows if has_bins else 0] = -1
@@ -227,7 +234,7 @@ def _walk_tree(
     while level >= 0 and products <= _MOST_PRODUCTS:
         frame, below = frames[level], frames[level + 1]
         cell = policy.tape[frame.record]
-        if frame.slot == 0 and cell >= FIRST_STEP_CELL:
+        if frame.slot == 0 and cell >= FIRST_STEP_CELL:  # a new step: add its mean reward first
             pays = _extend(tables, variants, groups, walk, level, reward_row(layout, cell))
             earned = walk.sums[: walk.sizes[below.sorting]]
             for symbol in range(layout.symbols if pays else 0):
@@ -245,7 +252,7 @@ def _walk_tree(
         if is_possible and level < layout.horizon:
             below.record, below.slot = policy.first[policy.tape[frame.record + frame.slot]], 0
             level += 1
-        elif is_possible:
+        elif is_possible:  # the episode is complete
             weights, teaches = walk.weights[below.sorting], False
             chances = walk.sums[: walk.sizes[below.sorting]]
             for symbol in range(layout.symbols):
@@ -259,7 +266,7 @@ def _walk_tree(
 
 @inline
 def _begin(tables: ClassTables, groups: Groups, walk: _Walk) -> None:
-    """The priors: in one row, or in one for each group if the models do not start alike."""
+    """Level 0 is the prior. Unless all start alike, each group has a row, and keeps it below."""
     count = len(groups.models)
     rows = 1 if walk.starts_alike else count
     walk.frames[0].sorting, walk.sizes[0], walk.weights[0, :rows] = 0, rows, 0.0

@@ -1,6 +1,7 @@
 """Probes for the directed learner, from a search over all policies.
 
-A probe should tell the leader from the other candidates, at little cost. For a few λ it maximises
+A *probe* is a blind policy that should tell the *leader*, the likeliest model, from the other
+candidates, at little cost. It is one symbol's part of a policy that, for one of a few λ, maximises
 
     Σ_i w_i · KL(leader ‖ i)  -  λ · (its regret under the candidates' weights w)
 
@@ -27,7 +28,8 @@ _BARGAINS = 3
 class ProbeSearch:
     """Its `automaton` is the given one, followed by every probe that has been found.
 
-    If a search `is_required`, a class that is too large for one is refused.
+    If a search `is_required`, a class that is too large for one is refused. `candidates` is the
+    most models that one search compares.
     """
 
     def __init__(
@@ -45,7 +47,7 @@ class ProbeSearch:
         return HistoryTree(self._models, np.array(members, np.int32), groups, True, cap=_MOST_NATS)
 
     def probes(self, posterior: Posterior, drawn: Ints, price: float) -> Ints:
-        """The roots of some. `price` is the λ that the probes so far suggest, or 0."""
+        """Roots of probes against the `drawn` models. `price` is a λ to search around, or 0."""
         others, counts = np.unique(drawn, return_counts=True)
         tree, found = self._tree_of(posterior.leader, *others.tolist()), list[int]()
         weights = np.append(posterior.lead, posterior.rest * counts / len(drawn))
@@ -59,7 +61,7 @@ class ProbeSearch:
         for factor in (0.5, 2.0) if price else ():
             search(factor * price / posterior.rest)
         values, divergences = tree.maximise(weights, 0 * shares)
-        best, free, price = values @ weights, divergences @ shares, 0.0
+        best, free, price = values @ weights, divergences @ shares, 0.0  # of the greedy policy
         for _ in range(_BARGAINS):
             value, information = search(price)
             if not (value < best and information > free):
@@ -68,7 +70,11 @@ class ProbeSearch:
         return np.unique(np.array(found, np.int32))
 
     def _root_of(self, tree: HistoryTree, symbol: int) -> int:
-        """The tree's policy under one symbol. Histories that it lacks go to the default nodes."""
+        """Add the tree's policy under one symbol to `automaton` if it is new, and give its root.
+
+        Its node 0 draws the start state, and node i + 1 is the tree's node reached[i]. A history
+        that the tree lacks goes to the default node of its state s, node s of `automaton`.
+        """
         layout, reached = tree.layout, np.flatnonzero(tree.actions[:, symbol] >= 0)
         actions = tree.actions[reached, symbol]
         key = reached.tobytes() + actions.tobytes() + tree.nodes[reached].tobytes()

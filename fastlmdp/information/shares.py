@@ -1,4 +1,8 @@
-"""Line 8 of the directed learner: the shares of probes that minimise Δ² / I."""
+"""Line 8 of learners/directed.py: the shares of probes that most lower Δ² / I.
+
+Δ is an episode's expected regret, and I is its information about the model. Under each symbol, one
+*probe*, a policy that is played for what it teaches, may take a share from the *base* policy.
+"""
 
 import math
 from typing import NamedTuple
@@ -28,7 +32,7 @@ class RoundLimit(NamedTuple):
 
 
 def choose_shares(tradeoffs: Tradeoffs, limit: RoundLimit) -> tuple[Ints, Floats, float]:
-    """Each symbol's probe and its share, and the I of the mixture."""
+    """Each symbol's probe and its share, which is 0 if none helps, and the I of the mixture."""
     symbols = tradeoffs.costs.shape[1]
     probes, shares = np.zeros(symbols, np.int32), np.zeros(symbols)
     return probes, shares, _settle(tradeoffs, limit, probes, shares, np.empty(symbols))
@@ -38,10 +42,10 @@ def choose_shares(tradeoffs: Tradeoffs, limit: RoundLimit) -> tuple[Ints, Floats
 def _settle(
     tradeoffs: Tradeoffs, limit: RoundLimit, probes: Ints, shares: Floats, ratios: Floats
 ) -> float:
-    """Keep each symbol's best probe, then give them their shares one by one, the best first."""
+    """Pick each symbol's best probe, then give them shares one by one, the best first. Gives I."""
     regret, information = tradeoffs.regret, tradeoffs.information
     for symbol in range(len(shares)):
-        ratios[symbol] = math.inf
+        ratios[symbol] = math.inf  # inf marks a symbol that has no share to be given
         for probe in range(len(tradeoffs.costs)):
             share, ratio = _best_share(tradeoffs, limit, regret, information, probe, symbol)
             if share > 0.0 and ratio < ratios[symbol]:
@@ -73,7 +77,7 @@ def _best_share(
     probe: int,
     symbol: int,
 ) -> tuple[float, float]:
-    """The s with the least (Δ + s · cost)² / (I + s · gain), and that ratio."""
+    """The s with the least (Δ + s · cost)² / (I + s · gain), or 0 if none helps, and that ratio."""
     cost, gain = tradeoffs.costs[probe, symbol], tradeoffs.gains[probe, symbol]
     # The round has n = nats / (I + s · gain) episodes at most, and s · n must fit the lifetime.
     lifetime, most = tradeoffs.lifetimes[probe, symbol], 1.0
@@ -82,7 +86,7 @@ def _best_share(
         most = min(max(most, lifetime / limit.longest), 1.0)
     # A probe that equals the base must not win by a last digit.
     best, least = 0.0, _ratio(regret, information) * (1 - _ROUNDING)
-    for share in (regret / cost - 2 * information / gain, most):
+    for share in (regret / cost - 2 * information / gain, most):  # the stationary s, or the end
         ratio = _ratio(regret + share * cost, information + share * gain)
         if 0.0 < share <= most and ratio < least:
             best, least = share, ratio

@@ -36,7 +36,7 @@ _RELATIVE_IMPORT = re.compile(rb"^ *from (\.+)([\w.]*) import (\w*)", re.MULTILI
 
 @functools.cache
 def _imports(file: Path) -> list[Path]:
-    """The files of the package that `file` imports. A pattern is quicker than `ast`."""
+    """The package's files that `file` imports. Of `from . import a, b` the pattern sees only a."""
     paths = (
         file.parents[len(dots) - 1].joinpath(*(module or name).decode().split("."))
         for dots, module, name in _RELATIVE_IMPORT.findall(file.read_bytes())

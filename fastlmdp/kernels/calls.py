@@ -1,7 +1,7 @@
 """Methods: compiled functions that a kernel calls by address, so that it is compiled without them.
 
-A method takes one named tuple, and gives an integer. The tuple lies *in place*, as a row of words
-in memory. So a call hands over one address, however many arrays the tuple has.
+A method takes one named tuple, its `own`, and gives an integer. The tuple lies *in place*, as a row
+of 64-bit words in memory. So a call hands over one address, however many arrays the tuple has.
 """
 
 import functools
@@ -34,7 +34,7 @@ class InPlace:
         self.address, self.signature = self._words.ctypes.data, tuple(self._signatures.values())
 
     def replace(self, **changes: Any) -> None:
-        """Put other values of the same types at the same address."""
+        """Put other values of the same types at the same address. No method may be reading them."""
         for name, value in changes.items():
             if _write(value, words := list[int]()) != self._signatures[name]:
                 raise TypeError(f"{name} must keep its type")
@@ -43,7 +43,7 @@ class InPlace:
 
 
 def _write(value: Any, words: list[int]) -> Hashable:
-    """Add a value's words: for an array, its address and its shape. Gives its types."""
+    """Append a value's words: an array's are its address and shape. Gives a key for its type."""
     if type(value) is np.ndarray:
         words += value.ctypes.data, *value.shape
         return value.dtype, value.ndim, value.flags.c_contiguous
@@ -69,12 +69,12 @@ class Method:
         return self._addresses[own.signature]
 
     def bound_to(self, own: InPlace) -> Callable[[], int]:
-        """The call from Python. The caller keeps `own` alive."""
+        """A Python function that calls the method on `own`. The caller must keep `own` alive."""
         return functools.partial(call_from_python, self.address_for(own), own.address)
 
 
 def address_of(compiled: Any) -> int:
-    """Of one of a Numba function's `overloads`. The code there lives as long as that does."""
+    """The address of one of a Numba function's `overloads`. It is valid while that one lives."""
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
@@ -99,8 +99,8 @@ def call_from_python(method: int, own: int) -> int:
 
 
 class _InPlaceType(types.Type):
-    """In compiled code it is the address, and so is a tuple inside it. An array's words are read
-    only where it is used. Read all at once, they would fill the stack in each round.
+    """Numba's type for a tuple in place, whose value is only its address. A field's words are read
+    where it is used. Read all at once, they would fill the stack in each round.
     """
 
     def __init__(self, whole: Any) -> None:
@@ -131,7 +131,7 @@ class _Fields(AttributeTemplate):
 
 
 def _length(kind: Any) -> int:
-    """In words."""
+    """How many words `_write` appends for a value of this Numba type."""
     if isinstance(kind, types.BaseTuple):
         return sum(map(_length, kind))
     return 1 + getattr(kind, "ndim", 0)
@@ -139,6 +139,7 @@ def _length(kind: Any) -> int:
 
 @lower_getattr_generic(_InPlaceType)
 def _read_field(context: Any, builder: Any, owner: Any, address: Any, name: str) -> Any:
+    """Emit the code of `own.name`, which rebuilds that field from the words that `_write` made."""
     words = builder.inttoptr(address, _WORD.as_pointer())
 
     def word(place: int, kind: Any) -> Any:

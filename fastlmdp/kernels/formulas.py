@@ -10,7 +10,7 @@ TIE = 1e-13  # values this close (relative) are equal
 
 def gap(best: Any, value: Any) -> Any:
     """best - value, or 0 where they tie. It takes numbers or arrays."""
-    return (best - value) * (abs(best - value) > TIE * abs(best)) + 0.0
+    return (best - value) * (abs(best - value) > TIE * abs(best)) + 0.0  # + 0.0 turns -0.0 to 0.0
 
 
 compiled_gap = inline(gap)

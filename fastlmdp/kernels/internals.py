@@ -43,7 +43,7 @@ _NEEDLESS_PASSES = (
 
 
 class _OptimisedOnce(JITCodeLibrary):
-    """Numba runs LLVM's optimiser three times over. Here a function is only tidied at first."""
+    """Numba runs LLVM's optimiser three times. This tidies each function, then optimises once."""
 
     def _builder(self) -> Any:
         options = binding.create_pipeline_tuning_options(speed_level=2)
@@ -65,7 +65,7 @@ class _OptimisedOnce(JITCodeLibrary):
 
 
 class _LinkedOnly(_OptimisedOnce):
-    """The code of a function that Python never calls.
+    """The code of a function that Python never calls. It is only linked into its callers.
 
     Numba would optimise it and make machine code of it, and then do both again in each caller.
     """
@@ -153,6 +153,7 @@ class _QuickCache(FunctionCache):
 
 
 def check_cached_files(compiled: Any) -> None:
+    """Make a kernel's disk cache notice damaged files, and load without the compiler's imports."""
     compiled._cache.__class__ = _QuickCache
     compiled._cache._cache_file.__class__ = _CheckedFiles
 
@@ -167,6 +168,7 @@ class _WhileCompiling(event.Listener):
         self._depth, self._spent, self._latest, self._collects = 0, 0.0, 0.0, True
 
     def _take(self, happening: Any, change: int) -> None:
+        """A compilation starts (1) or ends (-1). `_depth` counts those of our cached kernels."""
         before, now = self._spent, clock.now()
         self._spent, self._latest = before + (now - self._latest if self._depth else 0.0), now
         if before <= _SILENT_SECONDS < self._spent and not os.environ.get(FOLLOWER):

@@ -1,7 +1,7 @@
-"""How kernels are compiled.
+"""How *kernels*, the functions that Numba compiles, are set up.
 
 Kernels run without Numba's reference counting, so they cannot allocate: every work array is an
-argument.
+argument. They divide as NumPy does, so a division by 0.0 gives inf or NaN and does not raise.
 """
 
 import inspect
@@ -26,7 +26,7 @@ Records = NDArray[Any]  # a structured array; of length 1, it holds a kernel's n
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Why a search came back to Python.
+# Why a search came back to Python: it is done, it lets Ctrl-C be heard, or it needs larger arrays.
 DONE, PAUSED, NEEDS_ROOM = 0, 1, 2
 
 if numba.config.DISABLE_JIT:
@@ -39,7 +39,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy"} | internals.OPTIONS
 
 
 def kernel(function: Function, is_method: bool = False) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls, only by address if `is_method`. It is kept on disk."""
     options = {"pipeline_class": internals.KernelCompiler, "no_cpython_wrapper": is_method}
     folder = cache_folder(Path(inspect.getfile(function)))
     users_folder = numba.config.CACHE_DIR

@@ -11,10 +11,10 @@ _DROPPED_BITS = 8  # beliefs that agree to 6e-14, entry by entry, are one belief
 
 
 class KeyTable(NamedTuple):
-    slots: Ints  # entry + 1, or 0 where empty; a power of two long
+    slots: Ints  # entry + 1, or 0 where empty; a power of two long, and at most half full
     start: Ints  # entry e is keys[start[e] : start[e + 1]]
     keys: Ints
-    size: Longs  # (1,)
+    size: Longs  # (1,): how many entries there are
 
 
 def key_table(entries: int, numbers: int) -> KeyTable:
@@ -93,11 +93,11 @@ def belief_key_length(width: int) -> int:
 def intern_belief(
     table: KeyTable, key: Ints, time: int, state: int, beliefs: Floats, row: int
 ) -> int:
-    """Number a normalised belief. Rounding is relative, so zero and tiny stay apart."""
-    key[0], key[1] = time, state
+    """The number of (time, state, beliefs[row]). Rounding is relative: zero and tiny stay apart."""
+    key[0], key[1] = time, state  # `key` is work space, of `belief_key_length`
     width = beliefs.shape[1]
     for m in range(width):
         bits = (float_bits(beliefs[row, m]) + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS
-        key[2 + 2 * m] = bits >> 28
+        key[2 + 2 * m] = bits >> 28  # the 56 bits that are left go into two integers
         key[3 + 2 * m] = bits & 0xFFFFFFF
     return intern(table, key, 2 + 2 * width)

@@ -12,6 +12,7 @@ from .simd import at, put
 
 
 def stream(seed: np.random.SeedSequence) -> Words:
+    """The state of one generator. It is the `rng` below, which each draw changes in place."""
     return np.asarray(seed.generate_state(4, np.uint64), np.uint64)
 
 
@@ -42,7 +43,7 @@ def scrambled(word: np.uint64) -> np.uint64:
 
 @inline
 def as_fraction(word: np.uint64) -> float:
-    return float(np.int64(word >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(word >> np.uint64(11))) * 2.0**-53  # the top 53 bits, in [0, 1)
 
 
 @inline
@@ -76,7 +77,7 @@ def _binomial_by_inversion(rng: Words, n: float, p: float) -> int:
         if rest < 1.0 - n * p:  # which is below the chance of 0, and needs no logarithm
             return k
         mass, odds = math.exp(n * math.log1p(-p)), p / (1.0 - p)
-        while rest >= mass > 0.0:
+        while rest >= mass > 0.0:  # `mass` is P(k), and `rest` is the draw less all before it
             rest -= mass
             mass *= (n - k) * odds / (k + 1)
             k += 1
@@ -86,7 +87,7 @@ def _binomial_by_inversion(rng: Words, n: float, p: float) -> int:
 
 @inline
 def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
-    """Hörmann's transformed rejection with squeeze, with a test whose terms do not cancel."""
+    """Hörmann's BTRS (1993), for n p ≥ 10 and p ≤ 1/2. The terms of its last test do not cancel."""
     variance = n * p * (1.0 - p)
     spread = math.sqrt(variance)
     b = 1.15 + 2.53 * spread
@@ -112,7 +113,7 @@ def _binomial_by_rejection(rng: Words, n: float, p: float) -> int:
                 return int(k)
             if height > normal + error:
                 continue
-        log_ratio = (
+        log_ratio = (  # log(P(k) / P(mode))
             offset * math.log(p * (n - k + 1.0) / ((1.0 - p) * (k + 1.0)))
             - (mode + 0.5) * math.log1p(offset / (mode + 1.0))
             - (n - mode + 0.5) * math.log1p(-offset / (n - mode + 1.0))

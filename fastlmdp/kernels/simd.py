@@ -2,10 +2,12 @@
 
 Vectors over contexts are short, and LLVM's loop vectoriser spends longer entering such a loop than
 running it. These operations say outright what to do. Arrays must be C-contiguous, offsets are flat,
-and rows are padded with zeros to a multiple of `LANES`.
+and rows are padded with zeros to a multiple of `LANES`. No offset is checked. A *row* runs along
+the last axis, and is numbered as if the array were reshaped to two axes.
 
-A value has 4 lanes, or 8 if it is *wide*. LLVM cuts a wide one into
-as many of the processor's own vectors as it takes, so the same code fills them on any processor.
+A value has 4 *lanes* (doubles), or 8 if it is *wide*. LLVM cuts a wide one into as many of the
+processor's own vectors as it takes, so the same code fills them on any processor. An `intrinsic`
+runs at compile time: it takes Numba types, and gives a signature and an `emit` that writes LLVM.
 """
 
 import math
@@ -112,7 +114,7 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 maximum = _lanewise(_larger)
 minimum = _lanewise(_smaller)  # the right one, if the left one is NaN
-total = _reduction(ir.IRBuilder.fadd)
+total = _reduction(ir.IRBuilder.fadd)  # these three combine the lanes of one value into a float
 largest = _reduction(_larger)
 smallest = _reduction(_smaller)
 
@@ -135,8 +137,8 @@ def _splatter(count: int) -> Any:
     return intrinsic(lambda typing, value: _operation(_Lanes(count)(types.float64), emit))
 
 
-load, load_wide = map(_loader, (LANES, WIDE))
-splat, splat_wide = map(_splatter, (LANES, WIDE))
+load, load_wide = map(_loader, (LANES, WIDE))  # (array, offset): the doubles from there on
+splat, splat_wide = map(_splatter, (LANES, WIDE))  # (number): that number in every lane
 
 
 @intrinsic
@@ -182,7 +184,7 @@ def fma(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def if_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """Lane by lane."""
+    """`then` in the lanes where left > right, and `otherwise` in the rest."""
 
     def emit(builder: Any, *values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
@@ -197,7 +199,7 @@ def root(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sums of four values, as the lanes of one."""
+    """The `total` of each of four values, as the lanes of one. They must not be wide."""
 
     def fold(builder: Any, left: Any, right: Any, low: list[int], high: list[int]) -> Any:
         return builder.fadd(
@@ -214,7 +216,7 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 @intrinsic
 def transposed(typing: Any, rows: Any) -> Any:
-    """The columns of as many rows as each has lanes."""
+    """The transpose of a square matrix, which is given as a tuple with a value for each row."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         parts, step = cgutils.unpack_tuple(builder, values[0]), 1
@@ -232,7 +234,7 @@ def transposed(typing: Any, rows: Any) -> Any:
 
 @intrinsic
 def count_up_to(typing: Any, value: Any, limit: Any) -> Any:
-    """How many lanes are at most the limit's."""
+    """In how many lanes value ≤ limit. Neither may be wide."""
 
     def emit(builder: Any, left: Any, right: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<=", left, right), ir.IntType(LANES))

@@ -1,7 +1,7 @@
 """The arrays in which kernels see models and policies.
 
 An episode is a series of draws from *cells*: the symbol, the start state, then one (s, a) for each
-step. Each possible result of a cell is a *factor* with a vector over contexts, so that
+step. Each possible result of a cell is a *factor*. Its vector has its chance in each context m, so
 
     P(episode) = Σ_m prior[m] · Π_(f in path) vectors[f, m]
 
@@ -14,29 +14,29 @@ from typing import NamedTuple
 from .jit import Floats, Ints, inline
 from .simd import at
 
-IMPOSSIBLE, CERTAIN, PRIOR, FIRST_SYMBOL = 0, 1, 2, 3  # factors; the first two are zeros and ones
+IMPOSSIBLE, CERTAIN, PRIOR, FIRST_SYMBOL = 0, 1, 2, 3  # rows: zeros, ones, the prior, symbol 0
 SYMBOL_CELL, START_CELL, FIRST_STEP_CELL = 0, 1, 2  # (s, a) is FIRST_STEP_CELL + s * A + a
 
 
 class Layout(NamedTuple):
-    first: Ints  # cell c has the factors first[c] to first[c + 1], sorted by (o, s')
-    observation: Ints  # (factors,)
+    first: Ints  # cell c has the factors range(first[c], first[c + 1]), sorted by (o, s')
+    observation: Ints  # (factors,): the o of a step's factor
     target: Ints  # (factors,): the state that a factor leads to
     symbols: int
     states: int
     actions: int
     observations: int
     horizon: int
-    payoffs: Floats  # what each observation pays, where that is how it is known; else empty
+    payoffs: Floats  # each observation's reward, if that identifies it (as in a CSV); else empty
 
 
 class ClassTables(NamedTuple):
     """Many models on one layout. Row r of model i is pool[base[r] + variants[column[r], i]]."""
 
-    pool: Floats
-    base: Ints  # (rows,)
+    pool: Floats  # the *variants* of each row: the distinct vectors that it has in the models
+    base: Ints  # (rows,): where each row's variants begin in the pool
     column: Ints  # (rows,); column 0 is all zeros, for rows that every model shares
-    variants: Ints  # (columns, models)
+    variants: Ints  # (columns, models): each model's variant. Rows that vary alike share a column
 
 
 class Automaton(NamedTuple):
@@ -64,9 +64,9 @@ def reward_row(layout: Layout, cell: int) -> int:
 
 @inline
 def write_default_record(layout: Layout, cell: int, tape: Ints, offset: int) -> int:
-    """A record whose successors are the default nodes. Gives its length.
+    """Write at `offset` a record for `cell` that leads to the default nodes. Gives its length.
 
-    Node s, for each state s, plays action 0 from there on. It follows any history that the
+    The *default* node of state s is node s, and always plays action 0. It follows any history the
     planning model calls impossible, which makes every policy total.
     """
     first, size = layout.first[cell], layout.first[cell + 1] - layout.first[cell]
