@@ -1,4 +1,8 @@
-"""The command `explain`: one run's story, as a screenful of text and a figure."""
+"""The command `explain`: one run's story, as a screenful of text and a figure.
+
+`found` is the dict from sweep/explanation.py, which --json prints. Each of `_when`, `_symbols`,
+`_decisions` and `_untried` yields a heading and then its lines.
+"""
 
 import json
 from collections.abc import Iterator
@@ -35,8 +39,9 @@ def explain(
 
 
 def _worst_run(folder: Path, question: Question) -> str:
+    """The id of the run with the most final regret, among those that `only` keeps."""
     data = from_folder(folder, question, with_ids=True)
-    ends = data.metrics["regret"][:, -data.run_ids.shape[1] :]
+    ends = data.metrics["regret"][:, -data.run_ids.shape[1] :]  # a column for each K that was run
     kept = kept_rows(data, question.wanted)
     return str(data.run_ids[kept].flat[np.nanargmax(ends[kept])])
 

@@ -1,4 +1,7 @@
-"""`status`, `fit`, `compare` and `plot`, and the fit at the end of `run`."""
+"""`status`, `fit`, `compare` and `plot`, and the fit at the end of `run`.
+
+`Data` holds the curves, and a `Question` the options of a fit. A `Fit` is one curve's result.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -49,7 +52,11 @@ def fit_and_draw(
     unbound: set[tuple[str, str]],
     spec_option: list[str],
 ) -> None:
-    """`add_bound` computes the bound on a metric. It does not bind the `unbound` learners there."""
+    """Print and draw a finished sweep's fits. `add_bound` stores the lower bound on a metric.
+
+    `unbound` has the (learner, metric) pairs that the bound says nothing of. `spec_option` goes
+    into any `explain` command that the advice suggests.
+    """
     (data := load(folder)).spec_option = spec_option
     fits = fit_all(data, Question())
     for metric in dict.fromkeys(fit["metric"] for fit in fits) if data.plot.get("bound") else ():
@@ -64,8 +71,8 @@ def fit_and_draw(
 def read_curves(
     source: list[Path],
     question: Question,
-    columns: list[str] | None,
-    wide: str | None,
+    columns: list[str] | None,  # ROLE=NAME, as given to --column
+    wide: str | None,  # "seed" or "learner", if the file has a column for each of those
     per_episode: bool,
 ) -> Data:
     data = load(source, Options.parse(columns or [], wide, per_episode), question)
@@ -97,9 +104,9 @@ def plot(
     data: Data,
     question: Question,
     source: Path,
-    columns: int | None,
+    columns: int | None,  # the figure's width, in a paper's columns
     out: Path | None,
-    mapped: str | None = None,
+    mapped: str | None = None,  # draw which learner wins, over K and this parameter
 ) -> None:
     beside = Path(data.name, "figures")
     if source.is_file():
@@ -121,7 +128,7 @@ def draw(
 ) -> None:
     from ..figures.plots import MOST_PAGES, page_stem, plot_fits
 
-    figure, table = names
+    figure, table = names  # of the files, without suffixes
     report.save_fits(fits, data, folder / table)
     pages = len(plot_fits(fits, data, folder / figure, columns))
     for page in range(pages):

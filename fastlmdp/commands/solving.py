@@ -1,4 +1,4 @@
-"""The command `solve`: the best values of a model file, and its α."""
+"""The command `solve`: the best values of a model file, and the revealing α of its hint."""
 
 import json
 from pathlib import Path
@@ -62,7 +62,7 @@ def solve(model: LMDP, start: str, planning: Planning, as_json: bool, policy: bo
         )
         return
     shown = ", ".join(f"{name} {size}" for name, size in sizes.items())
-    rewards = "hidden" if model.reward.ndim > 1 else "seen"
+    rewards = "hidden" if model.reward.ndim > 1 else "seen"  # a vector pays by observation
     print(f"{shown}, discount {discount:g}, rewards {rewards}, {start}")
     for name, value in values.items():
         text = "past the node budget" if value is None else f"{value:.6f}"
@@ -92,7 +92,7 @@ def _worth(model: LMDP, bounds: dict[str, Any]) -> str:
 
 
 def _as_text(decisions: list[dict[str, Any]]) -> str:
-    """Of a belief, it shows the likeliest contexts."""
+    """A table of a policy's decisions. Of each belief it shows only the likeliest contexts."""
     rows, name = (
         [["symbol", "step", "state", "action", "chance", "belief", "history"]],
         Namer().text,
@@ -112,7 +112,10 @@ def _as_text(decisions: list[dict[str, Any]]) -> str:
 
 
 def _bounds(model: LMDP, planning: Planning) -> tuple[dict[str, Any], Plan | None]:
-    """The value and upper bound of the blind and informed plans, or None; and the better one."""
+    """(value, upper bound) under "blind" and "informed", and the better of the two plans.
+
+    What is too large to plan is None. If the blind plan is, the informed one is not tried.
+    """
     best = None
     bounds: dict[str, Any] = {"blind": None, "informed": None}
     try:

@@ -1,4 +1,8 @@
-"""`run`, `bound` and `list`."""
+"""`run`, `bound` and `list`.
+
+A *spec* describes a sweep: `given` is its file or name, and `overrides` are the --set options. A
+*manifest* is what a results folder records of it. A *shard* (i, n) is share i of n of the runs.
+"""
 
 import math
 from functools import partial
@@ -33,7 +37,7 @@ _LONG = 86_400  # seconds
 
 
 def run(request: Request, runner: Runner, settle: float | None) -> str | None:
-    """Gives how far settling has come."""
+    """With `settle`, add grid values and seeds for up to so many seconds, and return a report."""
     started, folder, jobs = clock.now(), request.folder, runner.jobs
     session, finished, left = runner.run(request, settle)
     spec, store = session.spec, session.store
@@ -63,7 +67,7 @@ def _spec_option(spec: Spec, given: str) -> list[str]:
     """What `explain` needs to find this sweep's plug-ins and model files."""
     has_files = any(
         label(one) is not one for values in spec.instance.axes.values() for one in values
-    )
+    )  # `label` returns any value but model files unchanged
     return ["--spec", given] if spec.plugins or has_files else []
 
 
@@ -94,7 +98,7 @@ def bound(
     manifest = manifest_for(spec, stored.manifest if (stored := stored_results(folder)) else None)
     if not stored:  # else the bounds stay with the runs, until `run` sets both aside
         set_bounds_aside(folder, manifest)
-    metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1
+    metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1  # values of K
     index = compute_bounds(spec, manifest, folder, jobs, True, metric, reference)
     episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
     data: Any = bound_curves(folder, manifest["spec"], index, metric, episodes)
@@ -115,6 +119,7 @@ def dry_run(
     given: str, overrides: list[str], folder: Path, jobs: int | None, shard: tuple[int, int],
     keep: bool = False,
 ) -> None:  # fmt: skip
+    """Print what `run` would do and cost. With `keep`, an edit to a learner voids no runs."""
     from ..sweep.forecast import forecast
 
     spec, jobs, shard = (

@@ -41,7 +41,7 @@ def legible(text: str) -> str:
 
 
 def label_decades(axis: Axis, most: int) -> None:
-    """Label a log axis in plain text: loading Matplotlib's mathematics takes a second."""
+    """Put about `most` ticks on a log axis, in plain text, since mathtext is slow to load."""
     if axis.get_scale() != "log" or not isinstance(axis.get_major_formatter(), LogFormatter):
         return
     low, high = sorted(axis.get_view_interval())
@@ -71,6 +71,7 @@ def label_decades(axis: Axis, most: int) -> None:
 
 
 def power_of_ten(value: float, plain: bool = False) -> str:
+    """Text such as 2×10⁵. With `plain`, numbers from 0.01 to below 10,000 are written out."""
     mantissa, power = f"{value:.2e}".split("e")
     if plain and -3 < int(power) < 4:
         return f"{value:g}"
@@ -80,7 +81,7 @@ def power_of_ten(value: float, plain: bool = False) -> str:
 
 def mark_off_scale(axes: Axes, lines: list[Line2D]) -> int:
     """Put what a log axis cannot show on the panel's edge. Gives the number of such points."""
-    found, stacked = 0, 0
+    found, stacked = 0, 0  # `stacked` counts the rows of marks on the lower edge, one for a line
     for line in lines:
         x, y = np.transpose(line.get_xydata())
         left = (x <= 0) & (axes.get_xscale() == "log") & ~np.isnan(y)

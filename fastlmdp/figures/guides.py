@@ -12,9 +12,10 @@ Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # log x, and log y at the lowe
 def place_guide(
     slope: float, window: np.ndarray, beside: Line, lines: list[Line], text: float
 ) -> Line:
-    """The guide at the end of `window` that is nearest to the line `beside`, all in logarithms.
+    """A guide that ends where the x range `window` does, as near the line `beside` as is free.
 
-    Its edges leave room for its name, whose height is the share `text` of the panel's.
+    All is in logarithms. It avoids `lines`, which also give the panel's extent. Its edges leave
+    room for its name, whose height is the share `text` of the panel's.
     """
     width, height = (
         np.ptp(np.concatenate([np.ravel(one[part]) for one in lines])) for part in (0, slice(1, 3))
@@ -22,7 +23,7 @@ def place_guide(
     x = np.array([max(window[0], window[1] - _LONGEST * width), window[1]])
     watched = np.linspace(x[0] - 0.02 * width, x[1] + _TEXT_ROOM * width, 40)
     rise, margin = slope * (np.minimum(watched, x[1]) - x[1]), _CLEARANCE * (height or 1.0)
-    blocked = []  # ranges of the height at which the guide ends
+    blocked = []  # ranges of y in which the guide's right end would bring it too near a line
     for places, *edges in lines:
         low, high = (np.interp(watched, places, one, np.nan, np.nan) - rise for one in edges)
         if np.isfinite(low).any():

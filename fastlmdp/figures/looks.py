@@ -29,7 +29,10 @@ COLOURS, DASHES = len(_COLOURS), len(_DASHES)
 
 
 class Looks:
-    """Hands out colours and markers in order. A built-in learner gets its own if that is free."""
+    """Gives each name a *place* for good: a number that picks its colour, marker and dashes.
+
+    Those `in_order` get 0, 1, ... Others prefer their place in STYLE_BY_NAME, then a new colour.
+    """
 
     def __init__(self, in_order: Iterable[str] = (), then: Iterable[str] = ()) -> None:
         self._places = {name: place for place, name in enumerate(in_order)}
@@ -47,7 +50,7 @@ class Looks:
         return self._places[name]
 
     def of(self, name: str, variant: int = 0) -> dict[str, Any]:
-        """A learner's further curves have other dashes, and every second one open markers."""
+        """Line options for a learner's curve number `variant`, which sets dashes and filling."""
         if name == LOWER_BOUND:
             return {
                 "color": "0.35",

@@ -24,9 +24,9 @@ _SHADES = {False: 0.75, True: 0.2}  # by whether the cell is a tie
 def plot_map(
     data: Data, question: Question, name: str, folder: Path | None, columns: int | None
 ) -> tuple[Figure, Path | None]:
-    """With a `folder` it is saved, and the stem of its files comes too."""
-    places, looks = winners(data, question, name), looks_for(data)
-    drawn, plain = Namer(data.labels, literal), Namer(data.labels)
+    """Map the parameter `name` against K. Gives the figure, and its stem if saved in `folder`."""
+    places, looks = winners(data, question, name), looks_for(data)  # a place is one cell
+    drawn, plain = Namer(data.labels, literal), Namer(data.labels)  # for Matplotlib, and for CSV
     words = re.sub(r"\W", "-", f"map-{f'{data.metric}-' if data.metric else ''}by-{name}")
     stem = folder and folder / f"{words}{filter_name(question.wanted)}"
     values = list(dict.fromkeys(one.value for one in places))
@@ -67,7 +67,7 @@ def _rounded(value: object) -> object:
 
 
 def _borders(logs: np.ndarray) -> np.ndarray:
-    """Halfway between the checkpoints, on a log axis."""
+    """The cells' edges in episodes: halfway, on a log axis, between checkpoints with these logs."""
     steps = np.diff(logs) if len(logs) > 1 else np.ones(1)
     return np.exp(
         [logs[0] - steps[0] / 2, *(logs[:-1] + np.diff(logs) / 2), logs[-1] + steps[-1] / 2]

@@ -11,8 +11,8 @@ MOST_CURVES = 8  # in a narrow panel
 
 
 class Panel(NamedTuple):
-    values: dict[str, Any]  # of the parameters that set it apart
-    fits: list[Fit]
+    values: dict[str, Any]  # of the parameters that set it apart from the other panels
+    fits: list[Fit]  # one for each curve
 
 
 def panels_of(fits: Sequence[Fit]) -> list[Panel]:
@@ -25,7 +25,7 @@ def panels_of(fits: Sequence[Fit]) -> list[Panel]:
     for name, _ in Counter(name for name, _ in pairs).most_common():
         if any(map(_is_crowded, panels)):
             panels = [part for panel in panels for part in _split(panel, name)]
-    parts = {}  # a part that is left over from several panels is shown once
+    parts = {}  # panels with too many curves are cut evenly, and a repeated part is shown once
     for values, own in panels:
         size = -(-len(own) // -(-len(own) // MOST_CURVES))
         for part in (own[low : low + size] for low in range(0, len(own), size)):

@@ -1,4 +1,9 @@
-"""The standard plots: a metric against K, or against any swept parameter."""
+"""The standard plots: a metric against K, or against any swept parameter.
+
+A *fit* is a dict from rates/fit.py: one learner's mean curve, its band and its exponent. Its
+"against" names the parameter on the x axis, and is None for K. `columns` is a figure's width in a
+paper's columns, and a *guide* is a line whose slope is a rate such as 1/2.
+"""
 
 import itertools
 import re
@@ -22,7 +27,7 @@ from .panels import MOST_CURVES, Panel, panels_of
 from .style import PaperFigure, figure_on_grid
 
 MOST_PAGES = 10
-_ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels, by the figure's columns
+_ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels in a row, by `columns`; rows on a page
 _BOUND_NOTE = (
     "The bound is on the worst truth, so a mean over drawn truths may lie below it. It does not "
     "bind learners with hindsight."
@@ -44,7 +49,7 @@ def plot_fits(
     columns = columns or data.plot.get("columns") or (2 if is_wide else 1)
     room, figures = _ACROSS[columns] * _MOST_ROWS, list[Figure]()
     for page, suffix in itertools.product(range(1, MOST_PAGES), ("pdf", "png", "csv")):
-        if stem:  # of an earlier, longer plot
+        if stem:  # an earlier plot may have left more pages
             Path(f"{page_stem(stem, page)}.{suffix}").unlink(missing_ok=True)
     drawing = _Drawing(fits, data)
     for low in range(0, min(len(panels), room * MOST_PAGES), room):
@@ -74,12 +79,13 @@ def _key_columns(curves: int) -> int:
 
 
 def _make_room_for_keys(figure: PaperFigure, panels: Sequence[Panel]) -> None:
-    """Raise the top until the exponents fit above the curves."""
+    """Raise the shared top until each panel's key (its legend of exponents) clears the curves."""
     axes, needed = figure.axes[0], 1.0
     if axes.get_legend() and axes.get_yscale() == "log":
         low, high = np.log(axes.get_ylim())
         for panel in panels:
             across = _key_columns(len(panel.fits))
+            # A key covers the left half of a panel, or all its width if it has two columns.
             ends = [fit["curve"][: len(fit["curve"]) * across // 2] for fit in panel.fits]
             highest = max((one for own in ends for one in own if one and one > 0), default=1e-300)
             room = 1 - 0.1 * -(-len(panel.fits) // across)
@@ -90,17 +96,17 @@ def _make_room_for_keys(figure: PaperFigure, panels: Sequence[Panel]) -> None:
 class _Drawing:
     def __init__(self, fits: Sequence[Fit], data: Data) -> None:
         self._looks = looks_for(data)
-        self._drawn, self._plain = Namer(data.labels, literal), Namer(data.labels)
+        self._drawn, self._plain = Namer(data.labels, literal), Namer(data.labels)  # figure, CSV
         self._fits, self._against = fits, fits[0]["against"]
-        self._notes = data.plot.get("notes", True)
+        self._notes = data.plot.get("notes", True)  # whether to show verdicts and fit windows
         self._metrics = list(dict.fromkeys(fit["metric"] for fit in fits))
         drawn = {value for fit in fits for value in fit["against_values"] or ()} - {None}
         values = data.parameters[self._against].values if self._against else []
-        self._grid = [value for value in values if value in drawn]
+        self._grid = [value for value in values if value in drawn]  # the x values, if not K
         self._numeric = self._against != "truth" and all(
             type(value) in (int, float) for value in self._grid
         )
-        self._variants: dict[str, dict[str, int]] = {}  # by learner, then by legend entry
+        self._variants: dict[str, dict[str, int]] = {}  # numbers each learner's legend entries
 
     def draw(self, figure: PaperFigure, panels: Sequence[Panel]) -> None:
         windows = {tuple(fit["window"]) for fit in self._fits if fit["exponent"] is not None}
@@ -160,6 +166,7 @@ class _Drawing:
         return "\n".join(lines + ([", ".join(over)] if over else []))
 
     def _draw_curves(self, figure: PaperFigure, place: int, panel: Panel, alone: bool) -> None:
+        """Draw panel number `place`. Exponents go in its key, or in the legend if it is `alone`."""
         slopes = []
         fits = sorted(panel.fits, key=lambda fit: (fit["learner"], fit["metric"] != "regret"))
         if len(fits) > MOST_CURVES:  # a long legend is easier to read in the order of the curves
@@ -208,9 +215,10 @@ class _Drawing:
         return f"{fit['exponent']:.3f}".replace("-", "−") + (doubt if doubted else "")
 
     def _draw_guides(self, figure: PaperFigure, place: int, fits: Sequence[Fit]) -> None:
+        """Draw a guide for each rate, beside the curve whose exponent is nearest to it."""
         fitted = [fit for fit in fits if fit["exponent"] is not None]
         lines = [line for line in map(self._log_line, fits) if len(line[0])]
-        text = 0.06 if len(figure.axes) == 1 else 0.16
+        text = 0.06 if len(figure.axes) == 1 else 0.16  # a name's share of the panel's height
         for name, rate in checked_rates("rates", fits[0]["rates"]).items():
             # Regret's rates say nothing of a metric that falls.
             alike = [
@@ -230,6 +238,7 @@ class _Drawing:
         return self._grid if own == [None] else own
 
     def _log_line(self, fit: Fit) -> Line:
+        """A fit's log x, and the logs of its band's edges, where its curve is positive."""
         x = self._x_values(fit)
         y, low, high = (np.full(len(x), np.array(fit[key], float)) for key in _CURVE_AND_BAND)
         shown = y > 0

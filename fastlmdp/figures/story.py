@@ -12,9 +12,12 @@ _MOST_CURVES = 5  # of each panel, beside one for all the rest
 
 
 def draw_story(story: Any, stem: Path) -> None:
+    """`story` is the Story that `fl.replay` gives. The files are `stem`.pdf, .png and .csv."""
     marks, journal, names = story._marks, story._journal, story.truth.names
+    # The journal's visits are by (checkpoint, symbol, step, state, action), and its losses by the
+    # first two. Both count since the checkpoint before. `best_visits` is for one episode.
     losses, taken = journal.losses.cumsum(axis=0), journal.visits.sum(axis=(1, 2, 3)).cumsum(axis=0)
-    wanted = journal.best_visits.sum(axis=(0, 1, 2)) * marks[-1]
+    wanted = journal.best_visits.sum(axis=(0, 1, 2)) * marks[-1]  # the last checkpoint is K
     with paper_figure(stem, columns=2, panels=2) as figure:
         left, right = figure.axes
         left.set(xlabel="episodes", ylabel="regret so far", title="under each symbol")
@@ -39,7 +42,7 @@ def draw_story(story: Any, stem: Path) -> None:
 def _largest(
     role: str, names: dict[str, Any], curves: np.ndarray, sizes: np.ndarray
 ) -> list[tuple[str, np.ndarray, Any]]:
-    """The label, the values and the columns of the largest curves, and of the sum of the rest."""
+    """(label, values, columns) for the columns of `curves` of largest `sizes`, and for the rest."""
     order = np.argsort(-sizes, kind="stable")
     cut = _MOST_CURVES + (len(order) == _MOST_CURVES + 1)
     found = [

@@ -32,8 +32,8 @@ from .finish import label_decades, legible, mark_off_scale, uncover
 from .looks import Looks, learner_in
 
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches
-_TICK_WIDTH, _TICK_HEIGHT = 0.36, 0.25  # the least room for a label
-_WIDEST_BAND = 100  # as a ratio
+_TICK_WIDTH, _TICK_HEIGHT = 0.36, 0.25  # the least room for a tick's label, in inches
+_WIDEST_BAND = 100  # high / low; a wider band does not stretch the axis
 _SETTINGS: Any = {
     "font.size": 8, "axes.titlesize": 8, "axes.labelsize": 8, "legend.fontsize": 7,
     "xtick.labelsize": 8, "ytick.labelsize": 8, "pdf.fonttype": 42, "text.usetex": False,
@@ -70,9 +70,9 @@ class PaperFigure:
         del self.axes[panels:]
         self._looks, self._variants, self.footnote = Looks(), Counter[str](), ""
         self._styles: dict[str, dict[str, Any]] = {}
-        self.handles: dict[str, Any] = {}  # by their text, as Matplotlib reads it
+        self.handles: dict[str, Any] = {}  # the legend's lines, by their text for Matplotlib
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
-        self.rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]
+        self.rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]  # of the CSV
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -97,6 +97,7 @@ class PaperFigure:
             self.handles.setdefault(literal(label), line)
 
     def _draw(self, panel: int, name: str, parts: list[Any], style: dict[str, Any]) -> Line2D:
+        """`parts` is x, y, low and high; the last two may be None. `name` is for the CSV."""
         axes, xs = self.axes[panel], np.asarray(parts[0])
         ys, lows, highs = (
             np.full(len(xs), np.nan if one is None else one, float) for one in parts[1:]
@@ -154,7 +155,7 @@ class PaperFigure:
         lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / across)
         footnote = textwrap.wrap(self.footnote, int(1.2 * fitting))
         self.figure.set_size_inches(width, height + 0.15 * lines + 0.11 * len(footnote) + 0.1)
-        handles, blanks = self.handles.values(), ["-"] * len(labels)  # it would skip "_name"
+        handles, blanks = self.handles.values(), ["-"] * len(labels)  # Matplotlib skips "_name"
         legend = self.figure.legend(handles, blanks, loc="outside lower center", ncols=across)
         if footnote:
             legend.set_title("\n".join(footnote))
@@ -193,6 +194,7 @@ def _drawn_length(label: str) -> int:
 
 
 def _width(found: re.Match[str]) -> str:
+    """In mathematics, a backslash command counts as one character, and a sign as none."""
     return "" if found[1] else "x"
 
 

@@ -1,7 +1,8 @@
 """Digests of a plug-in's code. They change with an edit, but not with a comment or a restart.
 
-Code in a module counts by the text of that module, and of the user's modules behind it. Code from
-a notebook or a script counts by its own text, and by all the values that it reads.
+A plug-in is a user's family or learner, named "module:attribute". One in a module counts by the
+text of that module, and of the user's modules that it imports, directly or not. One from a notebook
+or a script counts by its own text, and by all the values that it reads.
 """
 
 import ast
@@ -41,7 +42,7 @@ class Code(NamedTuple):
 def code_of(name: str, plugin: Any) -> Code:
     walk, sources = _Walk(package=name.partition(":")[0].partition(".")[0]), Sources()
     walk.takes_module(name.partition(":")[0])
-    own = walk.parts(plugin)
+    own = walk.parts(plugin)  # only one part, its name, if its module holds it
     for module in sorted(walk.modules):
         sources |= sources_behind(module, walk.package)
     digests = {
@@ -55,7 +56,7 @@ def _digest(content: Any) -> str:
 
 
 def names_in(code: CodeType) -> Iterator[str]:
-    """Of the globals and attributes that it uses."""
+    """The names of the globals and attributes that the code, or any code inside it, uses."""
     return (name for one in codes_in(code) for name in one.co_names)
 
 
@@ -107,6 +108,7 @@ class _Walk:
         self.package, self.modules = package, set[str]()
 
     def takes_module(self, name: str) -> bool:
+        """Collect a module if it is the user's, and say whether it is."""
         if is_users(name, self.package):
             self.modules.add(name)
         return name in self.modules
@@ -133,7 +135,7 @@ class _Walk:
         if isinstance(value, ModuleType):
             self.takes_module(value.__name__)
             return value.__name__, ()
-        if REPLACED.get(id(value), (None, False))[1]:
+        if REPLACED.get(id(value), (None, False))[1]:  # it is left over from before an edit
             raise InputError(
                 f"{value.__module__} was edited, but the old {value.__name__} is still in use. "
                 "Import it again, and then define again what uses it"
@@ -160,6 +162,7 @@ class _Walk:
         return "object", _state_of(value)
 
     def _inside_function(self, function: FunctionType) -> list[Any]:
+        """What decides a function's results. Globals are left out if its module was imported."""
         code = function.__code__
         for imported in _operands(code, "IMPORT_NAME"):
             for name in [imported, *(f"{imported}.{one}" for one in names_in(code))]:

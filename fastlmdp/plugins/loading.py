@@ -15,8 +15,9 @@ from .code_digest import Code, code_of
 from .sent_modules import receive
 from .user_modules import Sources, import_module
 
-_OBJECTS: dict[str, Any] = {}  # by name: those that another process could not import
-_FROM_MODULES: dict[int, Any] = {}  # by id; after an edit, these stand for their newer selves
+_OBJECTS: dict[str, Any] = {}  # by name: the plug-ins that another process could not import
+# By id: objects once found in their module. After an edit, each stands for its newer version.
+_FROM_MODULES: dict[int, Any] = {}
 _THIS_PROCESS = uuid.uuid4().hex
 _SEARCHING = threading.RLock()  # Python 3.11 fails if two threads clear its import caches at once
 
@@ -46,7 +47,7 @@ def _in_its_module(name: str) -> Any:
 
 
 def registered(given: Any) -> str:
-    """The name by which this function, class or name is known from now on."""
+    """Give the name of a function, class or name, and see that `load_plugin` can find it."""
     name = name_of(given)
     own = _in_its_module(name) if isinstance(given, str) else given
     if own is None:
@@ -62,7 +63,7 @@ def registered(given: Any) -> str:
 
 
 def current_code(name: str) -> Code:
-    """Of a plug-in. If its files were edited since they were imported, that happens again first."""
+    """A plug-in's digests and sources. The first `code_of` imports any edited module again."""
     code_of(name, load_plugin(name))
     return code_of(name, load_plugin(name))  # the import may have replaced the plug-in
 
@@ -70,10 +71,10 @@ def current_code(name: str) -> Code:
 class Parcel(NamedTuple):
     """The plug-ins of one sweep, on their way to other processes."""
 
-    objects: dict[str, bytes | None]  # None for one that is imported
+    objects: dict[str, bytes | None]  # pickles by name; None for one that the worker imports
     sources: Sources
-    sender: str
-    serial: str
+    sender: str  # the process that packed it, which need not unpack it
+    serial: str  # new for each parcel, so that a worker unpacks even equal content afresh
 
 
 _unpacked: Parcel | None = None

@@ -14,12 +14,12 @@ from .user_modules import Source, Sources, compiled
 
 
 class _SentLoader(SourceFileLoader):
-    def get_code(self, name: str) -> CodeType:
+    def get_code(self, name: str) -> CodeType:  # from the sent text, whatever the file holds
         return compiled(Source(self.path, _SENT.sources[name].text))
 
 
 class _SentModules:
-    """In a worker, Python asks this first for each module."""
+    """An import finder that Python asks first. It answers only for the modules that were sent."""
 
     def __init__(self) -> None:
         self.sources: Sources = {}

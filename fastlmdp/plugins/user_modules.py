@@ -1,6 +1,7 @@
 """The user's own modules: finding them, and keeping their imports up to date.
 
 A run is identified by the text of these modules, so every process must run exactly that text.
+The modules *behind* one are itself, its packages, and all the user's that these import in turn.
 """
 
 import ast
@@ -34,9 +35,9 @@ class Source(NamedTuple):
 
 
 Sources = dict[str, Source]  # by the name of the module
-# At the last sweep: each module's import, if it had one yet, and the sources behind it.
+# At the last look: each module's `__spec__` (None if not imported), and the sources behind it.
 _LAST_SEEN: dict[str, tuple[ModuleSpec | None, Sources]] = {}
-_IMPORTED_AT: dict[str, float] = {}  # of those that we have imported ourselves
+_IMPORTED_AT: dict[str, float] = {}  # when `import_module` began to import each module
 # By id: the functions and classes that another import has replaced, and whether after an edit.
 REPLACED: dict[int, tuple[Any, bool]] = {}
 
@@ -116,17 +117,18 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def _is_saved_since(path: str, moment: float | None = None) -> bool:
-    """By default, since this process began."""
+    """Whether the file was saved after `moment`, or by default after this process began."""
     moment = moment or psutil.Process().create_time()
     return os.path.isfile(path) and os.path.getmtime(path) > moment
 
 
 def is_compiled_from(code: CodeType, source: Source) -> bool:
+    """Whether `code` matches the text. A file older than this process is taken on trust."""
     return not _is_saved_since(source.path) or code in codes_in(compiled(source))
 
 
 def import_module(name: str) -> ModuleType:
-    """With a record of when, since a later edit makes it stale."""
+    """Import a module and record when, so that a later save of its file can be noticed."""
     if name in sys.modules:
         return importlib.import_module(name)
     before, now = set(sys.modules), time.time()
@@ -138,11 +140,16 @@ def import_module(name: str) -> ModuleType:
 
 
 def _renew_if_stale(name: str, behind: Sources, must: bool) -> bool:
-    """Import a module again if it, or one behind it, may have been edited. Gives whether so."""
+    """Import a module again if it is stale, and say whether that was done.
+
+    It is *stale* if a source `behind` it may have changed since its import, and *edited* if one is
+    known to have. Only an edit bars its old functions and classes from use. `must` forces the
+    import, because a module behind it has just been imported again.
+    """
     module, source = sys.modules[name], behind[name]
     own = [one for one in vars(module).values() if getattr(one, "__module__", None) == name]
     spec, known = _LAST_SEEN.get(name, (None, {}))
-    if known and (spec is None or spec is module.__spec__):
+    if known and (spec is None or spec is module.__spec__):  # a user's reload makes a new spec
         pairs = [(known[one], behind[one]) for one in known.keys() & behind.keys()]
         is_edited = is_stale = any(
             old.text != new.text and outline_of(syntax_of(old)) != outline_of(syntax_of(new))
@@ -188,7 +195,7 @@ def _with_changed_constants(name: str, source: Source) -> Source:
     """A script may have set `module.GAP = 0.3`. That counts as a last line of the module."""
     tree, text, written_to = syntax_of(source), source.text, Counter[str]()
     for node in ast.walk(tree):
-        match node:  # a constant that the module changes itself is none
+        match node:  # a name that the module writes to more than once is no constant
             case ast.Name(key, ast.Store()) | ast.Subscript(ast.Name(key), ctx=ast.Store()):
                 written_to[key] += 1
             case ast.Attribute(ast.Name(owner), key, ast.Store()) if owner != "self":
@@ -203,11 +210,11 @@ def _with_changed_constants(name: str, source: Source) -> Source:
 
 
 def sources_behind(root: str, package: str) -> Sources:
-    """A module of the user's, and those that it imports. Any that was edited is imported again."""
+    """The sources behind the module `root`. Any stale module among them is imported again."""
     sources, imports = Sources(), dict[str, list[str]]()
 
     def behind(name: str, found: Sources, visited: set[str]) -> Sources:
-        """Each module comes after those that it imports."""
+        """Add those behind `name` to `found`, each after its imports unless they form a cycle."""
         visited.add(name)
         if name not in sources:
             text = importlib.util.decode_source(Path(path := _file_of(name)).read_bytes())

@@ -1,4 +1,4 @@
-"""Between NumPy and Arrow. PyArrow's own converters import pandas, a tenth of a short sweep."""
+"""Between NumPy and Arrow. PyArrow's own converters import pandas, which slows a short sweep."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,13 +22,13 @@ def reader_of(data: bytes) -> pa.BufferReader:
 
 
 def from_numbers(numbers: np.ndarray) -> pa.Array:
-    """NaN becomes null."""
+    """An Arrow array of a vector of numbers, in which NaN becomes null."""
     buffers = [_bits(numbers == numbers), pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    """Python values of one type, or None."""
+    """An Arrow array of text, numbers or flags, as `kind` says. None becomes null."""
     valid = _bits(np.array([value is not None for value in values]))
     if kind == pa.string():
         texts = [(value or "").encode() for value in values]
@@ -40,7 +40,7 @@ def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 
 def to_numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Null becomes NaN."""
+    """A NumPy vector of a column of numbers, in which null becomes NaN. It may share memory."""
     if column.null_count:
         return column.to_numpy(zero_copy_only=False)
     return np.from_dlpack(column.combine_chunks() if hasattr(column, "chunks") else column)

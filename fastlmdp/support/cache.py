@@ -17,7 +17,7 @@ class Cache:
         self._slots: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cache, (self._capacity,)
+        return Cache, (self._capacity,)  # a copy or a pickle starts empty
 
     def clear(self) -> None:
         with self._lock:
@@ -29,7 +29,7 @@ class Cache:
             self._slots.move_to_end(key)
             if len(self._slots) > self._capacity:
                 self._slots.popitem(last=False)
-        with building:
+        with building:  # this key's own lock; `box` is empty until the value is built
             if not box:
                 box.append(build())
         return box[0]

@@ -16,7 +16,7 @@ TableColumns = list[
         "verdict",
     ]
 ]  # fmt: skip
-MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")
+MATHEMATICS = re.compile(r"(?<!\\)(\$(?:\\.|[^\\$])+\$)")  # $...$, where \$ is a plain sign
 
 
 def in_order(labels: Iterable[Any]) -> list[Any]:
@@ -28,7 +28,7 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
 
 
 def checked_rates(key: str, rates: Any) -> dict[str, float]:
-    """Each rate as a number, under its name. A rate may be a text such as "-1/2" or a number."""
+    """Each rate, such as "-1/2" or 0.5, as a number under its text. "log" gives NaN."""
     values = {}
     for rate in rates if isinstance(rates, list | tuple) else [rates]:
         if str(rate).strip() == LOG:
@@ -44,6 +44,7 @@ def checked_rates(key: str, rates: Any) -> dict[str, float]:
 
 
 def checked_labels(table: Any, known: Collection[str]) -> dict[str, str]:
+    """A spec's [labels]: the text to show for each name, which must be among the `known`."""
     if not isinstance(table, Mapping):
         raise InputError(f"labels must be a table, not {table!r}")
     for name, label in table.items():

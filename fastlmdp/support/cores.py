@@ -40,7 +40,7 @@ def limited_to(cores: int) -> Iterator[None]:
 
 
 def side_by_side(calls: Sequence[Callable[[], Value]]) -> list[Value]:
-    """On threads, each with one core. An error or a stop ends the others when they next breathe."""
+    """Make the calls on threads, one core each. An error or Ctrl-C ends the rest at `breathe`."""
     if len(calls) < 2 or usable_cores() == 1:
         return [call() for call in calls]
     halt, pool = threading.Event(), ThreadPoolExecutor(usable_cores())

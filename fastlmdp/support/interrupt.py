@@ -29,15 +29,15 @@ def watched(watcher: Callable[[], None]) -> Iterator[None]:
 
 
 def breathe() -> None:
-    """Call between kernel calls."""
+    """Let this thread's watchers stop the work, by raising. Long work calls this often."""
     if watcher := _watcher.get():
         watcher()
 
 
 def aside(call: Callable[[], Value], halt: Callable[[], None] | None = None) -> Value:
-    """Make a call that cannot hear Ctrl-C on another thread, which is left behind at a stop.
+    """Make a call that cannot hear Ctrl-C on another thread, while this one waits and listens.
 
-    If there is a way to `halt` the call, it gets a moment to end first.
+    At a stop that thread is left behind. If given, `halt` first asks it to end, and it gets 0.5 s.
     """
     future: Future[Value] = Future()
 

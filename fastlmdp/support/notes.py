@@ -20,7 +20,7 @@ def note(message: str) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def say_once(message: str, cell: int | None) -> None:
+def say_once(message: str, cell: int | None) -> None:  # `cell` is only part of the cache's key
     say(message)
 
 
@@ -35,6 +35,7 @@ class Patience:
         return clock.now() - self._started
 
     def is_up(self) -> bool:
+        """Whether it is time to speak. If it is, the next silence begins."""
         if (elapsed := self.elapsed) < self._next:
             return False
         self._next = elapsed + min(elapsed, _LONGEST_SILENCE)

@@ -73,9 +73,9 @@ def _between(low: int, high: int | None) -> Any:
 
 
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
-    """For limits that no annotation can hold. Whole floats such as 1e6 count."""
+    """`value` as an int from `low` to `high`, both included. Whole floats such as 1e6 count."""
     if type(value) is int and low <= value and (high is None or value <= high):
-        return value  # a policy asks at every step
+        return value  # a shortcut for speed, since a policy calls this at every step
     return typed(name, value, _between(low, high))
 
 
@@ -93,9 +93,9 @@ def checked_window(key: str, window: Any) -> tuple[float, float]:
 
 
 class Parameters:
-    """The keyword parameters of a function or class, without those that the engine `supplies`.
+    """The parameters of a family, learner or other callable that a user may set by name.
 
-    Those that it `may_supply` need no value.
+    The engine passes those in `supplies`, so they are left out. Those in `may_supply` may be unset.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class Parameters:
             if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
             and one.name not in supplies
         }
-        self._ours = function.__module__.startswith("fastlmdp.")
+        self._ours = function.__module__.startswith("fastlmdp.")  # then all annotations are checked
 
     def check(self, name: str, value: Any, prefix: str = "") -> Any:
         """`value` as the parameter's type. Errors call the parameter `prefix` + `name`."""
@@ -126,7 +126,7 @@ class Parameters:
             return typed(prefix + name, value, _PLAIN[one.annotation])
         if one is not None and (one.annotation in (bool, "bool") or type(one.default) is bool):
             return typed(prefix + name, value, Switch)
-        # A plug-in without annotations: 1 and 1.0 are one value, of the default's type if it fits.
+        # With no usable annotation, 1 and 1.0 become one value: a float if the default is one.
         value = typed(prefix + name, value, Any)
         if one is not None and type(one.default) is float and type(value) is int:
             return float(value)
@@ -137,7 +137,7 @@ class Parameters:
     def is_whole(self, name: str) -> bool:
         """Whether a parameter is an integer, so that the values of a range must be rounded."""
         kind = getattr(self.named.get(name), "annotation", None)
-        kind = get_args(kind)[0] if get_origin(kind) is Union else kind
+        kind = get_args(kind)[0] if get_origin(kind) is Union else kind  # the X of X | None
         return kind in (int, "int") or (get_origin(kind) is Annotated and get_args(kind)[0] is int)
 
     def defaults(self, given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -58,7 +58,10 @@ def decode(name: str, data: bytes) -> str:
 
 @contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
-    """Give a temporary path that then becomes `path` in one step: no reader sees half a file."""
+    """Give a temporary path that then becomes `path` in one step: no reader sees half a file.
+
+    It lies beside `path`, or in the folder `scratch`, which must be on the same file system.
+    """
     temporary = (scratch or path.parent) / f".{uuid.uuid4().hex}{path.suffix}"
     try:
         yield temporary
