@@ -1,6 +1,7 @@
 """A run's account. Every round of every learner is charged here, by `charge`.
 
-It counts episodes and pseudo-regret, and copies the learner's diagnostics to each checkpoint.
+A checkpoint is an episode count at which the *measures* are recorded. Regret and blind regret come
+first, and are pseudo-regrets. The rest are *diagnostics*, which `report` copies in afterwards.
 """
 
 import copy
@@ -31,14 +32,14 @@ _COUNTS = scalars(
 
 
 class Account(NamedTuple):
-    counts: Records
+    counts: Records  # (1,): one record of _COUNTS
     latest: Floats  # (measures,): each as it stands now; NaN where the learner has nothing to say
     checkpoints: Longs
     measures: Floats  # (checkpoints, measures)
-    likeliest: Longs  # (checkpoints,); -1 before a report, and once it has given the policy_gap
+    likeliest: Longs  # (checkpoints,): a model; -1 until reported, and once policy_gap is set
     best: float  # the value of the best informed policy in the truth
     best_blind: float
-    least_gap: float  # 0 if `best` is the optimum; -inf if a policy may beat it
+    least_gap: float  # an episode's least regret: 0, or -inf if a policy may beat `best`
 
 
 @functools.lru_cache(maxsize=64)
@@ -50,7 +51,7 @@ def checkpoints(episodes: int, per_decade: int = PER_DECADE) -> Longs:
 
 
 def new_account(marks: Longs, truth: Truth, logs: int) -> Account:
-    """A plug-in's `logs` follow the measures."""
+    """`marks` are the checkpoints. `logs` counts a plug-in's own columns, after the measures."""
     latest = np.full(len(MEASURES) + logs, np.nan)
     latest[[REGRET, BLIND_REGRET, OPTIMUM_GAP]] = 0.0, 0.0, truth.optimum_gap
     values = truth.best, truth.best_blind, -math.inf if truth.optimum_gap > 0 else 0.0

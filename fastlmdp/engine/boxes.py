@@ -1,4 +1,8 @@
-"""A run on a box. The learner plays on one list after another, and knows nothing of that."""
+"""A run on a box, which is a class that is given by a range for each of some real unknowns.
+
+The learner plays on a finite *list* of models from the box. Once too few of them are still likely,
+the list is *spent*: a new one is drawn, given all episodes so far, and the learner begins anew.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +17,7 @@ from .account import CONFIDENCE_SIZE, ESTIMATE, TRUTH_IN_SET
 from .run import Run
 from .world import ListIsSpent
 
-_OF_ONE_LIST = [CONFIDENCE_SIZE, TRUTH_IN_SET, ESTIMATE]
+_OF_ONE_LIST = [CONFIDENCE_SIZE, TRUTH_IN_SET, ESTIMATE]  # measures that mean nothing across lists
 
 
 def play_on_box(run: Run, box: Box, play: Callable[[], Floats]) -> Floats:

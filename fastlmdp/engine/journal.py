@@ -2,7 +2,8 @@
 
 The world tells it whenever another policy begins, and it shares the episodes since the last call
 among the checkpoints. Its memory is that of one table of visits for each checkpoint, and of the
-policies that have cost most.
+policies that have cost most. *Visits* are expected counts by (symbol, step, state, action), and
+*losses* are regret by symbol. A *place* is the index of the checkpoint that episodes lead up to.
 """
 
 import functools
@@ -35,13 +36,13 @@ class Played:
     policy: Policy | None = None
     model: LMDP | None = None  # that it was planned in
     size: int = 0  # in bytes
-    cost: float = 0.0
+    cost: float = 0.0  # its regret so far
     episodes: Counter[int] = field(default_factory=Counter)  # by the next checkpoint's place
     regret: Counter[int] = field(default_factory=Counter)
 
 
 class _Profile(NamedTuple):
-    """Of one episode of a policy."""
+    """What one episode of a policy adds to the journal."""
 
     key: Hashable  # equal for policies that act alike in the truth
     visits: Floats
@@ -58,7 +59,7 @@ class Journal:
         self.visits, self.losses = np.zeros(shape), np.zeros(shape[:2])
         self.policies, self.others = dict[Hashable, Played](), Played()
         self._current: tuple[Played, _Profile] | None = None
-        self._since = self._bytes = 0
+        self._since = self._bytes = 0  # the episodes that are recorded; the kept policies' size
         self.move_to(truth)
         self.best_visits, self._best = self._visitor.of(truth.policy.graph(model.layout))
         self._key_weights = np.random.default_rng(0).random(self.best_visits.size)
@@ -66,19 +67,21 @@ class Journal:
     def move_to(self, truth: Truth) -> None:
         """The same truth among other models, whose plans have other numbers."""
         self._truth, self._visitor = truth, Visitor(truth.model, truth.planning.discount)
+        # For each `lasting` of `begin`, a list that is empty or holds that graph's profile.
         self._recent: Any = functools.lru_cache(max(2**24 // self.visits[0].size, 1))(lambda _: [])
 
     def begin(
         self, graph: PolicyGraph, value: float, planned_in: Callable[[], LMDP | int | None],
         lasting: Hashable = None,
     ) -> None:  # fmt: skip
-        """This policy is played from now on. `lasting` names a graph that never changes."""
+        """This policy is played from now on. `planned_in` gives its model, or that one's index."""
+        # `lasting` names a graph that never changes, so that its profile can be kept.
         self.settle(episodes_played(self._account))
         known = [] if lasting is None else self._recent(lasting)
         if not known:
             visits, values = self._visitor.of(graph)
             whole = max(gap(self._account.best, value), self._account.least_gap)
-            key = float(np.vdot(visits, self._key_weights)), value
+            key = float(np.vdot(visits, self._key_weights)), value  # a hash, by random weights
             known.append(_Profile(key, visits, _adding_up(gap(self._best, values), whole)))
         if (key := known[0].key) not in self.policies:
             own, layout = reachable_part(graph, self._truth.model.layout), self._truth.model.layout
@@ -124,7 +127,7 @@ class Journal:
         played.cost += regret
 
     def _keep(self, key: Hashable, played: Played) -> None:
-        """When it is full, the cheaper half goes."""
+        """Add a policy. If too many are kept, the half with the least regret joins `others`."""
         if len(self.policies) >= _MOST_POLICIES or self._bytes > _MOST_BYTES:
             for cheap in sorted(self.policies, key=lambda one: self.policies[one].cost)[
                 : len(self.policies) // 2

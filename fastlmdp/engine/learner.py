@@ -1,4 +1,8 @@
-"""What a learner declares about itself."""
+"""What a learner declares about itself.
+
+Its *prefix axis*, if it has one, is a parameter such as `stop`, whose runs begin alike. A *box* is
+a class with real unknowns, which is played as one finite list of models after another (boxes.py).
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,7 +48,7 @@ class Learner:
 
     @property
     def our_parameters(self) -> Collection[str]:
-        """Those whose names no user chose."""
+        """The names of the parameters that fastlmdp defines, as opposed to a plug-in's own."""
         return self.parameters.named
 
     def play_each(self, run: Run, settings: Settings, values: Sequence[Any]) -> Sequence[Floats]:
@@ -70,5 +74,6 @@ class Learner:
             raise InputError(f"{name} cannot run under this planning: {reason}")
 
     def with_prefix(self, settings: Settings, value: Any) -> Settings:
+        """Add the prefix axis to the other parameters. A `value` of None leaves its default."""
         axis = self.traits.prefix_axis
         return settings if axis is None or value is None else {**settings, axis: value}

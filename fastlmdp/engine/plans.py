@@ -1,4 +1,4 @@
-"""A run of a compiled learner that only chooses among the models' plans."""
+"""A run of a compiled learner that only chooses a model, whose plan (best policy) is played."""
 
 from typing import NamedTuple
 
@@ -14,19 +14,19 @@ from .world import World
 
 
 class View(NamedTuple):
-    """All that its `propose` sees. That gives a model's number, and the model's plan is played."""
+    """All that the learner's `propose` sees. It gives the index of a model."""
 
     evidence: Evidence  # each model's log-likelihood
-    beta: float
-    played: Longs  # the episodes so far of each number
-    batch: float
+    beta: float  # the confidence set holds the models within this of the highest log-likelihood
+    played: Longs  # (models,): the episodes so far for which each was proposed
+    batch: float  # model i is held for 1 + ⌊batch · played[i]⌋ episodes
     rng: Words
 
 
 def play_plans(
     run: Run, propose: Method, likelihoods: Likelihoods, informed: bool, batch: float
 ) -> Floats:
-    """The run's measures."""
+    """Play the whole run, with informed plans or blind ones. Gives (checkpoints, measures)."""
     plans, played = run.plans(informed), np.zeros(len(run.models), np.int64)
     menu = Menu(plans.automaton, plans.roots, len(plans.roots), plans.best, played)
     world = World(run, likelihoods, menu=menu, batch=batch, informed=informed)

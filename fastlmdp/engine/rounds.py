@@ -7,7 +7,11 @@
 
 A compiled learner's methods are called by address. For all else the loop returns to world.py, with
 the reason. That enters it again, and it goes on where it was. It also returns now and then for no
-other reason than that compiled code cannot hear Ctrl-C.
+other reason than that compiled code cannot hear Ctrl-C. Each step gives GO_ON, or such a reason.
+
+The *walk* draws a round as trajectories with counts. A trajectory's *path* lists its symbol, start
+and steps, and its *history* lacks the symbol. A *kind* is a set of trajectories with equal
+likelihood ratios, which are drawn as one. A *plan* is the best policy of one model of the class.
 """
 
 import math
@@ -31,26 +35,26 @@ from .rows import Rows, Writer, add_episodes, add_history
 from .turn import Menu
 
 # Why the loop returns. A learner's method adds reasons of its own by giving a negative number.
-GO_ON, FINISHED, PAUSED, CONTRADICTED = range(4)
+GO_ON, FINISHED, PAUSED, CONTRADICTED = range(4)  # the last: every model is impossible
 TO_PROPOSE, TO_OBSERVE, TO_REPORT, TO_JOURNAL, TO_MAKE_ROOM, TO_DRAW_A_LIST = range(4, 10)
-NOT_TOLD = -1
+NOT_TOLD = -1  # as `journaled`: the journal has yet to hear of the policy that is played
 _WORK_BETWEEN_PAUSES = 30_000_000  # about nanoseconds
 _WORK_PER_ROUND = _WORK_PER_DRAW = 50
 _WORK_PER_STEP = 20
 STATE = scalars(
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses; 0 where it is in Python
     is_drawing=np.bool_,  # the last round has episodes left to draw
-    is_spent=np.bool_,  # the list of a box must be drawn again
+    is_spent=np.bool_,  # the models are a sample from a box (boxes.py), and must be drawn again
     journaled=np.int64,  # the policy that the journal was last told of
 )  # fmt: skip
 PROGRESS = scalars(leader=np.int64, episode=np.int64)
 
 
 class Rules(NamedTuple):
-    batch: float
+    batch: float  # a number that has had n episodes is held for 1 + ⌊batch · n⌋, by default
     discount: float
     keeps_likelihoods: bool
-    shows_progress: bool  # a plug-in's knowledge has its `leader` and `episode`
+    shows_progress: bool  # `progress` is kept up to date, for a plug-in's knowledge
     describes: bool  # checkpoints show the confidence set
     asks_learner: bool  # checkpoints show what only Python can ask it
     looks_ahead: bool  # a checkpoint at a round's end shows the next proposal's diagnostics
@@ -67,8 +71,8 @@ class Tables(NamedTuple):
     menu: Menu
     likelihoods: Likelihoods
     progress: Records
-    rows: Rows
-    seen: Histories
+    rows: Rows  # the episodes that wait for line 4; of length 0 if the learner observes none
+    seen: Histories  # every distinct path or history so far; its `length` is 0 if none are kept
     # The learner sees none of the rest.
     layout: Layout
     sampler: Sampler
@@ -115,6 +119,7 @@ def _ask_for_proposal(tables: Tables) -> int:
 
 @inline
 def _begin_round(tables: Tables) -> int:
+    """A return to tell the journal comes before the charge, so no round is charged twice."""
     state, proposal, menu = tables.state[0], tables.proposal[0], tables.menu
     reason = _close_round(tables) if tables.rules.looks_ahead else GO_ON
     if reason != GO_ON:
@@ -133,7 +138,7 @@ def _begin_round(tables: Tables) -> int:
     menu.played[number] += count
     if tables.rules.describes and menu.plans:
         account.latest[ESTIMATE] = number
-    # A plan never changes, so a list of its kinds can be used again.
+    # Kinds are in use if `offers_leaves`. A plan never changes, so all of it can be drawn by kinds.
     tables.walk.state[0].offers_roots = policy < menu.plans and tables.walk.state[0].offers_leaves
     begin_walk(tables.walk, tables.sampler, menu.policies, menu.roots[policy], count)
     proposal.is_waiting, state.is_drawing = False, True
@@ -166,6 +171,7 @@ def _draw_episodes(tables: Tables) -> int:
             return _settle(tables)
         if tables.rules.keeps_likelihoods and walked.is_evidence:
             _add_evidence(tables, count)
+        # A walk that `wants_histories` may give an episode twice: as evidence, and as a history.
         if not is_kept or (walked.wants_histories and not walked.is_history):
             continue
         path = tables.walk.path
@@ -194,7 +200,7 @@ def _draw(tables: Tables) -> int:
             return count
         if count == LISTED:
             finish_list(kinds, walk)
-        else:
+        else:  # the walk asks whether a subtree is to be drawn by kinds
             take_offer(kinds, walk)
 
 
@@ -202,7 +208,7 @@ def _draw(tables: Tables) -> int:
 def _add_evidence(tables: Tables, count: int) -> None:
     """Add the evidence of the trajectory that `_draw` gave, or else list it."""
     known, latest = tables.likelihoods, tables.kinds.state[0]
-    entry, work = latest.entry, _WORK_PER_DRAW
+    entry, work = latest.entry, _WORK_PER_DRAW  # where the cache had its ratios, if it is a kind
     if not still_holds(known.cache, entry, latest.era):
         entry, work = find_ratios(known.tables, known.class_index, known.cache, tables.walk.path)
     if tables.walk.state[0].listing:
@@ -230,7 +236,7 @@ def _settle(tables: Tables) -> int:
 
 @inline
 def _has_rows_to_observe(tables: Tables) -> bool:
-    """At a round's end, and whenever the next episode might not fit."""
+    """Rows are due at a round's end, and when the next path, split by context, might not fit."""
     filled = tables.rows.filled[0]
     is_full = filled + tables.writer.contexts >= len(tables.rows.counts)
     return filled > 0 and (is_full or not tables.state[0].is_drawing)
@@ -248,6 +254,7 @@ def _hand_over(tables: Tables) -> int:
 
 @inline
 def _close_round(tables: Tables) -> int:
+    """Report the checkpoints so far, and see if the run is over. It is safe to call again."""
     episode = tables.account.counts[0].episode
     reason = _report(tables, episode)
     return FINISHED if reason == GO_ON and episode == tables.account.checkpoints[-1] else reason

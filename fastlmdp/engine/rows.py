@@ -1,4 +1,8 @@
-"""The episodes that a learner has yet to observe. Equal ones share a row."""
+"""The episodes that a learner has yet to observe. A row stands for `counts` equal ones.
+
+They come as *paths* of H + 2 *factors*, which number the results of an episode's draws: the symbol,
+the start, and each step's (s, a, o, s'). `layout.observation` and `.target` give a factor's o, s'.
+"""
 
 from typing import NamedTuple
 
@@ -24,7 +28,7 @@ class Rows(NamedTuple):
     counts: Longs
     contexts: Ints
     histories: Ints  # each is an episode's path, without its symbol
-    filled: Longs  # (1,)
+    filled: Longs  # (1,): the rows in use. The caller makes sure of room before it adds any
 
 
 class Writer(NamedTuple):
@@ -32,8 +36,8 @@ class Writer(NamedTuple):
 
     action_of: Ints  # (factors,)
     contexts: int  # 0 unless the learner is told them
-    weights: Floats
-    rng: Words  # of the contexts
+    weights: Floats  # room for the posterior over the contexts
+    rng: Words  # draws the contexts
 
 
 def new_rows(truth: LMDP, wants_episodes: bool, wants_histories: bool) -> Rows:

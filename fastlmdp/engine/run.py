@@ -1,4 +1,7 @@
-"""All that a learner is given: a class, a number of episodes and randomness, but not the truth."""
+"""All that a learner is given: a class, a number of episodes and randomness, but not the truth.
+
+If the class is a *box* of real unknowns, `models` is the current *list*, a finite sample from it.
+"""
 
 from collections.abc import Callable
 
@@ -35,14 +38,14 @@ class Run:
         self.order = order  # the seed's order of the models, which breaks ties
         self.episodes, self.rng = episodes, rng
         self.checkpoints = checkpoints(episodes, per_decade)
-        self.account: Account | None = None  # until the shared plans are ready
+        self.account: Account | None = None  # until a `World` opens it
         self.box = box  # if there is one, boxes.py gives the run one list after another
         self.box_list: BoxList | None = None
         # What a plug-in has played on the last list, of the policies that it added itself.
         self.counts_of_added: Callable[[], dict[bytes, int]] = dict
         self.keeps_journal = False  # only a replay does
         self.journal: Journal | None = None
-        self.holds_draws: Callable[[], bool] = lambda: False  # for at most √n episodes each
+        self.holds_draws: Callable[[], bool] = lambda: False  # random proposals cap rounds near √n
         self.undrawn: Callable[[], int] = lambda: 0  # of the episodes that have been charged
 
     @property
@@ -60,10 +63,10 @@ class Run:
     def likelihoods(
         self, delta: float = 0.05, order: Ints | None = None, samples: bool = False
     ) -> Likelihoods:
-        """Of the episodes so far. A learner that `samples` reads them as a posterior."""
+        """New likelihoods for the class. On a box they begin with the episodes so far."""
         order = self.order if order is None else order
         found = no_likelihoods(self.models, order, self.episodes, delta)
-        if self.box_list:
+        if self.box_list:  # if the learner `samples` from a posterior, lists are drawn to suit that
             self.box_list.share_with(found, samples)
         return found
 
@@ -75,7 +78,7 @@ class Run:
             self.journal.move_to(truth)
 
     def blank(self, contexts: int | None = None, sees_contexts: bool = False) -> Blank:
-        """The problem's sizes and rewards, for a learner with no list."""
+        """The sizes and rewards, for a learner that fits a model. `contexts` is M by default."""
         return Blank(self._truth.model, contexts, sees_contexts)
 
     def plans(self, informed: bool) -> ClassPlans:
@@ -90,6 +93,7 @@ class Run:
         if self.account and self.box_list:  # the learner begins anew, and the run goes on
             return self.account
         truth = self._truth
+        # The rows of `vectors` after the first len(target) are the mean rewards.
         largest = float(np.abs(truth.model.vectors[len(self.models.layout.target) :]).max())
         if largest * truth.model.horizon * self.episodes > _MOST_REGRET:
             raise InputError(

@@ -1,6 +1,7 @@
 """Rounds of a policy that has too many histories for a graph, and so has no exact value.
 
-It is played step by step, and its regret is estimated from the episodes themselves.
+It is played step by step, and its regret is estimated from the episodes themselves. Each gets a
+*score*, whose mean is the policy's value. A *path* is an episode as one row of numbers.
 """
 
 import math
@@ -31,7 +32,7 @@ class ScoredRounds:
         """Charge a round, and give the paths of its episodes in portions."""
         run, account, end = self._run, self._account, self._run.played + count
         for _, paths in played(run._truth.model, as_policy(policy), count, run.rng):
-            inside = account.checkpoints - run.played
+            inside = account.checkpoints - run.played  # each checkpoint needs its own sum of scores
             cuts = inside[(inside > 0) & (inside < len(paths))]
             for scores, own in zip(
                 np.split(self._scorer.scores(paths), cuts), np.split(paths, cuts), strict=True
@@ -44,7 +45,9 @@ class ScoredRounds:
             yield paths
 
     def _error_after(self, policy: Any, scores: np.ndarray) -> float:
-        """Differences within a policy show the noise, even if each round is one episode."""
+        """The standard error of the regret so far, with these scores added."""
+        # Half the squared difference of a policy's successive scores estimates a score's variance,
+        # even if each round is one episode. A new policy is compared with the latest score of any.
         before = self._recent.pop(id(policy), (policy, self._last_score))[1]
         self._variance += float((np.diff(scores, prepend=before) ** 2).sum()) / 2
         self._last_score = float(scores[-1])

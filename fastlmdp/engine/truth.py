@@ -1,4 +1,8 @@
-"""The true model of a run, with the exact values that all runs on it share."""
+"""The true model of a run, with the exact values that all runs on it share.
+
+A *plan* is a model's best policy. A *layout* numbers the outcomes that models can have, and a
+model's `vectors` has a row of chances for each, with a column for each context and some padding.
+"""
 
 import math
 from functools import cached_property, partial
@@ -34,14 +38,14 @@ class Truth:
             for informed in (True, False)
         ]
         self.best, self.best_blind, self.policy = plans[0].value, plans[1].value, plans[0].policy
-        widest = max(one.upper - one.value for one in plans)
+        widest = max(one.upper - one.value for one in plans)  # how far an optimum may lie above
         self.optimum_gap = math.nan if planning.tolerance is None else widest
         self._plan_values: dict[bool, Floats] = {}
         self._single_values: dict[tuple[int, bool], float] = {}
         self._plan_gaps: dict[bool, dict[int, float]] = {True: {}, False: {}}
 
     def plan_values(self, informed: bool, count: int) -> Floats:
-        """The true value of each of the class's `count` plans; NaN until a run needs it."""
+        """The true value of each of the class's `count` plans; NaN until a run writes it in."""
         return self._plan_values.setdefault(informed, np.full(count, np.nan))
 
     def value_of_plan(self, index: int, informed: bool) -> float:
@@ -67,7 +71,7 @@ class Truth:
 
     @cached_property
     def typical_episodes(self) -> float:
-        """How many episodes differ, as a rule: e to the entropy of those of the best policy."""
+        """About how many distinct episodes the best policy has: e to their entropy."""
         episodes = sample(self.model, self.policy, 256, seed=0)
         entropy = -log_likelihood(self.model, episodes)[0] / len(episodes)
         return math.exp(min(entropy, math.log(MOST_EPISODES)))
@@ -87,11 +91,11 @@ def draw_truth(models: ModelClass, base_seed: int, seed: int) -> int:
 def outside_truth(models: ModelClass, model: LMDP, planning: Planning) -> Truth:
     """The truth with its class, both on a layout that has the outcomes of either."""
     layouts.require_same_sizes("truth", model.layout, "the class", models.layout)
-    if differ(models.layout.payoffs, model.layout.payoffs):
+    if differ(models.layout.payoffs, model.layout.payoffs):  # they number their rewards differently
         model, *members = with_common_payoffs([model, *models])
         models = ModelClass(members)
     layout = layouts.union([models.layout, model.layout])
-    width = max(model.vectors.shape[1], models.tables.pool.shape[1])
+    width = max(model.vectors.shape[1], models.tables.pool.shape[1])  # `pool` has the class's rows
 
     def widened(one: LMDP) -> LMDP:
         return with_tables(one, layout, layouts.embed(one.vectors, one.layout, layout, width))

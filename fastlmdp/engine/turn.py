@@ -19,13 +19,13 @@ PROPOSAL = scalars(
 
 
 class Menu(NamedTuple):
-    """The policies that a learner chooses among. Several numbers may share one."""
+    """The policies that a learner chooses among, by proposing a number. Numbers may share one."""
 
-    policies: Automaton
-    roots: Ints  # (policies,)
-    plans: int  # so many policies come first that are the class's plans
+    policies: Automaton  # one graph that holds them all
+    roots: Ints  # (policies,): the node at which each begins
+    plans: int  # the first so many policies are the best ones of the class's models
     policy_of: Ints  # (numbers,)
-    played: Longs  # (numbers,): the episodes so far
+    played: Longs  # (numbers,): the episodes so far; a round adds 1 + ⌊batch · played⌋ by default
 
 
 def menu_of_one(policy: PolicyGraph, played: int = 0) -> Menu:
@@ -37,7 +37,7 @@ class Turn(NamedTuple):
     """A learner passes it to the functions below, and never looks inside it."""
 
     proposal: Records
-    diagnostics: Floats
+    diagnostics: Floats  # the account's `latest`, by measure
 
 
 @inline

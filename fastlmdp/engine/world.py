@@ -2,6 +2,10 @@
 
 A learner in Python calls `play` for each round. A compiled one is connected once, and then `go_on`
 plays its rounds until it asks for Python.
+
+A *plan* is a model's best policy, and a *menu* numbers the policies that may be proposed. A *path*
+is an episode as H + 2 numbers, and a *history* is a path without the first, the symbol. On a *box*
+of real unknowns, the class is a finite *list* from it, which is replaced once it is spent.
 """
 
 import math
@@ -53,7 +57,10 @@ class World:
 
     At a checkpoint it calls `recommend` and the `logs`. A built-in learner with likelihoods has
     neither: its confidence set is described, and it recommends its likeliest model's plan. A
-    plug-in's `progress` is kept up to date instead.
+    plug-in's `progress` (its likeliest model and episode count) is kept up to date instead.
+
+    `informed` says which plans and which optimum policy_gap refers to. With `hindsight`, episodes
+    carry their contexts. A learner that `wants_histories` finds them in `rows` and `histories()`.
     """
 
     def __init__(
@@ -78,14 +85,15 @@ class World:
         # An observer and a box need whole episodes. Else only what tells the models apart is drawn.
         self._box_list = box_list = run.box_list if likelihoods else None
         is_whole = bool(observe or box_list)
-        silent = None if is_whole else indexed(run.models).silent
+        silent = None if is_whole else indexed(run.models).silent  # states at which evidence ends
         walk = new_walk(model.layout, model.sampler, silent, wants_histories and not is_whole)
         walked, run.undrawn = walk.state[0], partial(undrawn, walk)
         walked["offers_leaves"] = not is_whole
+        # `kept` is the length at which all episodes are remembered: as histories, as paths, or 0.
         margin, fewest, kept = 0.0, 0, model.horizon + 1 if wants_histories else 0
         if box_list:
             (margin, fewest), kept = box_list.when_spent(), model.horizon + 2
-        if run.planning.tolerance is not None:  # counting gains nothing until episodes repeat
+        if run.planning.tolerance is not None:  # draw episodes singly, until they begin to repeat
             walked["most_singles"] = max(walked["most_singles"], self._truth.typical_episodes)
         self._rules = rounds.Rules(
             batch=float(batch),
@@ -130,10 +138,10 @@ class World:
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._playing: Policy | None = None  # in a round of `play`
         self._scored: ScoredRounds | None = None  # until a policy has had no graph
-        self.before_asking: Callable[[], None] = lambda: None
+        self.before_asking: Callable[[], None] = lambda: None  # runs before `logs` and `recommend`
 
     def _values_on(self, menu: Menu) -> Floats:
-        """The runs on one truth share the values of the class's plans."""
+        """Each policy's true value, or NaN until known. Runs share those of a menu of plans."""
         if not menu.plans:
             return np.full(len(menu.roots), np.nan)
         shared, added = self._truth.plan_values(self._informed, menu.plans), len(menu.roots)
@@ -161,7 +169,7 @@ class World:
             reason = self._enter()
             if reason == rounds.TO_OBSERVE:
                 self._hand_over()
-            elif reason == rounds.TO_REPORT:
+            elif reason == rounds.TO_REPORT:  # a checkpoint at a round's end waits for its episodes
                 self._report(self._run.played - int(self._state["is_drawing"]))
             elif reason == rounds.TO_JOURNAL:
                 self._tell_journal()
@@ -173,6 +181,7 @@ class World:
                 return reason
 
     def _end_of_list(self) -> Exception:
+        """What to raise when too few models are left. A box first gets the episodes so far."""
         if not self._box_list:
             return InputError(
                 f"every model in the class is impossible after {self._run.played:,} episodes: each "
@@ -184,7 +193,7 @@ class World:
         return ListIsSpent()
 
     def histories(self) -> tuple[Ints, Floats]:
-        """Each distinct history so far, and its count."""
+        """The histories so far, with counts. On a box, one history may have several rows."""
         parts = [listed(self._tables.fields.seen)]
         for earlier in self._box_list.episodes if self._box_list else ():
             parts.append((paths_of(earlier, self._run.models.layout), earlier.counts))  # type: ignore[arg-type]
@@ -226,6 +235,7 @@ class World:
         self.go_on()
 
     def _play_scored(self, given: Any, length: float) -> None:
+        """A round of a policy with no graph. It bypasses the loop, and its regret is estimated."""
         run, model, tables = self._run, self._truth.model, self._tables.fields
         end = run.played + int(min(length, run.episodes - run.played))
         self._scored = self._scored or ScoredRounds(run, self._account)
@@ -241,7 +251,7 @@ class World:
             raise self._end_of_list()
 
     def _learn_from(self, paths: Ints) -> None:
-        """What the loop does with the episodes that it draws itself."""
+        """Add these episodes to the likelihoods, as the loop does with those that it draws."""
         tables, rules, size = (
             self._tables.fields,
             self._rules,
@@ -277,7 +287,7 @@ class World:
         menu, playing, estimate = tables.menu, self._playing, self._account.latest[ESTIMATE]
 
         def planned_in() -> Any:
-            """A model, its place in the class, or None."""
+            """The model that the policy was planned in, or its place in the class, or None."""
             if policy < menu.plans:
                 return int((menu.policy_of == policy).argmax())
             if playing:
@@ -290,7 +300,7 @@ class World:
         self._run.journal.begin(graph, tables.values[policy], planned_in, lasting)  # type: ignore[union-attr]
 
     def measures(self) -> Floats:
-        """Of a finished run, with its logs after them."""
+        """A finished run's results, as (checkpoints, measures and then logs)."""
         return self._with_policy_gaps(forked(self._account))
 
     def committed(self) -> Floats:
@@ -315,6 +325,7 @@ class World:
         return self._with_policy_gaps(account)
 
     def _with_policy_gaps(self, account: Account) -> Floats:
+        """The account's measures, with policy_gap from each checkpoint's likeliest model, once."""
         if self._rules.describes:
             rows = np.flatnonzero(account.likeliest >= 0)
             gaps = self._truth.gaps_of_plans(account.likeliest[rows], self._informed)

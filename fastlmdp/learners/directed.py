@@ -27,6 +27,9 @@ would take a whole round from the base, which tests them all.
 With a truth outside the class, the evidence can swing to and fro for ever. So once the odds
 against the leader have not halved for far longer than any model explains, each round adds at least
 a tenth to the episodes.
+
+The *leader* is the likeliest model, and `lead` is its weight. A *branch* is what a policy plays
+once the symbol is known. All branches lie in one graph, the `automaton`, and go by their *roots*.
 """
 
 import math
@@ -88,12 +91,12 @@ def directed(
         chosen, shares, information = choose_shares(tradeoffs, limit)  # line 8
         affordable = math.inf if search else _worth_searching(wanted, information, run.played)
         if searcher and len(drawn) and searcher.steps < affordable:
-            # Lines 6 to 8 again, with the prices so far as a guide.
+            # Lines 6 to 8 again. Δ² / I stays level if a unit of regret buys 2 I / Δ nats.
             known, regret = searcher.automaton, tradeoffs.regret
             found = searcher.probes(
                 posterior, drawn, 2 * tradeoffs.information / (regret or math.inf)
             )
-            if searcher.automaton is not known:
+            if searcher.automaton is not known:  # it has grown by new probes, and old roots hold
                 pricer = Pricer(models, searcher.automaton)
                 mixer = Mixer(models.layout, searcher.automaton, branches.tables)
             probes = np.union1d(probes, found)
@@ -125,7 +128,7 @@ def base_policy(mixer: Mixer, branches: Branches, posterior: Posterior) -> Ints:
 
 
 def probes_of(branches: Branches, candidates: Ints) -> Ints:
-    """Line 6: their roots."""
+    """Line 6: the roots of the candidates' informed branches, and of their blind plans."""
     return np.union1d(branches.of(candidates), branches.blind[candidates])
 
 
@@ -136,6 +139,7 @@ def priced(
     plans, symbols = branches.of(candidates), np.arange(len(branches.table_of))
     roots = np.union1d(plans, probes)
     prices = Price(*np.stack([pricer.price(root, posterior) for root in roots.tolist()], axis=1))
+    # The row of each root in `prices`. The leader is the first candidate, so planned[0] is its own.
     planned, probed = np.searchsorted(roots, plans), np.searchsorted(roots, probes)
 
     # Δ(π) = Σ_θ w(θ) · (V*_θ - V_θ(π)). It is taken as the Δ of the leader's plan, plus what π
@@ -175,7 +179,7 @@ def with_probes(
 
 
 class _Stall:
-    """Notices that the odds against the leader have stopped halving. From then on it lasts.
+    """Notices that the odds against the leader have stopped halving. A stall then lasts for good.
 
     Only paced rounds count: those that were held until they had taught what was wanted.
     """

@@ -1,4 +1,4 @@
-"""Posterior sampling with no list, by a weighted bootstrap of EM.
+"""Posterior sampling with no class of models, by a weighted bootstrap of EM.
 
     1  D = ∅
     2  until K episodes are played:
@@ -9,7 +9,7 @@
 
 Here γ is `batch`, and n counts the episodes so far. A `temperature` above 1 widens the draws. Even
 so, a run could stay with a wrong policy for good. So it is `forced` to play some episodes at
-random, as in em_greedy.py.
+random, as in em_greedy.py. The fit has `fitted_contexts` contexts, or the true M by default.
 """
 
 from ..engine.learner import Learner

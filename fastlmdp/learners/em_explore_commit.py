@@ -1,9 +1,10 @@
-"""The paper's Algorithm 2 with no list. explore_commit.py has its lines, and these three differ:
+"""The paper's Algorithm 2 with no class of models. Of explore_commit.py's lines, three differ:
 
      4  if D has grown by the share `batch`, θ^k = the model that EM fits to D
      7  play π^k for 1 + ⌊`nats` / E[Σ bonus²]⌋ episodes
     11  fit a model to D, and play its best informed policy to the end of the run
 
+`stop` is ε_pe, where None means 10 / K^(1/3), and `ridge` is λ0. `fitted_contexts` is M by default.
 Line 5 lists every belief that a policy can reach, so only line 11 follows a planning tolerance.
 """
 

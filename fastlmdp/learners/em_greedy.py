@@ -1,12 +1,13 @@
-"""Greedy play on a model that is fitted by EM. It needs no list, and explores only at random.
+"""Greedy play on a model that is fitted by EM. It needs no class, and explores only at random.
 
     1  D = ∅
     2  until K episodes are played:
     3      θ = the model that EM fits to D
     4      play the best informed policy of θ for 1 + ⌊γ n⌋ episodes, and add them to D
 
-Here γ is `batch`, and n counts the episodes so far. A round begins with as much uniformly random
-play as makes that ⌊`forced` · √(A n)⌋ of the first n episodes, by its end.
+Here γ is `batch`, and n counts the episodes so far. A round that ends at episode n begins with
+uniformly random play, until ⌊`forced` · √(A n)⌋ episodes of the run have been random or it is over.
+The fit has `fitted_contexts` contexts, or the true M by default.
 """
 
 import math
@@ -24,7 +25,7 @@ from ..support.parameters import Count, NonNegative
 
 
 class Forcing:
-    """Rounds of a model's plan, with their share of random play."""
+    """Rounds of a model's best policy, with random play first. `_random` counts those episodes."""
 
     def __init__(self, run: Run, world: World, forced: float) -> None:
         self._run, self._world, self._forced, self._random = run, world, forced, 0

@@ -112,7 +112,7 @@ def _propose(me: _Explorer) -> int:
 
 @Method
 def _observe(me: _Explorer) -> int:
-    """Line 9: the episodes have joined D, so add them to Λ."""
+    """Line 9: the episodes have joined D, so add their histories (all but the symbol) to Λ."""
     layout, graph, features = me.beliefs.layout, me.beliefs.graph, me.beliefs.features
     for row in range(me.latest.filled[0]):
         history, count = me.latest.histories[row], me.latest.counts[row]
@@ -137,7 +137,7 @@ def _explore(
         world.offer(menu_of_one(bonus_policy(beliefs, bonuses), run.played))
         return {"theta": theta, "beliefs": beliefs, "bonuses": bonuses}
 
-    settings = math.inf, min(slack, likelihoods.beta), nats
+    settings = math.inf, min(slack, likelihoods.beta), nats  # the loop below sets `stop`
     me = InPlace(_Explorer(*settings, evidence, **new_theta(), turn=world.turn, latest=world.rows))
     world.connect(me, _propose, _observe)
     found = {}

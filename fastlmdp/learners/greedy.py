@@ -6,6 +6,7 @@
     4      play the best informed policy of θ^k, and add the episode to D
 
 With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k.
+`delta` sets the confidence set that checkpoints describe, and that a box's models are drawn from.
 """
 
 from ..engine.learner import SET_AND_ESTIMATE, Learner
@@ -20,7 +21,7 @@ from ..support.parameters import FailureChance, NonNegative
 
 @Method
 def _propose(view: View) -> int:
-    return first_within(view.evidence, 0.0)  # line 3
+    return first_within(view.evidence, 0.0)  # line 3: within 0 of the best; the seed breaks ties
 
 
 def greedy(run: Run, batch: NonNegative = 0.0, delta: FailureChance = 0.05) -> Floats:

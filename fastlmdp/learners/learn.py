@@ -76,6 +76,7 @@ def learn(
     box, values = models if isinstance(models, Box) else None, {}
     if box and not isinstance(truth, LMDP):
         truth = box.model(values := box.truth(truth, 0, seed))
+    # On a box, a few fixed models stand in for the class, until the run draws a sample of its own.
     listed = box._probes if box else as_class(models)  # type: ignore[arg-type]
     if isinstance(truth, LMDP):
         true = outside_truth(listed, truth, planning)

@@ -12,7 +12,7 @@
 Here β = log(K |Θ| / δ). `omle-informed` takes informed policies in line 4. With `batch` = γ above
 0, line 5 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k so far.
 
-Values within 1e-13 of each other tie in line 4, and go by an order that is drawn for each seed.
+Values within a relative 1e-13 tie in line 4, and go by an order that is drawn for each seed.
 The engine plays each proposal, charges its regret, and adds the episodes to the likelihoods. Only
 it knows the truth.
 """
@@ -46,7 +46,7 @@ def _most_valuable_first(values: Floats, tie_order: Ints) -> Ints:
     """The models by the value of their own best policy, so that line 4 needs no search."""
     ranked = np.argsort(-values)
     drops = -np.diff(values[ranked]) > TIE * np.abs(values[ranked][:-1])
-    tier = np.empty(len(values), np.int64)
+    tier = np.empty(len(values), np.int64)  # models that tie share one; 0 is the most valuable
     tier[ranked] = np.concatenate([[0], np.cumsum(drops)])
     return tie_order[np.argsort(tier[tie_order], kind="stable")]
 

@@ -7,6 +7,7 @@
 
 With `batch` = γ above 0, line 4 plays 1 + ⌊γ n⌋ episodes, where n counts those played for θ^k.
 Line 3 then divides each chance by that length, so a model's share of episodes stays its posterior.
+`delta` sets the confidence set that checkpoints describe, and that a box's models are drawn from.
 """
 
 from ..engine.learner import SET_AND_ESTIMATE, Learner

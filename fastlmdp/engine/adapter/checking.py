@@ -23,14 +23,14 @@ from .knowledge import Knowledge
 _FIRST_ROUNDS, _LATER_ROUNDS = 300, 4
 _FIRST_SECONDS, _LATER_SECONDS = 0.2, 0.01  # for a class's first run, and for a later one
 _MOST_ROWS = 100  # of the episodes in one call; Python would be slow on more
-_NUDGES = 100
-_PROPOSAL = "its result"
+_NUDGES = 100  # tries at moving Python's result by a change in the last digits
+_PROPOSAL = "its result"  # its key in a State, and its name in an error
 
 State = dict[str, Any]  # the attributes, and what a call gave
 
 
 class Check:
-    """Of one run. Runs with the same `setting` are checked ever more rarely, as they pass."""
+    """One run's checks. They are made only if 0, 1, 2, 4, … runs of its `setting` have passed."""
 
     def __init__(self, compiled: CompiledLearner, setting: Hashable, run: Run) -> None:
         self._compiled, self._learner, self._record = compiled, compiled.learner, compiled.record
@@ -39,12 +39,12 @@ class Check:
         self._setting, self._run, self._rounds = setting, run, 0
         passed = self._record.passed[setting]
         self._allowed = _LATER_SECONDS if self._record.passed.total() else _FIRST_SECONDS
-        self._spent = 0.0 if passed.bit_count() <= 1 else math.inf
+        self._spent = 0.0 if passed.bit_count() <= 1 else math.inf  # seconds, of those allowed
         # Compiled code widens NumPy's scalars. In Python they keep their types, and their rules.
         self._types = {name: type(value) for name, value in self._attributes().items()}
 
     def next_episode(self) -> int:
-        """The first round from that episode on is to be checked."""
+        """The episode from which the next round is checked, or K if no more are."""
         if self._rounds < _FIRST_ROUNDS and self._spent < self._allowed / 2:
             return self._run.played
         later = self._run.checkpoints[self._run.checkpoints > self._run.played]
@@ -58,7 +58,8 @@ class Check:
         self._record.passed[self._setting] += 1
 
     def both_ways(self, method: str, call_compiled: Callable[[], Any], *arguments: Any) -> None:
-        """`call_compiled` gives what it proposed. Afterwards the state is as that call left it."""
+        """Call a method compiled, then in Python from the same state, and raise if they differ."""
+        # `call_compiled` gives what it proposed. Afterwards the state is as that call left it.
         self._rounds += method == "propose"
         if self._rounds > 1 and any(len(episodes) > _MOST_ROWS for episodes in arguments):
             return call_compiled()
@@ -140,7 +141,7 @@ class _Drawn(dict[str, Any]):
 
 
 def _restore(value: Any, saved: Any) -> None:
-    """In place, since attributes may be views of each other."""
+    """Write what was saved back into `value` itself, since attributes may share their memory."""
     if isinstance(value, tuple):
         for own in zip(value, saved, strict=True):
             _restore(*own)
@@ -151,7 +152,7 @@ def _restore(value: Any, saved: Any) -> None:
 
 
 def _nudged(value: Any, rng: np.random.Generator) -> Any:
-    """The same up to rounding."""
+    """The value with its floats moved in their last digits. A writable array changes in place."""
     if isinstance(value, Knowledge):
         value = copy.copy(value)
         value._view = _nudged(value._view, rng)
@@ -170,6 +171,7 @@ def _nudged(value: Any, rng: np.random.Generator) -> Any:
 
 
 def _agree(first: Any, second: Any) -> bool:
+    """Whether they are equal, but for about the last 40% of a float's digits."""
     if first is second:
         return True
     if isinstance(first, tuple) and isinstance(second, tuple):

@@ -19,6 +19,7 @@ class DividedByZero(InputError, ZeroDivisionError):
 
 class CompiledRounds(Rounds):
     def play(self, learner: CompiledLearner, check: Check) -> None:
+        """It proposes numbers, or *tables* of actions or chances. `_state` is link.py's STATE."""
         axes, is_by_symbol, self._state["has_count"] = learner.proposal
         if axes:
             self._offer_table(TableKind(axes, is_by_symbol))
@@ -45,12 +46,12 @@ class CompiledRounds(Rounds):
         """In a round that is checked, the loop comes back to Python for each of the two calls."""
         run, world, state, check = self._run, self._world, self._state, self._check
         observe = link.observe if world.observe else None
-        world.observe = self._checked_observe
+        world.observe = self._checked_observe  # it is called only while no `observe` is connected
         while run.played < run.episodes and not state["is_halted"]:
             state["check_at"] = check.next_episode()
             if is_checked := run.played >= state["check_at"]:
                 check.both_ways("propose", self._propose)
-                state["is_waiting"] = True
+                state["is_waiting"] = True  # so the loop plays this proposal, and asks for no other
             world.connect(self._link, link.propose, None if is_checked else observe)
             self._go_on()
 

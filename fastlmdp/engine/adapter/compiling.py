@@ -43,6 +43,7 @@ class _CompiledClass:
         self, name: str, reach: Reach, fields: dict[str, Any], unusable: dict[str, str],
         observes: bool, hindsight: bool,
     ) -> None:  # fmt: skip
+        """`fields` has the attributes' Numba types, and `unusable` says why others have none."""
         kind, compiled = struct_type(name, fields | OUR_FIELDS), dict[Any, Any]()
         for member_name, member in reach.members.items():
             _give_member(kind, member_name, member, compiled)
@@ -98,14 +99,14 @@ class CompiledLearner:
         self.proposal, self.record = self._class.proposal, self._class.record
 
     def connect(self, link: Link, shape: np.ndarray, rows: Rows) -> None:
-        """Put the addresses into the link. `shape` is that of a table."""
-        ours = link.state, link.table.ravel(), shape, rows
+        """Make the struct, and tell the loop its addresses. A proposed array must have `shape`."""
+        ours = link.state, link.table.ravel(), shape, rows  # as in OUR_FIELDS, after the user's
         self._keeper, self._address = self._class.pack((*self.fields.values(), *ours))
         for name, address in (self._class.addresses | {"learner": self._address}).items():
             link.state[name] = address
 
     def call(self, method: str) -> None:
-        """Once, from Python."""
+        """Call a compiled method from Python. What `propose` gives is left in the link."""
         call_from_python(self._class.addresses[method], self._address)
 
     def update_object(self) -> None:
@@ -148,7 +149,7 @@ def _why_unusable(name: str, value: Any) -> str:
 
 
 def _refuse_attribute(kind: Any, name: str, cause: str) -> None:
-    """Only if compiled code uses it. The same name may also be another object's attribute."""
+    """Refuse it only once compiled code reads it, since the name may be another object's too."""
 
     @overload_attribute(type(kind), name)
     def _(struct: Any) -> None:
@@ -156,6 +157,7 @@ def _refuse_attribute(kind: Any, name: str, cause: str) -> None:
 
 
 def _give_member(kind: Any, name: str, member: Any, compiled: dict[Any, Any]) -> None:
+    """Give the struct type a method or property. `compiled` collects the compiled functions."""
     is_property = isinstance(member, property)
     function = with_compiled_helpers(member.fget if is_property else member, compiled)
     give = overload_attribute if is_property else overload_method

@@ -15,7 +15,7 @@ Class = TypeVar("Class", bound=type)
 
 @dataclass(frozen=True)
 class Declared:
-    blind: bool | None = None  # None leaves these two to the rules by name
+    blind: bool | None = None  # for these two, None means a guess from the names: `traits_by_name`
     tuned: Sequence[str] | None = None
     hindsight: bool = False
     logs: Sequence[str] = ()

@@ -20,12 +20,13 @@ from .knowledge import KnowledgeView
 from .link import STATE
 from .structs import struct_at, struct_type
 
+# The types of the first six fields of `Rows`, which are the arrays of `Episodes`.
 _ROWS = [numba.int32[::1], *[numba.int32[:, ::1]] * 3, numba.int64[::1], numba.int32[::1]]
 # The fields that a learner's struct has beside the user's.
 OUR_FIELDS = {
     "_our_state": numba.from_dtype(STATE)[::1],
-    "_our_table": numba.float64[::1],
-    "_our_shape": numba.int64[::1],  # that a table must have; a wrong one takes its place
+    "_our_table": numba.float64[::1],  # the latest proposed array of actions or chances, flat
+    "_our_shape": numba.int64[::1],  # that it must have; a wrong shape is put here for the error
     "_our_rows": types.NamedTuple([*_ROWS, numba.int32[:, ::1], numba.int64[::1]], Rows),
 }
 
@@ -95,6 +96,7 @@ def proposal_of(propose: Any) -> Proposal:
 
 
 def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
+    """A function of the struct's address that calls `propose`, and stores what that gives."""
     axes, is_by_symbol, has_count = proposal
 
     @_entry
@@ -112,6 +114,7 @@ def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
                 state.is_refused |= shape[axis] != table.shape[axis]
                 shape[axis] = table.shape[axis]
             if not state.is_refused:
+                # Note the span [low, high) that changed, so that link.py rewrites only that part.
                 low, high, flat = len(known), 0, table.ravel()
                 for i in range(len(known)):
                     if known[i] != flat[i]:

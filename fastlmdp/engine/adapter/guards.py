@@ -35,7 +35,7 @@ _WIDENING = (types.Boolean, types.Integer, types.Float, types.Complex)
 
 
 def checked_jit(function: Any) -> Any:
-    """Nothing is cached on disk, since an edit to what the function uses would go unnoticed."""
+    """Compile with the guards, and no disk cache, which would miss edits to what it uses."""
     return numba.njit(**OPTIONS)(function)
 
 
@@ -55,7 +55,7 @@ vars(_MATH).update(vars(math), **{name: _raising(getattr(math, name)) for name i
 
 
 def with_domain_errors(value: Any) -> Any:
-    """In place of `math` or one of its functions. Numba's give NaN where Python's raise."""
+    """Swap `math`, or its root or logs, for ones that raise as in Python. Numba's never raise."""
     if value is math:
         return _MATH
     return next(
@@ -85,7 +85,7 @@ def _in_words(kind: Any) -> str:
 
 
 def _keeps(field: Any, value: Any, typing: Any) -> bool:
-    """Whether an attribute of one type holds a value of another without loss."""
+    """Whether an attribute of the type `field` holds the type `value`. Numbers may only widen."""
     ranks = [
         next((rank for rank, kind in enumerate(_WIDENING) if isinstance(one, kind)), None)
         for one in (field, value)
@@ -99,7 +99,7 @@ def _keeps(field: Any, value: Any, typing: Any) -> bool:
 
 
 def _objection(part: Any, type_of: Any, typing: Any) -> str | None:
-    """To an expression or a statement that would not do what it does in Python."""
+    """Why this piece of Numba's typed code would not do what it does in Python, or None."""
     if isinstance(part, ir.SetAttr) and isinstance(owner := type_of[part.target.name], Struct):
         field, value = owner.field_dict[part.attr], type_of[part.value.name]
         if not _keeps(field, value, typing):

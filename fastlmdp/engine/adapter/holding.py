@@ -1,7 +1,8 @@
 """How long a plug-in's proposal is held, if it gives no count.
 
 A learner that draws its policy at random, as Thompson sampling does, becomes another learner once
-one draw is held for a share of the whole run. So such a proposal is held for at most √n episodes.
+one draw is held for a share of the whole run. So after n episodes, such a proposal is held for at
+most 1 + √n more. It counts as random if the learner's generator has moved since the last round.
 """
 
 import ctypes
@@ -11,7 +12,7 @@ import numpy as np
 
 from ...kernels.jit import Words, inline
 
-_LATEST, _HAS_DRAWN = 0, 1  # places in `seen`
+_LATEST, _HAS_DRAWN = 0, 1  # in `seen`: a hash of the generator last round; whether it ever moved
 
 
 class Draws(NamedTuple):
@@ -27,7 +28,7 @@ class Draws(NamedTuple):
 
 
 def draws_of(rng: np.random.Generator | None) -> Draws:
-    """Of those from now on. The caller keeps `rng` alive. Without one, no draw is ever seen."""
+    """Watch `rng` from now on. The caller keeps it alive. With None, no draw is ever seen."""
 
     def words_at(address: int) -> Words:
         return np.ctypeslib.as_array((ctypes.c_uint64 * 2).from_address(address))
@@ -41,7 +42,7 @@ def draws_of(rng: np.random.Generator | None) -> Draws:
 
 @inline
 def held_for(draws: Draws, batch: float, own: int, episode: int) -> float:
-    """Call it once in each round. `own` counts the episodes of the proposal, or else all."""
+    """A round's length; ask once a round. `own` is a numbered policy's episodes, or else all."""
     now = draws.state[0] ^ draws.state[1] ^ draws.half[0]
     if now == draws.seen[_LATEST]:
         return np.floor(1.0 + batch * own)

@@ -81,13 +81,16 @@ class Knowledge:
         self, models: ModelClass, drawn: BoxList | None, likelihoods: Likelihoods, informed: bool,
         planning: Planning,
     ) -> None:  # fmt: skip
+        """If the class is a box, `models` is a finite sample of it, and `drawn` has its points."""
         self._models, self._informed, self._planning = models, informed, planning
         self._plans = class_plans(models, informed, planning)
         self._likelihoods = likelihoods
         self._added: list[Policy] = []
-        self._numbers: dict[bytes, int] = {}  # on a box, by each added policy's place and graph
+        # A box makes a new Knowledge for each sample. There an added policy is known by a key, of
+        # its number and graph, so that it gets back the episodes that it had on the sample before.
+        self._numbers: dict[bytes, int] = {}
         self._counts_before: dict[bytes, int] = {}
-        self._played = np.zeros(len(models), np.int64)
+        self._played = np.zeros(len(models), np.int64)  # `add` doubles it, and `played` is a view
         self._progress = np.array([(leader_of(likelihoods.evidence), 0)], PROGRESS)
         scores = self._likelihoods.evidence.scores[: len(models)]
         parameters = drawn.box.values_at(drawn.points) if drawn else np.empty((len(models), 0))
@@ -197,7 +200,7 @@ class Knowledge:
         return self._table(divergence_table, len(self._models) ** 3, symbol)
 
     def _table(self, build: Any, size: int, symbol: int | None, *more: float) -> Floats:
-        """The plans' part, of `size` numbers, is kept on the class for as many symbols as fit."""
+        """`build`'s table for all policies. The plans' part, of `size` numbers, is cached."""
         models, plans = self._models, self._plans
         if symbol is not None:
             symbol = whole_number("symbol", symbol, 0, models.layout.symbols - 1)
@@ -224,16 +227,16 @@ class Knowledge:
 
     def _graph_of(self, policy: Policy) -> PolicyGraph:
         layout = self._models.layout
-        return policy.graph(layout, np.ones((len(layout.target), 1)))
+        return policy.graph(layout, np.ones((len(layout.target), 1)))  # with every outcome possible
 
     def _graphs(self) -> list[PolicyGraph]:
-        """Of the added policies. One that has too many histories is refused here."""
+        """The graphs of the added policies. One that has too many histories is refused here."""
         return list(map(self._graph_of, self._added))
 
     def _menu(self, with_added: bool) -> Menu:
         automaton, roots, policy_of, _ = self._plans
         plans = len(roots)
-        if with_added and self._added:
+        if with_added and self._added:  # the plans' graph goes first, so their roots stay valid
             automaton, added = joined([PolicyGraph(automaton, 0), *self._graphs()])
             roots = np.append(roots, added[1:])
             policy_of = np.append(policy_of, np.arange(plans, len(roots), dtype=np.int32))

@@ -1,6 +1,8 @@
 """The two methods by which the engine's loop sees every plug-in. They hold no user's code.
 
-They call a compiled class by its addresses. A class in Python leaves its proposal in `state`.
+They call a compiled class by its addresses. A class in Python leaves its proposal in `state`, and
+its `check_at` stays 0, so the loop comes back after each round. A proposal is a number on the menu,
+or a `table`. Then the menu has one policy graph, which `relink` makes play that table.
 """
 
 import math
@@ -23,7 +25,7 @@ STATE = scalars(
     has_count=np.bool_,  # a compiled class gives one, which has yet to be checked
     is_waiting=np.bool_,  # it has not been played yet
     low=np.int64, high=np.int64,  # the flat places of the table between which it has changed
-    is_refused=np.bool_,
+    is_refused=np.bool_,  # its number, count or table is not valid; Python then raises the error
     inside=np.int64,  # PROPOSE or OBSERVE while that method runs, to name it in an error
     is_halted=np.bool_,  # set by another thread
     learner=np.int64, propose=np.int64, observe=np.int64,  # addresses, of a compiled class
@@ -34,7 +36,7 @@ STATE = scalars(
 class Link(NamedTuple):
     state: Records
     turn: Turn
-    counts: Records  # of the account
+    counts: Records  # of the account, for the episodes so far
     batch: float
     draws: Draws
     layout: Layout
@@ -70,6 +72,7 @@ def observe(link: Link) -> int:
 
 @inline
 def _is_playable(link: Link) -> bool:
+    """Check the proposal, and write the changed rows of a table into the policy's graph."""
     state = link.state[0]
     is_whole = 1 <= state.count < math.inf and state.count == np.floor(state.count)
     if not 0 <= state.number < len(link.menu.policy_of) or (state.has_count and not is_whole):

@@ -26,8 +26,8 @@ from .holding import draws_of
 from .knowledge import Knowledge, knowledge_for
 from .python_rounds import PythonRounds
 
-_SUPPLIED = ("models", "episodes", "rng")
-_FEW_ROUNDS = 0.25  # for each model
+_SUPPLIED = ("models", "episodes", "rng")  # parameters of __init__ that the engine always fills
+_FEW_ROUNDS = 0.25  # for each model of the class; a run with no more rounds than that gets a note
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def plugin_learner(name: str | type) -> Learner:
 
 
 def _takes(name: str, own: Parameters, given: Mapping[str, Any]) -> bool:
-    """A parameter of that name which has a value is the user's own."""
+    """Whether the engine fills this parameter: __init__ has it, with no default and no value."""
     one = own.named.get(name)
     return one is not None and one.default is one.empty and one.name not in given
 
@@ -82,6 +82,7 @@ def _play(
     users_class: type, own: Parameters, blind: bool, run: Run, /, batch: float = 0.0,
     **parameters: Any,
 ) -> Floats:  # fmt: skip
+    """One run. The world's callbacks read `learner`, which is made before any of them is called."""
     declared, observes = declared_by(users_class), callable(getattr(users_class, "observe", None))
     knowledge = knowledge_for(run, not blind) if _takes("knowledge", own, parameters) else None
     world = World(
@@ -121,6 +122,7 @@ def _play(
         sizes = len(run.models), run.episodes, *(getattr(run.models.layout, one) for one in SIZES)
         check = Check(compiled, (repr(parameters), batch, *sizes), run)
         CompiledRounds(run, world, knowledge, batch, draws).play(compiled, check)
+        # An array with no count is held for 1 + ⌊batch · n⌋ episodes, where n counts all so far.
         is_held_by_all = compiled.proposal.axes and not compiled.proposal.has_count
         if advice and is_held_by_all and not draws.were_made:
             note(advice)
@@ -130,7 +132,7 @@ def _play(
 
 
 def _few_rounds(run: Run, batch: float, name: str) -> str | None:
-    """The note for a learner whose policies are held by the count of all episodes, if any."""
+    """A note if rounds of 1 + batch · n episodes are too few. FOLLOWER marks a silent worker."""
     rounds = math.log1p(batch * run.episodes) / math.log1p(batch) if batch else math.inf
     if rounds > min(_FEW_ROUNDS * len(run.models), run.episodes / 2) or os.environ.get(FOLLOWER):
         return None

@@ -1,4 +1,8 @@
-"""A run of a learner in Python. Each of its proposals is handed to the compiled loop."""
+"""A run of a learner in Python. Each of its proposals is handed to the compiled loop.
+
+A model's number, or a small array (a *table*), goes through link.py's state. Any other policy is
+played *alone*, by `World.play`, which is slower. A `count` of None leaves the length to holding.py.
+"""
 
 import numbers
 from typing import Any
@@ -27,7 +31,7 @@ def _table_in(policy: Any) -> np.ndarray | None:
 
 class PythonRounds(Rounds):
     def play(self, learner: Any, advice: str | None) -> None:
-        """The `advice` is for a learner whose policies are held by the count of all episodes."""
+        """`advice` is said if it proposes a policy with no number, no count and no random draw."""
         run, layout = self._run, self._run.models.layout
         blind = layout.horizon, layout.states, layout.actions
         self._kinds = {
@@ -36,7 +40,7 @@ class PythonRounds(Rounds):
             for axes in (len(shape) - 1, len(shape))
             if np.prod(shape) <= _MOST_CHOICES
         }
-        self._offered: Any = None  # the kind of table, or the counts of the menu
+        self._offered: Any = None  # what the loop is set up for: a TableKind, or knowledge._played
         state = self._link.fields.state  # a field's own array is the quickest to write to
         self._number, self._count = state["number"], state["count"]
         self._is_waiting = state["is_waiting"]
@@ -55,11 +59,11 @@ class PythonRounds(Rounds):
         plans = len(knowledge._plans.best)
         if type(number) is not int or not 0 <= number < plans:
             number = checked_number(number, len(knowledge.played))
-        if number >= plans:
+        if number >= plans:  # not a model's own policy, but one that the learner has added
             before = self._run.played
             try:
                 self._play_alone(knowledge._policy(number), count, knowledge.played[number])
-            finally:  # the round that spends a box's list counts too
+            finally:  # on a box, a round may end by raising ListIsSpent, and still counts
                 knowledge._played[number] += self._run.played - before
             return
         if self._offered is not knowledge._played:  # `add` may move the counts to a larger array
@@ -83,7 +87,7 @@ class PythonRounds(Rounds):
         self._go_on()
 
     def _play_alone(self, policy: Any, count: int | None, own: int) -> None:
-        """`own` is the count of episodes by which it is held."""
+        """Without a count or a random draw, it is held for 1 + ⌊batch · `own`⌋ episodes."""
         held = held_for.py_func(self._draws, self._batch, own, self._run.played)  # type: ignore[attr-defined]
         self._world.play(policy, count or held)
         self._offered = None

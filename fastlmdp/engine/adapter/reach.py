@@ -13,11 +13,12 @@ from .guards import checked_jit, with_domain_errors
 
 
 class Reach:
-    """Numba takes globals and closures as constants. So they are part of the `fingerprint`."""
+    """Compiled code is used again while the `fingerprint` is equal. Numba takes globals and
+    closures as constants, so it has their values too."""
 
     def __init__(self, users_class: type, methods: Iterable[str]) -> None:
         self._class, self._seen = users_class, set[FunctionType]()
-        self.members: dict[str, FunctionType | property] = {}
+        self.members: dict[str, FunctionType | property] = {}  # those of the class that are reached
         self.names: dict[str, None] = {}  # of globals and attributes, in order
         self.fingerprint: list[Hashable] = []
         self._take_names(methods)
@@ -47,7 +48,7 @@ class Reach:
 
 
 def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
-    """A copy of `function` that calls compiled copies of the functions beside it."""
+    """A copy that calls compiled helpers. `compiled` maps it, and each helper, to compiled code."""
     code, scope = function.__code__, dict(function.__globals__)
     cells = {name: CellType() for name in code.co_freevars}
     copy = FunctionType(code, scope, None, function.__defaults__, tuple(cells.values()))
@@ -67,7 +68,7 @@ def with_compiled_helpers(function: Any, compiled: dict[Any, Any]) -> Any:
 
 
 def _helper(value: Any, caller: Any) -> Any:
-    """A function of the caller's module, or one that the user has compiled without our checks."""
+    """The Python function behind `value`, if it is jitted or of the caller's module; else None."""
     if is_jitted(value):
         return value.py_func
     is_beside = isinstance(value, FunctionType) and value.__module__ == caller.__module__

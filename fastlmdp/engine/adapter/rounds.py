@@ -1,4 +1,8 @@
-"""What the rounds of all plug-ins share: the menu or the table, and refusing a proposal."""
+"""What the rounds of all plug-ins share: setting up for a proposal, and refusing one.
+
+A proposal is a number on a *menu* of policies, or a *table*: an (H, S) array of actions or an
+(H, S, A) array of chances. `by_symbol` puts an axis of symbols first, which `axes` counts too.
+"""
 
 from typing import Any, NamedTuple
 
@@ -55,13 +59,13 @@ class Rounds:
         self._offer(knowledge._menu(with_added), np.empty((0, 1)))
 
     def _offer_table(self, kind: TableKind) -> Floats:
-        """A menu of one Markov graph, which is relinked to play the table that this gives."""
+        """Gives the array to write tables into. link.py makes the menu's one policy play them."""
         (axes, is_by_symbol), layout = kind, self._run.models.layout
         graph, shape = uniform_policy(layout), (layout.horizon, layout.states, layout.actions)
         if is_by_symbol:
             graph, shape = under_symbols([graph] * layout.symbols), (layout.symbols, *shape)  # type: ignore[assignment]
         table, width = np.full(shape[:axes], np.nan), layout.actions if axes == len(shape) else 1
-        # A table is held by the count of all episodes.
+        # Its count starts at the run's, so that `batch` holds a table by all episodes so far.
         self._offer(menu_of_one(graph, self._run.played), table.reshape(-1, width))
         self._shape, self._is_by_symbol = np.array(table.shape, np.int64), is_by_symbol
         return table
@@ -72,7 +76,7 @@ class Rounds:
         self._state["low"] = self._state["high"] = 0
 
     def _refuse(self) -> None:
-        """Raise the error that the same proposal gets elsewhere."""
+        """link.py only flags a bad proposal. So check it again in Python, to raise the reason."""
         state, table, truth = self._state, self._link.fields.table, self._run._truth.model
         shape, is_by_symbol = tuple(self._shape), self._is_by_symbol
         checked_number(state["number"], len(self._link.fields.menu.policy_of))

@@ -1,7 +1,7 @@
 """Objects with attributes in compiled code.
 
 They are Numba's structrefs. Those cannot have a field whose name begins with an underscore, so
-here a field is found by its place.
+here a field is found by its place. An `intrinsic` gets types, and its `emit` writes the code.
 """
 
 from collections.abc import Mapping
