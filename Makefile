@@ -15,7 +15,8 @@ SCRIPTS = trade parameters rates bend commitment divergences who_pays forced_rat
 rates: .venv/has-base  ## the main experiment
 	$(RUN) rates --out $(RESULTS)/rates
 
-test: .venv/has-dev
+test: .venv/has-dev  ## tests start many processes, and each would compile the Python files anew
+	$(BIN)/python -m compileall -q fastlmdp
 	$(PYTEST)
 
 check: .venv/has-dev  ## the quick tests, for use between commits

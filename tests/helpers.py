@@ -1,5 +1,6 @@
 """Random models, small specs and a way to call the command line."""
 
+import itertools
 import subprocess
 import sys
 from collections import Counter
@@ -16,12 +17,15 @@ from scipy import stats
 import fastlmdp as fl
 from fastlmdp.commands import sweeps
 from fastlmdp.engine.adapter.declared import declared_by
+from fastlmdp.result_folder.store import Store
+from fastlmdp.support import clock
 
 ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests/fixtures/inputs"
 DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data folder is absent")
 COMMAND = [sys.executable, "-m", "fastlmdp"]
+EPOCHS = itertools.count(1e10, 1e9)  # seconds, at which hurried clocks start
 SURPRISE = 1e-4  # a seeded test of a law fails below this p-value
 
 
@@ -148,6 +152,23 @@ def run_command(spec, overrides, out):
     """`fastlmdp run`, in this process."""
     runner = sweeps.Runner(1, (1, 1), None, False, True, False, is_command=True)
     sweeps.run(sweeps.Request(spec, overrides, out), runner, None)
+
+
+def hurry(monkeypatch, step):
+    """Each look at the clock finds it `step` seconds later. Timers from earlier tests are up."""
+    ticks = itertools.count(next(EPOCHS), step)
+    monkeypatch.setattr(clock, "source", lambda: next(ticks))
+
+
+def before_the_first_save(monkeypatch, call):
+    commit = Store.commit
+
+    def committing(store, table):
+        monkeypatch.setattr(Store, "commit", commit)
+        call()
+        commit(store, table)
+
+    monkeypatch.setattr(Store, "commit", committing)
 
 
 def in_python(learner, **changes):

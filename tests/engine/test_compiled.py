@@ -12,6 +12,7 @@ import numba
 import numpy as np
 import pytest
 from helpers import ROOT, cli, in_python, random_model, write_spec
+from numba.core import event
 
 import fastlmdp as fl
 from examples.graves_lai import GravesLai
@@ -19,7 +20,6 @@ from examples.greedy import Greedy
 from examples.omle import OMLE
 from examples.q_learning import QLearning
 from examples.tempered import Tempered
-from fastlmdp.engine.adapter import compiling
 from fastlmdp.support.interrupt import watched
 from fastlmdp.sweep.tasks import cause_of
 
@@ -241,13 +241,13 @@ def test_a_class_is_compiled_once_and_again_after_any_edit(monkeypatch):
     def regret():
         return fl.learn(MODELS, 0, learner=Fixed, episodes=10)["regret"][-1].as_py()
 
-    builds, build = [], compiling._CompiledClass
-    monkeypatch.setattr(compiling, "_CompiledClass", lambda *all: builds.append(1) or build(*all))
-    assert regret() == regret() == 0 and len(builds) == 1
+    assert regret() == 0
+    with event.install_recorder("numba:compile") as recorder:
+        assert regret() == 0 and not recorder.buffer
     monkeypatch.setitem(globals(), "CHOICE", 1)
     assert regret() > 0
     Fixed.propose = lambda self: 0
-    assert regret() == 0 and len(builds) == 3
+    assert regret() == 0
 
 
 SLOW = """

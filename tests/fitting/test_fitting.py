@@ -4,10 +4,9 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, INPUTS, arrays, mixed_policy, needs_data, random_model
+from helpers import DATA, INPUTS, arrays, hurry, mixed_policy, needs_data, random_model
 
 import fastlmdp as fl
-from fastlmdp.fitting import fit_model as fitting
 
 
 def cut(episodes, share, seed=0):
@@ -142,7 +141,7 @@ def test_on_700_states_the_outcomes_that_were_seen_are_kept(capsys):
 
 
 def test_a_long_fit_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(fitting, "_FIRST_LINE", 0)
+    hurry(monkeypatch, 10)
     fl.fit_model(logged(random_model(0), 50), like=random_model(0), restarts=1)
     assert "fitting 3 contexts" in capsys.readouterr().err
 

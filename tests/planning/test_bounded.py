@@ -5,7 +5,7 @@ import json
 import naive
 import numpy as np
 import pytest
-from helpers import DATA, INPUTS, cli, model_lists, needs_data, random_model
+from helpers import DATA, INPUTS, cli, hurry, model_lists, needs_data, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,7 +67,7 @@ def test_a_long_horizon_is_refused_without_a_tolerance_and_repeats_with_one():
 
 
 def test_out_of_budget_it_gives_its_bounds_and_says_so(capsys, monkeypatch):
-    monkeypatch.setattr(bounded, "_FIRST_LINE", 0.0)
+    hurry(monkeypatch, 10)
     best = fl.plan(DENSE, informed=False, tolerance=1e-9, node_budget=12_345)
     said = capsys.readouterr().err
     assert best.value < best.upper and "budget of 12,345 nodes" in said and "planning: " in said

@@ -1,4 +1,5 @@
 import csv
+import functools
 import re
 import shutil
 import subprocess
@@ -10,10 +11,6 @@ import pytest
 from helpers import cli, small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp.commands import folders
-from fastlmdp.figures.style import PaperFigure
-from fastlmdp.rates.question import Question
-from fastlmdp.rates.sources import load
 
 LABEL = r"=_a $\b{$ 50% & [red]"
 
@@ -79,21 +76,17 @@ def labelled(tmp_path_factory):
 
 
 @pytest.fixture
-def draw(labelled, monkeypatch):
-    figures, save = [], PaperFigure._save
-    monkeypatch.setattr(PaperFigure, "_save", lambda *both: figures.append(both[0]) or save(*both))
+def draw(labelled):
+    return functools.partial(fl.plot, labelled)
 
-    def drawn(**options):
-        question = Question(**options)
-        folders.plot(load(labelled, question=question), question, labelled, None, None)
-        return figures[-1]
 
-    return drawn
+def curves_in(axes):
+    return [line for line in axes.lines if line.get_marker() not in ("", "None")]
 
 
 def test_a_learner_keeps_its_look_and_label_in_every_figure(draw):
     def looks(figure):
-        legend = figure.figure.legends[0]
+        legend = figure.legends[0]
         return {
             text.get_text().partition(": ")[0]: (line.get_color(), line.get_marker())
             for text, line in zip(legend.get_texts(), legend.legend_handles, strict=True)
@@ -111,14 +104,16 @@ def test_many_curves_become_lettered_panels_with_the_learners_side_by_side(draw)
     assert [axes.get_title("left") for axes in figure.axes] == [
         rf"({letter}) $\alpha$=0.{digit}" for letter, digit in zip("abcde", "13579", strict=True)
     ]
-    assert list(map(len, figure._lines)) == [2] * 5 and figure.figure.get_figwidth() == 6.75
+    assert [len(curves_in(axes)) for axes in figure.axes] == [2] * 5
+    assert figure.get_figwidth() == 6.75
     assert not any(axes.patches or "shaded" in axes.get_xlabel() for axes in figure.axes)
     assert all(len(axes.get_xticks()) >= 3 <= len(axes.get_yticks()) for axes in figure.axes)
 
 
 def test_guides_follow_the_rates_and_touch_no_curve(draw):
     figure = draw(only="alpha=0.5")
-    curves, axes = figure._lines[0], figure.axes[0]
+    curves = curves_in(axes := figure.axes[0])
+    assert curves
     guides = [np.log(line.get_xydata()).T for line in axes.lines if line.get_linewidth() == 0.6]
     assert [np.diff(y)[0] / np.diff(x)[0] for x, y in guides] == pytest.approx([1 / 3, 1])
     for (x, y), curve in ((guide, curve) for guide in guides for curve in curves):

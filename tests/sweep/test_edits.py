@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pyarrow.compute as pc
 import pytest
-from helpers import INPUTS, cli, run_command, small_spec
+from helpers import INPUTS, before_the_first_save, cli, run_command, small_spec
 
 import fastlmdp as fl
 from fastlmdp.model.fingerprint import are_alike, fingerprint
@@ -221,16 +221,12 @@ def test_a_notebooks_class_on_an_edited_base_must_be_defined_again(project):
 
 
 def test_no_command_with_other_code_joins_one_that_is_at_work(project, monkeypatch):
-    save = session.Session._save
-
-    def saving(self):
-        monkeypatch.setattr(session.Session, "_save", save)
+    def meanwhile():
         project.edit("edited_helpers/choice.py", "0", "1")
         with pytest.raises(fl.InputError, match="or with other code"):
             project.run()
-        save(self)
 
-    monkeypatch.setattr(session.Session, "_save", saving)
+    before_the_first_save(monkeypatch, meanwhile)
     project.run()
     assert project.performed == 8
 

@@ -147,6 +147,15 @@ def test_a_full_disk_leaves_whole_parts(bench, reference):
     assert bench.finish().equals(reference)
 
 
+def test_a_reader_that_leaves_is_not_blamed_on_the_folder(bench):
+    bench.use(small_spec(seeds=1, learner=[{"name": "greedy", "batch": 1}]))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    sweep = bench.launch([*COMMAND, *bench.arguments], **pipes)
+    sweep.stdout.close()
+    said = sweep.stderr.read()
+    assert "has 2 of 2" in said and "cannot write" not in said and "Traceback" not in said
+
+
 def test_a_failing_run_is_reported_while_the_others_finish(bench):
     bench.use(
         PLUGINS | {"seeds": 3, "learner": [{"name": "troubled:Dice", "mood": ["bad", "fine"]}]}

@@ -6,12 +6,9 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, small_spec
+from helpers import ROOT, hurry, small_spec
 
 import fastlmdp as fl
-from fastlmdp.planning import whole_class
-from fastlmdp.support import notes
-from fastlmdp.sweep import tasks
 
 sys.path.append(str(ROOT / "tests/fixtures"))
 
@@ -192,11 +189,9 @@ def test_a_bad_declaration_is_refused_by_name(declared, message):
 
 
 def test_long_planning_and_a_long_run_speak(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(whole_class, "_SILENT_SECONDS", 0)
-    monkeypatch.setattr(tasks, "_LONG_RUN", 0)
     spec = small_spec(instance={"family": "random", "models": 37}, learner=[OMLE])
     for progress in (False, True):
-        monkeypatch.setattr(tasks, "_patience", notes.Patience(0))
+        hurry(monkeypatch, 20)
         fl.run_sweep(spec, tmp_path / str(progress), jobs=1, progress=progress)
         said = capsys.readouterr().err
         assert said.count("planning for each of 37 models") == (not progress)

@@ -7,29 +7,17 @@ import golden
 import pyarrow as pa
 import pytest
 import refereed
-from helpers import small_spec, write_spec
+from helpers import before_the_first_save, small_spec, write_spec
 
 import fastlmdp as fl
 from fastlmdp.commands import folders, sweeps
 from fastlmdp.support import notes
-from fastlmdp.sweep import session
 
 OMLE = {"name": "omle-informed", "batch": 0.25}
 
 
 def with_epsilons(*values):
     return small_spec(instance={"family": "hard", "contexts": 8, "epsilon": values}, learner=[OMLE])
-
-
-def before_the_first_save(monkeypatch, call):
-    save = session.Session._save
-
-    def saving(self):
-        monkeypatch.setattr(session.Session, "_save", save)
-        call()
-        save(self)
-
-    monkeypatch.setattr(session.Session, "_save", saving)
 
 
 def test_the_old_spec_leaves_an_extension_that_has_stored_nothing_yet(tmp_path, monkeypatch):

@@ -1,11 +1,14 @@
 """Threads or processes, and which process gets which task. The rows are the same."""
 
+from unittest.mock import Mock
+
 import pytest
 from helpers import small_spec
 
 import fastlmdp as fl
 from fastlmdp.sweep import session
 from fastlmdp.sweep.dealing import Dealer
+from fastlmdp.sweep.workers import Workers
 
 
 def started_workers(monkeypatch):
@@ -37,8 +40,9 @@ def test_only_many_runs_get_processes(family, seeds, kind, tmp_path, monkeypatch
     spec = small_spec(seeds=seeds, episodes=10, instance={"family": family})
     spec["learner"] = [{"name": "uniform-commit"}]
     started = started_workers(monkeypatch)
-    monkeypatch.setattr(session.Session, "_work", lambda *_: None)
-    fl.run_sweep(spec, tmp_path, jobs=2)
+    monkeypatch.setattr(Workers, "outcomes", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        fl.run_sweep(spec, tmp_path, jobs=2)
     assert started == [kind]
 
 

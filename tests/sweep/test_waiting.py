@@ -1,17 +1,18 @@
 """Every kind of learner through every path that waits, on a clock that runs fast."""
 
-import itertools
 import re
-import time
 
+import numpy as np
 import pytest
-from helpers import write_spec
+from helpers import hurry, write_spec
 
 import fastlmdp as fl
 from fastlmdp.commands import sweeps
 from fastlmdp.learners import LEARNERS
-from fastlmdp.support import clock, notes
-from fastlmdp.sweep import session, tasks
+from fastlmdp.specs.runs import cases
+from fastlmdp.specs.spec import load_spec
+from fastlmdp.sweep.provenance import with_provenance
+from fastlmdp.sweep.tasks import Task, perform
 
 KINDS = [*LEARNERS, "golden_plugins:Patient", "examples.greedy:Greedy"]
 
@@ -22,31 +23,18 @@ def spec_of(learner, **changes):
     return {"episodes": 300, "seeds": 3, "instance": instance, "learner": learners} | changes
 
 
-def hurry(monkeypatch, step):
-    """Each look at the clock finds it `step` seconds later."""
-    ticks = itertools.count(time.monotonic(), step)
-    monkeypatch.setattr(clock, "source", lambda: next(ticks))
-    monkeypatch.setattr(tasks, "_patience", notes.Patience(15))
-
-
 @pytest.mark.parametrize("learner", KINDS)
 def test_long_runs_show_progress_are_handed_back_and_keep_their_rows(
     learner, tmp_path, monkeypatch, capsys
 ):
     expected = fl.read_results(fl.run_sweep(spec_of(learner), tmp_path / "quick", jobs=1))
-    blocks, take = [], session.Session._take
     hurry(monkeypatch, 20)
-    monkeypatch.setattr(
-        session.Session, "_take", lambda *both: blocks.append(len(both[1].runs)) or take(*both)
-    )
-    monkeypatch.setattr(  # all seeds in one block
-        session.Session,
-        "_seed_ranges",
-        lambda self, cases, _: (self._task(*missing) for missing in cases),
-    )
     found = fl.read_results(fl.run_sweep(spec_of(learner), tmp_path / "slow", jobs=1))
-    assert found.equals(expected) and blocks == [1, 1, 1]
+    assert found.equals(expected)
     assert re.search(rf"{learner}, seed \d: at episode", capsys.readouterr().err)
+    (case,) = cases(with_provenance(load_spec(spec_of(learner)), "three seeds"))
+    outcome = perform(Task(case, np.arange(3), np.ones((3, 1), bool), "three seeds"))
+    assert [seed for seed, _, _ in outcome.runs] == [0] and not outcome.failures
 
 
 @pytest.mark.parametrize("learner", KINDS)
