@@ -72,6 +72,7 @@ def test_a_kernels_cache_covers_what_it_imports_and_no_other_learner():
         direct = {path.with_suffix(".py") for path in imported(file, tree(file).body)}
         if re.search("@kernel|@Method", file.read_text("utf-8")):
             assert {path for path in direct if path.exists()} <= set(files_behind(file)), file
+    assert PACKAGE / "planning/upper.py" in files_behind(PACKAGE / "planning/bounded.py")
     behind = {path.stem for path in files_behind(PACKAGE / "learners/omle.py")}
     assert {"world", "ratios", "simd"} <= behind and not {"greedy", "explore_commit"} & behind
 

@@ -150,7 +150,7 @@ def _on_box(
     """The best bound over some finite lists in the box. Its `_probes` are a few fixed models."""
     require_small(box._probes, len(box._probes), 2, informed)
     begin("looking for where the best policy changes")
-    points_of, everywhere = dict[Reference | None, Floats](), box._probes
+    points_of, everywhere = dict[Reference, Floats](), box._probes
     for points in lists_in(box, informed, planning):
         begin("comparing a model with its neighbours")
         models = ModelClass(box.models_at(points))
@@ -158,7 +158,7 @@ def _on_box(
         plans = class_plans(models, informed, planning)
         # Neighbours on both sides of a border look alike from it, but no policy suits both.
         points_of[Reference(models, 0, plans.values, informed, planning, plans.best)] = points
-    references, witnesses = [one for one in points_of if one], []
+    references, witnesses = list(points_of), []
     for winner, witness in _best_of(references, marks, begin):
         if winner:  # None until some bound is above 0
             own, *binding = map(box.parameters_at, points_of[winner][[0, *witness.binding]])

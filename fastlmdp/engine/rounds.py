@@ -238,8 +238,8 @@ def _settle(tables: Tables) -> int:
 def _has_rows_to_observe(tables: Tables) -> bool:
     """Rows are due at a round's end, and when the next path, split by context, might not fit."""
     filled = tables.rows.filled[0]
-    is_full = filled + tables.writer.contexts >= len(tables.rows.counts)
-    return filled > 0 and (is_full or not tables.state[0].is_drawing)
+    is_crowded = filled + tables.writer.contexts >= len(tables.rows.counts)
+    return filled > 0 and (is_crowded or not tables.state[0].is_drawing)
 
 
 @inline

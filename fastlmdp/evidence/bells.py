@@ -1,7 +1,6 @@
 """A mixture that covers a cloud of points: a multivariate Student *bell* on each of its clumps."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..kernels.jit import Floats
 
@@ -31,7 +30,7 @@ class Bells:
         """The log-density of `draw` at each point, up to one constant."""
         offsets = (points[:, None] - self._centres) @ self._axes.T / self._widths
         logs = -(_FREEDOM + len(self._widths)) / 2 * np.log1p((offsets**2).sum(axis=2) / _FREEDOM)
-        return logsumexp(logs, axis=1, b=self._shares)
+        return np.logaddexp.reduce(logs + np.log(self._shares), axis=1)
 
 
 def _clumps(points: Floats) -> np.ndarray:

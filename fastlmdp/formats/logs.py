@@ -116,7 +116,7 @@ class _Log:
 
     def __init__(self, wanted: dict[str, str], columns: dict[str, Coded]) -> None:
         # Row i of a column is values[codes[i]]. The values are sorted, with None (missing) last.
-        self._wanted, self._columns = wanted, columns  # `wanted` has each role's name in the log
+        self._wanted = wanted  # `wanted` has each role's name in the log
         if len(columns["episode"].codes) == 0:
             raise InputError("the log has no rows")
         order = (

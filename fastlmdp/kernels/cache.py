@@ -31,15 +31,16 @@ _SETTINGS = (
     "SLP_VECTORIZE",
     "DEBUGINFO_DEFAULT",
 )
-_RELATIVE_IMPORT = re.compile(rb"^ *from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(rb"^ *from (\.+)([\w.]*) import (.*)", re.MULTILINE)
 
 
 @functools.cache
 def _imports(file: Path) -> list[Path]:
-    """The package's files that `file` imports. Of `from . import a, b` the pattern sees only a."""
+    """The package's files that `file` imports. A pattern is quicker than `ast`."""
     paths = (
-        file.parents[len(dots) - 1].joinpath(*(module or name).decode().split("."))
-        for dots, module, name in _RELATIVE_IMPORT.findall(file.read_bytes())
+        file.parents[len(dots) - 1].joinpath(*module.decode().split("."), name.decode())
+        for dots, module, names in _RELATIVE_IMPORT.findall(file.read_bytes())
+        for name in [b"", *re.findall(rb"\w+", names)]  # the module itself, or one inside it
     )
     return [path.with_suffix(".py") for path in paths if path.with_suffix(".py").exists()]
 

@@ -93,7 +93,7 @@ def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episo
     arrays = [side[0], *(rows.reshape(count, len(rows)) for rows in steps)]
     chunk = _STEPS_PER_CALL // horizon
     moves, automaton = new_block(model.layout, *policy), policy.automaton
-    mixes = bool((automaton.mix % 1).any())
+    mixes = bool((automaton.tape[automaton.first] < 0).any())
     for low in range(0, count, chunk):
         parts = (array[low : low + chunk] for array in arrays)
         sample_episodes(model.layout, model.sampler, automaton, mixes, rng, moves, *parts)

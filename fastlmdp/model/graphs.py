@@ -257,16 +257,16 @@ def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
 
 
 @inline
-def relink(layout: Layout, policy: Automaton, table: Floats, row: int) -> bool:
+def relink(layout: Layout, policy: Automaton, table: Floats, row: int, are_chances: bool) -> bool:
     """Make a `markov_graph`, or one for each symbol ι, play table[row] at row = (ι·H + t)·S + s.
 
-    A row of width 1 is an action; a wider one has the chance of each. Gives False if it is invalid.
+    A row has one action, or else the chance of each. Gives False if it is invalid.
     """
     pairs, actions = layout.horizon * layout.states, layout.actions
     part, pair = divmod(row, pairs)
     start = part * (pairs * (1 + actions) + 1)
     node, choices = start + pair, start + pairs + pair * actions
-    if table.shape[1] == 1:
+    if not are_chances:
         if not (0 <= table[row, 0] < actions and table[row, 0] == np.floor(table[row, 0])):
             return False
         policy.first[node] = policy.first[choices + int(table[row, 0])]

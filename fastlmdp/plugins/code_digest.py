@@ -13,7 +13,7 @@ import linecache
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +68,7 @@ def _operands(code: CodeType, *operations: str) -> list[str]:
 
 def _closed_over(function: Any) -> dict[str, Any]:
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells}
+    return {name: cell.cell_contents for name, cell in cells if cell != CellType()}  # it is set
 
 
 def read_by(function: Any) -> dict[str, Any]:

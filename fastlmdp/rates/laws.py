@@ -50,7 +50,10 @@ def _fit(
         episodes = np.unique(np.concatenate([one.episodes for one in cells]))
         window = asked.window or (episodes[[0, -1]] if data.total else default_window(episodes))
     used = [np.flatnonzero(within(one.episodes, window or (0, math.inf))) for one in cells]
-    places = np.concatenate([_places(*one, asked) for one in zip(cells, used, strict=True)])
+    varied = {name for one in cells for name in one.fixed}
+    if any(value is not None for one in cells for value in one.along or ()):
+        varied.add(asked.law[0])
+    places = np.concatenate([_places(*one, asked, varied) for one in zip(cells, used, strict=True)])
     surface = np.concatenate(  # the measured one, then its resamples
         [
             np.vstack([one.curve, one.resampled[: len(fewest.resampled)]])[:, own]
@@ -60,7 +63,9 @@ def _fit(
     )
     warnings, doubts = [note for one in cells for note in one.notes], []
     if not (has_logarithm := np.isfinite(places).all(axis=1)).all():
-        warnings.append("a power law leaves out the values of 0 or less")
+        warnings.append(
+            "a power law leaves out the values of 0 or less, and those that are not set"
+        )
     if not (is_positive := surface[0] > 0)[has_logarithm].all():
         doubts.append(f"{first.metric} is zero or negative at some points, which are left out")
     places, surface = places[kept := has_logarithm & is_positive], surface[:, kept]
@@ -108,7 +113,7 @@ def _fit(
     return fit | {"reason": "; ".join(doubts) or "no exponent is seen to change"}
 
 
-def _places(cell: Series, used: np.ndarray, asked: Question) -> np.ndarray:
+def _places(cell: Series, used: np.ndarray, asked: Question, varied: set[str]) -> np.ndarray:
     """(points, axes): the logarithm of each power's parameter, and each exponential's itself."""
     columns = []
     for name in asked.law:
@@ -117,7 +122,8 @@ def _places(cell: Series, used: np.ndarray, asked: Question) -> np.ndarray:
             values = cell.along or cell.episodes.tolist()
         if name == "truth" or any(isinstance(one, str | bool) for one in values):
             raise InputError(f"{name} is not a quantity, so it has no exponent")
-        numbers = np.array([1 if one is None else one for one in values], float)[used]
+        unset = np.nan if name in varied else 1  # NaN leaves the point out
+        numbers = np.array([unset if one is None else one for one in values], float)[used]
         with np.errstate(divide="ignore", invalid="ignore"):
             columns.append(numbers if name in asked.exponential else np.log(numbers))
     return np.column_stack(columns)

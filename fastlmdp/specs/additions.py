@@ -31,9 +31,8 @@ class Additions:
                         _add_to_learner(data, owner, name, values)
                     elif name in data.get(owner, {}):
                         _extend(data[owner], name, values)
-            if self.limits:
-                fit = data.setdefault("fit", {})
-                fit["limits"] = fit.get("limits", {}) | self.limits
+            for name, found in self.limits.items():
+                _extend(data.setdefault("fit", {}).setdefault("limits", {}), name, found)
 
 
 def _extend(table: dict[str, Any], name: str, values: list[Any]) -> None:

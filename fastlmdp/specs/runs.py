@@ -96,6 +96,7 @@ class Case:
     def run_ids(self, seeds: Longs) -> Words:
         """The runs' ids, laid out like `run_keys`."""
         sweep = self.base_seed, self.planning.identity(), self.family.name
+        sweep += (self.family.box_size,) if self.family.unknown else ()  # type: ignore[assignment]
         return self.run_keys(seeds) ^ np.uint64(digest(sweep, self.classes, self.code))
 
     def describe(self, seed: int, prefixes: list[Any]) -> str:
@@ -140,8 +141,11 @@ def kept_bytes(spec: Spec) -> float:
     for end in (0, -1):
         corner = grid.of_truth({name: values[end] for name, values in grid.axes.items()})
         with suppress(Exception):  # a family that fails does so again in its runs, by their names
-            model = find_family(grid.name).models(grid.name, corner)[0]
-            needs.append(bytes_to_keep(model, max(spec.totals)))
+            family = find_family(grid.name)
+            models = (
+                grid.box_of(corner)._probes if grid.unknown else family.models(grid.name, corner)
+            )
+            needs.append(bytes_to_keep(models[0], max(spec.totals)))
     return max(needs)
 
 

@@ -67,6 +67,9 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
     if point:
         learner = point.parameters | {"name": code(point.learner)}
         found |= {"episodes": point.episodes, "truth": point.truth, "learner": [learner]}
+        if "tolerance" not in stored["planning"]:
+            # The manifest has no budget for exact plans, and the stored run shows that they end.
+            found["planning"] = stored["planning"] | {"node_budget": 2**62}
     return load_spec(found, needs_learner=False)
 
 

@@ -46,8 +46,9 @@ def checked_fit(
         fit["limits"] = typed("fit.limits", table["limits"], dict[str, list[Real]])
         for name in fit["limits"].keys() - known:
             raise unknown("parameter in fit.limits", name, known)
-    for name, ends in (instance.unknown or {}).items():  # a truth cannot leave its box
-        fit["limits"] = {name: list(ends)} | fit.get("limits", {})
+    for name, ends in instance.unknown.items():  # a truth cannot leave its box
+        limits = fit.setdefault("limits", {})
+        limits[name] = sorted({*ends, *limits.get(name, [])})
     if "tune_seeds" in table:
         fit["tune_seeds"] = typed("fit.tune_seeds", table["tune_seeds"], Count)
         if fit["tune_seeds"] >= seeds:

@@ -160,6 +160,9 @@ def checked(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(**parameters.resolve(signature.bind_partial(*args).arguments | kwargs))
+        # Unlike `|`, `dict` refuses an argument that is given twice.
+        return function(
+            **parameters.resolve(dict(**signature.bind_partial(*args).arguments, **kwargs))
+        )
 
     return call  # type: ignore[return-value]

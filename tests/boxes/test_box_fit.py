@@ -56,3 +56,14 @@ def test_a_fit_on_the_edge_says_so(capsys):
 def test_what_a_box_settles_is_refused():
     with pytest.raises(fl.InputError, match="leave out contexts"):
         fl.fit_model(made_up(10, 0, a=0, b=0), like=boxes.box(), contexts=3)
+
+
+def test_a_long_episode_does_not_favour_the_models_that_rule_it_out():
+    def coin(p):
+        dynamics = [[[[[1 - max(p, 0)], [max(p, 0)]]]]]
+        sizes = {"prior": [1], "side": [[1]], "initial": [[1]], "horizon": 2000}
+        return fl.LMDP(dynamics=dynamics, reward=[0, 1], **sizes)
+
+    log = fl.sample(coin(0.5), np.zeros((2000, 1)), 1, seed=0)
+    fit = fl.fit_model(log, like=fl.Box(coin, {"p": (-1, 1)}), restarts=1)
+    assert fit.report.parameters["p"] == pytest.approx(log.observations.mean(), abs=1e-4)

@@ -88,3 +88,19 @@ def test_the_fit_points_to_a_box_when_a_list_ends_linear(shift, is_outside, tmp_
     spec |= {"true_instance": {"shift": shift}, "learner": [{"name": "greedy", "batch": 0.3}]}
     fl.run_sweep(spec, tmp_path, jobs=1, progress=False)
     assert ("[unknown]" in cli("fit", tmp_path).stdout) == is_outside
+
+
+def test_the_size_of_the_list_is_part_of_a_runs_id(tmp_path):
+    ids = [
+        set(swept(box_spec(episodes=10, box_size=size), tmp_path / str(size))["run_id"].to_pylist())
+        for size in (16, 32)
+    ]
+    assert len(ids[0]) == 4 and not ids[0] & ids[1]
+
+
+def test_episodes_that_cannot_fit_in_memory_are_refused_before_any_run(tmp_path):
+    instance = {"family": "boxes:trial", "horizon": 60}
+    spec = box_spec(episodes=10**12, instance=instance, learner=[{"name": "em-greedy"}])
+    spec["planning"] = {"tolerance": 0.5}
+    with pytest.raises(fl.TooLargeError, match="keeps every distinct episode"):
+        swept(spec, tmp_path)

@@ -310,3 +310,20 @@ def test_a_sweep_in_shards_has_the_rows_of_one_in_threads(tmp_path):
     cli("run", path, "--out", tmp_path / "parts", cwd=ROOT)
     assert fl.read_results(tmp_path / "parts").equals(whole)
     assert whole["candidates"].null_count == len(whole) / 2
+
+
+def test_with_one_action_its_chance_is_not_read_as_an_action():
+    @compiled
+    class Certain:
+        def __init__(self):
+            self.chances = np.ones((3, 3, 1))
+
+        def propose(self):
+            return self.chances
+
+        def observe(self, episodes):
+            pass
+
+    for learner in (Certain, in_python(Certain)):
+        run = fl.learn(fl.random_family(actions=1), learner=learner, episodes=5)
+        assert run["regret"][-1].as_py() == 0

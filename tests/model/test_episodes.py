@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastlmdp as fl
+from fastlmdp.model.graphs import uniform_policy
+from fastlmdp.model.policy import GraphPolicy
 
 
 @pytest.mark.parametrize(("count", "batched"), [(100_000, False), (3000, True), (10**12, True)])
@@ -140,3 +142,10 @@ def test_masks_ragged_lists_and_overflowing_counts_are_refused():
     assert len(fl.Episodes(**parts | {"actions": np.ma.array([[0], [1]])})) == 2
     with pytest.raises(fl.InputError, match=r"policy\[1, 0\] is masked"):
         fl.evaluate(random_model(0, states=1, horizon=2), masked)
+
+
+def test_a_random_node_whose_action_is_certain_is_still_drawn_from():
+    model = random_model(0)
+    graph = uniform_policy(model.layout)
+    graph.automaton.mix[:, :4] = 0, 1, 0, 1  # the chances of two actions, then their running sums
+    assert fl.sample(model, GraphPolicy(model.layout, graph), 1000, seed=0).actions.all()

@@ -96,3 +96,8 @@ def test_a_large_markov_policy_is_evaluated():
         value, state = value + state @ moves[:, 1].sum(axis=1), state @ moves.sum(axis=1)
     assert fl.evaluate(model, np.full((500, 200, 10), 0.1)) == pytest.approx(value)
     assert len(fl.sample(model, np.full((500, 200, 10), 0.1), 3)) == 3
+
+
+def test_an_argument_that_is_given_twice_is_refused():
+    with pytest.raises(TypeError, match="contexts"):
+        fl.hard_family(16, contexts=8)

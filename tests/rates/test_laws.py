@@ -218,3 +218,10 @@ def test_two_values_cannot_show_one_law():
 def test_the_command_does_not_draw_a_law_as_one_of_its_axes(folder):
     law = ["--against", "episode", "--against", "models"]
     assert "one parameter" in cli("plot", folder, *law, status=2).stderr
+
+
+def test_runs_at_a_default_that_is_no_number_stay_out_of_a_law():
+    rows = planted(one_law, noise=0)
+    defaults = rows[rows.n == 64].assign(n=None)
+    fit = fitted(pd.concat([rows.astype({"n": object}), defaults]))
+    assert {one["name"]: one["exponent"] for one in fit["law"]} == pytest.approx(TRUE)

@@ -341,3 +341,13 @@ def test_a_fingerprint_ignores_rounding_and_sees_a_small_change(seed):
     assert are_alike(known, [fingerprint(naive_change(models, rng, 3e-16))])
     assert not are_alike(known, [fingerprint(naive_change(models, rng, 1e-9))])
     assert not are_alike(known, [fingerprint(fl.ModelClass([*models[1:], models[0]]))])
+
+
+def test_a_plugin_may_close_over_a_variable_that_was_never_set(tmp_path):
+    def made(is_wide):
+        if is_wide:
+            models = 8
+        return lambda: fl.random_family(models=models if is_wide else 2)
+
+    spec = {"episodes": 10, "instance": {"family": made(False)}, "learner": [{"name": "greedy"}]}
+    assert len(fl.read_results(fl.run_sweep(spec, tmp_path, jobs=1))) > 0

@@ -17,6 +17,7 @@ from examples.q_learning import QLearning
 from fastlmdp.commands import explaining
 from fastlmdp.engine import journal
 from fastlmdp.learners import LEARNERS
+from fastlmdp.planning.settings import Planning
 
 INSTANCE = {"family": "random", "models": 4, "states": 2, "symbols": 2, "spread": 0.5}
 PLUGINS = [OMLE, in_python(OMLE), QLearning, "golden_plugins:Patient"]
@@ -222,3 +223,12 @@ def test_a_blind_learner_is_not_blamed_for_the_symbol_that_it_cannot_see(tmp_pat
     sweep(tmp_path, "omle-blind", INSTANCE | {"models": 1, "strength": 1})
     explaining.explain(tmp_path, None, [], None, False)
     assert "It is blind, and lost 0 against the best blind policy" in capsys.readouterr().out
+
+
+def test_a_run_that_needed_a_raised_node_budget_is_replayed(tmp_path, monkeypatch):
+    small = (None, 1.0, 5)  # as if the default budget were 5 nodes
+    monkeypatch.setattr(Planning.__init__, "__defaults__", small)
+    with pytest.raises(RuntimeError, match="past its budget"):
+        sweep(tmp_path / "default", "greedy")
+    rows = sweep(tmp_path / "raised", "greedy", planning={"node_budget": 10**6})
+    assert fl.replay(tmp_path / "raised", rows["run_id"].iloc[0]).faithful

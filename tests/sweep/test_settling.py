@@ -170,3 +170,11 @@ def test_the_ends_of_a_box_are_limits(tmp_path):
     spec |= {"unknown": {"a": [-0.3, 0.3]}, "box_size": 16}
     folder = fl.run_sweep(spec, tmp_path, jobs=1, progress=False)
     assert fl.fit_rates(folder)["verdict"].to_pylist() == ["1"]
+
+
+def test_a_limit_that_settling_finds_joins_the_users_own(tmp_path):
+    learner = {"name": "uniform-commit", "explore": 10**6}
+    spec = spec_of([0.05, 0.1], learner, best_over=[], rates=[1], limits={"gap": [0.05]})
+    fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)
+    settled = tomllib.loads((tmp_path / "settled.toml").read_text("utf-8"))
+    assert settled["fit"]["limits"] == {"gap": [0.05, 0.5]}

@@ -25,6 +25,7 @@ STATE = scalars(
     has_count=np.bool_,  # a compiled class gives one, which has yet to be checked
     is_waiting=np.bool_,  # it has not been played yet
     low=np.int64, high=np.int64,  # the flat places of the table between which it has changed
+    are_chances=np.bool_,  # the table has those, and not actions
     is_refused=np.bool_,  # its number, count or table is not valid; Python then raises the error
     inside=np.int64,  # PROPOSE or OBSERVE while that method runs, to name it in an error
     is_halted=np.bool_,  # set by another thread
@@ -80,6 +81,8 @@ def _is_playable(link: Link) -> bool:
     elif state.low < state.high and not state.is_refused:
         width = link.table.shape[1]
         for row in range(state.low // width, -(-state.high // width)):
-            state.is_refused |= not relink(link.layout, link.menu.policies, link.table, row)
+            state.is_refused |= not relink(
+                link.layout, link.menu.policies, link.table, row, state.are_chances
+            )
         mark_rewritten(link.turn)
     return not state.is_refused

@@ -64,7 +64,8 @@ class Rounds:
         graph, shape = uniform_policy(layout), (layout.horizon, layout.states, layout.actions)
         if is_by_symbol:
             graph, shape = under_symbols([graph] * layout.symbols), (layout.symbols, *shape)  # type: ignore[assignment]
-        table, width = np.full(shape[:axes], np.nan), layout.actions if axes == len(shape) else 1
+        self._state["are_chances"] = are_chances = axes == len(shape)
+        table, width = np.full(shape[:axes], np.nan), layout.actions if are_chances else 1
         # Its count starts at the run's, so that `batch` holds a table by all episodes so far.
         self._offer(menu_of_one(graph, self._run.played), table.reshape(-1, width))
         self._shape, self._is_by_symbol = np.array(table.shape, np.int64), is_by_symbol
