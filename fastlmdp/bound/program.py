@@ -197,6 +197,7 @@ def _add_cut(program: Program, group: int, p: float, budget: float) -> None:
     That function of z lies above its tangent q + slope · (z' - z), where z' = p'·u - B'.
     """
     q, u = least_mean(p, budget)
+    # This z gives exactly q, so the cut is a true tangent even if u is a little off.
     slope, z = q + 1.0 / math.expm1(u), math.log1p(q * math.expm1(u))
     state, cap = program.state[0], program.caps[group]
     cut = program.cuts[state.cuts]

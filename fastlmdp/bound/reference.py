@@ -172,7 +172,9 @@ def is_one_policy_optimal(
 ) -> bool:
     """Whether some policy is optimal in every model: its mean value is then their mean optimum."""
     members = np.arange(len(models), dtype=np.int32)
-    tree = HistoryTree(models, members, members.clip(0, 1), informed, planning.discount, cap=1.0)
+    tree = HistoryTree(
+        models, members, members.clip(0, 1), informed, planning.discount, most_nats=1.0
+    )
     shares = np.array([1, len(models) - 1]) / len(models)  # the groups: model 0, and the rest
     reached = tree.maximise(shares, np.zeros(2))[0] @ shares
     return bool(values.mean() - reached <= _TIED * _largest_value(models))

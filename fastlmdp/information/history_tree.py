@@ -67,19 +67,20 @@ class _Walk(NamedTuple):
     models: Ints  # the members. Sortings and totals name them by their place here
     group_of: Ints
     discount: float
-    cap: float
+    most_nats: float
 
 
 class HistoryTree:
     """`members` are models of the class, and `group_of` numbers their groups from 0.
 
-    The first member is alone in group 0. `cap` limits a log-likelihood ratio, which keeps all
-    divergences finite. If `informed`, the policy has its own actions under each symbol.
+    The first member is alone in group 0. An episode adds p · log(p / q) - p + q to a divergence,
+    where the last two cancel over a policy's episodes. The logarithm counts as at most
+    `most_nats` + 1. If `informed`, the policy has its own actions under each symbol.
     """
 
     def __init__(
         self, models: ModelClass, members: Ints, group_of: Ints, informed: bool,
-        discount: float = 1.0, cap: float = math.inf,
+        discount: float = 1.0, most_nats: float = math.inf,
     ) -> None:  # fmt: skip
         layout, outlook, sizes = models.layout, outlook_of(models), np.bincount(group_of)
         require_small(models, len(members), len(sizes), informed)
@@ -90,7 +91,7 @@ class HistoryTree:
             np.zeros(1, _PROGRESS), np.empty(layout.horizon, _FRAME),
             sortings := _first_sorting(layout, outlook, members, group_of),
             np.empty((layout.horizon + 1, len(members), models.tables.pool.shape[1])),
-            np.empty(layout.symbols), members, group_of, discount, cap,
+            np.empty(layout.symbols), members, group_of, discount, most_nats,
         )  # fmt: skip
         self.totals = np.zeros(len(members))  # each one's divergence, summed over all histories
         while not _grow(layout, models.tables, outlook, walk, nodes, features, self.totals):
@@ -198,7 +199,7 @@ def _add_features(
                 continue
             elif chances[symbol] > 0.0:  # else the term is this model's own chance
                 p = chances[symbol]
-                term = min(kl_term(p, term, p - term), walk.cap * p + term)
+                term = min(kl_term(p, term, p - term), walk.most_nats * p + term)
             features[row, choice, symbol * has_symbols] += sortings.counts[sorting, own] * term
             if not is_reward:
                 sortings.pending[sorting, own] += term

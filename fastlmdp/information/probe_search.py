@@ -44,7 +44,9 @@ class ProbeSearch:
 
     def _tree_of(self, *members: int) -> HistoryTree:
         groups = np.arange(len(members), dtype=np.int32)
-        return HistoryTree(self._models, np.array(members, np.int32), groups, True, cap=_MOST_NATS)
+        return HistoryTree(
+            self._models, np.array(members, np.int32), groups, True, most_nats=_MOST_NATS
+        )
 
     def probes(self, posterior: Posterior, drawn: Ints, price: float) -> Ints:
         """Roots of probes against the `drawn` models. `price` is a λ to search around, or 0."""

@@ -105,7 +105,7 @@ def _propose(me: _Explorer) -> int:
     diagnose(me.turn, BONUS, expected_bonus)
     if expected_bonus <= me.stop:  # line 6
         return _STOPPED
-    if me.nats > 0.0:
+    if me.nats > 0.0:  # this length takes the place of the one from `batch`
         hold_for(me.turn, 1.0 + me.nats / expected_squares(layout, graph, features, me.bonuses))
     return ONLY_POLICY  # line 7: the menu has π^k alone
 
@@ -145,7 +145,7 @@ def _explore(
         me.replace(stop=stop)
         while (reason := world.go_on()) == _NEEDS_THETA:  # lines 2 to 10
             me.replace(**new_theta())
-        # `committed` plays the rest of the run in a copy, so the next stop goes on from here.
+        # `committed` plays the likeliest model's plan in a copy, so the next stop goes on here.
         found[stop] = world.committed() if reason == _STOPPED else world.measures()  # line 11
     return found
 

@@ -4,7 +4,10 @@ The bonus of a feature b is ‖b‖ in the norm of Λ⁻¹, where Λ = λ0 I + �
 A *site* is a (t, s), and its *members* are the graph's nodes there. Matrix g * A + a is the Λ of
 site g under action a. Only the matrices that new episodes pass through get new bonuses.
 
-Node S, or `top`, is the root, and the nodes below it follow impossible histories. A *record* on the
+belief_graph.py stores each b in an orthonormal basis, which keeps λ0 I and every bonus. A site's
+vectors are 0 from its `lengths` on. An `update` of Λ by w · b bᵀ gives σ = 1 + w · bᵀΛ⁻¹b.
+
+Node S, or `top`, is the root. Nodes 0 to S - 1 follow impossible histories. A *record* on the
 tape is a *cell* (the start, or an (s, a)), then the next node for each of the cell's outcomes.
 Those are its *factors*, numbered from layout.first[cell].
 """

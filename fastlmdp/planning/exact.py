@@ -120,11 +120,12 @@ class Planner:
 
     def _too_large(self, informed: bool) -> PastNodeBudget:
         layout = self._layout
+        # The outcomes of all (s, a) together, averaged over the states.
         branches = (len(layout.target) - layout.first[FIRST_STEP_CELL]) / layout.states
         starts = layout.states * (layout.symbols if informed else 1)
         digits = math.log10(starts) + (layout.horizon - 1) * math.log10(branches)
         return PastNodeBudget(
-            f"exact planning is past its budget of {self._budget:,} nodes: the tree has up to "
+            f"exact planning is past its budget of {self._budget:,} nodes: the tree has about "
             f"1e{digits:.0f} histories ({branches:,.0f} actions and outcomes a step, horizon "
             f"{layout.horizon})",
             budget_advice("node_budget", "tolerance=0.01, or put it under [planning] in a spec"),

@@ -52,7 +52,7 @@ def each_to_plan(count: int) -> Iterator[int]:
 
 def _speak_if_long(patience: Patience, count: int) -> None:
     if patience.is_up():
-        note(f"planning for each of {count:,} models, once for all that needs them.")
+        note(f"planning for each of {count:,} models. All runs share these plans.")  # said once
 
 
 def plan_all(

@@ -17,7 +17,7 @@ _FLAT = 1e-6  # of the curve's level: less growth than this is rounding
 class LogGrowth(NamedTuple):
     constant: float  # c
     constant_margin: float  # half the width of a 95% interval
-    power: float  # p; NaN unless the curve surely grows in both halves
+    power: float  # p; NaN unless the curve grows in both halves, and surely so as a whole
     power_margin: float
 
 

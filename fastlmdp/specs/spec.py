@@ -258,6 +258,7 @@ def _with_free_names(learner: Grid, grids: list[Grid]) -> Grid:
 
 
 def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
+    """Each parameter becomes a column, and SQL ignores letter case. RESERVED is in lower case."""
     owners = dict.fromkeys(RESERVED, "a result column")
     for owner, names in [
         (f"a parameter of the family {instance.name}", instance.axes),

@@ -6,6 +6,7 @@ the current folder, and beside or in a spec that the user gives.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,11 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
     if point:
         learner = point.parameters | {"name": code(point.learner)}
         found |= {"episodes": point.episodes, "truth": point.truth, "learner": [learner]}
-        if "tolerance" not in stored["planning"]:
-            # The manifest has no budget for exact plans, and the stored run shows that they end.
-            found["planning"] = stored["planning"] | {"node_budget": 2**62}
-    return load_spec(found, needs_learner=False)
+    spec = load_spec(found, needs_learner=False)
+    if point and spec.planning.tolerance is None:
+        # The manifest has no budget for exact plans, and the stored run shows that they end.
+        return replace(spec, planning=replace(spec.planning, node_budget=2**62))
+    return spec
 
 
 def _leaves(value: Any) -> Iterator[Any]:

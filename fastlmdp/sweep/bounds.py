@@ -1,6 +1,7 @@
 """The lower bound at each instance of a spec. Instances are computed side by side, and once."""
 
 import uuid
+from collections import Counter
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from .progress import Progress
 from .provenance import with_provenance
 from .tasks import built, cause_of, forget_instances
 
+_REASONS_SHOWN = 3  # for a bound of 0
+
 
 def compute_bounds(
     spec: Spec, manifest: Manifest, folder: Path, jobs: int | None, shown: bool, metric: str,
@@ -42,6 +45,7 @@ def compute_bounds(
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
     planning = Planning(None, spec.planning.discount, spec.planning.node_budget)
     question = metric, marks.tolist(), planning.discount, reference
+    # A file's name is a digest of the question, and of the instance with its class and revisions.
     points = {file_name(subject(manifest, point), question): point for point in grid.points()}
     missing, done = [one for one in points.items() if not stored(folder, one[0])], []
 
@@ -67,14 +71,13 @@ def compute_bounds(
         {"file": name, "parameters": {key: label(point[key]) for key in point}}
         for name, point in points.items()
     ]
-    usual = manifest["bounds"][metric]
-    save(
-        folder,
-        index_name := usual if reference is None else file_name("index", usual, reference),
-        index,
-    )
-    if reasons := [why for name in points if (why := stored(folder, name)["why_zero"])]:
-        note(f"at {len(reasons):,} of {len(points):,} instances {reasons[0]}")
+    index_name = manifest["bounds"][metric]  # the one that fits and figures read
+    if reference is not None:
+        index_name = file_name("index", index_name, reference)
+    save(folder, index_name, index)
+    reasons = Counter(filter(None, (stored(folder, name)["why_zero"] for name in points)))
+    for reason, count in reasons.most_common(_REASONS_SHOWN):
+        note(f"at {count:,} of {len(points):,} instances {reason}")
     return index_name
 
 

@@ -63,7 +63,7 @@ def test_equal_beliefs_merge_over_a_long_horizon():
 
 def test_a_problem_past_the_budget_is_refused_with_its_size():
     with pytest.raises(
-        fl.TooLargeError, match=r"budget of 100,000 nodes.*up to 1e\d+ .*Reduce the horizon"
+        fl.TooLargeError, match=r"budget of 100,000 nodes.*about 1e\d+ .*Reduce the horizon"
     ):
         fl.plan(random_model(0, horizon=40), informed=True, node_budget=10**5)
 
