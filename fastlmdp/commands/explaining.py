@@ -22,7 +22,7 @@ from ..sweep.explanation import explanation
 from ..sweep.replay import replay
 
 _SYMBOLS_SHOWN = 4
-_name = Namer().text
+_name = Namer().text  # any value as one line of printable text
 
 
 def explain(
@@ -41,7 +41,8 @@ def explain(
 def _worst_run(folder: Path, question: Question) -> str:
     """The id of the run with the most final regret, among those that `only` keeps."""
     data = from_folder(folder, question, with_ids=True)
-    ends = data.metrics["regret"][:, -data.run_ids.shape[1] :]  # a column for each K that was run
+    # `run_ids` has a column for each K that was run, and regret's last columns are their ends.
+    ends = data.metrics["regret"][:, -data.run_ids.shape[1] :]
     kept = kept_rows(data, question.wanted)
     return str(data.run_ids[kept].flat[np.nanargmax(ends[kept])])
 
@@ -98,7 +99,7 @@ def _decisions(found: dict[str, Any]) -> Iterator[str]:
             for own in (one["too_often"], one["too_seldom"])
         )
         yield f"{place}: {more}, {less}"
-    if not found["decisions"]:
+    if not found["decisions"]:  # it lists only places where the shares differ
         yield "the shares are equal, so it took the right actions after the wrong histories"
 
 

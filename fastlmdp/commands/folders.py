@@ -1,6 +1,7 @@
 """`status`, `fit`, `compare` and `plot`, and the fit at the end of `run`.
 
 `Data` holds the curves, and a `Question` the options of a fit. A `Fit` is one curve's result.
+For a results folder, `data.name` is its path and `data.plot` its spec's [plot] table.
 """
 
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from ..support.parameters import typed
 
 def status(folder: Path) -> None:
     manifest, damaged = (results := open_results(folder)).manifest, list[str]()
+    # `tables` gives each run once, and adds a message to `damaged` for a part that it cannot read.
     done = sum(len(run_starts(table)) for table in results.tables(damaged))
     parts, spec, lacking = part_paths(folder), manifest["spec"], manifest["runs"] - done
     print(
@@ -61,7 +63,7 @@ def fit_and_draw(
     fits = fit_all(data, Question())
     for metric in dict.fromkeys(fit["metric"] for fit in fits) if data.plot.get("bound") else ():
         add_bound(metric)
-    bounds = bound_fits(data, Question(), fits)
+    bounds = bound_fits(data, Question(), fits)  # it reads them from the folder
     print(report.as_text(fits + bounds), flush=True)
     if bounds:
         print(f"\n{distances_as_text(fits, bounds, unbound)}", flush=True)

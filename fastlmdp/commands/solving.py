@@ -33,6 +33,7 @@ def load(
     if strength is None:
         return model
     strength = typed("--strength", strength, Probability)
+    # There is a symbol for each context. With chance `strength` it is the true one, else uniform.
     return with_parts(model, side=noisy_label(model.contexts, model.contexts, strength))
 
 
@@ -133,7 +134,7 @@ def _bounds(model: LMDP, planning: Planning) -> tuple[dict[str, Any], Plan | Non
 
 
 def describe_start(path: Path, start: int | None) -> str:
-    file = ModelFile.read(path)
+    file = ModelFile.read(path)  # its `initial` is the content of any initial.csv beside it
     if start is not None:
         return f"start in state {start}"
     if not file.is_csv:
@@ -148,7 +149,7 @@ def _revealing(model: LMDP) -> dict[str, Any]:
 
     try:
         alpha = exact_alpha(model.side, _ALPHA_SECONDS)
-    except TooLargeError as error:
+    except TooLargeError as error:  # there are too many contexts, or the time is up
         note(f"{error.cause}, so its bounds are given")
         return {"alpha": None, "alpha_bounds": revealing_alpha_bounds(model)}
     return {"alpha": alpha, "alpha_bounds": (alpha, alpha)}

@@ -39,7 +39,7 @@ _LONG = 86_400  # seconds
 def run(request: Request, runner: Runner, settle: float | None) -> str | None:
     """With `settle`, add grid values and seeds for up to so many seconds, and return a report."""
     started, folder, jobs = clock.now(), request.folder, runner.jobs
-    session, finished, left = runner.run(request, settle)
+    session, finished, left = runner.run(request, settle)  # `left` is that report, or None
     spec, store = session.spec, session.store
     done, total = len(store.done), store.manifest["runs"]
     say(
@@ -72,7 +72,10 @@ def _spec_option(spec: Spec, given: str) -> list[str]:
 
 
 def _unbound(spec: Spec) -> set[tuple[str, str]]:
-    """Each learner and metric that the lower bound says nothing of."""
+    """Each learner and metric that the lower bound says nothing of.
+
+    It binds no learner that is told the contexts, and on blind regret it binds only blind ones.
+    """
     return {
         (grid.name, metric)
         for grid in spec.learners
@@ -100,6 +103,7 @@ def bound(
         set_bounds_aside(folder, manifest)
     metric, several = "blind_regret" if blind else "regret", len(spec.totals) > 1  # values of K
     index = compute_bounds(spec, manifest, folder, jobs, True, metric, reference)
+    # As in a fit of runs, a curve has a point for each K, or the checkpoints of the only K.
     episodes = np.array(spec.totals) if several else checkpoints(spec.totals[0], spec.checkpoints)
     data: Any = bound_curves(folder, manifest["spec"], index, metric, episodes)
     data.total = TOTAL if several else None
@@ -107,6 +111,7 @@ def bound(
         instances_of(manifest),
         Question(against=against, exponential=exponential),
     )
+    # A size that the options or [fit] name, such as the number of models, becomes a parameter.
     data = with_sizes(data, question.axes + over_in(data.fit), question.along)
     fits = fit_all(data, question)
     print(report.as_json(fits) if as_json else report.as_text(fits), flush=True)
@@ -135,7 +140,7 @@ def dry_run(
         done = (review := Review(stored, manifest, keep)).usable()
         if review.leaving:
             print(f"{review.leaving:,} runs would be set aside, since {review.why}.")
-    left = count_missing(spec, shard, done)
+    left = count_missing(spec, shard, done)  # a Counter of only the learners that lack runs
     print(
         f"{manifest['runs']:,} runs of {episode_counts(manifest)} episodes, "
         f"{left.total():,} of them to do in {folder}"
@@ -148,6 +153,7 @@ def dry_run(
     give_advice(spec)
     if not left:
         return
+    # A time is NaN if its trial did not get past planning. With `is_floor`, a time is too low.
     cost = forecast(spec, manifest, jobs)
     seconds = {name: runs * cost.seconds_per_run.get(name, math.nan) for name, runs in left.items()}
     timed = {name: one for name, one in seconds.items() if not math.isnan(one)}
@@ -167,7 +173,7 @@ def dry_run(
     print(f"disk: about {max(cost.bytes_per_run * left.total() / 1e6, 0.1):,.1f} MB")
     if total > _LONG and spec.planning.tolerance is not None:
         print("warning: where episodes hardly ever repeat, each is drawn, whatever the batch.")
-    elif total > _LONG and any(
+    elif total > _LONG and any(  # a growth of 0 means that each round is one episode
         not learner.pace.growth(settings) for learner, settings in learner_settings(spec)
     ):
         print(
@@ -184,6 +190,7 @@ def _describe(grid: Grid) -> str:
         return f"{len(texts)} values from {texts[0]} to {texts[-1]}"
 
     whole = grid.axes
+    # `axes` has a list of values for every parameter, which is [None] for one that is unset.
     axes = (f"{name} = {shown(whole[name])}" for name in sorted(whole) if whole[name] != [None])
     return f"{grid.name}: {', '.join(axes)}"
 

@@ -1,4 +1,4 @@
-"""How each curve looks. A learner has one colour and marker, whatever else a figure holds."""
+"""How each curve looks. A learner has one colour and marker in all the plots of one sweep."""
 
 import itertools
 import re
@@ -68,7 +68,7 @@ class Looks:
 
 
 def looks_for(data: Data) -> Looks:
-    """The order of the spec's [labels] fixes the colours."""
+    """The order of the spec's [labels] fixes the colours. All learners count, drawn or not."""
     learners = [*data.learner_order, *map(str, data.learner.values)]
     return Looks([name for name in data.labels if name in learners], then=learners)
 

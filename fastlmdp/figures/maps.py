@@ -25,7 +25,9 @@ def plot_map(
     data: Data, question: Question, name: str, folder: Path | None, columns: int | None
 ) -> tuple[Figure, Path | None]:
     """Map the parameter `name` against K. Gives the figure, and its stem if saved in `folder`."""
-    places, looks = winners(data, question, name), looks_for(data)  # a place is one cell
+    # A place is one cell: (episode, value, winner, ties). A row's cells come in the order of K.
+    # The winner and its ties are curves, whose `fixed` has their other swept parameters.
+    places, looks = winners(data, question, name), looks_for(data)
     drawn, plain = Namer(data.labels, literal), Namer(data.labels)  # for Matplotlib, and for CSV
     words = re.sub(r"\W", "-", f"map-{f'{data.metric}-' if data.metric else ''}by-{name}")
     stem = folder and folder / f"{words}{filter_name(question.wanted)}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..rates.fit import Fit
 from .looks import COLOURS, DASHES
 
-MOST_CURVES = 8  # in a narrow panel
+MOST_CURVES = 8  # in a narrow panel; COLOURS and DASHES count the styles that there are
 
 
 class Panel(NamedTuple):

@@ -1,8 +1,9 @@
 """The standard plots: a metric against K, or against any swept parameter.
 
 A *fit* is a dict from rates/fit.py: one learner's mean curve, its band and its exponent. Its
-"against" names the parameter on the x axis, and is None for K. `columns` is a figure's width in a
-paper's columns, and a *guide* is a line whose slope is a rate such as 1/2.
+"against" names the parameter on the x axis, and is None for K. "episodes" has K at each point, and
+"curve" has None where there is no value. `data.metric` is None unless a metric was asked for.
+`columns` is a figure's width in a paper's columns. A *guide* is a line with a rate as its slope.
 """
 
 import itertools
@@ -88,7 +89,7 @@ def _make_room_for_keys(figure: PaperFigure, panels: Sequence[Panel]) -> None:
             # A key covers the left half of a panel, or all its width if it has two columns.
             ends = [fit["curve"][: len(fit["curve"]) * across // 2] for fit in panel.fits]
             highest = max((one for own in ends for one in own if one and one > 0), default=1e-300)
-            room = 1 - 0.1 * -(-len(panel.fits) // across)
+            room = 1 - 0.1 * -(-len(panel.fits) // across)  # each row takes a tenth of the height
             needed = max(needed, (np.log(highest) - low) / (high - low) / room)
         axes.set_ylim(top=np.exp(low + needed * (high - low)))
 
@@ -102,7 +103,7 @@ class _Drawing:
         self._metrics = list(dict.fromkeys(fit["metric"] for fit in fits))
         drawn = {value for fit in fits for value in fit["against_values"] or ()} - {None}
         values = data.parameters[self._against].values if self._against else []
-        self._grid = [value for value in values if value in drawn]  # the x values, if not K
+        self._grid = [value for value in values if value in drawn]  # sorted x values, if not K
         self._numeric = self._against != "truth" and all(
             type(value) in (int, float) for value in self._grid
         )
@@ -161,7 +162,7 @@ class _Drawing:
             for word in ("worst", "best")
             if (names := sorted({one for fit in fits for one in fit[f"{word}_over"]}))
         ]
-        if self._against and fits[0]["holds_tuning"]:
+        if self._against and fits[0]["holds_tuning"]:  # one tuning serves the whole curve
             over = [re.sub("^best over (.*)", r"\1 held", one) for one in over]
         return "\n".join(lines + ([", ".join(over)] if over else []))
 
@@ -184,7 +185,8 @@ class _Drawing:
             if self._against:
                 parts[0] = x if self._numeric else [literal(str(one)) for one in x]
                 style |= {"marker": ""} if fit["against_values"] == [None] else {}
-            if figure.axes[place].get_yscale() == "linear":  # the band is symmetric on a log axis
+            # A fit's band is y · exp(±margin / |y|). A linear axis shows y ± margin.
+            if figure.axes[place].get_yscale() == "linear":
                 with np.errstate(invalid="ignore", divide="ignore"):
                     margin = np.abs(parts[1] * np.log(parts[3] / parts[1]))
                 parts[2:] = parts[1] - margin, parts[1] + margin
@@ -220,7 +222,7 @@ class _Drawing:
         lines = [line for line in map(self._log_line, fits) if len(line[0])]
         text = 0.06 if len(figure.axes) == 1 else 0.16  # a name's share of the panel's height
         for name, rate in checked_rates("rates", fits[0]["rates"]).items():
-            # Regret's rates say nothing of a metric that falls.
+            # METRICS are the two regrets. Another metric gets only the rates of its own sign.
             alike = [
                 one for one in fitted if one["metric"] in METRICS or one["exponent"] * rate >= 0
             ]

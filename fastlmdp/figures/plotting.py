@@ -55,7 +55,8 @@ def plot(source: Source, out: str | os.PathLike[str] | None = None, **options: A
         raise unknown("option", key, known)
     own = checked_plot({key: options.pop(key) for key in _OF_PLOT if key in options})
     mapped = typed("map", options.pop("map", None), Text | None)
-    question = Question(**options).to_draw()
+    question = Question(**options).to_draw()  # it refuses a law in several parameters
+    # `against` makes `load` read the mapped column as a parameter.
     data = load(source, question=replace(question, against=mapped or question.against))
     data.plot = data.plot | own
     if mapped:

@@ -44,7 +44,7 @@ def _largest(
 ) -> list[tuple[str, np.ndarray, Any]]:
     """(label, values, columns) for the columns of `curves` of largest `sizes`, and for the rest."""
     order = np.argsort(-sizes, kind="stable")
-    cut = _MOST_CURVES + (len(order) == _MOST_CURVES + 1)
+    cut = _MOST_CURVES + (len(order) == _MOST_CURVES + 1)  # a rest of one is shown by its name
     found = [
         (f"{role} {Namer().text(names[role][i])}", curves[:, i], i) for i in sorted(order[:cut])
     ]

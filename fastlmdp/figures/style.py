@@ -148,6 +148,7 @@ class PaperFigure:
     def _add_legend(self) -> None:
         (width, height), labels = self.figure.get_size_inches(), list(map(legible, self.handles))
         fitting, lengths = int(width * 17), list(map(_drawn_length, labels))  # characters on a line
+        # An entry's sample line and gaps are as wide as 6 or 7 characters.
         texts = [_wrapped(label, fitting - 6) for label in labels]
         across = max(min(fitting // (max(lengths) + 7), len(labels)), 1)
         if sum(length + 7 for length in lengths) <= fitting:

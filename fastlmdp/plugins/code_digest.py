@@ -79,7 +79,7 @@ def read_by(function: Any) -> dict[str, Any]:
 
 
 def _definition(code: CodeType) -> Any:
-    """A function's syntax tree. Only where Python has kept no text of it, its bytecode."""
+    """A function's syntax tree, or its bytecode if no single text is known to match it."""
     source = Source(code.co_filename, "".join(linecache.getlines(code.co_filename)))
     with suppress(InputError):  # a file may be in the middle of an edit
         found = [
@@ -135,7 +135,8 @@ class _Walk:
         if isinstance(value, ModuleType):
             self.takes_module(value.__name__)
             return value.__name__, ()
-        if REPLACED.get(id(value), (None, False))[1]:  # it is left over from before an edit
+        # REPLACED has (value, whether after an edit) for what a later import has replaced.
+        if REPLACED.get(id(value), (None, False))[1]:
             raise InputError(
                 f"{value.__module__} was edited, but the old {value.__name__} is still in use. "
                 "Import it again, and then define again what uses it"

@@ -98,7 +98,7 @@ def unpacked(parcel: Parcel | None) -> Iterator[None]:
     global _unpacked
     with _SEARCHING:
         if parcel and parcel.sender != _THIS_PROCESS and parcel != _unpacked:
-            receive(parcel.sources)
+            receive(parcel.sources)  # from now on, these modules are imported from the sent text
             for name, data in parcel.objects.items():
                 _OBJECTS.pop(name, None)
                 if data:

@@ -202,6 +202,7 @@ def _with_changed_constants(name: str, source: Source) -> Source:
                 written_to[key] += 1
             case ast.Call(ast.Attribute(ast.Name(key), "append" | "extend" | "update" | "add")):
                 written_to[key] += 1
+    # An empty list or dict is taken for one that the module fills as it runs.
     for key, written, now in _constants(tree.body, sys.modules.get(name)):
         if now != written and written not in ([], {}) and written_to[key.rpartition(".")[2]] == 1:
             note(f"the runs use {name}.{key} = {now!r}, though its file says {written!r}")

@@ -34,7 +34,7 @@ def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
         texts = [(value or "").encode() for value in values]
         data = [np.cumsum([0, *map(len, texts)], dtype=np.int32), b"".join(texts)]
     else:
-        numbers = np.array([value or 0 for value in values], str(kind))
+        numbers = np.array([value or 0 for value in values], str(kind))  # NumPy knows the name
         data = [_bits(numbers) if kind == pa.bool_() else numbers]
     return pa.Array.from_buffers(kind, len(values), [valid, *map(pa.py_buffer, data)])
 

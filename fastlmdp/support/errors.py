@@ -55,7 +55,7 @@ def errors_in(place: str) -> Iterator[None]:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a wrong name, with the nearest right one."""
+    """The error for a wrong name, with the nearest right one. Most names are in lower case."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""

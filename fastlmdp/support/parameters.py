@@ -60,7 +60,7 @@ def typed(name: str, value: Any, kind: Any) -> Any:
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["type"] == "literal_error" and isinstance(value, str):
-            raise unknown(name, value, kind.__args__) from None
+            raise unknown(name, value, kind.__args__) from None  # `kind` must be a bare Literal
         cause = problem["msg"]
         for theirs, ours in _WORDING.items():
             cause = cause.replace(theirs, ours)
@@ -137,7 +137,7 @@ class Parameters:
     def is_whole(self, name: str) -> bool:
         """Whether a parameter is an integer, so that the values of a range must be rounded."""
         kind = getattr(self.named.get(name), "annotation", None)
-        kind = get_args(kind)[0] if get_origin(kind) is Union else kind  # the X of X | None
+        kind = get_args(kind)[0] if get_origin(kind) is Union else kind  # the X of Optional[X]
         return kind in (int, "int") or (get_origin(kind) is Annotated and get_args(kind)[0] is int)
 
     def defaults(self, given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
