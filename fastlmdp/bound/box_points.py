@@ -34,7 +34,8 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
     def mutual_losses(points: Floats) -> Floats:
         """For each pair of points, what each model loses by the other's plan, added up."""
         models = ModelClass(box.models_at(points))
-        plans = class_plans(models, informed, planning)
+        plans = class_plans(models, informed, planning)  # model i's plan is roots[best[i]]
+        # As (models, roots), over all symbols. `gap` is a difference that takes a tie as 0.
         values = value_table(models, plans.automaton, plans.roots, None, planning.discount)
         losses = gap(plans.values[:, None], values[:, plans.best])
         return losses + losses.T

@@ -38,7 +38,7 @@ def references_of(
     first = int(shuffled[np.argmax(values <= values.min() + TIE * np.abs(values).max())])
     if len(models) <= _MOST_REFERENCES:
         return [first, None, *(int(one) for one in shuffled if one != first)]
-    affordable = max(
+    affordable = max(  # a reference's work is a tree of histories, with at least 2 groups of models
         _PAIRS // len(models), _STEPS // building_steps(models, len(models), 2, informed)
     )
     chosen, count = [first, None], int(np.clip(affordable, 1, _MOST_REFERENCES))
@@ -49,9 +49,10 @@ def references_of(
 
 def mean_model(models: ModelClass) -> LMDP:
     """It has the mean of every chance, and pays nothing. So no policy has any regret in it."""
-    layout, cells = models.layout, factor_cells(models.layout)[PRIOR + 1 :]
+    # Rows are 0s, 1s, the prior, each draw's outcomes, then rewards. Columns are contexts.
+    layout, cells = models.layout, factor_cells(models.layout)[PRIOR + 1 :]  # each outcome's draw
     vectors = functools.reduce(np.add, map(models.vectors_of, range(len(models)))) / len(models)
-    chances = vectors[PRIOR + 1 : len(layout.target)]  # a row for each outcome; rewards follow
+    chances = vectors[PRIOR + 1 : len(layout.target)]
     totals = np.add.reduceat(chances, np.flatnonzero(np.diff(cells, prepend=-1)))
     chances /= np.where(totals > 0, totals, 1)[cells]  # a draw (cell) must sum to 1 in each context
     vectors[len(layout.target) :] = 0.0
@@ -73,7 +74,7 @@ def _signatures(models: ModelClass) -> Floats:
 
 def _ranked(models: ModelClass, plans: ClassPlans, shuffled: Longs, discount: float) -> list[int]:
     """The models' numbers, the most promising reference first. A large class is only sampled."""
-    sample = shuffled[:_MOST_RANKED]
+    sample = shuffled[:_MOST_RANKED]  # `draws` bounds the steps in the tree of all histories
     while len(sample) ** 2 * len({*plans.best[sample]}) * outlook_of(models).draws > _RANKING_STEPS:
         sample = sample[: len(sample) * 9 // 10]
     if len(sample) < 2:

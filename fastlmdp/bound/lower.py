@@ -104,6 +104,7 @@ def columns_of(marks: Sequence[int], found: Bound) -> dict[str, Any]:
 
 
 def _marks(episodes: Any) -> list[int]:
+    """One K stands for its `checkpoints`: whole numbers that rise geometrically from 1 to K."""
     if not isinstance(episodes, Sequence | np.ndarray) or isinstance(episodes, str):
         return checkpoints(whole_number("episodes", episodes, 1, MOST_EPISODES)).tolist()
     if not len(episodes):
@@ -123,7 +124,7 @@ def bound_of(
         return models._derived.get(key, lambda: _on_box(models, marks, informed, planning, begin))
     if reference is not None:
         reference = whole_number("reference", reference, 0, len(models) - 1)
-    require_small(models, len(models), 2, informed)
+    require_small(models, len(models), 2, informed)  # refuse early; 2 is the fewest groups
     begin("planning the models")
     plans, references = class_plans(models, informed, planning), list[Reference]()
     chosen = (
@@ -147,10 +148,10 @@ def bound_of(
 def _on_box(
     box: Box, marks: Sequence[int], informed: bool, planning: Planning, begin: Callable[[str], None]
 ) -> Bound:
-    """The best bound over some finite lists in the box. Its `_probes` are a few fixed models."""
+    """The best bound over some finite lists in the box. Each list begins with its reference."""
     require_small(box._probes, len(box._probes), 2, informed)
     begin("looking for where the best policy changes")
-    points_of, everywhere = dict[Reference, Floats](), box._probes
+    points_of, everywhere = dict[Reference, Floats](), box._probes  # a few fixed models of it
     for points in lists_in(box, informed, planning):
         begin("comparing a model with its neighbours")
         models = ModelClass(box.models_at(points))
@@ -182,7 +183,7 @@ def _best_of(
         # The last winner goes first, so that most others can be dropped at once.
         programs.sort(key=lambda pair: (pair[0], pair[1].s) != (winner, best.s))
         for one, program in programs:
-            if (better := one.improved(best, program, episodes)) is not best:
+            if (better := one.improved(best, program, episodes)) is not best:  # it proves more
                 winner, best = one, better
         found[episodes] = winner, best
     return [found[one] for one in marks]
@@ -191,6 +192,7 @@ def _best_of(
 def _why_zero(
     models: ModelClass, references: list[Reference], informed: bool, planning: Planning
 ) -> str:
+    """A reference's `infinite` counts the models of its own list whose KL from it is infinite."""
     if len(models) == 1:
         return "the bound is 0, since a class of one model leaves nothing to learn"
     if is_one_policy_optimal(

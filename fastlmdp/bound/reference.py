@@ -34,7 +34,7 @@ _ROUNDING = 1e-14  # of the largest value: taken off a bound, for each unit of w
 
 class Witness(NamedTuple):
     bound: float
-    reference: Any  # a model's number, None for the mean model, or on a box its parameters
+    reference: Any  # its number, or on a box its parameters; None for the mean, or if no bound
     s: float | None
     binding: list[Any]  # the models on which the proof puts weight
     reference_regret: float | None  # of the latest mixture, over the run
@@ -70,6 +70,7 @@ class Reference:
         group_of = np.append(0, 1 + np.unique(keys, axis=0, return_inverse=True)[1])
         self._group_of = group_of = group_of.astype(np.int32)
         self._members = np.append(np.int32(index), others[kept])
+        # A tree compares its members with the first, which must be alone in group 0.
         self._tree = HistoryTree(models, self._members, group_of, informed, planning.discount)
         self._optima = np.bincount(group_of, values[self._members]) / np.bincount(group_of)
         largest = np.zeros((self._tree.groups, len(S_VALUES)))
@@ -86,7 +87,7 @@ class Reference:
         self._add(*self._best_policy(np.eye(1, self._tree.groups)[0], np.zeros(self._tree.groups)))
 
     def _comparable(self, models: ModelClass) -> tuple[Ints, Floats]:
-        """The other models with a finite KL, and that KL summed over all histories."""
+        """The other models with a finite KL, and that KL over all histories (a tree's `totals`)."""
         others = np.delete(np.arange(len(models), dtype=np.int32), self._place)
         members, group_of = np.append(np.int32(self._place), others), np.ones(len(models), np.int32)
         group_of[0] = 0
@@ -124,7 +125,7 @@ class Reference:
     def _best_policy(self, on_gaps: Floats, on_divergences: Floats) -> tuple[Floats, Floats]:
         """Δ and KL of the policy with the least on_gaps · Δ - on_divergences · KL.
 
-        The least Δ is the highest value. information/history_tree.py makes that pass.
+        The least Δ is the highest value. `maximise` takes and gives one number for each group.
         """
         values, divergences = self._tree.maximise(on_gaps, on_divergences)
         return np.maximum(self._optima - values, 0.0), divergences
@@ -134,7 +135,11 @@ class Reference:
         self._divergences = np.vstack([self._divergences, divergences])
 
     def improved(self, best: Witness, program: Program, episodes: int) -> Witness:
-        """The better of `best` and what this program proves of a run of so many episodes."""
+        """The better of `best` and what this program proves of a run of so many episodes.
+
+        `solve` gives the value per episode of a mixture of the policies so far, and leaves it in
+        `state`. A cut is on_gap · (Δ_g - s · Δ_0) - on_divergence · K · KL_g + constant.
+        """
         groups, state = self._tree.groups, program.state[0]
         # A longer run teaches more, so a program's value for each episode can only fall.
         if state["upper"] * episodes <= best.bound:

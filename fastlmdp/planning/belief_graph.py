@@ -5,6 +5,7 @@ feature R · belief gives the same bonus in at most M dimensions, however many s
 
 A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
 layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
+`multiply` and `scale` write the row that their first two arguments name; `multiply` gives its sum.
 """
 
 from typing import NamedTuple
@@ -136,6 +137,7 @@ def _fill_graph(
     """Add the beliefs breadth first. The last row of `beliefs` is a work array.
 
     Gives the number of nodes and the tape's length, or zeros if an array is too short.
+    `intern_belief` numbers the distinct (t, s, belief) from 0, in order of arrival.
     """
     records, tape, chances, twins, times, states = graph
     root, work = layout.states, len(beliefs) - 1

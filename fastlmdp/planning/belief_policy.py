@@ -1,4 +1,8 @@
-"""Policies that keep a belief over contexts, and act greedily on it."""
+"""Policies that keep a belief over contexts, and act greedily on it.
+
+`multiply` and `scale` write the row that their first two arguments name, and `dot` multiplies two
+rows. The rows of an (S, A, contexts) array are numbered s * A + a.
+"""
 
 from typing import Any, NamedTuple
 
@@ -79,6 +83,7 @@ class BeliefPolicy(Policy):
 
     def start(self, layout: Layout, symbols: Ints, states: Ints, rng: Any = None) -> "_Cursor":
         layouts.require_same_sizes("the policy", self._model.layout, "the model", layout)
+        # Its own model's chances, numbered as in `layout`. An outcome that it lacks gets zeros.
         vectors = layouts.factors_on(layout, self._model.vectors, self._model.layout)
         rows, beliefs = np.arange(len(states)), np.tile(vectors[PRIOR], (len(states), 1))
         if self.informed:

@@ -10,6 +10,9 @@ vectors are 0 from its `lengths` on. An `update` of Λ by w · b bᵀ gives σ =
 Node S, or `top`, is the root. Nodes 0 to S - 1 follow impossible histories. A *record* on the
 tape is a *cell* (the start, or an (s, a)), then the next node for each of the cell's outcomes.
 Those are its *factors*, numbered from layout.first[cell].
+
+bonuses.table has a *place* for each node. A site's members have adjacent places, from the start of
+a *tile* of WIDE. features.columns[tile, :, lane] is the b at place tile · WIDE + lane.
 """
 
 import math
@@ -153,7 +156,7 @@ def _refresh_matrix(features: Features, bonuses: Bonuses, site: int, action: int
     members = features.members[features.first_member[site] : features.first_member[site + 1]]
     visits, pending = _offset(table, VISITS, action, first), _offset(table, PENDING, action, first)
     from_scratch = state.updates >= _REFACTOR_EVERY
-    if from_scratch:
+    if from_scratch:  # build the triangle U with UᵀU = Λ, from √λ0 I and all visits
         state.updates, state.shrinkage, bonuses.inverses[matrix] = 0, math.inf, 0.0
         for i in range(length):
             bonuses.inverses[matrix, i, i] = math.sqrt(bonuses.ridge)
@@ -305,13 +308,14 @@ def bonus_value(model: LMDP, episodes: Episodes, *, ridge: float) -> float:
 
 def _histories(episodes: Episodes, layout: Layout) -> Ints:
     """Each episode as factors, without its symbol. IMPOSSIBLE marks where a history ends."""
+    # `paths_of` gives IMPOSSIBLE for an outcome that the layout lacks, and CERTAIN after a cut.
     histories, horizon = paths_of(episodes, layout)[:, 1:], episodes.actions.shape[1]
     steps = histories[:, 1 : 1 + horizon]
     lacking = np.cumsum(steps == IMPOSSIBLE, axis=1) > 0
     cells = FIRST_STEP_CELL + episodes.states[:, :-1] * layout.actions + episodes.actions
     steps[lacking] = layout.first[cells[lacking]]  # an unknown outcome's action still counts
     steps[:, 1:][lacking[:, :-1]] = IMPOSSIBLE
-    histories[histories == CERTAIN] = IMPOSSIBLE  # the steps that a cut episode lacks
+    histories[histories == CERTAIN] = IMPOSSIBLE
     return np.pad(histories, [(0, 0), (0, max(layout.horizon - horizon, 0))]).copy()
 
 

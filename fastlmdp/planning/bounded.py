@@ -84,6 +84,7 @@ class BoundedPlanner:
         budget, count = node_budget * _PRODUCTS_PER_NODE, float(_FIRST_POINTS)
         self._patience = Patience(_FIRST_LINE)
         outcomes = int(np.diff(self._layout.first)[FIRST_STEP_CELL:].max())
+        # Each node stores a child for each outcome, and about three vectors over the contexts.
         most_nodes = _MOST_NUMBERS / (3 * self._vectors.shape[1] + outcomes)
         while True:
             spent = self._improve_policy(int(count))  # 2 and 3
@@ -135,7 +136,7 @@ class BoundedPlanner:
         """Lower the upper bound, until about `products` more multiplications are done."""
         layout, counts = self._layout, self._sawtooth.counts
         alphas, end = _all_alphas(self._layers), counts["products"][0] + int(products)
-        most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.TILE)  # tiles
+        most = _MOST_NUMBERS // ((self._contexts + layout.actions) * lower.TILE)  # sawtooth tiles
         until = 0  # a count of products; the first call only reads the bound
         while True:
             breathe()
@@ -147,7 +148,7 @@ class BoundedPlanner:
             )  # fmt: skip
             self.upper = min(self.upper, bound)
             self._show_progress()
-            full = counts["tiles"][0] + layout.horizon > most
+            full = counts["tiles"][0] + layout.horizon > most  # a trial may add a tile at each step
             if self.gap <= tolerance or counts["products"][0] >= end or full:
                 return
             until = int(min(counts["products"][0] + _PRODUCTS_PER_CALL, end))
@@ -160,7 +161,10 @@ class BoundedPlanner:
             )
 
     def policy(self) -> PolicyGraph:
-        """The layers' reachable nodes as an automaton, after S default nodes that play action 0."""
+        """The layers' reachable nodes as an automaton, after S default nodes that play action 0.
+
+        `automaton_of` takes each node's cell, and then all nodes' successors, one for each factor.
+        """
         layout, states = self._layout, np.arange(self._layout.states)
         used, children = np.unique(
             lower.first_nodes(self._layers[0], self._all_initial), return_inverse=True
@@ -197,6 +201,7 @@ def _targets(layout: Layout, cells: np.ndarray) -> Ints:
 
 def _all_alphas(layers: list[Layer]) -> AlphaVectors:
     """All layers' α-vectors in one table, in which (t, s) is site t · S + s."""
+    # In each layer, state s has tiles[first[s] : first[s + 1]].
     firsts, tiles, nodes = zip(*(layer.alphas for layer in layers), strict=True)
     first_tile = np.append(0, np.cumsum(np.diff(firsts))).astype(np.int32)
     return AlphaVectors(first_tile, np.concatenate(tiles), np.concatenate(nodes))

@@ -32,6 +32,7 @@ def class_branches(models: ModelClass) -> Branches:
     """The branches of every model's exact, undiscounted plans. They are kept on the class."""
 
     def build() -> Branches:
+        # Each model's root of both kinds. The values are those of the first kind, the informed.
         automaton, (informed, blind), values = plan_all(models.layout, models.tables, [True, False])
         records, numbers = automaton.first[informed], dict[bytes, int]()
         table_of = [  # on the tape, an informed root lists its branch for each symbol from 1 on

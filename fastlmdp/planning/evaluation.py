@@ -5,6 +5,7 @@ A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors
 layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
 Node n's *record*, at tape[first[n]], is a cell and then the next node for each factor. A record
 that begins with -1 - k draws an action from mix[k] instead, and lists a node for each action.
+Row CERTAIN of `vectors` is ones. `dot` and `scale` take each array with one of its rows.
 """
 
 from typing import Any, NamedTuple
@@ -155,7 +156,7 @@ def given_symbol(model: LMDP, symbol: int) -> LMDP:
 
 
 def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
-    parts: list[Any] = policy.parts(model.layout)  # what it plays under each symbol
+    parts: list[Any] = policy.parts(model.layout)  # one for each symbol, as are model.side's rows
     if not all(isinstance(part, MarkovPolicy) for part in parts):
         return value_of(model, policy.graph(model.layout, model.vectors), discount)
     values = {part: _markov_values(model, part, discount) for part in set(parts)}
@@ -164,7 +165,7 @@ def exact_value(model: LMDP, policy: Policy, discount: float) -> float:
 
 def _markov_values(model: LMDP, policy: MarkovPolicy, discount: float) -> Floats:
     """The value in each context, by backward induction, which needs no graph of the policy."""
-    chances = policy.chances(model.layout)
+    chances = policy.chances(model.layout)  # (H, S, A); model.initial is (contexts, S)
     values = np.zeros((2, model.states, model.vectors.shape[1]))
     for t in range(model.horizon - 1, -1, -1):
         _back_up(

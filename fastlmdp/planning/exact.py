@@ -29,7 +29,7 @@ NODES_PER_CALL = 4_000_000
 
 def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
     """The best value for an agent that is told the context."""
-    bounds = clairvoyant_bounds(model.layout, model.vectors, discount)
+    bounds = clairvoyant_bounds(model.layout, model.vectors, discount)  # values: (H + 1, S, width)
     return float(
         model.prior @ (model.initial * bounds.values[0, :, : model.contexts].T).sum(axis=1)
     )
@@ -38,7 +38,8 @@ def clairvoyant_value(model: LMDP, discount: float = 1.0) -> float:
 def clairvoyant_action_values(model: LMDP, discount: float) -> Floats:
     """(H, S, A, width): the best value after each action, for an agent that is told the context."""
     bounds = clairvoyant_bounds(model.layout, model.vectors, discount)
-    tile, lane = np.divmod(bounds.choice_of, LANES)  # q is (H, S, tiles, width, LANES)
+    # q is (H, S, tiles, width, LANES). Actions of equal effect share a place, choice_of[s, a].
+    tile, lane = np.divmod(bounds.choice_of, LANES)
     by_action = bounds.q[:, np.arange(model.states)[:, None], tile, :, lane]
     return np.ascontiguousarray(np.moveaxis(by_action, 2, 0))
 
@@ -61,6 +62,7 @@ class Planner:
 
     def __init__(self, layout: Layout, width: int, discount: float, node_budget: int) -> None:
         self._layout, self._width = layout, width
+        # A belief counts as one node for each 8 contexts, and the search itself counts beliefs.
         self._budget, self.most_nodes = node_budget, node_budget // max(width // 8, 1)
         self._bounds = _new_bounds(layout, width, discount)
         self._memo = search.new_memo(256, width)
@@ -120,7 +122,7 @@ class Planner:
 
     def _too_large(self, informed: bool) -> PastNodeBudget:
         layout = self._layout
-        # The outcomes of all (s, a) together, averaged over the states.
+        # Outcomes of steps are the last entries of `target`. This is their mean number per state.
         branches = (len(layout.target) - layout.first[FIRST_STEP_CELL]) / layout.states
         starts = layout.states * (layout.symbols if informed else 1)
         digits = math.log10(starts) + (layout.horizon - 1) * math.log10(branches)

@@ -11,6 +11,8 @@ belief at each node that the policy reaches, so a pass of backups cannot make th
 
 A *cell* is an (s, a), and its outcomes are *factors*, numbered from layout.first[cell]. Factor f
 has the chance vectors[f, m] in context m. A state's *choices* are its actions of distinct effect.
+`multiply(out, i, ...)` puts the product of two rows in out[i], and gives its sum. `take_highest`
+gives the choice with the highest bound in a row and sets that to -inf, so each comes once.
 """
 
 import math

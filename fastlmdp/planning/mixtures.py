@@ -77,7 +77,7 @@ class Mixer:
         )
 
     def _keep_mixture(self, table: int) -> None:
-        """Write a table's mixture once, to be reweighed later, unless `forks_of` refuses it."""
+        """Write a table's mixture once, to be reweighed later, unless tracing it takes too long."""
         roots, before = self._tables[table], self._ends.copy()
         top = self.mixed(roots, np.ones(len(roots)))
         rows = range(before["mix"][0], self._ends["mix"][0])
@@ -223,7 +223,7 @@ def _write_random_node(layout: Layout, policy: Automaton, work: _Work, place: in
         for i in range(work.bounds[action], work.bounds[action + 1]):
             own += at(work.weights, i)
         chances[action] = own
-    set_chances(chances, actions)
+    set_chances(chances, actions)  # scales them to a sum of 1, and adds their running sums
     ends.mix += 1
     return _new_record(policy, work, -ends.mix, actions, place)
 

@@ -78,7 +78,7 @@ def plan(
 
 
 def plan_under(model: LMDP, informed: bool, planning: Planning, often: bool = False) -> Plan:
-    """`plan`, with checked settings. If `often`, the note omits the gap, and so is shown once."""
+    """`plan`, with checked settings. If `often`, the note omits the gap: equal notes show once."""
     if planning.tolerance is None:
         return _exact_plan(model, informed, planning.discount, planning.node_budget)
     with suppress(TooLargeError):
@@ -124,7 +124,7 @@ def class_plans(models: ModelClass, informed: bool, planning: Planning = EXACT) 
 
     def build() -> ClassPlans:
         if planning.tolerance is None:
-            automaton, (roots,), values = plan_all(
+            automaton, (roots,), values = plan_all(  # in it, equal policies have one root
                 models.layout, models.tables, [informed], planning
             )
         else:

@@ -22,6 +22,8 @@ search has looked ahead, and it holds for the next model unless one of those has
 A *cell* is one draw, such as the outcome of an (s, a). Its results are *factors*, numbered from
 layout.first[cell]. Factor f has chance vectors[f, m] in context m, and next state layout.target[f].
 Beliefs are rows over the contexts, padded with zeros to `width`. They need not sum to 1.
+`multiply` and `scale` write the row that their first two arguments name; `multiply` gives its sum.
+`at`, `load` and `store` take flat offsets, and the last two move LANES = 4 numbers at once.
 """
 
 import math
@@ -123,7 +125,7 @@ SYMBOL_ROW, CHILD_ROW, LEAF_ROW = range(3)
 
 def new_bounds(layout: Layout, width: int, discount: float) -> Bounds:
     states, horizon = layout.states, layout.horizon
-    firsts = layout.first[FIRST_STEP_CELL : -1 : layout.actions]
+    firsts = layout.first[FIRST_STEP_CELL : -1 : layout.actions]  # a state's A cells are adjacent
     successors = np.bitwise_or.reduceat(np.int64(1) << layout.target % 64, firsts)
     return Bounds(
         np.zeros((states, layout.actions), np.int32),
@@ -325,7 +327,7 @@ def initial_belief(
     """Put the unnormalised belief before the first action in CHILD_ROW, and give its mass."""
     if not bounds.can_start[state]:
         return 0.0
-    seen = FIRST_SYMBOL + symbol if informed else CERTAIN
+    seen = FIRST_SYMBOL + symbol if informed else CERTAIN  # that row is all ones
     multiply(search.work, SYMBOL_ROW, vectors, PRIOR, vectors, seen)
     start = layout.first[START_CELL] + state
     return multiply(search.work, CHILD_ROW, search.work, SYMBOL_ROW, vectors, start)
@@ -410,7 +412,7 @@ def solve_beliefs(
             value = solve_ending(layout, vectors, bounds, search, t, state, CHILD_ROW)[0]
             seen = _bit_of(state)
         else:
-            known = memo.table.size[0]
+            known = memo.table.size[0]  # a new belief gets this number
             entry = memo_entry(memo, search, t, state, mass)  # 2
             solution = memo.solutions[entry]
             if entry == known or solution.action == _UNSOLVED:  # its parent asks again, once solved

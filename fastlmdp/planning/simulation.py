@@ -50,7 +50,7 @@ def simulate_value(
     count = whole_number("episodes", episodes, 2, _MOST_EPISODES)
     rng = stream(np.random.SeedSequence(whole_number("seed", seed, 0)))
     worth = typed("discount", discount, Probability) ** np.arange(model.horizon)
-    rewards = model.vectors[len(model.layout.target) :]  # row s * A + a, by context
+    rewards = model.vectors[len(model.layout.target) :]  # means: row s * A + a, by context
     unit = 2.0 ** math.frexp(np.abs(rewards).max())[1] / 2  # so that squares cannot overflow
     rewards = rewards / unit
     pairs, shift, sums = factor_cells(model.layout) - FIRST_STEP_CELL, math.nan, np.zeros(2)
@@ -71,12 +71,12 @@ class Scorer:
     """
 
     def __init__(self, model: LMDP, discount: float) -> None:
-        values = clairvoyant_action_values(model, discount)[..., : model.contexts]
+        values = clairvoyant_action_values(model, discount)[..., : model.contexts]  # (H, S, A, M)
         best = values.max(axis=2, keepdims=True)
         worth = discount ** np.arange(model.horizon)[:, None, None]
         self._losses = worth * (best - values).reshape(model.horizon, -1, model.contexts)
         self._clairvoyant = float((model.prior * model.initial.T * best[0, :, 0]).sum())
-        # Each symbol's part of that value.
+        # Each symbol's part of that value. `side` is (symbols, M), and `initial` is (M, S).
         self.clairvoyant = model.side @ (model.prior * model.initial.T * best[0, :, 0]).sum(axis=0)
         self._pairs = factor_cells(model.layout) - FIRST_STEP_CELL  # each outcome's s * A + a
         with np.errstate(divide="ignore"):

@@ -33,6 +33,7 @@ def unplanned_share(model: LMDP, policy: GraphPolicy) -> float:
     own, layout = policy._planned_in and policy._planned_in.vectors, model.layout
     if own is None or own is model.vectors or layout.actions == 1:
         return 0.0
+    # For each factor of `model`, the contexts of the plan's own model that allow it.
     possible = layouts.factors_on(layout, own, policy._layout) > 0
     if possible[model.vectors[: len(possible)].any(axis=1)].all(axis=0).any():
         return 0.0  # one of its contexts explains everything

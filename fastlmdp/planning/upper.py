@@ -15,6 +15,7 @@ A *trial* is one simulated episode:
 
 A state's *choices* are its actions of distinct effect. A *cell* is an (s, a), and its outcomes are
 *factors*, numbered from layout.first[cell]. Factor f has the chance vectors[f, m] in context m.
+`multiply(out, i, ...)` puts the product of two rows in out[i], and gives its sum. CERTAIN is 1s.
 """
 
 import math
@@ -103,13 +104,13 @@ def _upper(
     """
     tiles, contexts, choices = sawtooth.tiles, sawtooth.contexts, bounds.choices[state]
     for first in range(0, choices, LANES):
-        store(trial.qmdp, first, tile_bounds(bounds, t, state, first // LANES, weights, row))
+        store(trial.qmdp, first, tile_bounds(bounds, t, state, first // LANES, weights, row))  # b·Q
     trial.changes[:choices] = 0.0
     tile, visited = at(sawtooth.latest, t * len(bounds.choices) + state), 2
     while tile != _NO_TILE:
         offset = tile * tiles.shape[1] * TILE
         a = b = c = d = splat(math.inf)
-        # Where both b and p are 0 the ratio is NaN, which `minimum` skips.
+        # Where both b and p are 0 the ratio is NaN, which `minimum` skips as its first argument.
         for m in range(contexts):
             weight = splat(at(weights, row * weights.shape[1] + m))
             a = minimum(weight * load(tiles, offset), a)
@@ -244,7 +245,7 @@ def _excess(
     site = t * len(bounds.choices) + state
     tiles = alphas.first_tile[site + 1] - alphas.first_tile[site]
     sawtooth.counts[0].products += tiles * TILE * sawtooth.contexts
-    lower = best_node(alphas, site, weights, row, trial.lanes)[0]
+    lower = best_node(alphas, site, weights, row, trial.lanes)[0]  # the highest b · α at the site
     return max(_upper(bounds, sawtooth, trial, t, state, weights, row) - lower - allowed, 0.0)
 
 

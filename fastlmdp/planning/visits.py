@@ -45,6 +45,6 @@ def _visit(
     for symbol in range(layout.symbols):
         multiply(own, PRIOR, vectors, PRIOR, vectors, FIRST_SYMBOL + symbol)
         branch = policy.tape[record + 1 + symbol] if policy.tape[record] == SYMBOL_CELL else root
-        values[symbol] = policy_value(
+        values[symbol] = policy_value(  # it also adds each (step, s * A + a)'s chance to the visits
             layout, own, policy, branch, frontier, discount, visits[symbol]
         )

@@ -77,6 +77,7 @@ def _plan_range(
     planner = Planner(layout, width, planning.discount, planning.node_budget)
     roots, values = np.empty((len(kinds), high - low), np.int32), np.empty(high - low)
     frontier, model = new_frontier(planner.automaton, width), int(low)
+    # The rows are the outcomes of all draws (cells), and then a reward for each s * A + a.
     pairs = np.append(factor_cells(layout) - FIRST_STEP_CELL, range(layout.states * layout.actions))
     state_of = (pairs.clip(0) // layout.actions).astype(np.int32)  # by row; 0 if it has no (s, a)
     while model < high:
@@ -119,7 +120,7 @@ def _plan_on(
             if at(variants, place) != at(variants, place - 1):
                 scale(vectors, row, pool, at(base, row) + at(variants, place), 1.0)
                 bounds.choices[state_of[row]] = 0  # so `fill_bounds` takes the state as changed
-        affected = fill_bounds(layout, vectors, bounds, lanes)
+        affected = fill_bounds(layout, vectors, bounds, lanes)  # states whose solutions are void
         for kind in range(len(kinds)):
             begin_search(memo, search, 0 if kind else affected)
             status = solve_beliefs(layout, vectors, bounds, memo, search, kinds[kind], most_nodes)
@@ -156,6 +157,7 @@ def _add_nodes(layout: Layout, own: Automaton, nodes: KeyTable, numbers: Ints) -
     """Add `own` to `nodes`, rewriting its tape, and put each node's new number in `numbers`.
 
     Children come before their parents, but for the first S nodes, which keep their numbers.
+    A node is a draw c, then a child for each of its layout.first[c + 1] - layout.first[c] results.
     """
     for node in range(len(numbers)):
         start = own.first[node]

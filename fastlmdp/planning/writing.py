@@ -6,6 +6,9 @@ cell and their numbers, so equal subtrees get one number (hash consing).
 A *cell* is one draw: the symbol, the start, or the outcome of an (s, a). Its results are *factors*,
 numbered from layout.first[cell], and vectors[f, m] is factor f's chance in context m. Nodes 0 to
 S - 1 are *default* nodes, which play action 0. They follow the last step, and impossible factors.
+
+Three functions share the belief search.work[CHILD_ROW]: `initial_belief` writes it, `memo_entry`
+normalises it and finds it in the memo, and `solve_ending` gives its value and best action.
 """
 
 from typing import NamedTuple
