@@ -30,7 +30,7 @@ class Family:
 
     @cached_property
     def sized_by(self) -> list[str]:
-        """The parameters that the number of models can depend on."""
+        """The parameters that the number of models can depend on: all, if `size` takes **kwargs."""
         own = Parameters(self.size or self.build)
         return list((self.parameters if own.takes_any else own).named)
 

@@ -99,6 +99,7 @@ class Box:
 
     def model(self, parameters: Mapping[str, Any]) -> LMDP:
         model = self._called(parameters)
+        # One layout object means equal sizes, except for the contexts.
         if model.layout is not self._centre.layout or model.contexts != self._centre.contexts:
             for name, own, usual in zip(
                 sizes_of(model)._fields, sizes_of(model), sizes_of(self._centre), strict=True

@@ -61,6 +61,7 @@ def chosen_contexts_size(
     require_class_size(models, "Reduce models.")
     whole = file.model(horizon, hide_rewards, start=start)
     _require_choices(file, whole.contexts, contexts, models)
+    # A row of `vectors` is padded to at least 4 contexts. The other 4 leaves room for copies.
     require_room("The class", 4 * models * len(whole.vectors) * max(contexts, 4), "Reduce models.")
     return models
 

@@ -88,7 +88,7 @@ def hard_family(
     choices = {(START, action): choice(explore == action) for action in range(explore_actions)}
     for t, right in enumerate(sequence):
         choices |= {(FIRST_HARD + t, shape.first_control + c): choice(right == c) for c in controls}
-    models = spliced(templates, choices)
+    models = spliced(templates, choices)  # model i's (s, a) is that of template choices[s, a][i]
     models.candidates = range(1, size)  # a sweep never draws θ0 as its truth
     return models
 
@@ -139,6 +139,7 @@ class HardShape:
     def side(self) -> Floats:
         """The rows are M shared symbols (pairs of opposite `signs`), M private ones, ι_hard."""
         contexts, d, half = self.contexts, self.depth, self.contexts // 2
+        # signs[i] is +1 on d contexts from i. signs[d + j] is signs[0] with 0, d + j swapped.
         signs = np.array([np.roll(np.repeat([1, -1], d), i if i < d else 0) for i in range(half)])
         for j in range(d):
             signs[d + j, [0, d + j]] = -1, 1

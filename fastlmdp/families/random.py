@@ -82,6 +82,7 @@ def random_family_size(
     contexts: int, states: int, actions: int, observations: int, symbols: int, models: int
 ) -> int:
     require_class_size(models, "Reduce models.")
+    # Contexts are padded to a multiple of 4. The factor 4 below leaves room for working copies.
     numbers = models * max(contexts, 4) * (states**2 * actions * observations + symbols)
     require_room("The class", 4 * numbers, "Reduce models, states or observations.")
     return models

@@ -3,6 +3,7 @@
 A policy's node n starts at tape[first[n]]: a *cell* (the symbol, start or (s, a) to draw, or -1 - k
 to draw an action from mix[k]), then a node for each result. Cell c's results are the *factors* from
 layout.first[c] on. *Move* e holds what the result at tape[e] shows, and what the next draw needs.
+`at` and `put` take flat offsets. `slot_at` turns a random word into a result's place in its cell.
 """
 
 from typing import NamedTuple

@@ -20,7 +20,7 @@ from .lmdp import LMDP, require_model
 from .policy import Policy, PolicyLike, as_policy
 
 _COLUMNS = ("symbol", "step", "history", "state", "action", "chance", "belief")
-_MOST_STEPS = 2_000_000  # in all the histories of a table
+_MOST_STEPS = 2_000_000  # in all the histories of a table; a row itself counts as 10
 
 
 class _History(NamedTuple):

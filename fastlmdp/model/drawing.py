@@ -68,6 +68,7 @@ def sample(
     rng = stream(np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)))
     policy, draw = as_policy(policy), draw_counts if batched and count else draw_each
     if (batched and count) or not (contexts or policy.is_stepwise):
+        # A stepwise policy, such as a function, gets a graph by being asked about every history.
         with suppress(TooManyHistories):  # listing them must not take longer than playing does
             most = min(count * model.horizon, MOST_HISTORIES)
             graph = policy.graph(model.layout, model.vectors, most)
@@ -101,7 +102,7 @@ def draw_each(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episo
 
 
 def draw_counts(model: LMDP, policy: PolicyGraph, count: int, rng: Words) -> Episodes:
-    """The distinct episodes, each with its count."""
+    """Episodes with counts. Equal ones share a row, unless so few are drawn that it cannot pay."""
     layout, sampler, length = model.layout, model.sampler, model.horizon + 2
     rows, blocks = 0, list[tuple[Ints, Longs]]()
     advice = "Draw fewer episodes, or reduce the horizon."

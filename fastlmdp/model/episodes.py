@@ -222,10 +222,11 @@ def renumbered(episodes: Episodes, numbers: dict[str, np.ndarray], labels: Label
 
 
 def _with_common_labels(parts: list[Episodes]) -> tuple[Labels, list[Episodes]]:
-    """The same episodes, with equal names and equal rewards under one number."""
+    """The same episodes, with equal names and equal rewards under one number.
+    Names are matched only if some part is a log, and rewards only if two `payoffs` differ."""
     labels = next((one._labels for one in parts if one._labels.is_log), parts[0]._labels)
     payoffs, places = common_payoffs([one._labels.payoffs for one in parts])
-    numbers = [{"observations": own} if len(own) else {} for own in places]
+    numbers = [{"observations": own} if len(own) else {} for own in places]  # empty: no change
     labels = labels._replace(payoffs=payoffs, reward=payoffs if len(payoffs) else labels.reward)
     if labels.is_log and any(one._labels.names != labels.names for one in parts):
         names = {

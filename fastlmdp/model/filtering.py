@@ -1,6 +1,7 @@
 """Beliefs over contexts, step by step along episodes.
 A *path* is an episode as H + 2 *factors* (its symbol, start and steps). Row f of `vectors` is f's
-chance in each context, padded to a multiple of LANES = 4 (WIDE = 8). Row CERTAIN is all ones."""
+chance in each context, padded to a multiple of LANES = 4 (WIDE = 8). Row CERTAIN is all ones.
+`at`, `load` (LANES numbers), `load_wide` (WIDE numbers) and `store` take flat offsets."""
 
 import math
 

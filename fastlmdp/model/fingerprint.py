@@ -25,6 +25,7 @@ def fingerprint(models: ModelClass) -> list[Any]:
     by_model, by_row = _weights(rng, len(models)), _weights(rng, len(base), pool.shape[1])
     # A vector of the pool gets the weights of all models that share it.
     by_variant = [np.bincount(own, by_model) for own in variants]
+    # Each row comes once for each of its variants, which the place within its run then numbers.
     rows = np.repeat(np.arange(len(base)), [len(by_variant[one]) for one in column])
     vectors = pool[base[rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)]
     weights = np.concatenate([by_variant[one] for one in column])[:, None] * by_row[rows]
@@ -40,6 +41,7 @@ def _weights(rng: np.random.Generator, *shape: int) -> Floats:
 
 
 def _sum(values: Floats, weights: Floats, size: float) -> list[float]:
+    """The weighted sum, rounded to a power of two, and that power. `size` scales its error."""
     largest = float(np.abs(values).max()) or 1.0
     step = 2.0 ** round(math.log2(_ROUNDING * size) + math.log2(largest))
     return [round(float((values / step * weights).sum())) * step, step]

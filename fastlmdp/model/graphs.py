@@ -127,6 +127,7 @@ def unrolled(
     for t in range(layout.horizon):
         actions, contexts = cursor.actions(), contexts[kept]
         cells.append(FIRST_STEP_CELL + states * layout.actions + actions)
+        # The tape has an entry for each outcome, possible or not. 64 of them count as one history.
         _require_few(np.diff(layout.first)[cells[-1]].sum() / 64, most, t)
         rows, factors = layouts.outcomes_of_cells(layout, cells[-1])
         if t == layout.horizon - 1:
@@ -164,6 +165,7 @@ def markov_graph(chances: Floats, layout: Layout) -> PolicyGraph:
     nodes = len(rows) + rows.size + 1
     length = nodes + rows.size + layout.horizon * (steps.stop - steps.start) + layout.states
     _require_few(length, layouts.MOST_NUMBERS, layout.horizon)
+    # A row of `mix` ends in ones, so that a vector load may run past the running sums.
     mix, sums = np.ones((len(rows), layout.actions + padded(layout.actions))), rows.cumsum(axis=1)
     mix[:, : 2 * layout.actions] = np.concatenate([rows, sums / sums[:, -1:]], axis=1)
     automaton = Automaton(np.empty(nodes, np.int32), np.empty(length, np.int32), mix)
@@ -233,7 +235,8 @@ def _copy_reachable(
 def _write_markov_policy(layout: Layout, policy: Automaton) -> None:
     """Link up the policy whose (t, s) draws from policy.mix[t * S + s]. Its root is the last node.
 
-    Node t * S + s is that of (t, s); those of each (t, s, a) come after.
+    Node t * S + s is that of (t, s); those of each (t, s, a) come after. A sure action needs
+    no draw. `write_default_record` writes a cell, then each factor's state, and gives its length.
     """
     states, actions, tape = layout.states, layout.actions, policy.tape
     pairs, end = layout.horizon * states, 0
@@ -261,6 +264,7 @@ def relink(layout: Layout, policy: Automaton, table: Floats, row: int, are_chanc
     """Make a `markov_graph`, or one for each symbol ι, play table[row] at row = (ι·H + t)·S + s.
 
     A row has one action, or else the chance of each. Gives False if it is invalid.
+    Each graph has the nodes of `_write_markov_policy`, in that order.
     """
     pairs, actions = layout.horizon * layout.states, layout.actions
     part, pair = divmod(row, pairs)

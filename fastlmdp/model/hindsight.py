@@ -2,6 +2,7 @@
 
 Each is drawn from its posterior given the whole episode, which gives the pair its true law.
 A *path* is an episode as *factors*: rows of `vectors`, which hold their chance in each context.
+`split(rng, n, a, b)` draws how many of n fall on mass a and not b.
 """
 
 import numpy as np
@@ -47,7 +48,7 @@ def split_by_context(
     counts: Longs, row: int,
 ) -> int:  # fmt: skip
     """Share `count` equal episodes among their contexts, from `row` on. Gives the next free row."""
-    scale(weights, _OWN, vectors, PRIOR, 1.0)
+    scale(weights, _OWN, vectors, PRIOR, 1.0)  # weights[_OWN] = 1.0 * vectors[PRIOR]
     for factor in path:  # Bayes' rule: `multiply` works in place, and gives the new sum
         scale(
             weights,

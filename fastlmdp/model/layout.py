@@ -46,7 +46,8 @@ def layout_of(
     horizon: int,
     payoffs: Floats,
 ) -> Layout:
-    """`outcomes` are the possible (s, a, o, s'), as sorted flat indices."""
+    """`outcomes` are the possible (s, a, o, s'), as sorted flat indices.
+    A Layout begins with `first`, then each factor's `observation` and `target`, or else 0."""
     if observations * states >= 2**31:
         raise TooLargeError(f"{observations:,} observations times {states:,} states is past 2^31")
     pair, observation, target = np.unravel_index(outcomes, (states * actions, observations, states))
@@ -119,7 +120,7 @@ def same_layout(one: Sequence[Any], other: Sequence[Any]) -> bool:
 def require_same_sizes(name: str, layout: Layout, other_name: str, other: Layout) -> None:
     for size in SIZES if layout is not other else ():
         if size == "observations" and differ(layout.payoffs, other.payoffs):
-            continue  # they are matched by value
+            continue  # both have payoffs, and unequal ones, so they are matched by value
         if getattr(layout, size) != getattr(other, size):
             raise InputError(
                 f"{name} has {size} = {getattr(layout, size)}, "
@@ -138,7 +139,8 @@ def union(layouts: Sequence[Layout]) -> Layout:
 
 
 def places(layout: Layout, other: Layout) -> Longs:
-    """For each factor of `layout`, its number in `other`, or -1."""
+    """For each factor of `layout`, its number in `other`, or -1.
+    Their sizes must agree, but for observations that are `matched` by payoff (-1 if none is)."""
     wanted, present = outcomes_of(layout), outcomes_of(other)
     if differ(layout.payoffs, other.payoffs):
         steps, pairs = step_factors(layout), wanted // (layout.observations * layout.states)

@@ -3,6 +3,7 @@
 A *path* is an episode as H + 2 *factors*: its symbol, start and steps. `pool_row` finds a factor's
 chances by context in `pool`, so P(path) = Σ_m prior[m] · Π_f chance[f, m]. CERTAIN's are all ones.
 A *tile* holds the chances of WIDE = 8 models side by side, so that they are multiplied at once.
+`at`, `put`, `load` and `store` take flat offsets. `load` reads LANES = 4 numbers, `load_wide` 8.
 """
 
 import math
@@ -242,6 +243,7 @@ def log_likelihood(models: LMDP | Iterable[LMDP], episodes: Episodes, each: bool
         return _log_likelihood(as_class(models), episodes, each)
     else:
         whole = as_class(models)
+        # `matched_to` renumbers episodes by one model's names, so only alike models share a part.
         parts = [whole] if whole.is_labelled_alike else [ModelClass([one]) for one in whole]
     return np.concatenate(
         [_log_likelihood(one, matched_to(one[0], episodes), each) for one in parts]

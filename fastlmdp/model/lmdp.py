@@ -6,6 +6,7 @@ the H steps draws an observation and the next state jointly, from P(o, s' | m, s
 A model's `layout` numbers the results that these draws can have, its *factors*. `vectors` has a
 column for each context, then padding. Its rows are zeros, ones, the prior, the symbols, the start
 states and the possible (s, a, o, s'), and after those factors the mean reward of each (s, a).
+There are len(layout.target) factors. The k-th (s, a)'s begin at layout.first[FIRST_STEP_CELL + k].
 """
 
 from __future__ import annotations  # so that help() shows short signatures
@@ -164,6 +165,7 @@ class LMDP:
         names: Names | None = None,
         avoided: Flags | None = None,
     ) -> None:
+        """See `sparse_model`. A role whose `names` are an empty list goes by its numbers."""
         contexts, (states, actions, observations, _) = len(prior), outcomes.shape
         horizon = whole_number("horizon", horizon, 1, MOST_STEPS)
         shapes: tuple[dict[str, int | None], ...] = (
@@ -193,6 +195,7 @@ class LMDP:
         vectors = np.zeros((steps.stop + states * actions, padded(contexts)))
         vectors[CERTAIN] = 1.0
         vectors[PRIOR:, :contexts] = np.concatenate([prior[None], side, initial.T, chances, means])
+        # Adding 0.0 turns -0.0 into 0.0, since vectors are compared by their bytes.
         self.layout, self.vectors, self._contexts = layout, vectors + 0.0, contexts
         if names:
             names = {

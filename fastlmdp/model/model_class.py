@@ -63,7 +63,7 @@ class ModelClass(Sequence[LMDP]):
         require_class_size(len(members), "Use fewer.")
         for i, model in enumerate(members):
             require_model(model, f"models[{i}]")
-        members = with_common_payoffs(members)
+        members = with_common_payoffs(members)  # renumbers observations known by what they pay
         for i, model in enumerate(members):
             layouts.require_same_sizes(f"models[{i}]", model.layout, "models[0]", members[0].layout)
         layout = layouts.union([model.layout for model in members])

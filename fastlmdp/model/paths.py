@@ -1,7 +1,8 @@
 """Episodes in a model's terms: matched to its names and rewards, and as paths of factors.
 A *path* is H + 2 *factors*: numbers for the symbol, the start and each step's (s, a, o, s'). The
 *cell* c of an (s, a) has those from layout.first[c] on, sorted by (o, s'). *Payoffs* are the
-observations' rewards, if they are known by what they pay. A *log* comes from `read_episodes`."""
+observations' rewards, if they are known by what they pay. A *log* comes from `read_episodes`.
+`matched(a, b)` has the place of each reward of a in b, or -1. `at` and `put` take flat offsets."""
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def matched_to(model: LMDP, episodes: Episodes) -> Episodes:
     for role, (field, _) in ROLES.items():
         labels, known = episodes.names[role], model.names[role]
         place = {name: number for number, name in enumerate(known)}
-        if labels == [None] and len(known) > 1:
+        if labels == [None] and len(known) > 1:  # [None] names a role that the log lacks
             raise InputError(f"the log has no {role}, but the model has {listing(known)}")
         numbers[field] = np.array(
             [place.get(name, -1 if labels != [None] else 0) for name in labels]
@@ -63,7 +64,7 @@ def _unmatched(episodes: Episodes, field: str, numbers: np.ndarray, labels: list
     """The labels whose number is -1 and that some episode uses. Each -1 in `numbers` becomes 0."""
     if numbers.min() >= 0:
         return []
-    inside = episodes._inside(field, episodes.actions.shape[1])
+    inside = episodes._inside(field, episodes.actions.shape[1])  # False after a cut
     inside[episodes.counts == 0] = False
     used = np.unique(getattr(episodes, field)[inside])
     unknown = [labels[number] for number in used[numbers[used] < 0]]
@@ -107,7 +108,7 @@ def paths_of(episodes: Episodes, layout: Layout) -> Ints:
     paths = np.empty((len(episodes), max(horizon, 1) + 2), np.int32)
     sizes = {"side": "symbols"} | {name: name for name in ("states", "actions", "observations")}
     arrays, unknown = [getattr(episodes, name) for name in sizes], None
-    if differ(payoffs, layout.payoffs):
+    if differ(payoffs, layout.payoffs):  # both have payoffs, and unequal ones
         seen = matched(payoffs, layout.payoffs)[episodes.observations]
         arrays[-1] = np.maximum(seen, 0).astype(np.int32)
         unknown = (seen < 0) & episodes._inside("observations", horizon)
@@ -185,6 +186,7 @@ def _is_outside(value: int, size: int) -> bool:
 def episodes_of(
     model: LMDP, paths: Ints, counts: Longs | None = None, contexts: Ints | None = None
 ) -> Episodes:
+    """The inverse of `paths_of`, for whole paths. Cell FIRST_STEP_CELL + s * A + a is (s, a)."""
     layout, steps = model.layout, paths[:, 2:]
     actions = (factor_cells(layout)[steps] - FIRST_STEP_CELL) % layout.actions
     side, states = paths[:, 0] - FIRST_SYMBOL, layout.target[paths[:, 1:]]

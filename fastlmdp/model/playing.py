@@ -25,8 +25,8 @@ def played(model: LMDP, policy: Policy, count: int, rng: Words) -> Iterator[tupl
         min(_STEPS_AT_ONCE // model.horizon, _WEIGHTS_AT_ONCE // model.contexts),
     )
     size = max(size, 64)
-    generator = np.random.default_rng([*rng, 1])
-    parts = policy.parts(layout)
+    generator = np.random.default_rng([*rng, 1])  # for a policy's own random actions
+    parts = policy.parts(layout)  # the policy that it plays under each symbol
     for low in range(0, count, size):
         breathe()
         contexts = np.empty(min(size, count - low), np.int32)

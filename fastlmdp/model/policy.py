@@ -157,7 +157,7 @@ class GraphPolicy(Policy):
         for t, (observation, state) in enumerate(zip(observations, states[1:], strict=True)):
             node = self._drawn(node, actions[t] if actions else None, None)
             cell = tape[first[node]]
-            factor = layouts.factor_of(layout, cell, observation, state)
+            factor = layouts.factor_of(layout, cell, observation, state)  # or else IMPOSSIBLE
             strays = actions and actions[t] != (cell - FIRST_STEP_CELL) % layout.actions
             if strays or factor == IMPOSSIBLE:
                 node = state  # its default node

@@ -3,6 +3,7 @@
 A *cell* is one draw: the symbol, the start or an (s, a). Cell c's results are the *factors* from
 layout.first[c] on; a *slot* is a factor's place in its cell. A policy's node n is a cell at
 tape[first[n]], then a node for each slot. The cell -1 - k draws an action from mix[k].
+`at`, `put` and `load` take flat offsets, and `load` reads LANES = 4 numbers at once.
 """
 
 from typing import NamedTuple
@@ -77,6 +78,7 @@ def slot_at(slots: Words, first: int, size: int, draw: np.uint64) -> int:
     """The slot that a random word falls on, in the cell that starts at the flat place `first`."""
     slot, rest = high_product(draw, np.uint64(size)), draw * np.uint64(size)
     offset = 2 * (first + slot)
+    # draw · size has the slot in its upper 64 bits, and `rest` picks the slot or its alias.
     # A shift, since any plain choice between two values compiles to a mispredicted branch.
     return (np.int64(at(slots, offset + 1)) >> (32 * (rest < at(slots, offset)))) & 0xFFFFFFFF
 

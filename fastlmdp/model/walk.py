@@ -10,6 +10,9 @@ list of its trajectories with their chances. evidence/kinds.py does that.
 A *cell* is one draw: the symbol, the start, an (s, a), or -1 - k for an action from mix[k]. Its
 results are *slots*. A *factor* is a result's row of chances in `vectors`, and a *path* is H + 2 of
 them, symbol first. A policy's *record* on its tape is a cell, then the next node for each slot.
+
+`split(rng, n, a, b)` draws how many of n fall on mass a and not b. `at` and `put` use flat offsets.
+`scale`, `multiply` and `dot` take (array, row) pairs, any output first. `multiply` gives the sum.
 """
 
 from typing import NamedTuple
@@ -136,6 +139,7 @@ def end_listing(walk: Walk) -> None:
 def _weigh(
     walk: Walk, layout: Layout, sampler: Sampler, policy: Automaton, level: int, cell: int
 ) -> None:
+    """Fill masses[level] for the slots of `cell`, under that frame's belief."""
     size = layout.actions if cell < 0 else at(layout.first, cell + 1) - at(layout.first, cell)
     after, offset = 0.0, 2 * level * walk.masses.shape[1]
     for slot in range(size - 1, -1, -1):
