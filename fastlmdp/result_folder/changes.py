@@ -5,6 +5,9 @@ aside if an edit or a changed default affects it. If the spec merely lacks it, t
 
 An *owner* is the family or a learner. Each of its *tables* in a spec lists values for its
 parameters. A *part* holds the rows of whole runs. A run's *key* comes from its grid point and seed.
+A manifest's `owners` records each one's `defaults`, and digests of its `code` (by module) and
+`files`. `classes` has fingerprints of a plug-in family's models. `shipped` has the name and own
+values of a shipped sweep, or is None. `Labels.values` maps what a column shows to its value.
 """
 
 import itertools
@@ -136,7 +139,7 @@ class Change:
     def _problem_causes(self, episodes: int, truth: Any) -> list[Cause]:
         """Causes other than parameters and code: K, the truth, fixed settings, another family."""
         old, new = self.before["spec"], self.after["spec"]
-        is_among_all = new["truth"] == "all" and truth is not None
+        is_among_all = new["truth"] == "all" and truth is not None  # None: the seed drew it
         has = {
             "episodes": episodes in _listed(new["episodes"]),
             "truth": is_among_all or truth in _listed(new["truth"]),
@@ -184,6 +187,7 @@ class Change:
             value = values.get(name) if name in had else after["defaults"].get(name)
             if name not in has and value == before["defaults"].get(name):
                 continue
+            # A table without the parameter has only None for it.
             if hashable(value) not in (axis := axes.get(name, {None: None})):
                 causes.append(self._missing_value(owner, name, value, axis))
             elif name in axes:

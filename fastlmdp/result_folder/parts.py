@@ -104,7 +104,8 @@ def only_runs(table: pa.Table, wanted: np.ndarray) -> pa.Table:
 def conformed(table: pa.Table, manifest: Manifest) -> pa.Table:
     """The part in the manifest's schema. Columns that the folder has gained since are null."""
     schema, columns = schema_of(manifest), dict(zip(table.column_names, table.columns, strict=True))
-    if (total := manifest["total_column"]) and total not in columns:  # but all its runs had one K
+    # A part with no column of K is from a spec with one K, which is the episode of its last row.
+    if (total := manifest["total_column"]) and total not in columns:
         columns[total] = pa.repeat(table["episode"][-1], len(table))
     for one in schema:
         if one.name not in columns:

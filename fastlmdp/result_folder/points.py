@@ -58,7 +58,7 @@ def with_seeds(keys: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 
 def is_file(value: Any) -> bool:
-    """Whether a manifest's value is a model file, or a list of them."""
+    """Whether a manifest's value is a model file, stored as {"sha256": ...}, or a list of them."""
     return isinstance(value, dict | list)
 
 
@@ -127,6 +127,7 @@ class Labels:
         """The learner's and all parameters' columns, with an entry for each point."""
         rows = []
         for point in points:
+            # With one K, `total_column` is None, and that entry is never read.
             rows.append({"learner": point.learner, self.manifest["total_column"]: point.episodes})
             for owner, values in [(self.family, point.instance), (point.learner, point.parameters)]:
                 for name, column in self.columns.get(owner, {}).items():
@@ -142,6 +143,7 @@ class Labels:
         ends = part.take(from_numbers(np.append(run_starts(part)[1:], len(part)) - 1))
         names = ["learner", "episode", *self.manifest["parameters"]]
         names += [] if self.manifest["spec"]["truth"] is None else ["truth"]
+        # `coded` numbers a column's distinct values, and `combined` the distinct rows, from 0.
         places = combined(*(coded(ends[name]).codes for name in names))
         first = np.unique(places, return_index=True)[1]
         points = [

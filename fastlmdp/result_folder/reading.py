@@ -76,6 +76,7 @@ def sweeps_truth(manifest: Manifest) -> bool:
 
 
 def episode_counts(manifest: Manifest) -> str:
+    """K as text, or the first and last of several. A manifest has them sorted."""
     totals = np.ravel(manifest["spec"]["episodes"])
     return " to ".join(dict.fromkeys(f"{one:,}" for one in totals[[0, -1]]))
 

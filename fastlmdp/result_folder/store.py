@@ -63,7 +63,7 @@ class Store:
         with self._lock:
             stored = stored_results(folder)
             self.manifest = update(stored.manifest if stored else None)
-            review = stored and Review(stored, self.manifest, keep)
+            review = stored and Review(stored, self.manifest, keep)  # it may refuse the spec
             for needed in (scratch, folder / "runs", folder / _WRITERS):
                 needed.mkdir(exist_ok=True)
             for leftover in scratch.iterdir():
@@ -82,7 +82,10 @@ class Store:
             Path(self._presence.lock_file).unlink(missing_ok=True)
 
     def _join(self, stored: Results, review: Review) -> None:
-        """Put the folder under our manifest. While others write to it, no run may be displaced."""
+        """Put the folder under our manifest. While others write to it, no run may be displaced.
+
+        `Change(a, b).is_extension()` says that b has every run of a, finished or not, unchanged.
+        """
         if self._others_are_at_work() and not Change(stored.manifest, self.manifest).is_extension():
             if not Change(self.manifest, stored.manifest).is_extension():
                 raise InputError(
@@ -109,10 +112,11 @@ class Store:
         """Restore set-aside runs that fit the manifest. Those just set aside go unannounced."""
         self._take_in_new_parts()
         count = 0
+        # `returning` adds these runs' keys to `done`, and `carried` gives them our columns.
         for change, path, returning, rest in review.returning(self.done):
             self._sign(self.manifest, *change.before["software"])
             self._known.add(self._writer.new_part(self.folder, change.carried(returning)))
-            self._writer.part(path, rest)
+            self._writer.part(path, rest)  # this removes the part if no run is left
             remove_if_empty(aside := path.parents[1])
             count += 0 if aside == just_set_aside else len(run_starts(returning))
         if count:

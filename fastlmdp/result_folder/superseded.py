@@ -3,6 +3,7 @@
 Each time that runs are set aside, they get a numbered folder in superseded/. That is a results
 folder of its own, with the manifest that they were done under. A run is always written to its new
 place before it leaves the old one, so a command that is killed loses none.
+`Change.fates` says which runs of a part stay under a new manifest, their keys there, and why not.
 """
 
 import copy
@@ -105,7 +106,7 @@ class Review:
 
     def usable(self) -> IdSet:
         """The keys of the runs that stay or come back."""
-        done = copy.copy(self.staying)
+        done = copy.copy(self.staying)  # shallow, since `add` makes a new array
         for _ in self.returning(done):
             pass
         return done

@@ -121,6 +121,7 @@ def _unshown(owner: str, old: Manifest) -> dict[str, Any]:
 
 def _owner(name: str, axes: Axes, is_family: bool) -> dict[str, Any]:
     """An owner's record. Format 1 has no usable one of a plug-in's code, which None stands for."""
+    # Only fastlmdp's own parameters are ever renamed. Of a plug-in's, that is `batch`.
     ours = ["batch"] if is_plugin(name) else [axis.rstrip("_") for axis in axes]
     renamed = {
         axis: plain

@@ -50,7 +50,7 @@ def shipped_values(given: SpecLike) -> dict[str, Any] | None:
     data = read_spec(path)[0]
     values: dict[str, Any] = {"sweep": path.stem, **data}
     values |= {f"instance.{key}": value for key, value in values.pop("instance").items()}
-    for table in values.pop("learner"):
+    for table in values.pop("learner"):  # a learner may have several tables, so each key has a list
         for key, value in table.items():
             values.setdefault(f"learner.{table['name']}.{key}", []).append(value)
     return values

@@ -118,7 +118,7 @@ def given_axes(
             values = files if kind is ModelFile else [tuple(files)]
         else:
             values = [parameters.check(name, one, prefix) for one in values]
-        axes[name] = list(dict.fromkeys(values))
+        axes[name] = list(dict.fromkeys(values))  # files are equal if their contents are
     return axes
 
 
@@ -126,7 +126,7 @@ def grid_of(
     table: Mapping[str, Any], section: str, title: str, parameters: Parameters, folder: Path,
     drawn: Collection[str] = (),  # unknowns that each seed draws, so they get no axis
 ) -> Grid:  # fmt: skip
-    """The grid of a table, defaults included. Its key `title` holds the name, and is no axis."""
+    """A table's grid, with scalar and None defaults. Its key `title` has the name, and no axis."""
     given = {name: value for name, value in table.items() if name != title}
     axes, defaults = given_axes(given, section, parameters, folder), {}
     parameters.defaults(axes | dict.fromkeys(drawn), f"{section}.")  # refuses a missing one

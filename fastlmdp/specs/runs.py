@@ -134,7 +134,7 @@ def give_advice(spec: Spec) -> None:
 
 
 def kept_bytes(spec: Spec) -> float:
-    """The memory that one run needs for its episodes, at the two far corners of the grid."""
+    """The memory that one run needs for its episodes: the larger of the grid's two far corners."""
     if not any(find_learner(grid.name).keeps_episodes for grid in spec.learners):
         return 0.0
     grid, needs = spec.instance, [0.0]
@@ -142,6 +142,7 @@ def kept_bytes(spec: Spec) -> float:
         corner = grid.of_truth({name: values[end] for name, values in grid.axes.items()})
         with suppress(Exception):  # a family that fails does so again in its runs, by their names
             family = find_family(grid.name)
+            # A box has no list of models. Its `_probes` are a few, with the centre's first.
             models = (
                 grid.box_of(corner)._probes if grid.unknown else family.models(grid.name, corner)
             )
@@ -154,6 +155,7 @@ def require_memory(spec: Spec) -> None:
 
 
 def _code_digest(spec: Spec, learner: str, settings: dict[str, Any]) -> int:
+    """`files` has the digest of each file that a value of the learner names, by that value."""
     family, own = spec.owners[spec.instance.name], spec.owners[learner]
     files = {name: own["files"][name] for name in settings.values() if name in own["files"]}
     return digest(family["revision"], own["revision"], own["code"], files)
@@ -171,6 +173,7 @@ def cases(spec: Spec) -> Iterator[Case]:
         step for step in itertools.count(round(0.618 * size)) if math.gcd(step, size) == 1
     )
     for i in range(size):
+        # The leading 1 lets a family with no parameters have its one instance.
         places = np.unravel_index(i * stride % size, [1, *map(len, axes.values())])[1:]
         instance = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
         classes = spec.classes.get(instance_key(instance))

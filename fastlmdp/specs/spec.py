@@ -55,7 +55,7 @@ class Spec:
     # What identifies its runs beside their parameters. sweep/provenance.py fills these in.
     owners: dict[str, Any] = field(default_factory=dict)  # records of the family and learners
     classes: dict[str, Any] = field(default_factory=dict)  # a plug-in family's fingerprints
-    sizes: dict[str, list[Any]] = field(default_factory=dict)  # the SIZES of each instance
+    sizes: dict[str, list[Any]] = field(default_factory=dict)  # by instance; models come first
 
     @property
     def most_models(self) -> int:
@@ -219,8 +219,8 @@ def _check_box(instance: Grid) -> None:
             raise InputError(f"{name} is unknown, so its truth goes in [instance], not in {axis}")
     for name in instance.unknown.keys() & instance.axes.keys():
         for value in instance.axes[name]:
-            value_inside(instance.unknown, name, value)
-    instance.box_of(instance.of_class(next(instance.points())))
+            value_inside(instance.unknown, name, value)  # refuses one outside its range
+    instance.box_of(instance.of_class(next(instance.points())))  # it tries the family on the box
 
 
 def _learner_grid(table: Mapping[str, Any], folder: Path, drawn: Sequence[str]) -> Grid:
@@ -251,7 +251,7 @@ def _with_free_names(learner: Grid, grids: list[Grid]) -> Grid:
     """
     family, *others = grids
     users = {name for grid in others if is_plugin(grid.name) for name in grid.axes}
-    ours = find_learner(learner.name).our_parameters
+    ours = find_learner(learner.name).our_parameters  # of a plug-in, only `batch`
     return learner.with_axes_named(
         {name: free_name(name, [*family.axes, *family.drawn, *users - {name}]) for name in ours}
     )
@@ -271,7 +271,7 @@ def _refuse_clashes(instance: Grid, learners: list[Grid]) -> None:
 
 
 def _sizing_axes(instance: Grid) -> list[str]:
-    """The axes that the size of the true class can depend on."""
+    """The swept axes that the true class's size can depend on. A plug-in has no `size` to tell."""
     family = find_family(instance.name)
     swept = [name for name, values in instance.axes.items() if len(values) > 1]
     if family.size is None:

@@ -56,9 +56,11 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
         values = [point.instance[axis]] if point else values
         if is_file(values[0]):
             values = [path_of(one, [manifest["file_names"][hashable(one)]]) for one in values]
+            # A list of files is a single value, which a spec gives as that list.
             values = values[0] if isinstance(values[0], list) else values
         if axis.startswith("true_") and axis not in known:  # it came from [true_instance]
             name = axis.removeprefix("true_")
+            # The axis gained trailing underscores if its name was taken.
             true[name if name in known else name.rstrip("_")] = values
         else:
             instance[axis] = values

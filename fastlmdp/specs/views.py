@@ -23,6 +23,7 @@ def checked_fit(
     known |= {"truth"} & set(worst_over)
     fit: dict[str, Any] = {"window": None}
     tuned = [name for grid in learners for name in grid.traits.tuned]
+    # A family's parameter also counts as tuned if it has one of the names in TUNED_BY_NAME.
     tuned = list(dict.fromkeys([*tuned, *traits_by_name(instance.name, instance.axes).tuned]))
     for key, default in [("worst_over", worst_over), ("best_over", tuned)]:
         fit[key] = name_list(f"fit.{key}", table.get(key, [one for one in default if one in known]))

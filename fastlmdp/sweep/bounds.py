@@ -43,7 +43,7 @@ def compute_bounds(
     require_boundable(spec)
     grid = spec.instance
     marks = np.unique(np.concatenate([checkpoints(k, spec.checkpoints) for k in spec.totals]))
-    planning = Planning(None, spec.planning.discount, spec.planning.node_budget)
+    planning = Planning(None, spec.planning.discount, spec.planning.node_budget)  # no tolerance
     question = metric, marks.tolist(), planning.discount, reference
     # A file's name is a digest of the question, and of the instance with its class and revisions.
     points = {file_name(subject(manifest, point), question): point for point in grid.points()}
@@ -96,6 +96,7 @@ def add_stored_bound(folder: Path, metric: str) -> str:
     before = open_results(folder).manifest
     spec = with_provenance(stored_spec(before, None), uuid.uuid4().hex)
     manifest = manifest_for(spec, before)
+    # `of_owner` gives, for each stored instance, any causes why its class is another one now.
     for _, _, causes in Change(before, manifest, keep=True).of_owner(spec.instance.name):
         if causes:
             raise InputError(

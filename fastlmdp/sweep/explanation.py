@@ -2,7 +2,8 @@
 
 `marks` are the checkpoints, and a *stretch* is the episodes since the one before. The journal has
 `visits` by (stretch, symbol, step, state, action), and regret as `losses` by (stretch, symbol).
-`best_visits` has no stretch: it is for one episode of the best policy.
+`best_visits` has no stretch: it is for one episode of the best policy. `_regret` is cumulative,
+and `_kept` has the policies that were played, the costliest first.
 """
 
 from typing import Any
@@ -23,7 +24,7 @@ def explanation(story: Story) -> dict[str, Any]:
     low, high = (
         (regret >= share * regret[-1]).argmax() for share in ((1 - _MOST) / 2, (1 + _MOST) / 2)
     )
-    shares = story.truth.side @ story.truth.prior
+    shares = story.truth.side @ story.truth.prior  # `side` is P(symbol | context)
     return {
         "run": story._title,
         "faithful": story.faithful,

@@ -133,10 +133,10 @@ class _Stopwatch:
         """The seconds after planning, and the measures. If cut short, an estimate and none."""
         case, learner = self._case, find_learner(self._case.learner.name)
         try:
-            with watched(self.look):
+            with watched(self.look):  # the run calls `look` often, on this thread
                 measures = list(learner.play_each(self._run, case.arguments, case.prefixes))
         except _TimeUp:
-            share = min(
+            share = min(  # of its whole time, that the run has spent
                 learner.pace.share_done(
                     self._run, learner.with_prefix(case.arguments, value), learner.is_python
                 )
@@ -159,16 +159,18 @@ def _try(case: Case) -> _Timing:
         if measures and seconds < _TIMED_SECONDS:  # again, with its policies' true values at hand
             seconds = _Stopwatch(case, start_run(case, "forecast", 0)[0]).play()[0]
     measures = [with_drawn_values(case, one, truth) for one in measures]
-    if not measures:  # stand-ins that compress as badly as real regret does
+    if not measures:  # stand-ins for the two regrets, which come first and hardly compress
         shape = (runs, len(run.checkpoints), len(MEASURES) + len(case.learner.traits.logs))
         measures = list(
             np.where(np.arange(shape[2]) < 2, np.random.default_rng(0).random(shape), np.nan)
         )
+    # Each run is (seed, place among the prefixes, truth). Only the rows' size matters here.
     outcome = Outcome(case, runs=[(0, place, 0) for place in range(runs)], measures=measures)
     return _Timing(set_up, seconds / runs, watch.memory, outcome, is_floor, run.holds_draws())
 
 
 def _planning_seconds(models: ModelClass, planning: Planning) -> float:
+    """The time to plan every model, from the informed plans of up to eight."""
     started, sample = _CLOCK.now(), np.unique(np.linspace(0, len(models) - 1, 8).astype(int))
     for i in sample:
         plan_under(models.aligned(i), True, planning)

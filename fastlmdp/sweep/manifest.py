@@ -77,6 +77,7 @@ def _keys(resolved: dict[str, Any]) -> list[str]:
 
 def _file_names(spec: Spec, earlier: dict[str, str]) -> dict[str, str]:
     """Model files' names by content. A moved one keeps its first name, unless that is taken now."""
+    # `label` gives a file's name and `identity` its digest. Other values pass unchanged.
     files = (
         one for values in spec.instance.axes.values() for one in values if label(one) is not one
     )
@@ -98,6 +99,7 @@ def _carry_over(stored: Manifest, manifest: Manifest, keep: bool) -> None:
 
 
 def _require_distinct_labels(manifest: Manifest) -> None:
+    """`labels.values` has one entry for each text or number that the column would show."""
     labels = Labels(manifest)
     for owner, tables in labels.tables.items():
         for name, column in labels.columns[owner].items():

@@ -39,7 +39,7 @@ class Progress:
             self._first_result = elapsed, done
         if self._bar:
             self._bar.update(self._task, completed=done)
-        elif self._shown and self._patience.is_up():
+        elif self._shown and self._patience.is_up():  # true at ever longer intervals
             seconds, runs = elapsed - self._first_result[0], done - self._first_result[1]
             left = f", about {duration(seconds * (self._total - done) / runs)} left" if runs else ""
             say(f"{done:,} of {self._total:,} {self._unit} in {duration(elapsed)}{left}")

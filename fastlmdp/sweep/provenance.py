@@ -27,7 +27,7 @@ def with_provenance(spec: Spec, sweep: str) -> Spec:
             if is_plugin(grid.name):
                 found = built(grid, instance, sweep)  # cached under `sweep`; the learner's first
                 classes[instance_key(instance)] = [fingerprint for _, fingerprint in found]
-                own = found[0][0]
+                own = found[0][0]  # a class, or a box, whose `_centre` is its middle model
                 own = _sizes(None, own._centre) if grid.unknown else _sizes(len(own), own[0])
             else:
                 arguments = grid.of_class(instance)
@@ -44,7 +44,7 @@ def with_provenance(spec: Spec, sweep: str) -> Spec:
 
 
 def _sizes(count: int | None, model: LMDP) -> list[Any]:
-    return [count, *(getattr(model, name) for name in SIZES[1:])]
+    return [count, *(getattr(model, name) for name in SIZES[1:])]  # SIZES[0] is "models"
 
 
 def _owner(spec: Spec, grid: Grid) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _owner(spec: Spec, grid: Grid) -> dict[str, Any]:
 
 
 def _named_files(spec: Spec, learner: str) -> dict[str, str]:
-    """The digest of each file that one of a learner's values names."""
+    """The digest of each file that a learner's value names. If two folders have it, both count."""
     axes = (
         values for grid in spec.learners if grid.name == learner for values in grid.axes.values()
     )

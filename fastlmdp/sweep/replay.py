@@ -60,7 +60,7 @@ class Story:
     def plays(self) -> pa.Table:
         """Each policy's play since the checkpoint before. 0 cost most; null is those not kept."""
         rows = [
-            (place, number, count, float(one.regret[place]))
+            (place, number, count, float(one.regret[place]))  # `place` is a checkpoint's index
             for number, one in [*enumerate(self._kept), (None, self._journal.others)]
             for place, count in one.episodes.items()
         ]
@@ -139,7 +139,7 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
         )
     (point,), sweep = Labels(manifest).points_in(rows)[0], uuid.uuid4().hex
     checked = with_provenance(stored_spec(manifest, spec, point), sweep)
-    (case,) = cases(checked)
+    (case,) = cases(checked)  # the spec has only this run's grid point
     (prefix,) = case.prefixes
     patience = Patience(5.0)
 
@@ -157,7 +157,8 @@ def replay(folder: str | os.PathLike[str], run_id: str, spec: SpecLike | None = 
     finally:
         forget_instances()
     journal: Any = run.journal
-    journal.settle(run.episodes)
+    journal.settle(run.episodes)  # records the episodes of the last policy
+    # `measures` has a row for each checkpoint, which begins with the regret and the blind regret.
     regret, stored, doubt = measures[:, 0], rows["regret"].to_numpy(), None
     if not np.allclose(regret, stored, rtol=1e-9, atol=0):
         doubt = (

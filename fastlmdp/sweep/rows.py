@@ -32,7 +32,7 @@ def _table(outcomes: Sequence[Outcome], manifest: Manifest) -> pa.Table:
         if (key := case.point_keys.tobytes()) not in first_of:
             first_of[key] = len(points)
             points += case.points
-        ids.append(case.run_ids(seeds)[np.arange(len(seeds)), places])
+        ids.append(case.run_ids(seeds)[np.arange(len(seeds)), places])  # from (seeds, places)
         runs.append([seeds, truths, np.full(len(seeds), case.stream), first_of[key] + places])
     numbers = np.concatenate(runs, axis=1)
     seeds, _, streams, point_of = map(from_numbers, numbers)

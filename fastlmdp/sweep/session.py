@@ -74,6 +74,7 @@ def _start_workers(
         with suppress(InputError):  # a plug-in cannot be sent, so threads must do
             parcel = _parcel_of(spec)
             # A script may have changed a module's variables, which another process would not see.
+            # Only plug-ins that travel as pickles are safe: `objects` has None for the others.
             if is_command or all(parcel.objects.values()):
                 return Processes(count, parcel)
     return Threads(count)

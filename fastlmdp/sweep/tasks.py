@@ -48,7 +48,7 @@ class Task:
     seeds: Longs
     lacking: np.ndarray  # (seeds, prefixes); True for the runs to do
     sweep: str  # instances are reused within one sweep only, since a plug-in may change
-    folders: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # where plug-ins are looked for
     fail_fast: bool = False
     shows_progress: bool = False
     parcel: Parcel | None = None  # the plug-ins, for another process
@@ -105,12 +105,12 @@ def start_run(case: Case, sweep: str, seed: int, key: int | None = None) -> tupl
     rng = stream(np.random.SeedSequence([case.stream if key is None else key, seed]))
     if isinstance(box := models, Box):
         given = {name: case.instance[name] for name in box.unknown if name in case.instance}
-        values = box.truth(given, case.base_seed, seed)
+        values = box.truth(given, case.base_seed, seed)  # the seed draws those not given
         truth = outside_truth(box._probes, source.model(values), case.planning)
         order = tie_order(box.size, case.base_seed, seed)
         return Run(truth, case.episodes, order, rng, case.checkpoints, box), values
     index = draw_truth(source, case.base_seed, seed) if case.truth is None else case.truth
-    whole_number("truth", index, 0, len(source) - 1)
+    whole_number("truth", index, 0, len(source) - 1)  # refuses an index past the class
     if source is models:
         truth = member_truth(models, index, case.planning)
     else:
@@ -167,7 +167,7 @@ def perform(task: Task, halt: threading.Event | None = None) -> Outcome:
         if run and task.shows_progress:
             _show_progress(case, run, seed, clock.now() - begun)
 
-    with watched(watch), limited_to(task.cores):
+    with watched(watch), limited_to(task.cores):  # `breathe` calls `watch`, also within a run
         for seed, lacking in zip(task.seeds.tolist(), task.lacking, strict=True):
             places = np.flatnonzero(lacking)
             try:
