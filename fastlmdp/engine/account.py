@@ -71,6 +71,7 @@ def episodes_played(account: Account) -> int:
 def charge(account: Account, value: float, count: int) -> None:
     """Count episodes of a policy with this true value, and fill in the regret on the way."""
     counts, latest, marks = account.counts[0], account.latest, account.checkpoints
+    # `compiled_gap` is best - value, or 0 where the two tie but for rounding.
     gap = max(compiled_gap(account.best, value), account.least_gap)
     blind_gap = compiled_gap(account.best_blind, value)
     while counts.charged < len(marks) and marks[counts.charged] <= counts.episode + count:

@@ -61,6 +61,7 @@ class Journal:
         self._current: tuple[Played, _Profile] | None = None
         self._since = self._bytes = 0  # the episodes that are recorded; the kept policies' size
         self.move_to(truth)
+        # `of` gives a graph's visits in one episode, and each symbol's part of its value.
         self.best_visits, self._best = self._visitor.of(truth.policy.graph(model.layout))
         self._key_weights = np.random.default_rng(0).random(self.best_visits.size)
 
@@ -108,6 +109,7 @@ class Journal:
         self.settle(episodes_played(self._account))
         layout, symbols = self._truth.model.layout, paths[:, 0] - FIRST_SYMBOL
         visits, self._current = np.zeros(self.best_visits.shape), None
+        # A path is (symbol, start, H steps). A step's cell is FIRST_STEP_CELL + state * A + action.
         pairs = np.divmod(factor_cells(layout)[paths[:, 2:]] - FIRST_STEP_CELL, layout.actions)
         np.add.at(visits, (symbols[:, None], np.arange(layout.horizon), *pairs), 1)
         losses = np.bincount(symbols, losses, layout.symbols) + len(paths) * (

@@ -57,6 +57,7 @@ class Learner:
             require_memory_for(bytes_to_keep(run._truth.model, run.episodes))
         if self.play_prefixes and not run.box:
             return self.play_prefixes(run, values, **settings)
+        # Each `play` opens a new account on the run, which so starts again at episode 0.
         start, measures = run.rng.copy(), []
         for value in values:
             run.rng[:] = start

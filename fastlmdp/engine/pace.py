@@ -23,7 +23,7 @@ class Pace:
 
     def share_done(self, run: Run, settings: Settings, is_python: bool) -> float:
         """The share of its time that a run has spent, taken as the share of its rounds."""
-        if run.account is None:
+        if run.account is None:  # it has not begun to play, so only the time so far is known
             return 1.0
         played, growth = max(run.drawn, 1), self.growth(settings)
         needed = min(run.episodes, self.last_round(run.account, settings))
@@ -31,6 +31,7 @@ class Pace:
         # each distinct episode, so where they seldom repeat, time stays linear in n for longer.
         if seldom_repeats(run) and not is_python:
             growth /= run._truth.typical_episodes
+        # A run `holds_draws` if its plug-in proposes at random, in rounds of at most 1 + √n.
         if growth and run.holds_draws():
             return min(rounds_of_draws(growth, played) / rounds_of_draws(growth, needed), 1.0)
         if growth:

@@ -59,6 +59,7 @@ def first_rows(rows: Rows, hindsight: bool, count: int) -> dict[str, np.ndarray]
 
 
 def new_writer(truth: LMDP, hindsight: bool, rng: Words) -> Writer:
+    # A step's cell is FIRST_STEP_CELL + s * A + a. No other factor's entry is ever read.
     action_of = (factor_cells(truth.layout) - FIRST_STEP_CELL) % truth.actions
     contexts = truth.contexts if hindsight else 0
     return Writer(action_of, contexts, np.empty((2, truth.vectors.shape[1])), rng)
@@ -76,7 +77,7 @@ def add_history(rows: Rows, path: Ints, count: int) -> None:
 def add_episodes(
     rows: Rows, writer: Writer, layout: Layout, vectors: Floats, path: Ints, count: int
 ) -> None:
-    """One row, or with hindsight one for each context that these episodes had."""
+    """One row, or with hindsight one for each context, whose counts `split_by_context` draws."""
     low = rows.filled[0]
     rows.counts[low], high = count, low + 1
     if writer.contexts:

@@ -57,7 +57,7 @@ class Run:
         return self.played - self.undrawn()
 
     def generator(self) -> np.random.Generator:
-        """For a learner's own draws in Python."""
+        """For a learner's own draws in Python. It is seeded by `rng`, which does not move."""
         return np.random.default_rng([*self.rng, 0])
 
     def likelihoods(
@@ -87,6 +87,7 @@ class Run:
 
     def plan_for(self, model: LMDP) -> Policy:
         """The informed plan of a learner's own model."""
+        # With `often`, a note on the node budget is the same for every model, and so comes once.
         return plan_under(model, True, self.planning, often=True).policy
 
     def open_account(self, logs: int = 0) -> Account:

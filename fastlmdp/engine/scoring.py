@@ -31,6 +31,7 @@ class ScoredRounds:
     def play(self, policy: Any, count: int) -> Iterator[Ints]:
         """Charge a round, and give the paths of its episodes in portions."""
         run, account, end = self._run, self._account, self._run.played + count
+        # The diagnostics of a checkpoint at `end` are left to the caller, hence `end - 1` below.
         for _, paths in played(run._truth.model, as_policy(policy), count, run.rng):
             inside = account.checkpoints - run.played  # each checkpoint needs its own sum of scores
             cuts = inside[(inside > 0) & (inside < len(paths))]
@@ -38,6 +39,7 @@ class ScoredRounds:
                 np.split(self._scorer.scores(paths), cuts), np.split(paths, cuts), strict=True
             ):
                 if run.journal:
+                    # Each symbol's part of the value of an agent that is told the context.
                     told = self._scorer.clairvoyant
                     run.journal.add_scored(policy, own, told.sum() - scores, told)
                 account.latest[REGRET_ERROR] = self._error_after(policy, scores)

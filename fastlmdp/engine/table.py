@@ -17,6 +17,7 @@ def runs_table(
     run_of_row = from_numbers(np.repeat(np.arange(len(measures)), len(marks)))
     columns = {name: values.take(run_of_row) for name, values in labels.items()}
     numbers = [np.tile(marks, len(measures)), *np.moveaxis(measures, 2, 0)]
+    # The columns are episode, the measures and the logs. `from_numbers` turns NaN into null.
     for (name, kind), values in zip(checkpoint_columns(labels, logs).items(), numbers, strict=True):
         columns[name] = from_numbers(values.ravel()).cast(pa.type_for_alias(kind))
     return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -2,6 +2,7 @@
 
 A *plan* is a model's best policy. A *layout* numbers the outcomes that models can have, and a
 model's `vectors` has a row of chances for each, with a column for each context and some padding.
+A layout's *payoffs* are its observations' rewards, if those are known by what they pay.
 """
 
 import math
@@ -72,7 +73,7 @@ class Truth:
     @cached_property
     def typical_episodes(self) -> float:
         """About how many distinct episodes the best policy has: e to their entropy."""
-        episodes = sample(self.model, self.policy, 256, seed=0)
+        episodes = sample(self.model, self.policy, 256, seed=0)  # a row for each episode
         entropy = -log_likelihood(self.model, episodes)[0] / len(episodes)
         return math.exp(min(entropy, math.log(MOST_EPISODES)))
 
@@ -84,6 +85,7 @@ def member_truth(models: ModelClass, index: int, planning: Planning) -> Truth:
 
 
 def draw_truth(models: ModelClass, base_seed: int, seed: int) -> int:
+    """One of `candidates`, the range of the models that may be drawn as the truth."""
     point = np.random.default_rng([base_seed, seed, 1]).random()
     return models.candidates[int(point * len(models.candidates))]
 

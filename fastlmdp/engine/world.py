@@ -135,6 +135,7 @@ class World:
         self.turn, self.rows = Turn(tables.proposal, account.latest), tables.rows
         # Most rounds fill equally many rows, and slicing them anew would be a tenth of a round.
         self._filled_part = lru_cache(1)(partial(first_rows, self.rows, hindsight))
+        # The true values of the policies that `play` has had, if they cannot change.
         self._values: weakref.WeakKeyDictionary[Policy, float] = weakref.WeakKeyDictionary()
         self._playing: Policy | None = None  # in a round of `play`
         self._scored: ScoredRounds | None = None  # until a policy has had no graph
@@ -201,6 +202,7 @@ class World:
         return np.ascontiguousarray(paths[:, -1 - self._truth.model.horizon :]), counts
 
     def _hand_over(self) -> None:
+        """`unchecked` copies the rows, so the learner may keep its episodes."""
         filled = self._filled_part(self.rows.filled.item())
         self.observe(unchecked(self._truth.model._labels, filled))  # type: ignore[misc]
         self.rows.filled[0] = 0
@@ -244,6 +246,7 @@ class World:
             if self._rules.keeps_likelihoods:
                 self._learn_from(paths)
             if self.observe:
+                # `hindsight` is the number of contexts, or 0 if the learner is not told them.
                 episodes, (_, hindsight, _, rng) = episodes_of(model, paths), tables.writer
                 self.observe(with_contexts(model, episodes, rng) if hindsight else episodes)
         self._report(end)
@@ -280,9 +283,10 @@ class World:
             self.recommend, value = None, math.nan
             note("a recommended policy has too many histories to evaluate, so policy_gap is null")
         account.latest[POLICY_GAP] = truth.gap(value, self._informed)
-        charge_and_report(account, 0.0, 0, through)
+        charge_and_report(account, 0.0, 0, through)  # it charges no episodes, and only reports
 
     def _tell_journal(self) -> None:
+        """The loop has put the policy that is about to be played in `journaled`."""
         tables, policy = self._tables.fields, int(self._state["journaled"])
         menu, playing, estimate = tables.menu, self._playing, self._account.latest[ESTIMATE]
 
@@ -301,7 +305,7 @@ class World:
 
     def measures(self) -> Floats:
         """A finished run's results, as (checkpoints, measures and then logs)."""
-        return self._with_policy_gaps(forked(self._account))
+        return self._with_policy_gaps(forked(self._account))  # `forked` makes a copy
 
     def committed(self) -> Floats:
         """The measures of a run that plays its recommendation from now on.
@@ -325,7 +329,7 @@ class World:
         return self._with_policy_gaps(account)
 
     def _with_policy_gaps(self, account: Account) -> Floats:
-        """The account's measures, with policy_gap from each checkpoint's likeliest model, once."""
+        """Fill in policy_gap from each checkpoint's likeliest model. -1 there means none is due."""
         if self._rules.describes:
             rows = np.flatnonzero(account.likeliest >= 0)
             gaps = self._truth.gaps_of_plans(account.likeliest[rows], self._informed)

@@ -30,6 +30,7 @@ a tenth to the episodes.
 
 The *leader* is the likeliest model, and `lead` is its weight. A *branch* is what a policy plays
 once the symbol is known. All branches lie in one graph, the `automaton`, and go by their *roots*.
+The posterior's `weights` have 0 for the leader. `gap(a, b)` is a - b, or 0 where the two tie.
 """
 
 import math
@@ -123,6 +124,7 @@ def base_policy(mixer: Mixer, branches: Branches, posterior: Posterior) -> Ints:
     """Line 4, as a root for each symbol: what every model's plan plays there, by its weight."""
     leader, weights, few = posterior.leader, posterior.weights.copy(), posterior.few
     weights[leader] = posterior.lead
+    # `few` lists the other models that have any weight, or is None while they are many.
     support = None if few is None else np.append(few, leader)
     return mixer.of_tables(weights, support)[branches.table_of]
 

@@ -44,6 +44,7 @@ def _play_stops(
                     BonusPlanner(fitted.refit(), ridge, fitted.episodes),
                     run.played,
                 )
+            # `bonus` is the policy's expected sum of bonuses, and `squares` that of their squares.
             policy, bonus, squares = planner.best()  # line 5
             world.diagnose(BONUS, bonus)
             if bonus <= stop:  # line 6

@@ -31,6 +31,7 @@ class Forcing:
         self._run, self._world, self._forced, self._random = run, world, forced, 0
 
     def play(self, theta: LMDP, length: float) -> None:
+        """`length` may be a fraction, or reach past the run's end. It is at least 1."""
         run, shape = self._run, (theta.horizon, theta.states, theta.actions)
         count = int(min(length, run.episodes - run.played))
         due = self._forced * math.sqrt(theta.actions * (run.played + count))

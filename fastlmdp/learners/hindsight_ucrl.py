@@ -34,7 +34,7 @@ def hindsight_ucrl(run: Run, batch: NonNegative = 0.25) -> Floats:
         hindsight=True,
     )
     while run.played < run.episodes:  # line 2
-        theta = blank.counted(counts)  # line 3
+        theta = blank.counted(counts)  # line 3; it adds the pseudo-count, and knows the rewards
         # `counts` has a column for each context, and these rows are every (s, a, o, s') in order.
         outcomes = counts[step_factors(layout), : blank.contexts].T
         visits = outcomes.reshape(blank.contexts, layout.states, layout.actions, -1).sum(axis=3)

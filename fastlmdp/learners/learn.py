@@ -86,6 +86,7 @@ def learn(
     rng = stream(np.random.SeedSequence([seed, 2]))
     order = tie_order(box.size if box else len(listed), 0, seed)
     run, others = Run(true, count, order, rng, box=box), dict(settings)
+    # The prefix axis, such as `stop`, is passed apart, as a list of the values to play.
     (measures,) = kind.play_each(run, others, [others.pop(kind.traits.prefix_axis or "", None)])
     labels = {
         "learner": pa.array([learner if isinstance(learner, str) else learner.__name__]),
@@ -98,5 +99,6 @@ def learn(
         for name, value in settings.items()
         if isinstance(value, plain)
     }
+    # The truth's unknowns. `free_name` adds underscores to a name that is taken.
     labels |= {free_name(name, [*RESERVED, *labels]): pa.array([values[name]]) for name in values}
     return runs_table(labels, run.checkpoints, measures[None], kind.traits.logs)

@@ -35,6 +35,7 @@ def uniform_commit(
     for end in run.checkpoints.clip(max=explore):  # line 2
         if end > run.played:
             world.play_graph(uniform, end - run.played)
+    # `committed` charges the rest of the run, which may be nothing, to the likeliest model's plan.
     return world.measures() if explore > run.episodes else world.committed()  # line 3
 
 

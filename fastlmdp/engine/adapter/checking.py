@@ -2,7 +2,9 @@
 
 No list of forbidden calls can be complete, since Numba differs from NumPy in many small ways. So
 some calls are made both ways, from the same state, and their results are compared. Those are the
-calls of a run's first rounds, and of a few rounds at each checkpoint.
+calls of a run's first rounds, and of any that begin in the last few episodes before a checkpoint.
+
+`update_object` copies the compiled attributes to the Python object. The two share their arrays.
 """
 
 import copy

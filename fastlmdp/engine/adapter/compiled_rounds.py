@@ -30,7 +30,7 @@ class CompiledRounds(Rounds):
         learner.connect(self._link.fields, self._shape, self._world.rows)
         self._world.before_asking = learner.update_object
         self._learner, self._check, state = learner, check, self._state
-        try:  # a user's method may take long, so another thread listens for Ctrl-C
+        try:  # a user's method may take long, so it plays on a thread while this one hears Ctrl-C
             aside(self._play_all, halt=partial(state.__setitem__, "is_halted", True))
         except Exception as error:
             if not state["inside"] or state["is_halted"]:
@@ -48,7 +48,7 @@ class CompiledRounds(Rounds):
         observe = link.observe if world.observe else None
         world.observe = self._checked_observe  # it is called only while no `observe` is connected
         while run.played < run.episodes and not state["is_halted"]:
-            state["check_at"] = check.next_episode()
+            state["check_at"] = check.next_episode()  # from there on, `_go_on` returns
             if is_checked := run.played >= state["check_at"]:
                 check.both_ways("propose", self._propose)
                 state["is_waiting"] = True  # so the loop plays this proposal, and asks for no other

@@ -23,6 +23,7 @@ class Declared:
     compiled: bool = False
 
     def traits(self, name: str, own: Parameters) -> Traits:
+        """By default it is blind if `name` holds "blind", and `stop` and `explore` are tuned."""
         by_name = traits_by_name(name, None if own.takes_any else own.named)
         return replace(
             by_name,
@@ -88,7 +89,7 @@ def declare(
         typed("compiled", compiled, Switch),
     )
     for name in declared.logs:
-        if name.lower() in (*LABELS, "episode", *MEASURES, TOTAL):
+        if name.lower() in (*LABELS, "episode", *MEASURES, TOTAL):  # SQL ignores case
             raise InputError(f"logs names {name}, which is a result column. Rename the attribute")
 
     def mark(users_class: Class) -> Class:

@@ -101,6 +101,7 @@ def proposing(kind: Any, propose: Any, proposal: Proposal) -> Any:
 
     @_entry
     def entry(address: int) -> int:
+        # `_our_table` starts as NaN, so the whole of the first table counts as changed.
         learner = struct_at(kind, address)
         state, given = learner._our_state[0], propose(learner)
         if has_count:

@@ -183,7 +183,7 @@ class Knowledge:
         (models, policies) array
         """
         values = self._table(value_table, len(self._models) ** 2, symbol, self._planning.discount)
-        return gap(values.diagonal()[:, None], values)
+        return gap(values.diagonal()[:, None], values)  # [i, j] is policy j's value in model i
 
     def divergences(self, symbol: int | None = None) -> Floats:
         """KL(i ‖ j) of one episode of each policy, in nats.
@@ -234,6 +234,7 @@ class Knowledge:
         return list(map(self._graph_of, self._added))
 
     def _menu(self, with_added: bool) -> Menu:
+        """`roots` has the distinct plans, and `policy_of` has the place there of each number."""
         automaton, roots, policy_of, _ = self._plans
         plans = len(roots)
         if with_added and self._added:  # the plans' graph goes first, so their roots stay valid

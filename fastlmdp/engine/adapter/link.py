@@ -57,6 +57,7 @@ def propose(link: Link) -> int:
     state.is_waiting = False
     if not _is_playable(link):
         return REFUSED
+    # Ask even if there is a count, since `held_for` notes whether the learner has drawn.
     length = held_for(link.draws, link.batch, link.menu.played[state.number], episode)
     hold_for(link.turn, state.count or length)
     return state.number

@@ -109,6 +109,7 @@ def _play(
         **{name: offered[name] for name in offered if name in own.named}, **parameters
     )
     # A class that takes `batch` allows for the length of its rounds itself.
+    # For any other, `draws` watches the generator, so that random proposals are held briefly.
     draws = draws_of(offered["rng"] if batch and "batch" not in own.named else None)
     run.holds_draws = lambda: draws.were_made
     has_models = knowledge or "models" in own.named

@@ -53,9 +53,10 @@ class PythonRounds(Rounds):
             else:
                 self._play_policy(policy, count)
                 if advice and count is None and not self._draws.were_made:
-                    note(advice)
+                    note(advice)  # `note` speaks only once
 
     def _play_number(self, knowledge: Any, number: Any, count: int | None) -> None:
+        """`best` has an entry for each model. `played` is a view of the start of `_played`."""
         plans = len(knowledge._plans.best)
         if type(number) is not int or not 0 <= number < plans:
             number = checked_number(number, len(knowledge.played))

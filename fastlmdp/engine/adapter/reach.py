@@ -37,6 +37,7 @@ class Reach:
         self._seen.add(function)
         names = list(names_in(function.__code__))
         self.fingerprint += [function.__code__, _fingerprint(function.__defaults__)]
+        # `read_by` gives the globals that a function names, and the variables that it closes over.
         for value in read_by(function).values():
             own = vars(value) if isinstance(value, ModuleType) else {}
             self.fingerprint += map(

@@ -83,6 +83,7 @@ class Rounds:
         checked_number(state["number"], len(self._link.fields.menu.policy_of))
         if state["has_count"]:
             checked_count(float(state["count"]))
+        # A compiled class leaves a wrong shape in `_shape`. Zeros of that shape raise its error.
         table = table.reshape(shape) if table.size == np.prod(shape) else np.zeros(shape)
         with errors_in("the table from propose()"):
             (by_symbol if is_by_symbol else as_policy)(table).graph(truth.layout, truth.vectors)
