@@ -2,7 +2,8 @@
 
 A `Grid` is a spec's table for the instance or a learner, and an `axis` is one of its parameters.
 A fit's `chosen` are its worst and best values at each K, and its `edges` the grids' ends that those
-are on or near. A *limit* is an end that a grid cannot pass.
+are on or near. A *limit* is an end that a grid cannot pass. `renamed` and `true_keys` give an
+axis's name in the spec. `rounded_like` gives distinct nonzero ints for an int, and else 3 digits.
 """
 
 import itertools
@@ -106,7 +107,7 @@ class Grower:
         if end not in values:  # a size, which no spec sets
             return
         end, more = values[values.index(end)], list[Any]()
-        wanted = steps_beyond(values, end, _STEP)
+        wanted = steps_beyond(values, end, _STEP)  # up to four, from the nearest outwards
         for value in wanted:
             if not self._is_accepted(grid, axis, value):
                 more.append(self._last_accepted(grid, axis, [end, *more][-1], value))
@@ -160,6 +161,7 @@ class Grower:
         if grid is not self._spec.instance:
             return True
         instance = replace(spec.instance, axes=spec.instance.axes | {axis: [value]})
+        # `sizes` lacks each class that fails to build. A new key keeps these apart in the cache.
         built = with_provenance(replace(spec, instance=instance), uuid.uuid4().hex).sizes
         forget_instances()
         return len(built) == instance.size

@@ -3,6 +3,7 @@
 It stops on the width of the intervals, and never on a verdict. K and the window stay as they are.
 `Additions` are the values and seeds added to the user's spec, and a `Session` does the missing runs
 of one spec. A *margin* is half the width of an exponent's 95% interval.
+A `Grower` adds to its `additions` in place. `session.finished` counts only that session's runs.
 """
 
 import copy
@@ -118,6 +119,7 @@ class Settler:
     def _next_seeds(self, spec: Spec, needed: int) -> int:
         """The next step's seeds. They at most double or gain 4, as a margin from few is rough."""
         affordable = int(self._affordable_runs() * spec.seeds / count_runs(spec))
+        # Until a run has been timed, a small step measures the speed.
         most = spec.seeds // 16 + 1 if math.isnan(self._seconds_per_run) else max(spec.seeds, 4)
         return spec.seeds + min(needed - spec.seeds, most, affordable)
 

@@ -2,6 +2,7 @@
 
 `data.spec` has a list of values for each parameter. Its axes named true_* are from [true_instance],
 and [unknown] has the ranges of a *box*, which is a class with continuous parameters.
+`series.values` is (seeds, tunings, instances, K), and `curves.best` and `.worst` index it by K.
 """
 
 import math
@@ -59,6 +60,7 @@ def outside_warning(fit: Mapping[str, Any], data: Data) -> list[str]:
         if axis.startswith("true_")
     )
     traits = data.traits.get(fit["learner"])
+    # Only a learner with a list of models reports truth_in_set, and a plug-in may have one.
     has_list = is_plugin(fit["learner"]) or (traits and "truth_in_set" in traits.diagnostics)
     if not (is_outside and has_list and slope and slope > _LINEAR) or data.spec["unknown"]:
         return []
@@ -98,7 +100,7 @@ def settings_to_try(
     last = 100 * fit["episodes"][-1]
     if Remedy.LONGER_RUN not in remedies or edges or asked.against or last > 1e14:
         return advice
-    if data.total:  # a folder can take more values of K
+    if data.total:  # each K has its own runs, so the same folder can take more values of K
         totals = [*data.spec["episodes"], last // 10, last]
         return [*advice, f"episodes={totals}", f"fit.window=[{fit['window'][0]:g}, {last:g}]"]
     first = default_window(np.array([1, last]))[0]
@@ -136,6 +138,7 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
             if section == "instance" and name.startswith("true_"):
                 key = f"true_instance.{name.removeprefix('true_')}"
             if more:
+                # An axis gains underscores if its name is taken, but --set takes the plain name.
                 yield f"{key.rstrip('_')}=[{', '.join([_listed(values), *map(repr, more)])}]"
 
 

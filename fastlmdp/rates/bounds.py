@@ -28,7 +28,7 @@ def bound_curves(
     folder: Path, spec: Mapping[str, Any], index: str, metric: str, episodes: np.ndarray
 ) -> Data | None:
     """The bounds that the file `index` lists, or None if one is missing. `spec` is a manifest's."""
-    if not (points := stored_bounds(folder, index)):
+    if not (points := stored_bounds(folder, index)):  # one dict for each instance
         return None
     places = np.searchsorted(points[0]["episode"], episodes)  # each K must be stored
     return Data(
@@ -91,6 +91,7 @@ def distances_as_text(fits: Sequence[Fit], bounds: Sequence[Fit], unbound: set[A
     """How far above its bound each learner ends. `unbound` has pairs of a learner and a metric."""
     ratios: dict[tuple[str, str], list[float]] = {}
     for fit, bound in itertools.product(fits, bounds):
+        # `parameters` has the swept values of one curve, and a learner may have more of them.
         is_its = bound["parameters"].items() <= fit["parameters"].items()
         end, low = fit["curve"][-1], bound["curve"][-1]
         if is_its and bound["metric"] == fit["metric"] and end is not None:

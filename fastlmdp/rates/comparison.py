@@ -97,7 +97,7 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
     pairs = [
         paired_rows(a, b, asked.tune_seeds or 0)
         for a, b in itertools.product(*curves)
-        if a.fixed | b.fixed == b.fixed | a.fixed
+        if a.fixed | b.fixed == b.fixed | a.fixed  # they agree on each swept value that both have
     ]
     if not pairs:
         raise InputError(f"{first} and {second} share no values of their parameters. Use --only")
@@ -110,6 +110,7 @@ def _shared(series: Series, other: Series) -> Series:
     if not (seeds.any() and marks.any()):
         lacking = "checkpoint" if seeds.any() else "seed"
         raise InputError(f"{series.learner} and {other.learner} share no {lacking}")
+    # `values` is (seeds, tunings, instances, checkpoints).
     return replace(series, values=series.values[seeds][..., marks], episodes=series.episodes[marks])
 
 
@@ -118,7 +119,7 @@ def paired_rows(first: Series, second: Series, tune_seeds: int) -> list[Row]:
     a, b = (envelope(_shared(*pair), tune_seeds) for pair in [(first, second), (second, first)])
     fewer, count = min(a, b, key=lambda one: one.seeds), min(len(a.resampled), len(b.resampled))
     difference, samples = a.curve - b.curve, (a.resampled[:count], b.resampled[:count])
-    margin = fewer.margin(np.subtract(*samples))
+    margin = fewer.margin(np.subtract(*samples))  # half a 95% interval; NaN for one seed
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ratio = a.curve / b.curve
         factor = np.exp(fewer.margin(np.log(np.divide(*samples))))

@@ -23,7 +23,7 @@ class Data:
     learner: Coded
     seed: Coded
     parameters: dict[str, Coded]
-    fit: dict[str, Any] = field(default_factory=dict)  # the spec's [fit] table
+    fit: dict[str, Any] = field(default_factory=dict)  # [fit], and the `unswept` parameters
     notes: list[str] = field(default_factory=list)
     runs_lacking: int = 0  # how many runs of a sweep are not stored yet
     traits: dict[str, Traits] = field(default_factory=dict)  # of the learners that declare any

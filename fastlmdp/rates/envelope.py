@@ -4,6 +4,7 @@ With `tune_seeds`, the first seeds choose the worst and the best, and the others
 With `holds_tuning`, one tuning serves all positions along the curve, and is judged by its worst.
 In shapes, `best` is the axis of tunings and `worst` that of instances. NaN is a missing run.
 A `profile` has a value for each point of a grid, and `chosen` indexes its worst or best point.
+A grid's `axes` have sorted values, with None last, and `places[point, axis]` indexes those.
 """
 
 from dataclasses import dataclass
@@ -109,7 +110,7 @@ def _on_edge(points: GridPoints, chosen: int, profile: np.ndarray) -> list[tuple
     """The parameters, with their values, in which the `chosen` grid point lies on an edge."""
     found = []
     for axis, (name, values) in enumerate(points.axes.items()):
-        values = [value for value in values if value is not None]  # a default comes last
+        values = [value for value in values if value is not None]  # so the places still hold
         ordered = len(values) > 1 and all(type(value) in (int, float) for value in values)
         # Nothing lies below 0, unless the grid itself goes there.
         ends = (len(values) - 1,) if values[:1] == [0] else (0, len(values) - 1)

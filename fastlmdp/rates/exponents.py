@@ -98,4 +98,4 @@ def _with_slopes(fits: list[Fit]) -> list[Fit]:
             raise InputError(
                 f"{fit['against']} is not a quantity, so it has no slope. Plot it instead"
             )
-    return [fit for fit in fits if fit["against_values"] != [None]]
+    return [fit for fit in fits if fit["against_values"] != [None]]  # None itself is a fit along K

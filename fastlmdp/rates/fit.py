@@ -2,6 +2,8 @@
 
 An `Envelope` is a curve with its bootstrap, and `used` indexes its positive points in the window.
 `rates` are the exponents that a verdict may name. Any *doubt* makes the verdict inconclusive.
+A `margin` is half an interval's width: 0 if computed, and NaN for one seed or a NaN resample.
+`series.values` is (seeds, tunings, instances, checkpoints), with NaN for a missing run.
 """
 
 import json
@@ -80,7 +82,7 @@ def _fit(curves: Envelope, asked: Question, data: Data) -> Fit:
         places = np.array([one if type(one) in (int, float) else np.nan for one in series.along])
         shown = places[places > 0] if (places > 0).any() else np.ones(1)
         window = asked.window or (shown.min(), shown.max())
-    elif data.total:  # the values of K are few and the user chose them, so all are fitted
+    elif data.total:  # each K has its own runs. The user chose those few K, so all are fitted
         window = asked.window or (places[0], places[-1])
     (low, high), powers = np.log10(window), _logs(places) / math.log(10)
     inside = within(places, window)

@@ -2,6 +2,7 @@
 
 Its *manifest* describes the sweep, and its *parts* are tables with a row for each checkpoint of a
 run. If the spec lists several K (*totals*), each has its own runs, and `total_column` holds that K.
+A column holds `values[codes[row]]`, and `combined` numbers the distinct rows of several from 0.
 """
 
 from pathlib import Path
@@ -34,7 +35,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
     totals = _wanted_totals(manifest, question)
     own_runs = len(totals) > 1  # then only each run's end is read, as the checkpoint at its K
     parameters = _parameters(manifest, question) + ([total] if total else [])
-    gap = free_name("optimum_gap", manifest["parameters"])
+    gap = free_name("optimum_gap", manifest["parameters"])  # it gives way to a parameter's name
     labels, metrics, stored = [], {name: list[np.ndarray]() for name in names}, 0
     for part in results.tables():
         stored += len(run_starts(part))
@@ -50,6 +51,7 @@ def from_folder(folder: Path, question: Question, with_ids: bool = False) -> Dat
                 ["learner", "seed", gap, *parameters, *(["run_id"] if with_ids else [])]
             ).take(from_numbers(starts))
         )
+        # A run's rows lie together, and all runs that are left have the same checkpoints.
         checkpoints = to_numbers(part["episode"])[: len(part) // len(starts)]
         for name, chunks in metrics.items():
             numbers = to_numbers(part[name].cast(pa.float64(), safe=False))
@@ -87,7 +89,7 @@ def instances_of(manifest: Manifest) -> list[tuple[dict[str, Any], list[Any]]]:
     labels, sizes = Labels(manifest), manifest.get("sizes", {})
     return [
         ({name: labels.shown(value, name) for name, value in point.items()}, sizes[key])
-        for point in points_of(labels.tables[labels.family][0])
+        for point in points_of(labels.tables[labels.family][0])  # the family has one table
         if (key := instance_key(point)) in sizes
     ]
 
@@ -95,6 +97,7 @@ def instances_of(manifest: Manifest) -> list[tuple[dict[str, Any], list[Any]]]:
 def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> list[str]:
     if metric is None:
         return list(METRICS)
+    # The first of these columns is the episode.
     known = list(checkpoint_columns(manifest["parameters"], manifest["logs"]))[1:]
     if metric not in known:
         raise InputError(f"{folder}: {unknown('column for the metric', metric, known)}")
@@ -102,7 +105,7 @@ def _metric_columns(folder: Path, manifest: Manifest, metric: str | None) -> lis
 
 
 def _parameters(manifest: Manifest, question: Question) -> list[Any]:
-    """The parameters to read: the swept ones, and those that `only` names."""
+    """The parameters to read: the swept ones, those in `only`, and any size that is named."""
     tables = [manifest["spec"]["instance"], *manifest["spec"]["learner"]]
     return (["truth"] if sweeps_truth(manifest) or "truth" in question.wanted else []) + [
         name

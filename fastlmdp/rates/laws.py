@@ -4,6 +4,8 @@ Each *cell* is one curve, along K or else along the first parameter. All cells g
 resamples of the seeds, so the intervals allow for seeds that cells share. The cell with the
 `fewest` seeds sets the margins. `logs` (1 + resamples, points) is log regret, measured in row 0,
 and is regressed on `places` (points, axes). A *term* is one parameter's factor in the law.
+A cell's `fixed` has its value of each parameter that its learner sweeps, but for the one that it
+runs `along`. `data.total` is set if each K has runs of its own.
 """
 
 import itertools
@@ -122,7 +124,7 @@ def _places(cell: Series, used: np.ndarray, asked: Question, varied: set[str]) -
             values = cell.along or cell.episodes.tolist()
         if name == "truth" or any(isinstance(one, str | bool) for one in values):
             raise InputError(f"{name} is not a quantity, so it has no exponent")
-        unset = np.nan if name in varied else 1  # NaN leaves the point out
+        unset = np.nan if name in varied else 1  # NaN drops the point; 1 keeps the axis constant
         numbers = np.array([unset if one is None else one for one in values], float)[used]
         with np.errstate(divide="ignore", invalid="ignore"):
             columns.append(numbers if name in asked.exponential else np.log(numbers))

@@ -2,6 +2,7 @@
 
 Such a curve gains the same in each decade. One that grows like K^p gains 10^p times more in each
 than in the one before. So c is fitted in each half of the window, and the two give a p.
+`curves.margin` turns a number's resampled values into half the width of its 95% interval.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""What a user asks of the curves: the keywords of `fit_rates`, or the flags of `fit`."""
+"""What a user asks of the curves: the keywords of `fit_rates`, or the flags of `fit`.
+
+`data.fit` is the spec's [fit], and its "unswept" lists the parameters that have no column here.
+`data.total` names the column of K if each K has its own runs. A column holds `values[codes[row]]`.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -37,7 +41,7 @@ class Question:
     against: Any = None  # it becomes one name, or None for a curve along K or for a law
     only: Only = None
     tune_seeds: int | None = None
-    rates: Any = None
+    rates: Any = None  # `settled` makes it a dict from each rate's text to its number
     exponential: Any = None
     law: Sequence[str] = ()  # several names for `against` move here
 
@@ -189,7 +193,7 @@ def _near(wanted: Any, known: Sequence[Any]) -> list[float]:
 
 
 def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
-    """A mask of the rows that `only` keeps. A learner that lacks a parameter keeps its rows."""
+    """A mask of the rows that `only` keeps. None passes, as a learner may lack the key."""
     columns = {"learner": data.learner, "seed": data.seed, **data.parameters}
     kept = np.ones(len(data.seed.codes), np.bool_)
     for key, values in wanted.items():

@@ -2,6 +2,7 @@
 
 `rows` index the rows of `Data`: whole runs in a sweep, and else single checkpoints. A column holds
 `values[codes[row]]`, and `combined` numbers the distinct rows of several columns' codes from 0.
+Its `values` are sorted, with None last. `data.total` is set if each K has runs of its own.
 """
 
 import itertools
@@ -44,7 +45,7 @@ class Series:
     worst: GridPoints
     episodes: np.ndarray  # at each position along the curve
     values: np.ndarray  # (seeds, best, worst, positions); NaN for a run that is not there
-    seeds: np.ndarray  # their codes in the data
+    seeds: np.ndarray  # their codes in the data, unless `_seeds_by_point` renumbered them
     notes: list[str]
     drop: Drop | None = None  # the largest fall of a run that noise does not explain
     optimum_gap: float = 0.0  # the most by which a run's optimum for an episode may be too low
@@ -115,6 +116,7 @@ def _mind_the_spec(series: Series, data: Data, against: str | None) -> None:
         )
     tables = [table for table in data.spec["learner"] if table["name"] == series.learner]
     for name in TUNED_BY_NAME if not (data.total or is_plugin(series.learner)) else ():
+        # A built-in learner sets such a tuning from the run's K if it is left at None.
         values = {value for table in tables for value in table.get(name, [])}
         if values == {None} or series.fixed.get(name, 0) is None:
             series.set_for_last_k.append(name)

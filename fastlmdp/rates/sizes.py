@@ -1,4 +1,8 @@
-"""The sizes of a folder's instances, such as `models`, as parameters of its curves."""
+"""The sizes of a folder's instances, such as `models`, as parameters of its curves.
+
+`data.instances` pairs each instance's parameters with its SIZES. A column holds
+`values[codes[row]]`, and `combined` numbers the distinct rows of several columns' codes from 0.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Which learner has the lowest curve, at each K and each value of one parameter."""
+"""Which learner has the lowest curve, at each K and each value of one parameter.
+
+A curve's `fixed` has its value of each parameter that splits its learner's runs into curves.
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,9 @@
 """From the sheets of one or more files to cumulative regret, with episodes counted from 1.
 
 A `Sheet` has `labels` (seed and learner), `others` (columns with no role) and `stems` (names of
-files or runs, less the seed). `combined` numbers the distinct rows of several columns from 0.
+files or runs, less the seed). `combined` numbers the distinct rows of several columns from 0,
+in sorted order. A column holds `values[codes[row]]`. A fit leaves out rows whose episode is NaN.
+`stem_and_seed` refuses a name with two possible seeds, unless the flag to suggest is None.
 """
 
 import os

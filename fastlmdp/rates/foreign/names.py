@@ -50,7 +50,7 @@ BESIDE_CURVES = re.compile(  # columns of a wide table that are not curves
 class Options:
     """What the user says of a file."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)  # by role
+    columns: Mapping[str, str] = field(default_factory=dict)  # by role; `column_key` tidies them
     wide: str | None = None  # "seed" or "learner": what each column of regrets stands for
     per_episode: bool = False
     is_regret: bool = True  # else the column in the role of regret is another metric
@@ -126,7 +126,7 @@ def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, st
             )
         if len(found) == 1:
             roles[role] = found[0]
-    if options.wide and INDEX in keys:
+    if options.wide and INDEX in keys:  # a first column without a name
         roles.setdefault("episode", INDEX)
     if "episode" not in roles:
         raise InputError(

@@ -49,11 +49,12 @@ def read_sheet(path: Path, options: Options) -> Sheet:
         layout = (
             f". Episodes must go down the rows. {_ADVICE}" if isinstance(error, NoHeader) else ""
         )
+        # If the file is of a known format that is not read here, the error says that instead.
         raise explained(InputError(f"{error}{layout}"), name, data, _ADVICE) from None
 
 
 def _header_score(keys: list[str], options: Options) -> float:
-    """How much a row looks like the header. A title may mention regret or episodes too."""
+    """How much a row looks like the header, or 0 if it cannot be. A title may mention regret."""
     if {"episode", "regret"} <= set(keys) and not options.columns:
         return math.inf
     if sum(map(bool, keys)) < 2 and not (len(keys) == 2 and keys[1]):  # as in pandas' ,0
@@ -64,6 +65,7 @@ def _header_score(keys: list[str], options: Options) -> float:
 
 def _from_text(table: TextTable, options: Options) -> Sheet:
     roles = find_roles(table.name, list(table.columns), options)
+    # This drops rows such as "Total". Below, `refuse` raises at the first row that a mask marks.
     table, notes = table.without_summaries([roles["episode"], roles.get("seed")])
     needed = [roles[role] for role in ("episode", *METRICS) if role in roles]
     labelling = [roles.get("seed"), roles.get("learner")]
