@@ -35,12 +35,12 @@ class Blank:
         require_learnable_rewards(like, self.contexts, sees_contexts)
         self._shape = (like.states, like.actions, like.observations, like.states)
         width = -(-self.contexts // WIDE) * WIDE
-        size = 8 * math.prod(self._shape) * width
+        size = 8 * math.prod(self._shape) * width  # numbers: EM holds several tables like θ
         layouts.require_room("The fit", size, "Use fewer states, observations or contexts.")
         self._outcomes = np.arange(math.prod(self._shape))
         sizes = {name: getattr(like.layout, name) for name in (*layouts.SIZES, "payoffs")}
         self.layout = layouts.layout_of(self._outcomes, **sizes)
-        self.ones = np.ones((len(self.layout.target), width))
+        self.ones = np.ones((len(self.layout.target), width))  # shaped like θ
 
     def problem(self, episodes: Episodes) -> Problem:
         """These episodes as EM's input, with a pseudo-count of 1 for each factor and context."""
@@ -59,6 +59,7 @@ class Blank:
         return counts.astype(float).reshape(self.ones.shape)
 
     def counted(self, counts: Floats) -> LMDP:
+        """The model of these counts, with a pseudo-count of 1 for each factor and context."""
         return self.model(normalised(self.layout, self.contexts, counts + 1))
 
     def model(self, theta: Floats) -> LMDP:
@@ -66,7 +67,7 @@ class Blank:
         starts = theta[layouts.start_factors(layout)].T
         prior, side = starts.sum(axis=1), theta[layouts.symbol_factors(layout)]
         outcomes = Outcomes(self._shape, self._outcomes, theta[layouts.step_factors(layout)])
-        by_value = len(layout.payoffs) > 0
+        by_value = len(layout.payoffs) > 0  # whether observations are known by what they pay
         return sparse_model(
             prior, side, starts / prior[:, None], outcomes, self.reward, layout.horizon, by_value
         )

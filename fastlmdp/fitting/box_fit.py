@@ -22,7 +22,8 @@ RESAMPLED_SHARE = 2 / 3
 AGREEMENT = 1.0  # nats; log-likelihoods this close count as equally good
 _SCREENED = 50  # points for each start
 _STEP, _INSET = 1e-6, 1e-9  # shares of a range: for a derivative, and from the box's edge
-_IMPOSSIBLE = -1e3  # for each draw: below the log of any float, but not -inf, which stops a search
+# For each draw (symbol, start, steps): below the log of any float. A -inf would stop a search.
+_IMPOSSIBLE = -1e3
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def fit_in_box(box: Box, episodes: Episodes, restarts: int, rng: np.random.Gener
 
 
 def _likelihoods(box: Box, episodes: Episodes, points: Floats) -> Floats:
+    """Each point's log-likelihood. `each` is (points, rows), for one episode of each row."""
     each = log_likelihood(ModelClass(box.models_at(points)), episodes, each=True)
     return np.einsum("me,e->m", each.clip(_IMPOSSIBLE * (episodes.lengths + 2)), episodes.counts)
 

@@ -55,7 +55,7 @@ class Fit(NamedTuple):
 def em_step(problem: Problem, theta: Floats) -> Step:
     breathe()  # hears Ctrl-C
     counts, live = aligned(*theta.shape), np.s_[FIRST_SYMBOL:, : problem.contexts]
-    counts[:] = problem.pseudo_counts
+    counts[:] = problem.pseudo_counts  # `aligned` gives an empty array
     likelihood = _expected_counts(problem, theta, counts, _NOT_WANTED)
     objective = likelihood + float((problem.pseudo_counts[live] * np.log(theta[live])).sum())
     return Step(objective, counts, normalised(problem.layout, problem.contexts, counts))
@@ -114,6 +114,7 @@ def _expect(
     width, likelihood = theta.shape[1], 0.0
     for i in range(len(paths)):
         # work[m] becomes P(path, context m) / exp(before), and `mass` is its sum over m.
+        # `scale(a, r, b, s, x)` sets a[r] = x · b[s]. `at`, loads and stores take flat offsets.
         scale(work, 0, theta, PRIOR, 1.0)
         mass, before, begin = 1.0, 0.0, i * paths.shape[1]
         end = begin + at(lengths, i) + 2

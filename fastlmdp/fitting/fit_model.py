@@ -86,7 +86,7 @@ class _Fitter:
     def problem(self, weights: Floats, contexts: int, smoothing: float) -> Problem:
         """EM's input for the rows of nonzero weight, with the pseudo-counts of lines 1 and 2."""
         outline, rows = self.outline, np.flatnonzero(weights)
-        pooled = outline.pooled(weights, 1.0 if smoothing else _ALMOST_NONE)
+        pooled = outline.pooled(weights, 1.0 if smoothing else _ALMOST_NONE)  # a chance per factor
         strength = min(smoothing or _ALMOST_NONE, _ALMOST_ALL)
         pseudo_counts = np.outer(strength * pooled, np.ones(_width(contexts)))
         paths, lengths = outline.paths[rows], outline.lengths[rows]
@@ -95,7 +95,7 @@ class _Fitter:
         )
 
     def _guess(self, problem: Problem, shares: Floats, pseudo_counts: Any) -> Floats:
-        """The guess from counting shares[row, m] episodes of each row in each context m."""
+        """The guess from shares[row, m] episodes in context m. `incidence` is (factors, rows)."""
         counts = np.zeros(problem.pseudo_counts.shape) + pseudo_counts
         counts[:, : problem.contexts] += self.outline.incidence @ shares
         return normalised(problem.layout, problem.contexts, counts)
@@ -172,6 +172,7 @@ class _Fitter:
 
     def summary(self, candidate: _Candidate) -> dict[str, Any]:
         contexts, likelihoods = candidate.contexts, candidate.likelihoods
+        # `free_parameters` is for one context. The prior adds contexts - 1.
         parameters = contexts * (self.outline.free_parameters + 1) - 1
         return {
             "log_likelihood": likelihoods[0],

@@ -8,6 +8,9 @@ episode's factors. θ has each factor's chance in each context; its start rows h
 EM works on the outcomes that the log has. Each (s, a) ends with one more factor, the *rest*, for
 all that it lacks. That is exact, since pseudo-counts spread over those alike in every context. The
 rest has the spare observation O. In a model too large to be dense, a logged (s, a) gives it 0.
+
+Factors have an `observation` and a `target` state in the layout. The cell of (s, a) is
+FIRST_STEP_CELL + s · A + a. A reward is (O,), of each observation, or (M, S, A) if it is hidden.
 """
 
 import math
@@ -46,6 +49,7 @@ class Outline:
             "The fit", 8.0 * states * actions * width, "Use fewer states or actions."
         )
         self._shape = (states, actions, observations, states)
+        # `inside` marks the steps that were taken, and not the padding after a cut.
         inside, visited = episodes._inside("actions", episodes.actions.shape[1]), episodes.states
         steps = visited[:, :-1], episodes.actions, episodes.observations, visited[:, 1:]
         with_rest = (states, actions, observations + 1, states)
@@ -57,7 +61,7 @@ class Outline:
         )  # fmt: skip
         self.paths, self.lengths = paths_of(episodes, self.layout), episodes.lengths
         self.weights, self._cells = episodes.counts.astype(float), layouts.factor_cells(self.layout)
-        row, position = np.nonzero(self.paths >= FIRST_SYMBOL)
+        row, position = np.nonzero(self.paths >= FIRST_SYMBOL)  # lower ones pad a cut episode
         shape = (len(self._cells), len(self.paths))
         # How often each factor stands in each path.
         self.incidence = sparse.csr_array(
@@ -124,6 +128,7 @@ class Outline:
     def _logged_outcomes(self, theta: Floats) -> tuple[Longs, Floats]:
         """Sorted flat (s, a, o, s') and their chances. In a state with no step, action 0 stays."""
         layout, (states, actions, observations, _) = self.layout, self._shape
+        # The steps' factors but the rests. All earlier ones have observation 0, and are sliced off.
         factors = np.flatnonzero(layout.observation < observations)[layout.first[FIRST_STEP_CELL] :]
         pairs, size = self._cells[factors].astype(np.int64) - FIRST_STEP_CELL, observations * states
         indices = pairs * size + layout.observation[factors] * states + layout.target[factors]
@@ -174,7 +179,7 @@ def _in_terms_of(like: LMDP, episodes: Episodes) -> Episodes:
     episodes = matched_to(like, episodes)
     paths_of(episodes, like.layout)  # refuses other sizes by name
     numbers = {}
-    if differ(episodes._labels.payoffs, like.layout.payoffs):
+    if differ(episodes._labels.payoffs, like.layout.payoffs):  # `matched` is -1 for a new reward
         numbers["observations"] = matched(episodes._labels.payoffs, like.layout.payoffs)
     episodes = renumbered(episodes, numbers, like._labels)
     if (episodes.observations < 0).any():

@@ -24,7 +24,10 @@ def _bytes_for(rows: float, horizon: int) -> float:
 
 
 def bytes_to_keep(model: LMDP, episodes: int) -> float:
-    """The memory that `Fitted` needs for a run. Each action is taken to follow from the history."""
+    """A low estimate of `Fitted`'s memory in a run, from the chances of a few trial episodes.
+
+    Those leave out the policy's factor, as if each action followed from the history.
+    """
     if (most := _bytes_for(episodes, model.horizon)) < _NEGLIGIBLE_BYTES:
         return most
     chances = np.exp(pilot_log_chances(model, uniform_policy(model.layout), with_policy=False))
@@ -57,7 +60,7 @@ class Fitted:
     @property
     def episodes(self) -> Episodes:
         if len(self._parts) > 1:
-            self._parts = [Episodes.join(self._parts)]
+            self._parts = [Episodes.join(self._parts)]  # equal rows merge, and their counts add
         return self._parts[0]
 
     def refit(self) -> LMDP:
@@ -76,6 +79,7 @@ class Fitted:
     def resampled(self, temperature: float) -> LMDP:
         """A bootstrap fit, begun at the last fit. A higher temperature scatters it more."""
         problem = self._blank.problem(self.episodes)
+        # A row's weight is its count of episodes. The pseudo-counts, 1 in `refit`, are drawn too.
         problem = problem._replace(
             weights=self._rng.gamma(problem.weights / temperature),
             pseudo_counts=self._rng.exponential(size=self._theta.shape),

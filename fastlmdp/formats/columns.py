@@ -33,7 +33,7 @@ def arrow_table(path: Path, data: bytes) -> pa.Table | None:
 
 
 def coded_values(values: Sequence[Any]) -> Coded:
-    """Python values as a coded column. Numbers are sorted before texts."""
+    """Python values as a coded column. `in_order` gives the distinct ones: numbers, texts, None."""
     ordered = in_order(values)
     place = {value: i for i, value in enumerate(ordered)}
     return Coded(np.array([place[value] for value in values], np.int32), ordered)
@@ -68,6 +68,7 @@ def coded(column: pa.Array | pa.ChunkedArray) -> Coded:
 
 
 def _plain(value: Any) -> Any:
+    """An int, a finite float, a text or None. NaN is None, and an infinity is a text."""
     if isinstance(value, Decimal) and value == int(value):
         return int(value)
     if isinstance(value, Decimal) and Decimal(repr(float(value))) != value:

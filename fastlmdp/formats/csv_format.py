@@ -62,7 +62,7 @@ class MultiModel:
         `start` is one distribution, or one for each context.
         """
         (contexts, states, actions), kept = self.shape, self.chance > 0
-        rewards, observation = distinct_rewards(self.reward[kept])
+        rewards, observation = distinct_rewards(self.reward[kept])  # sorted, and each row's place
         outcomes = outcomes_from_entries(
             (states, actions, len(rewards), states),
             contexts,
@@ -77,6 +77,7 @@ class MultiModel:
             "action": self.action_ids.tolist(),
             "symbol": [0],
         }
+        # True has other models match these observations by what they pay, and not by index.
         return sparse_model(prior, side, initial, outcomes, rewards, horizon, True, names)
 
 
@@ -180,6 +181,7 @@ def only_initial(files: Sequence[Path]) -> Path:
 
 
 def write_multi_model(model: LMDP, path: Path) -> None:
+    """Ids count from 0. A reward is (O,), of each observation, or (M, S, A) if it is hidden."""
     reward = model.reward
     beyond = {
         "a prior that is not uniform": np.ptp(model.prior) > 0,
@@ -190,7 +192,7 @@ def write_multi_model(model: LMDP, path: Path) -> None:
     if lost := [what for what, present in beyond.items() if present]:
         raise InputError(f"a CSV file cannot hold {' or '.join(lost)}. Save the model as .npz")
     _write_initial(model, path)
-    shape, indices, chances = outcomes_in(model)
+    shape, indices, chances = outcomes_in(model)  # (S, A, O, S), flat indices, (outcomes, M)
     context, row = np.nonzero(chances.T)
     state, action, observation, target = np.unravel_index(indices[row], shape)
     paid = reward[observation] if reward.ndim == 1 else reward[context, state, action]

@@ -1,4 +1,7 @@
-"""The small files beside a model: its start, prior and side matrix. idoutcome is the context."""
+"""The small files beside a model: its start, prior and side matrix. idoutcome is the context.
+
+`normalised` and `rounding_divisors` mend only sums that rounding explains, and refuse nothing.
+"""
 
 import io
 from pathlib import Path
@@ -58,6 +61,7 @@ def _places(table: TextTable, column: str, given: Floats, ids: Longs, kind: str)
 
 
 def read_prior(path: Path, context_ids: Longs) -> np.ndarray:
+    """The caller checks the shape and sum of an .npy file, as it does after `read_side`."""
     if (data := read_bytes(path)).startswith(_NPY):
         return normalised(str(path), _array(path, data), over=(0,))
     try:

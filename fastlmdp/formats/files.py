@@ -37,7 +37,7 @@ class ModelFile:
     name: str = field(compare=False)
     data: bytes = field(repr=False)
     initial: bytes | None = field(repr=False)  # None if there is no such file
-    # Each initial.csv found, packed or not. Two are an error only if no start state is given.
+    # Each initial.csv found, packed or not. `only_initial` refuses two, unless a start is given.
     initial_paths: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
@@ -51,6 +51,7 @@ class ModelFile:
 
     @property
     def is_csv(self) -> bool:
+        """Any file counts as CSV unless its content or its name, less .gz and such, is .npz."""
         is_zip = self.data.startswith(b"PK\x03\x04") and b".npy" in self.data
         return not (is_zip or unpacked_name(self.name).lower().endswith(".npz"))
 

@@ -1,4 +1,7 @@
-"""The named columns of a log, from a file or a table, as labels with None for what is missing."""
+"""The named columns of a log, from a file or a table, as labels with None for what is missing.
+
+Row i of a `Coded` column is values[codes[i]]. `recoded` merges equal values and sorts them.
+"""
 
 import os
 import re
@@ -61,6 +64,7 @@ def _among(labels: list[Any], words: Collection[str]) -> list[Any]:
 
 
 def _column(role: str, name: str, known: list[Any]) -> Any:
+    """The exact name, or else one that differs only in letter case, spaces, _ or -."""
     alike = [one for one in known if one == name]
     alike = alike or [one for one in known if column_key(str(one)) == column_key(name)]
     if len(alike) > 1:

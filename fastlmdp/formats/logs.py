@@ -162,6 +162,7 @@ class _Log:
         return Coded(np.where(codes < len(labels), codes, 0), labels)
 
     def _numbers(self, role: str, default: float) -> np.ndarray:
+        """A float for each row. A missing one is NaN, but 0 for terminal. Infinities are texts."""
         codes, values = self._columns.get(role) or constant(default, len(self._owner))
         if role == "terminal":
             values = [_TRUTHS.get(str(one).lower(), repr(one)) for one in values]
@@ -214,6 +215,7 @@ class _Log:
         """`terminal` is as in `read_episodes`. The rows in `ends` step to the state TERMINAL."""
         owner, step, states = self._owner, self._step, self._labels("state")
         ends, counts = self._numbers("terminal", 0) == 1, self._numbers("count", 1)
+        # `later` counts the rows with a state and a reward that follow each row in its episode.
         present = np.cumsum(~self._is_missing("state") & ~self._is_missing("reward"))
         later = present[np.append(self._first[1:], len(owner)) - 1][owner] - present
         if terminal is True:
@@ -231,7 +233,7 @@ class _Log:
         self._is_last = self._is_last | ends
         lengths = self._lengths(ends, len(states.values) == 1)
         shape = (len(lengths), max(int(lengths.max()), 1))
-        size = 1.5 * np.prod(shape, dtype=float)
+        size = 1.5 * np.prod(shape, dtype=float)  # three int32 tables, counted in 8-byte numbers
         require_room("The episodes, padded to the longest,", size, "Cut the longest ones.")
         steps, visits = step < lengths[owner], step <= lengths[owner]
         if terminal is None:
@@ -245,6 +247,7 @@ class _Log:
         if ends.any():
             table[owner[ends & steps], step[ends & steps] + 1] = len(states.values)
             names["state"] = [*states.values, TERMINAL + ("_" if TERMINAL in states.values else "")]
+        # `payoffs` lists the distinct rewards, sorted. A step's observation is its place there.
         payoffs = NO_PAYOFFS
         if "reward" in self._columns and steps.any():
             payoffs, observations[owner[steps], step[steps]] = distinct_rewards(

@@ -24,7 +24,7 @@ _SPARSE = ("dynamics_shape", "dynamics_index", "dynamics_value")
 
 
 def write_npz(model: LMDP, path: Path) -> None:
-    shape, indices, chances = outcomes_in(model)
+    shape, indices, chances = outcomes_in(model)  # (S, A, O, S), flat indices, (outcomes, M)
     context, row = np.nonzero(chances.T)
     arrays: dict[str, Any] = {name: getattr(model, name) for name in _COMMON}
     if model._labels.names:
@@ -53,7 +53,7 @@ def _arrays(data: bytes) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        require_room("The file", unpacked / 8, "Use a smaller model.")
+        require_room("The file", unpacked / 8, "Use a smaller model.")  # it counts 8-byte numbers
         with np.load(io.BytesIO(data), allow_pickle=False) as stored:
             return dict(stored)
     except InputError:
@@ -82,7 +82,7 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     horizon = whole_number("horizon", scalar("horizon", None) if horizon is None else horizon, 1)
     parts: dict[str, Any] = {"reward": arrays["reward"], "horizon": horizon}
     for key, axis in [("prior", 0), ("side", 0), ("initial", 1)]:
-        parts[key] = normalised(name, arrays[key], over=(axis,))
+        parts[key] = normalised(name, arrays[key], over=(axis,))  # mends rounding; checked later
     if dense:
         return LMDP(dynamics=normalised(name, arrays["dynamics"], over=(3, 4)), **parts)
     sizes = numbers("dynamics_shape", arrays["dynamics_shape"], {"axes": 5})
@@ -122,6 +122,7 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
 
 
 def _names(text: str, sizes: list[int]) -> Names:
+    """`sizes` counts the states, actions and symbols, which is the order of ROLES."""
     try:
         names = {role: list(json.loads(text)[role]) for role in ROLES}
         lists = names.values()

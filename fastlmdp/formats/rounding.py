@@ -39,7 +39,7 @@ def rounding_divisors(name: str, sums: np.ndarray, errors: np.ndarray) -> Floats
     sums = np.where(explained_by_rounding(sums, errors), sums, 1.0)
     if (worst := np.abs(sums - 1).max()) > _ALWAYS:
         note(f"{name}: sums miss 1 by up to {worst:.2g}, as rounding explains, and are normalised")
-    return divisors(sums)
+    return divisors(sums)  # the sums, but 1 for those within 1e-14 of it
 
 
 def normalised(name: str, chances: np.ndarray, over: tuple[int, ...]) -> np.ndarray:

@@ -106,7 +106,7 @@ class TextTable:
         return InputError(f"{self.name}, line {self.lines[row]}: {column} is {field!r}, but {rule}")
 
     def _decimal_mark(self, columns: Sequence[str]) -> str:
-        """The first clear field decides. Failing one, 1,234 is refused unless ; separates."""
+        """The first clear field decides. Else 1,234 is 1.234 if ; separates, or is refused."""
         doubtful = None
         for column in columns:
             for row, field in enumerate(self.columns[column]):
@@ -149,7 +149,7 @@ def _rows(name: str, text: str, separator: str) -> Iterator[Row]:
 
 
 def find_table(name: str, data: bytes, score: Callable[[list[str]], float]) -> TextTable:
-    """The table under the first row whose keys score highest. A header must score above 0."""
+    """The table under the first row whose keys score highest, above 0, under any separator."""
     text, best = decode(name, data), (0.0, 0, "")
     for separator in _SEPARATORS:
         for place, (_, header) in enumerate(
@@ -188,7 +188,7 @@ def _holds_data(fields: list[str], below: list[str]) -> bool:
 def read_table(
     name: str, data: bytes, required: Sequence[str], optional: Sequence[str] = ()
 ) -> TextTable:
-    """The table under the first row that names all `required` columns."""
+    """The table under the first row that names all `required` columns: id_state is idstate too."""
     nearest = set[str]()  # the most required columns that any row has, for the error
 
     def score(keys: list[str]) -> float:
@@ -240,6 +240,7 @@ def _is_comment(fields: list[str], width: int) -> bool:
 
 
 def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> TextTable:
+    """Columns with an empty key are left out, and short rows are filled with empty fields."""
     for key in filter(None, keys):
         if keys.count(key) > 1:
             raise InputError(f"{name} has two columns named {key}")

@@ -93,6 +93,7 @@ def _pattern_divergences(
     d = shape.depth
     right = (np.arange(2**d)[:, None] >> np.arange(d) & 1).astype(bool)
     # ends[pattern, m, t, r]: learning context m leaves the hard chain at step t with reward r.
+    # `hard_step` gives the chance to stop there, and that of reward 1 then. In θ0 that is LUCK.
     ends = np.zeros((2**d, d, d, 2))
     for m in range(d):
         going = np.ones(2**d)
@@ -104,6 +105,7 @@ def _pattern_divergences(
             going *= 1 - stops
     # usual[t, r] is that chance in the reference chain, for a reference context, and in θ0.
     usual, side = np.tile([1 - LUCK, LUCK], (d, 1)) / d, shape.side()
+    # The first d contexts are learning, the next d reference. ε swaps the chains that they enter.
     divergences = []
     for row in side[[*range(contexts), -1]]:
         belief = row / row.sum()
@@ -117,7 +119,7 @@ def _pattern_divergences(
 
 
 def _kl_terms(p: Floats, change: Floats) -> Floats:
-    """The terms of KL(p ‖ p + change)."""
+    """The terms p log(p/q) - p + q of KL(p ‖ q), for q = p + change."""
     p, terms = np.broadcast_to(p, change.shape).flatten(), change.flatten()
     _fill_kl_terms(p, terms)
     return terms.reshape(change.shape)

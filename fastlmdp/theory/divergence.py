@@ -53,13 +53,14 @@ def walk_pair(
     layout: Layout, pair: Pair, policy: Automaton, root: int, symbol: int, weight: float,
     other_weight: float, maximise: bool, node_limit: int,
 ) -> tuple[float, float, int]:  # fmt: skip
-    """Σ kl_term and Σ |p - q| over the trajectories with one symbol, and the nodes visited.
+    """Σ (p log(p/q) - p + q) and Σ |p - q| over one symbol's trajectories, and the nodes visited.
 
     p and q are the two models' chances, times the two weights. With `maximise`, the action with the
     largest distance replaces each random one, and the first sum means nothing. If the count of
     nodes is above `node_limit`, the walk was given up and neither sum holds.
     """
     vectors, other_vectors, beliefs, others, frames = pair
+    # multiply(a, i, b, j, c, k) sets a[i] = b[j] · c[k] and gives its sum. Row CERTAIN is all ones.
     multiply(beliefs, 0, vectors, PRIOR, vectors, FIRST_SYMBOL + symbol)
     multiply(others, 0, other_vectors, PRIOR, other_vectors, FIRST_SYMBOL + symbol)
     scale(beliefs, 0, beliefs, 0, weight)
@@ -177,7 +178,7 @@ def _divergences(
     require_model(other, "other")
     both = ModelClass([model, other])
     layout, pair = both.layout, new_pair(both.layout, both.vectors_of(0), both.vectors_of(1))
-    either = np.hstack([pair.vectors, pair.other_vectors])
+    either = np.hstack([pair.vectors, pair.other_vectors])  # the graph must cover both models
     graph = uniform_policy(layout) if policy is None else as_policy(policy).graph(layout, either)
     symbols, weights = range(layout.symbols), [1.0, 1.0]
     if symbol is not None:

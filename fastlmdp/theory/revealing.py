@@ -153,7 +153,8 @@ class _Polytope:
     """The set ‖side · x‖₁ ≤ 1, Σx = 0, in the variables y and a bound on each |side · x|.
 
     y is x in the singular basis of `side`, scaled so that the polytope is round. In x itself it is
-    long and thin when the channel is weak, and the solver fails on it.
+    long and thin when the channel is weak, and the solver fails on it. Every x here is multiplied
+    by the least singular value, which changes no sign and no `_ratio`.
     """
 
     def __init__(self, side: Floats) -> None:
@@ -229,10 +230,10 @@ def _solve(
 
 
 def class_alpha(models: ModelClass) -> float:
-    """The least α of a class's models, from below where the exact one is out of reach."""
+    """The least α of a class's models, cached. Past 20 contexts, a model gives a lower bound."""
 
     def build() -> float:
-        # Models that agree in `channels` store the same side matrix, so one of them is enough.
+        # channels[:, i] says which version of each row of the side matrix model i has.
         columns = models.tables.column[symbol_factors(models.layout)]
         channels = models.tables.variants[np.unique(columns)]
         _, distinct = np.unique(channels, axis=1, return_index=True)
