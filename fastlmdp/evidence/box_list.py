@@ -58,13 +58,13 @@ class BoxList:
         """Give a learner's new likelihoods the episodes so far. Later lists are drawn for it."""
         self._beta, self._is_weighted = likelihoods.beta, is_weighted
         self._scores = likelihoods.evidence.scores[: self.box.size]
-        scores = self._logs - self._logs.max() - self._densities
+        scores = self._logs - self._logs.max() - self._densities  # log importance weights
         begin_at(likelihoods.evidence, scores - scores.max())
 
     def when_spent(self) -> tuple[float, int]:
         """Gives (margin, n). The list is spent once under n scores are within margin of the top."""
         margin = _NEAR if self._is_weighted else self._beta
-        near = int((self._scores >= -margin).sum())
+        near = int((self._scores >= -margin).sum())  # `share_with` has just put the top at 0
         return margin, max(near // _SHRINKING[self._is_weighted], 2)
 
     def estimate(self) -> dict[str, float] | None:

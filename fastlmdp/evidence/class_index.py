@@ -52,7 +52,11 @@ def _index_class(layout: Layout, tables: ClassTables) -> IndexedClass:
 
 
 def _bit_sets(variants: Ints, counts: Ints) -> tuple[Ints, Words, Words, Ints, Floats, Ints]:
-    """ClassIndex from `first_mask` on: each variant's models as a bit set, and then the loners."""
+    """ClassIndex from `first_mask` on. A *mask* is the bit set of one variant's models, but loners.
+
+    In order: each column's first mask; the masks; for each mask, a bit set of its words that are
+    not 0, its variant, and its share of the models; the loners.
+    """
     models = variants.shape[1]
     usable = np.flatnonzero((counts <= _MOST_VARIANTS) & (models >= LARGE_CLASS))
     lonely = np.zeros(models, np.bool_)
@@ -85,7 +89,7 @@ def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Int
     A factor matters only in the `live` contexts, which can reach its state in some model. It gives
     none if it is one positive number in all of those and all models, as that cancels in any ratio.
     """
-    pool, base, column, _ = tables
+    pool, base, column, _ = tables  # a factor's variants lie in `pool`, from its `base` on
     factors, origins = range(len(layout.target)), _origins(layout)
     variants = [pool[base[factor] : base[factor] + counts[column[factor]]] for factor in factors]
     possible = np.array([vectors.any(axis=0) for vectors in variants])
@@ -98,7 +102,7 @@ def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Int
             break
     canonical = np.array(factors, np.int32)
     seen: dict[tuple[int, bytes, bytes], int] = {}
-    for factor in factors[FIRST_SYMBOL:]:
+    for factor in factors[FIRST_SYMBOL:]:  # the symbols, the starts, then the steps
         live = possible[PRIOR] if factor < steps.start else reaching[origins[factor - steps.start]]
         vectors = variants[factor][:, live]
         if vectors.size and 0 < vectors.min() == vectors.max():
@@ -110,7 +114,7 @@ def _canonical_factors(layout: Layout, tables: ClassTables, counts: Ints) -> Int
 
 
 def _origins(layout: Layout) -> Ints:
-    """The state that each step's factor starts from."""
+    """The state that each step's factor starts from. (s, a) is cell FIRST_STEP_CELL + s A + a."""
     return (factor_cells(layout)[step_factors(layout)] - FIRST_STEP_CELL) // layout.actions
 
 

@@ -69,7 +69,10 @@ def new_kinds(horizon: int, subtrees: int) -> Kinds:
 @inline
 def take_offer(kinds: Kinds, walk: Walk) -> None:
     """The walk offers a subtree. Draw it by kinds if it is listed, list it if it is new, or
-    decline it if its trajectories hardly ever share a kind."""
+    decline it if its trajectories hardly ever share a kind.
+
+    At depth 1 it is a whole tree, and deeper a symbol. `frame.left` counts its episodes.
+    """
     state, depth, length = kinds.state[0], walk.state[0].depth, 1
     put(kinds.key, 0, np.int32(walk.state[0].root if depth == 1 else -1))
     while depth > 1 and length < len(walk.path):
@@ -96,7 +99,7 @@ def take_offer(kinds: Kinds, walk: Walk) -> None:
 @inline
 def list_path(kinds: Kinds, walk: Walk, cache: RatioCache, entry: int) -> None:
     """Add the walk's trajectory, whose ratios are at `entry`, to the kind that has those ratios."""
-    state, chance = kinds.state[0], walk.state[0].chance
+    state, chance = kinds.state[0], walk.state[0].chance  # the trajectory's, within its subtree
     fingerprint = cache.entries[entry].fingerprint
     subtree = kinds.subtrees[state.listed]
     state.paths += 1
@@ -140,7 +143,7 @@ def next_kind(kinds: Kinds, walk: Walk, rng: Words) -> int:
     state, length = kinds.state[0], len(walk.path)
     while state.left and state.row < state.end:
         row = kinds.rows[state.row]
-        count = split(rng, state.left, row.chance, row.after)
+        count = split(rng, state.left, row.chance, row.after)  # a binomial draw, at these odds
         state.row += 1
         if count:
             state.left, state.entry, state.era = state.left - count, row.entry, row.era

@@ -31,6 +31,6 @@ def no_likelihoods(
 def add_paths(likelihoods: Likelihoods, paths: Ints) -> int:
     """Add an episode for each row. Gives the likeliest model, or -1 if all are impossible."""
     tables, index, cache, evidence, _ = likelihoods
-    for row in range(len(paths)):
+    for row in range(len(paths)):  # `find_ratios` gives a cache entry, and the work that it took
         add_ratios(evidence, cache, find_ratios(tables, index, cache, paths[row])[0], 1)
     return first_within(evidence, 0.0) if settle(evidence) else -1

@@ -43,7 +43,7 @@ def _draw(weights: Floats, fractions: Floats | float) -> Longs:
 def leader_of(evidence: Evidence) -> int:
     """The model with the highest score (log-likelihood). A tie goes to the most preferred."""
     best = np.flatnonzero(evidence.scores == evidence.scores.max())
-    return int(best[evidence.rank[best].argmin()])
+    return int(best[evidence.rank[best].argmin()])  # rank 0 is the most preferred
 
 
 @kernel

@@ -145,7 +145,7 @@ def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, leng
         variants, old, new = index.counts[tables.column[factor]], rows[half, :size], rows[1 - half]
         if len(models) == 0 or size * variants > _MOST_ROWS:
             return False
-        size = split_rows(
+        size = split_rows(  # `new` gets the distinct products with the factor; `row_of` follows
             tables,
             factor,
             variants,
@@ -158,7 +158,7 @@ def _sort_models(tables: ClassTables, index: ClassIndex, cache: RatioCache, leng
             sorting.bins,
         )
         half = 1 - half
-    for row in range(size):
+    for row in range(size):  # CERTAIN is all ones, so `multiply` only gives the row's sum
         sorting.chances[row] = multiply(rows[half], row, rows[half], row, tables.pool, CERTAIN)
     return True
 
@@ -194,7 +194,7 @@ def _fill_logs(
             unit = chance if chance > TINY else 1.0  # ratios near 1 have the most exact logarithms
         if chance > TINY:
             logs[i] = math.log(chance / unit)
-        else:
+        else:  # the product may have underflowed
             logs[i] = careful_log_probability(own, cache.key, length, model) - math.log(unit)
         if logs[i] > -math.inf:  # Boyer and Moore's majority vote
             lead += weight if abs(logs[i] - common) <= _ROUNDING else -weight
@@ -330,7 +330,7 @@ def find_ratios(
     if used.sparse + room > len(cache.models) or not has_room(cache.table, length):
         clear(cache.table)
         known, used.sparse, used.era = 0, 0, used.era + 1
-    number, work = intern(cache.table, cache.key, length), 16 * len(path)
+    number, work = intern(cache.table, cache.key, length), 16 * len(path)  # a new key gets `known`
     if number >= known or not still_holds(cache, number, used.era):
         work += _compute_entry(tables, index, cache, length, number, room)
     return number, work

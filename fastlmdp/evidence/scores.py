@@ -39,7 +39,7 @@ def new_evidence(order: Ints) -> Evidence:
     rank[order] = np.arange(models)
     state = np.zeros(1, _STATE)
     state["all_stale"], peaks = True, np.full(2 << (buckets - 1).bit_length(), -np.inf)
-    peaks[1 << np.arange(len(peaks).bit_length() - 1)] = 0.0  # enough to find the first model
+    peaks[1 << np.arange(len(peaks).bit_length() - 1)] = 0.0  # the path down to the first bucket
     masses, stale = np.full(buckets, -1.0), np.zeros(buckets, bool)
     return Evidence(state, scores, order, rank, peaks, masses, stale, np.empty(buckets, np.int32))
 

@@ -26,6 +26,7 @@ def split_rows(
     bins[: len(rows) * variants if has_bins else 0] = -1
     for i in range(len(models)):
         was, place = at(row_of, i), pool_row(tables, factor, at(models, i))
+        # `place` is the model's vector in the pool, where a factor's variants begin at its `base`.
         key = was * variants + place - at(tables.base, factor) if has_bins else 0
         if not has_bins or at(bins, key) < 0:
             multiply(new_rows, size, rows, was, tables.pool, place)

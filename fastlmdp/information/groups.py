@@ -2,6 +2,7 @@
 
 The *variants* of a row of the model tables, such as one outcome of a step, are its distinct vectors
 in the class. Its *column* lists the variant of each model. A policy is a `root` of an automaton.
+Node n is at tape[first[n]]: a *cell* (a draw, negative for a random action), then its next nodes.
 """
 
 from typing import Any, NamedTuple
@@ -64,6 +65,7 @@ class Grouper:
         return self._known[key]
 
     def _by_columns(self, columns: Longs, posterior: Posterior) -> Groups:
+        """The leader has 0 in `posterior.weights`, so its `lead` is counted only in group 0."""
         variants, weights, few = self._variants, posterior.weights, posterior.few
         counts = self.counts[columns]
         if few is not None:  # only these models have weight, so only they are grouped
@@ -79,7 +81,10 @@ class Grouper:
 
 
 def grouped(models: ModelClass, columns: Longs) -> tuple[Longs, Longs]:
-    """One model of each group that agrees on these columns, and each model's group."""
+    """One model of each group that agrees on these columns, and each model's group.
+
+    With very many variants, models that agree may be left in different groups.
+    """
     variants, counts = _narrow(models)
     keys, bins = np.empty(len(models), np.int32), np.empty(4 * max(len(models), 256), np.int32)
     _fill_keys(variants, columns, counts[columns], keys, bins)

@@ -113,7 +113,11 @@ class HistoryTree:
 
 
 def building_steps(models: ModelClass, members: int, groups: int, informed: bool) -> float:
-    """About how much work a tree takes. It is infinite past the limits on time and memory."""
+    """About how much work a tree takes. It is infinite past the limits on time and memory.
+
+    The outlook bounds the nodes, the `draws` (a choice with an outcome), the `varied_choices` (on
+    which models differ), and the sets of any one history.
+    """
     layout, outlook = models.layout, outlook_of(models)
     choices, width = outlook.nodes * layout.actions, models.tables.pool.shape[1]
     numbers = choices * (layout.symbols if informed else 1) * (2 * groups + 1) + 2 * outlook.nodes
@@ -135,6 +139,7 @@ def require_small(models: ModelClass, members: int, groups: int, informed: bool)
 
 def _first_sorting(layout: Layout, outlook: Outlook, members: Ints, group_of: Ints) -> _Sortings:
     """Fill row 0, whose sets agree on their group, the prior, the symbol and the start."""
+    # `kinds[row_of[0]]` numbers the models by those three, and `row_of[1 + s A + a]` by an (s, a).
     keys = group_of * np.int64(outlook.kinds.shape[1]) + outlook.kinds[outlook.row_of[0], members]
     _, first, set_of, counts = np.unique(keys, True, True, True)
     shape = (layout.horizon + 1, len(members))
@@ -199,7 +204,7 @@ def _add_features(
                 continue
             elif chances[symbol] > 0.0:  # else the term is this model's own chance
                 p = chances[symbol]
-                term = min(kl_term(p, term, p - term), walk.most_nats * p + term)
+                term = min(kl_term(p, term, p - term), walk.most_nats * p + term)  # `term` was q
             features[row, choice, symbol * has_symbols] += sortings.counts[sorting, own] * term
             if not is_reward:
                 sortings.pending[sorting, own] += term

@@ -46,6 +46,7 @@ def value_table(
     for branch in _branches(models, automaton, roots, symbol):
         vectors, values = branch.vectors, np.empty(len(branch.vectors))
         _require_few(branch.among * vectors.size / 8)
+        # A branch does not draw the symbol, so the symbol's chance goes into the prior.
         vectors[:, PRIOR] *= vectors[:, FIRST_SYMBOL + branch.symbol]
         _fill_values(models.layout, vectors, automaton, branch.root, frontier, discount, values)
         table[branch.policies] += values[branch.group_of]
@@ -68,7 +69,7 @@ def divergence_table(
                 layout, pair, vectors, group, automaton, branch.root, branch.symbol, most, row
             ):
                 _require_few(np.inf)
-        terms[~vectors[:, PRIOR].any(axis=1)] = 0.0
+        terms[~vectors[:, PRIOR].any(axis=1)] = 0.0  # the groups that never show the given symbol
         table[branch.policies] += terms[branch.group_of[:, None], branch.group_of]
     return np.moveaxis(table, 0, 2)
 
@@ -84,6 +85,7 @@ def _branches(
     layout, (pool, base, column, variants) = models.layout, models.tables
     records, tape = automaton.first[roots], automaton.tape
     symbols = range(layout.symbols) if given is None else [given]
+    # An informed root's record is SYMBOL_CELL, then the root of its branch under each symbol.
     # A blind policy is its own branch. The take is clipped, since its record may be too short.
     under = {
         symbol: np.where(
@@ -121,7 +123,7 @@ def _fill_terms(
     """terms[other] gets one symbol's part of KL(group ‖ other). Gives False past the limit."""
     for other in range(len(terms)):
         pair = Pair(vectors[group], vectors[other], room.beliefs, room.other_beliefs, room.frames)
-        terms[other], _, nodes = walk_pair(
+        terms[other], _, nodes = walk_pair(  # with both weights 1, and without maximising
             layout, pair, policy, root, symbol, 1.0, 1.0, False, most_nodes
         )
         if nodes > most_nodes:

@@ -45,7 +45,8 @@ def _outlook(models: ModelClass) -> Outlook:
     possible = np.array([pool[low:high].any(axis=0) for low, high in zip(base, ends, strict=True)])
     pair, target = factor_cells(layout)[steps] - FIRST_STEP_CELL, layout.target[steps]
     origin = pair // layout.actions
-    pays = possible[-pairs:].max(axis=1)
+    pays = possible[-pairs:].max(axis=1)  # the last rows are the mean rewards of each (s, a)
+    # From a `silent` state on, no episode tells one model from another.
     is_over = indexed(models).silent & ~pays.reshape(layout.states, -1).any(axis=1)
     while (leaving := is_over[origin] & ~is_over[target]).any():
         is_over[origin[leaving]] = False
@@ -80,6 +81,7 @@ def _outlook(models: ModelClass) -> Outlook:
 def _kinds_by_cell(models: ModelClass) -> tuple[Ints, Ints]:
     """The `row_of` and `kinds` of an Outlook. Cells with the same columns share a row."""
     layout, column = models.layout, models.tables.column
+    # `column` runs over the prior, symbols and starts, the steps' factors, then the mean rewards.
     cells = [column[PRIOR : step_factors(layout).start]] + [
         np.append(column[factors_of(layout, FIRST_STEP_CELL + pair)], reward)
         for pair, reward in enumerate(column[len(layout.target) :])

@@ -146,12 +146,12 @@ def _extend(
             place = pool_row(tables, factor, walk.models[old, row])
             multiply(walk.vectors, below + row, walk.vectors, here + row, tables.pool, place)
         return _has_any(walk.vectors[new], rows)
-    size = split_rows(
+    size = split_rows(  # fills the next level's `row_of`, `vectors` and `models`
         tables, factor, kinds, groups.models, walk.row_of[old], walk.vectors[level, :rows],
         walk.row_of[new], walk.vectors[new], walk.models[new], walk.bins,
     )  # fmt: skip
     walk.weights[new, :size] = 0.0
-    for group in range(1, len(groups.models)):
+    for group in range(1, len(groups.models)):  # group 0 is the leader alone
         walk.weights[new, walk.row_of[new, group]] += groups.weights[group]
     walk.frames[new].sorting, walk.sizes[new] = new, size
     return _has_any(walk.vectors[new], size)
@@ -233,7 +233,7 @@ def _walk_tree(
     frames[0].record, frames[0].slot = policy.first[root], 0
     while level >= 0 and products <= _MOST_PRODUCTS:
         frame, below = frames[level], frames[level + 1]
-        cell = policy.tape[frame.record]
+        cell = policy.tape[frame.record]  # a draw; the next node of each of its results follows it
         if frame.slot == 0 and cell >= FIRST_STEP_CELL:  # a new step: add its mean reward first
             pays = _extend(tables, variants, groups, walk, level, reward_row(layout, cell))
             earned = walk.sums[: walk.sizes[below.sorting]]

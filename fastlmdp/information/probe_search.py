@@ -50,6 +50,8 @@ class ProbeSearch:
 
     def probes(self, posterior: Posterior, drawn: Ints, price: float) -> Ints:
         """Roots of probes against the `drawn` models. `price` is a λ to search around, or 0."""
+        # `rest` is the weight of all but the leader. `maximise` gives each candidate's value and
+        # KL. A search's `price` is λ / `rest`, since `shares` sum to 1.
         others, counts = np.unique(drawn, return_counts=True)
         tree, found = self._tree_of(posterior.leader, *others.tolist()), list[int]()
         weights = np.append(posterior.lead, posterior.rest * counts / len(drawn))
@@ -85,6 +87,7 @@ class ProbeSearch:
             states = layout.target[nodes["factor"]]
             cells = np.append(START_CELL, FIRST_STEP_CELL + states * layout.actions + actions)
             own = automaton_of(layout, cells, layout.target[outcomes_of_cells(layout, cells)[1]])
+            # A `parent` is node * A + action, or -1. A record is a cell, then each factor's node.
             parents = np.searchsorted(reached, nodes["parent"] // layout.actions, side="right")
             slots = own.first[parents] + 1 + nodes["factor"] - layout.first[cells[parents]]
             own.tape[slots] = len(first) + 1 + np.arange(len(nodes))

@@ -80,8 +80,8 @@ def cache_folder(file: Path) -> Path | None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-        os.utime(folder)
-    except OSError:
+        os.utime(folder)  # so that `_prune` sees it as used
+    except OSError:  # `note` says it once, however many files come here
         note(f"cannot write to {home}, so each command compiles its kernels, for up to a minute.")
         return None
     _prune(Path(home))

@@ -21,6 +21,7 @@ def kl_term(p: float, q: float, difference: float) -> float:
     """p log(p/q) - p + q. These sum to KL(p ‖ q), and none is negative, so none cancel.
 
     The caller gives p - q too, since it may know that to more digits than a subtraction would.
+    If q is 0, this is 0 for p = 0 and else inf: in a kernel, a division by 0 does not raise.
     """
     x = difference / q
     if abs(x) < 0.01:  # the series of (1 + x) log(1 + x) - x

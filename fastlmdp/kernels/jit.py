@@ -42,7 +42,7 @@ def kernel(function: Function, is_method: bool = False) -> Function:
     """Compile a function that Python calls, only by address if `is_method`. It is kept on disk."""
     options = {"pipeline_class": internals.KernelCompiler, "no_cpython_wrapper": is_method}
     folder = cache_folder(Path(inspect.getfile(function)))
-    users_folder = numba.config.CACHE_DIR
+    users_folder = numba.config.CACHE_DIR  # Numba has no option for it, and reads it in `njit`
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
         compiled = numba.njit(nogil=True, cache=bool(folder), **options, **_OPTIONS)(function)

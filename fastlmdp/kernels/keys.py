@@ -30,7 +30,7 @@ def key_table(entries: int, numbers: int) -> KeyTable:
 
 def grown(table: KeyTable) -> KeyTable:
     """The same entries, under the same numbers, with twice the room."""
-    larger = key_table(len(table.slots), 2 * len(table.keys))
+    larger = key_table(len(table.slots), 2 * len(table.keys))  # there are two slots to an entry
     _copy_entries(table, larger)
     return larger
 
@@ -62,7 +62,7 @@ def intern(table: KeyTable, key: Ints, length: int) -> int:
         mixed = (mixed ^ (mixed >> np.uint64(29))) + np.uint64(at(key, i))
         mixed *= np.uint64(0x9E3779B97F4A7C15)
     # Keys that differ only at the end come in turn, so they get slots that share the cache. After a
-    # collision they move on by one stride, and stay together.
+    # collision they move on by one stride, and stay together. It is odd, so it reaches every slot.
     mask, stride = len(table.slots) - 1, int(np.int64(mixed >> np.uint64(16))) | 1
     slot = (int(np.int64(mixed >> np.uint64(32))) + (at(key, length - 1) if length else 0)) & mask
     while at(table.slots, slot):

@@ -56,6 +56,7 @@ def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[
 
 
 def _call(builder: Any, name: str, *values: Any) -> Any:
+    """Call an LLVM intrinsic. Its full name ends in its type, which is that of the first value."""
     own = values[0].type
     suffix = f"v{own.count}f64" if isinstance(own, ir.VectorType) else str(own)
     kind = ir.FunctionType(own, [value.type for value in values])

@@ -59,7 +59,7 @@ def step_cell(layout: Layout, state: int, action: int) -> int:
 
 @inline
 def reward_row(layout: Layout, cell: int) -> int:
-    return len(layout.target) + cell - FIRST_STEP_CELL
+    return len(layout.target) + cell - FIRST_STEP_CELL  # len(target) is the number of factors
 
 
 @inline
