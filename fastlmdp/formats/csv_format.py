@@ -15,12 +15,14 @@ from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
 from ..model.payoffs import distinct_rewards
 from ..support.errors import InputError
 from ..support.notes import note
+from ..support.parameters import whole_number
 from ..support.storage import read_bytes, replacing, unpacked_name
 from .distributions import parse_initial
 from .rounding import explained_by_rounding, printing_errors, rounding_divisors
 from .text_table import INDEX, TextTable, read_table
 
 INITIAL_FILE = "initial.csv"
+_LARGEST_ID = 2**53  # past it, a float cannot hold every whole number
 _COLUMNS = ("idstatefrom", "idaction", "idstateto", "probability", "reward")
 
 
@@ -48,14 +50,6 @@ class MultiModel:
         ids = self.context_ids[m], self.state_ids[s], self.action_ids[a]
         return "(context {}, state {}, action {})".format(*ids)
 
-    def start_at(self, state_id: int) -> Floats:
-        if state_id not in self.state_ids:
-            ids = f"{self.state_ids[0]} to {self.state_ids[-1]}"
-            raise InputError(
-                f"start = {state_id} is not a state of the file, whose ids run from {ids}"
-            )
-        return (self.state_ids == state_id).astype(float)
-
     def model(self, start: Floats, horizon: int) -> LMDP:
         """The LMDP, with a uniform prior, no hint, and an observation for each distinct reward.
 
@@ -81,9 +75,25 @@ class MultiModel:
         return sparse_model(prior, side, initial, outcomes, rewards, horizon, True, names)
 
 
+def ids_of(model: LMDP, role: str) -> Longs:
+    """The names of the states or actions, if they are rising whole numbers. Else 0, 1, 2, …"""
+    names = model.names[role]
+    are_ids = all(type(name) is int and abs(name) <= _LARGEST_ID for name in names)
+    return np.array(names if are_ids and names == sorted(names) else range(len(names)))
+
+
+def start_at(state_ids: Longs, start: int) -> Floats:
+    if whole_number("start", start, -_LARGEST_ID) not in state_ids:
+        ids = f"{state_ids[0]} to {state_ids[-1]}"
+        raise InputError(f"start = {start} is not a state of the file, whose ids run from {ids}")
+    return (state_ids == start).astype(float)
+
+
 def _whole(table: TextTable, column: str, values: Floats) -> Longs:
     table.refuse(
-        column, (values != np.round(values)) | (np.abs(values) > 2**53), "ids are whole numbers"
+        column,
+        (values != np.round(values)) | (np.abs(values) > _LARGEST_ID),
+        "ids are whole numbers",
     )
     return values.astype(np.int64)
 
@@ -181,7 +191,7 @@ def only_initial(files: Sequence[Path]) -> Path:
 
 
 def write_multi_model(model: LMDP, path: Path) -> None:
-    """Ids count from 0. A reward is (O,), of each observation, or (M, S, A) if it is hidden."""
+    """A reward is (O,), of each observation, or (M, S, A) if it is hidden."""
     reward = model.reward
     beyond = {
         "a prior that is not uniform": np.ptp(model.prior) > 0,
@@ -196,13 +206,15 @@ def write_multi_model(model: LMDP, path: Path) -> None:
     context, row = np.nonzero(chances.T)
     state, action, observation, target = np.unravel_index(indices[row], shape)
     paid = reward[observation] if reward.ndim == 1 else reward[context, state, action]
-    ids = {"idstatefrom": state, "idaction": action, "idstateto": target, "idoutcome": context}
+    states, actions = ids_of(model, "state"), ids_of(model, "action")
+    ids = {"idstatefrom": states[state], "idaction": actions[action]}
+    ids |= {"idstateto": states[target], "idoutcome": context}
     _write_columns(path, ids | {"probability": chances[row, context], "reward": paid})
 
 
 def _write_initial(model: LMDP, path: Path) -> None:
     """Write initial.csv beside `path`, unless the model would load with the right start anyway."""
-    contexts, states, starts = np.arange(model.contexts), np.arange(model.states), model.initial
+    contexts, states, starts = np.arange(model.contexts), ids_of(model, "state"), model.initial
     if present := initial_files(path):
         beside = only_initial(present)
         held = parse_initial(str(beside), read_bytes(beside), contexts, states)
@@ -218,7 +230,8 @@ def _write_initial(model: LMDP, path: Path) -> None:
         columns = {"idstate": states, "probability": starts[0]}
         if np.ptp(starts, axis=0).any():
             context, state = np.nonzero(starts)
-            columns = {"idoutcome": context, "idstate": state, "probability": starts[starts > 0]}
+            columns = {"idoutcome": context, "idstate": states[state]}
+            columns["probability"] = starts[context, state]
         _write_columns(beside, columns)
 
 

@@ -13,13 +13,14 @@ from ..model.checks import distributions
 from ..model.edits import with_hidden_rewards, with_parts
 from ..model.lmdp import LMDP, require_model
 from ..support.errors import InputError, errors_in
-from ..support.parameters import whole_number
 from ..support.storage import read_bytes, unpacked_name
 from .csv_format import (
     MultiModel,
+    ids_of,
     initial_files,
     only_initial,
     parse_multi_model,
+    start_at,
     write_multi_model,
 )
 from .distributions import parse_initial, read_prior, read_side
@@ -77,8 +78,7 @@ class ModelFile:
         else:
             model = parse_npz(self.name, self.data, horizon)
             if start is not None:
-                chosen = np.zeros(model.states)
-                chosen[whole_number("start", start, 0, model.states - 1)] = 1.0
+                chosen = start_at(ids_of(model, "state"), start)
                 model = with_parts(model, initial=np.tile(chosen, (model.contexts, 1)))
         return with_hidden_rewards(model) if hide_rewards else model
 
@@ -87,7 +87,7 @@ class ModelFile:
         if horizon is None:
             raise InputError(f"{self.name} does not hold a horizon, so one must be given")
         if start is not None:
-            initial = rows.start_at(start)
+            initial = start_at(rows.state_ids, start)
         elif self.initial is not None:
             name = str(only_initial(self.initial_paths))
             initial = parse_initial(name, self.initial, rows.context_ids, rows.state_ids)
@@ -141,13 +141,13 @@ def load_model(
     model = file.model(horizon, hide_rewards, start)
     if isinstance(prior, str | os.PathLike):
         ids = file.rows.context_ids if file.is_csv else np.arange(model.contexts)
-        prior = read_prior(Path(prior), ids)
+        prior = read_prior(Path(prior).expanduser(), ids)
     if prior is not None:
         model = with_parts(model, prior=distributions("prior", prior, {"M": model.contexts}, (0,)))
     if not isinstance(side, str | os.PathLike):
         return model if side is None else with_parts(model, side=side)
     try:
-        matrix = read_side(Path(side), model.contexts)
+        matrix = read_side(Path(side).expanduser(), model.contexts)
         with errors_in(str(side)):
             return with_parts(model, side=matrix)
     except InputError as error:
@@ -180,7 +180,7 @@ def save_model(model: LMDP, path: FilePath) -> None:
     4
     """
     require_model(model)
-    writers, path = {".npz": write_npz, ".csv": write_multi_model}, Path(path)
+    writers, path = {".npz": write_npz, ".csv": write_multi_model}, Path(path).expanduser()
     if path.suffix.lower() not in writers:
         raise InputError(f"{path} must end in .npz or .csv")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -38,7 +38,7 @@ def read_columns(source: Any, wanted: Wanted, missing: Collection[str] | None) -
     `missing` has the texts besides "" that mean no value. None means _MISSING_LABELS, in CSV only.
     """
     if isinstance(source, str | os.PathLike):
-        path, data = Path(source), read_bytes(Path(source))
+        data = read_bytes(path := Path(source).expanduser())
         if (source := arrow_table(path, data)) is None:
             return _text_columns(str(path), data, wanted, missing)
     try:

@@ -180,6 +180,8 @@ class _Log:
         # Each row limits its episode's length, since a step needs the next row's state too.
         limits = np.where(no_state, self._step - 1, np.where(goes_on, len(self._step), self._step))
         limits = np.minimum(limits, np.where(self._is_last, self._step + 1, len(self._step)))
+        # A terminal step needs no next row, so an empty one after it cuts nothing.
+        limits[1:][ends[:-1] & (self._step[1:] > 0)] = len(self._step)
         lengths = np.minimum.reduceat(limits, self._first)
         lost = self._has_value() & (self._step > lengths[self._owner])
         if cut := len(np.unique(self._owner[lost])):

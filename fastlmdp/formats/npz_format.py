@@ -12,7 +12,7 @@ import numpy as np
 from ..model.checks import numbers, refuse_entries
 from ..model.labels import ROLES, Names
 from ..model.layout import require_room
-from ..model.lmdp import LMDP, outcomes_from_entries, outcomes_in, sparse_model
+from ..model.lmdp import LMDP, Outcomes, outcomes_from_entries, outcomes_in, sparse_model
 from ..support.errors import InputError, errors_in
 from ..support.parameters import whole_number
 from ..support.storage import replacing
@@ -84,12 +84,32 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     for key, axis in [("prior", 0), ("side", 0), ("initial", 1)]:
         parts[key] = normalised(name, arrays[key], over=(axis,))  # mends rounding; checked later
     if dense:
-        return LMDP(dynamics=normalised(name, arrays["dynamics"], over=(3, 4)), **parts)
+        dynamics = normalised(name, arrays["dynamics"], over=(3, 4))
+        outcomes = outcomes_in(LMDP(dynamics=dynamics, **parts))
+    else:
+        outcomes = _sparse_outcomes(name, arrays, parts["initial"].shape)
+    states, actions, *_ = outcomes.shape
+    # Whether observations are matched between models by what they pay; `payoffs` then lists that.
+    by_value = bool(scalar("rewards_by_value", False))
+    if "names" in arrays:
+        parts["names"] = _names(
+            str(arrays["names"]), [states, actions, len(np.atleast_1d(parts["side"]))]
+        )
+    if "avoided" in arrays:
+        parts["avoided"] = numbers("avoided", arrays["avoided"], {"S": states, "A": actions}) != 0
+    model = sparse_model(outcomes=outcomes, by_value=by_value, **parts)
+    if (np.diff(model.layout.payoffs) <= 0).any():
+        raise InputError("with rewards_by_value, reward must be increasing")
+    return model
+
+
+def _sparse_outcomes(name: str, arrays: dict[str, np.ndarray], starts: tuple[int, ...]) -> Outcomes:
+    """The dynamics that the three sparse arrays give. `starts` is the shape of `initial`."""
     sizes = numbers("dynamics_shape", arrays["dynamics_shape"], {"axes": 5})
     contexts, states, actions, observations, _ = (
         whole_number("dynamics_shape", size, 1) for size in sizes
     )
-    if (starts := parts["initial"].shape) != (contexts, states) or sizes[4] != states:
+    if starts != (contexts, states) or sizes[4] != states:
         raise InputError(f"dynamics_shape {sizes.astype(int)} does not fit initial's {starts}")
     require_room("The model", contexts * states * actions, "Use a smaller model.")
     index = numbers("dynamics_index", arrays["dynamics_index"], {"entries": None, "axes": 5})
@@ -106,19 +126,7 @@ def _model(name: str, arrays: dict[str, np.ndarray], horizon: int | None) -> LMD
     )
     shape = (states, actions, observations, states)
     chance = chance / rounding_divisors(name, sums, errors)[triple]
-    outcomes = outcomes_from_entries(shape, contexts, context, tuple(where), chance)
-    # Whether observations are matched between models by what they pay; `payoffs` then lists that.
-    by_value = bool(scalar("rewards_by_value", False))
-    if "names" in arrays:
-        parts["names"] = _names(
-            str(arrays["names"]), [states, actions, len(np.atleast_1d(parts["side"]))]
-        )
-    if "avoided" in arrays:
-        parts["avoided"] = numbers("avoided", arrays["avoided"], {"S": states, "A": actions}) != 0
-    model = sparse_model(outcomes=outcomes, by_value=by_value, **parts)
-    if (np.diff(model.layout.payoffs) <= 0).any():
-        raise InputError("with rewards_by_value, reward must be increasing")
-    return model
+    return outcomes_from_entries(shape, contexts, context, tuple(where), chance)
 
 
 def _names(text: str, sizes: list[int]) -> Names:

@@ -234,9 +234,10 @@ def _without_row_names(rows: list[Row], width: int, separator: str) -> list[Row]
 
 
 def _is_comment(fields: list[str], width: int) -> bool:
-    if not fields[0].startswith("#") or (fields[0][1:].isdigit() and len(fields) == width):
-        return False  # #12 is an id
-    return sum(map(bool, fields)) < width
+    if not fields[0].startswith("#"):
+        return False
+    is_id = re.fullmatch(r"#\S+", fields[0]) and len(fields) == width and any(fields[1:])  # #a12
+    return not is_id and sum(map(bool, fields)) < width
 
 
 def _table(name: str, separator: str, keys: list[str], rows: Iterable[Row]) -> TextTable:

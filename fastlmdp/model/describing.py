@@ -13,7 +13,7 @@ from ..kernels.jit import Floats
 from ..kernels.tables import FIRST_STEP_CELL, FIRST_SYMBOL, PRIOR, START_CELL, SYMBOL_CELL
 from ..support.errors import TooLargeError
 from ..support.interrupt import breathe
-from ..support.parameters import Probability, typed, whole_number
+from ..support.parameters import Probability, typed
 from .cursors import Numbers
 from .graphs import PolicyGraph
 from .lmdp import LMDP, require_model
@@ -29,7 +29,7 @@ class _History(NamedTuple):
     actions: Numbers
     observations: Numbers
     weights: Floats  # its chance, jointly with each context
-    node: int  # in the policy's graph, if it has one
+    node: Any  # its number in the policy's graph, or a cursor if the policy has no graph
 
 
 def describe(model: LMDP, policy: PolicyLike, least: float = 0.01) -> pa.Table:
@@ -94,7 +94,12 @@ def _decisions(
             if (weights := history.weights * vectors[factor]).sum() >= max(least, 1e-300):
                 states = (*history.states, int(layout.target[factor]))
                 seen = history.observations + (int(layout.observation[factor]),) * len(action)
-                node = _successor(graph, history.node, slot) if graph else 0
+                if graph:
+                    node: Any = _successor(graph, history.node, slot)
+                elif action:
+                    node = history.node.after(np.arange(1), np.array(action), np.array([factor]))
+                else:
+                    node = policy.start(layout, np.array([symbol]), layout.target[[factor]])
                 yield _History(symbol, states, history.actions + action, seen, weights, node)
 
     root = graph.root if graph else 0
@@ -105,7 +110,7 @@ def _decisions(
     for _ in range(layout.horizon):
         below: list[_History] = []
         for history in level:
-            for action, share, node in _choices(policy, graph, history, layout.actions):
+            for action, share, node in _choices(graph, history, layout.actions):
                 chosen = history._replace(weights=share * history.weights, node=node)
                 if (chance := float(chosen.weights.sum())) >= least:
                     yield history, action, chance
@@ -119,13 +124,11 @@ def _successor(graph: PolicyGraph, node: int, slot: int) -> int:
 
 
 def _choices(
-    policy: Policy, graph: PolicyGraph | None, history: _History, actions: int
-) -> list[tuple[int, float, int]]:
-    """Each action that may follow, with its chance and node. With no `graph`, `policy` is asked."""
+    graph: PolicyGraph | None, history: _History, actions: int
+) -> list[tuple[int, float, Any]]:
+    """Each action that may follow, with its chance and node."""
     if graph is None:
-        symbol, states, played, observations, *_ = history
-        action = policy.action(symbol, states, observations, actions=played)
-        return [(whole_number("the policy's action", action, 0, actions - 1), 1.0, 0)]
+        return [(int(history.node.actions()[0]), 1.0, history.node)]
     first, tape, mix = graph.automaton
     if (cell := int(tape[first[history.node]])) >= 0:
         return [((cell - FIRST_STEP_CELL) % actions, 1.0, history.node)]

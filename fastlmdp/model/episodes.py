@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kernels.jit import Flags, Ints, Longs
+from ..kernels.jit import Flags, Floats, Ints, Longs
 from ..support.choices import in_order
 from ..support.errors import InputError
 from .checks import as_array, refuse_entries
@@ -222,18 +222,18 @@ def renumbered(episodes: Episodes, numbers: dict[str, np.ndarray], labels: Label
 
 
 def _with_common_labels(parts: list[Episodes]) -> tuple[Labels, list[Episodes]]:
-    """The same episodes, with equal names and equal rewards under one number.
-    Names are matched only if some part is a log, and rewards only if two `payoffs` differ."""
+    """The same episodes, with equal names and equal rewards under one number."""
     labels = next((one._labels for one in parts if one._labels.is_log), parts[0]._labels)
-    payoffs, places = common_payoffs([one._labels.payoffs for one in parts])
+    payoffs, places = common_payoffs(_rewards_to_match(parts))
     numbers = [{"observations": own} if len(own) else {} for own in places]  # empty: no change
     labels = labels._replace(payoffs=payoffs, reward=payoffs if len(payoffs) else labels.reward)
-    if labels.is_log and any(one._labels.names != labels.names for one in parts):
+    are_named = labels.is_log or all(one._labels.names for one in parts)
+    if are_named and any(one._labels.names != labels.names for one in parts):
         names = {
             role: in_order(name for one in parts for name in one.names[role]) for role in ROLES
         }
         for role, (field, _) in ROLES.items():
-            if None in names[role][1:]:  # None, which sorts last, names a role that a log lacks
+            if len({None in one.names[role] for one in parts}) > 1:  # None: a log lacks the role
                 raise InputError(f"episodes with and without a {role} cannot be joined")
             place = {name: number for number, name in enumerate(names[role])}
             for one, own in zip(parts, numbers, strict=True):
@@ -241,6 +241,18 @@ def _with_common_labels(parts: list[Episodes]) -> tuple[Labels, list[Episodes]]:
         labels = labels._replace(names=names)
     pairs = zip(parts, numbers, strict=True)
     return labels, [renumbered(one, own, labels) if own else one for one, own in pairs]
+
+
+def _rewards_to_match(parts: list[Episodes]) -> list[Floats]:
+    """What each part's observations pay. An empty list means that they go by their index."""
+    labels = [one._labels for one in parts]
+    if not any(own.is_log and len(own.payoffs) for own in labels):
+        return [own.payoffs for own in labels]
+    # A log's indices mean nothing elsewhere, so here even a model of arrays is matched by value.
+    for one, own in zip(parts, labels, strict=True):
+        if own.is_log and not len(own.payoffs) and one.lengths.any():
+            raise InputError("episodes with and without a reward cannot be joined")
+    return [own.payoffs if own.reward is None else own.reward for own in labels]
 
 
 def _whole_numbers(name: str, value: ArrayLike, kind: type) -> np.ndarray:

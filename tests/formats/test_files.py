@@ -203,3 +203,43 @@ def test_the_other_public_files_are_solved(file, contexts):
     model = fl.load_model(DATA / file, horizon=4)
     assert model.contexts == contexts
     assert 0 < fl.plan(model, informed=False).value <= clairvoyant_value(model) * (1 + 1e-12)
+
+
+def chain(folder, first, **options):
+    """Two states, with the ids `first` and `first + 1`, which both absorb."""
+    rows = [f"{state},5,{state},0,1,{state}" for state in (first, first + 1)]
+    return load(folder, "\n".join([HEADER, *rows]), **options)
+
+
+@pytest.mark.parametrize("name", ["copy.npz", "copy.csv"])
+def test_a_saved_model_keeps_its_ids_and_starts_by_them(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    model = chain(tmp_path, 1, start=2)
+    fl.save_model(model, f"~/{name}")
+    copy = fl.load_model(tmp_path / "home" / name, horizon=3)
+    assert same(copy, model) and copy.names == model.names
+    assert fl.load_model(f"~/{name}", horizon=3, start=1).initial.tolist() == [[1, 0]]
+
+
+def test_a_dense_file_keeps_its_names_and_matches_rewards_by_value(tmp_path):
+    model, path = chain(tmp_path, 1), tmp_path / "dense.npz"
+    arrays = {name: getattr(model, name) for name in PARTS}
+    np.savez(path, **arrays, names=json.dumps(model.names), rewards_by_value=True)
+    copy = fl.load_model(path)
+    assert copy.names == model.names and copy.layout.payoffs.tolist() == [1, 2]
+
+
+def test_samples_of_two_files_are_joined_by_their_ids(tmp_path):
+    samples = [fl.sample(chain(tmp_path, one, start=2), [[0, 0]] * 3, 5) for one in (1, 2)]
+    joined = fl.Episodes.join(samples)
+    assert joined.counts.tolist() == [10] and joined.names["state"][joined.states[0, 0]] == 2
+
+
+def test_a_belief_policy_is_described_as_it_plays_in_another_file(tmp_path):
+    def model(reward):
+        rows = [f"0,{a},0,{m},1,{reward(a, m)}" for a in (0, 1) for m in (0, 1)]
+        return load(tmp_path, "\n".join([HEADER, *rows]), horizon=2)
+
+    policy, other = fl.belief_policy(model(lambda a, m: int(a == m))), model(lambda a, m: 1 + a)
+    played = fl.sample(other, policy, 1).actions[0].tolist()
+    assert fl.describe(other, policy)["action"].to_pylist() == played == [0, 0]

@@ -179,3 +179,40 @@ def test_labels_that_look_alike_stay_apart_with_a_note(slip, capsys):
 def test_a_log_with_no_role_gets_a_note(capsys):
     fl.read_episodes({"id": [1, 1], "state": ["a", "b"]})
     assert "no column is named as the state" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("terminal", [True, "done"])
+def test_an_empty_row_after_a_terminal_one_loses_no_reward(terminal):
+    log = {"id": [1, 1, 1, 2, 2, 2], "s": ["a", "b", None, "a", "a", "b"]}
+    log |= {"r": [0, 100, None, 0, 0, 1], "done": [0, 1, None, 0, 0, 1]}
+    episodes = fl.read_episodes(pd.DataFrame(log), state="s", reward="r", terminal=terminal)
+    assert [rewards for *_, rewards in spelled(episodes)] == [[0, 100], [0, 0, 1]]
+
+
+def test_an_id_that_starts_with_a_hash_is_no_comment(tmp_path):
+    (tmp_path / "log.csv").write_text("id,s,remark\n#a1,x,ok\n# by hand,,\n#a1,y,\n#a1,x,ok\n")
+    ((_, states, *_),) = spelled(fl.read_episodes(tmp_path / "log.csv", state="s"))
+    assert states == ["x", "y", "x"]
+
+
+def test_a_join_matches_a_logs_rewards_by_value():
+    roles = {"state": "zero", "action": "zero", "symbol": "zero"}
+    rows = {"id": [1, 2], "zero": [0, 0], "r": [1, 2]}
+    log = fl.read_episodes(rows, reward="r", **roles)
+    model = fl.LMDP(
+        prior=[1], side=[[1]], initial=[[1]], dynamics=[[[[[1], [0], [0]]]]], reward=[0, 1, 2],
+        horizon=1,
+    )  # fmt: skip
+    joined = fl.Episodes.join([log, fl.sample(model, [[0]], 100, seed=0)])
+    paid = [rewards[0] for *_, rewards in spelled(joined)]
+    assert dict(zip(paid, joined.counts, strict=True)) == {0: 100, 1: 1, 2: 1}
+    with pytest.raises(fl.InputError, match="with and without a reward"):
+        fl.Episodes.join([log, fl.read_episodes(rows, **roles)])
+
+
+def test_logs_that_end_but_have_no_states_can_be_joined():
+    logs = [
+        fl.read_episodes({"id": [1, 1], "a": ["x", last]}, action="a", terminal=True)
+        for last in "yz"
+    ]
+    assert sorted(one[2] for one in spelled(fl.Episodes.join(logs))) == [["x", "y"], ["x", "z"]]
