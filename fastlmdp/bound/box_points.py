@@ -41,7 +41,9 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
         return losses + losses.T
 
     net = rng.random((_NET, count))
-    distances = np.linalg.norm(net[:, None] - net, axis=2) + np.eye(_NET)
+    if not mutual_losses(net).any():  # a border can cut off a corner that no random point is in
+        net = box.probe_points()
+    distances = np.linalg.norm(net[:, None] - net, axis=2) + np.eye(len(net))
     steepness = np.triu(mutual_losses(net) / distances)
     # Users tend to put a tie at the centre, such as an effect of 0, where several borders meet.
     found = [_around(np.full(count, 0.5), directions)]

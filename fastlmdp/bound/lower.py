@@ -105,7 +105,8 @@ def columns_of(marks: Sequence[int], found: Bound) -> dict[str, Any]:
 
 def _marks(episodes: Any) -> list[int]:
     """One K stands for its `checkpoints`: whole numbers that rise geometrically from 1 to K."""
-    if not isinstance(episodes, Sequence | np.ndarray) or isinstance(episodes, str):
+    episodes = episodes.tolist() if isinstance(episodes, np.ndarray) else episodes
+    if not isinstance(episodes, Sequence) or isinstance(episodes, str):
         return checkpoints(whole_number("episodes", episodes, 1, MOST_EPISODES)).tolist()
     if not len(episodes):
         raise InputError("episodes is an empty list")
@@ -151,7 +152,7 @@ def _on_box(
     """The best bound over some finite lists in the box. Each list begins with its reference."""
     require_small(box._probes, len(box._probes), 2, informed)
     begin("looking for where the best policy changes")
-    points_of, everywhere = dict[Reference, Floats](), box._probes  # a few fixed models of it
+    points_of = dict[Reference, Floats]()
     for points in lists_in(box, informed, planning):
         begin("comparing a model with its neighbours")
         models = ModelClass(box.models_at(points))
@@ -165,10 +166,12 @@ def _on_box(
             own, *binding = map(box.parameters_at, points_of[winner][[0, *witness.binding]])
             witness = witness._replace(reference=own, binding=binding)
         witnesses.append(witness)
-    why_zero = (
-        None if witnesses[-1].bound else _why_zero(everywhere, references, informed, planning)
-    )
-    return Bound(witnesses, why_zero)
+    if witnesses[-1].bound:
+        return Bound(witnesses, None)
+    if _has_one_best_policy(box._probes, informed, planning):  # which proves nothing of the rest
+        said = "some policy is optimal in every model that was tried in the box"
+        return Bound(witnesses, f"no bound above 0 was found: {said}")
+    return Bound(witnesses, _none_found(references))
 
 
 def _best_of(
@@ -192,18 +195,25 @@ def _best_of(
 def _why_zero(
     models: ModelClass, references: list[Reference], informed: bool, planning: Planning
 ) -> str:
-    """A reference's `infinite` counts the models of its own list whose KL from it is infinite."""
     if len(models) == 1:
         return "the bound is 0, since a class of one model leaves nothing to learn"
-    if is_one_policy_optimal(
-        models, class_plans(models, informed, planning).values, informed, planning
-    ):
+    if _has_one_best_policy(models, informed, planning):
         policy = "policy" if informed else "blind policy"
         return f"the bound is 0, since some {policy} is optimal in every model"
+    return _none_found(references)
+
+
+def _has_one_best_policy(models: ModelClass, informed: bool, planning: Planning) -> bool:
+    values = class_plans(models, informed, planning).values
+    return is_one_policy_optimal(models, values, informed, planning)
+
+
+def _none_found(references: list[Reference]) -> str:
+    """A reference's `infinite` counts the models of its own list whose KL from it is infinite."""
     said = "no bound above 0 was found, though no policy is optimal in every model"
     if left_out := max(one.infinite for one in references):
         said += (
             ". The proof leaves out the models that give probability 0 to an episode of the "
-            f"reference, up to {left_out:,} of {len(models):,}"
+            f"reference, up to {left_out:,} of them"
         )
     return said

@@ -24,6 +24,7 @@ def play_on_box(run: Run, box: Box, play: Callable[[], Floats]) -> Floats:
     """`play` makes the learner anew. The run keeps its account, and the list keeps the episodes."""
     # The run's next `World` opens a new account, and those on later lists go on with it.
     run.account, run.box_list = None, BoxList(box, np.random.default_rng([*run.rng, 3]))
+    run.counts_of_added = dict  # an earlier `stop` of the same run may have left its counts
     while True:
         run.take_list(ModelClass(run.box_list.models))
         with suppress(ListIsSpent):

@@ -25,7 +25,8 @@ class ScoredRounds:
         # A score can beat the optimum by chance.
         self._run, self._account = run, account._replace(least_gap=-math.inf)
         self._scorer = Scorer(run._truth.model, run.planning.discount)
-        self._last_score, self._variance = account.best, 0.0
+        error = np.nan_to_num(account.latest[REGRET_ERROR])  # on a box, that of the earlier lists
+        self._last_score, self._variance = account.best, float(error) ** 2
         self._recent: dict[int, tuple[Any, float]] = {}  # policies by id, with their last scores
 
     def play(self, policy: Any, count: int) -> Iterator[Ints]:

@@ -65,6 +65,8 @@ class BoxList:
         """Gives (margin, n). The list is spent once under n scores are within margin of the top."""
         margin = _NEAR if self._is_weighted else self._beta
         near = int((self._scores >= -margin).sum())  # `share_with` has just put the top at 0
+        if near < 2:  # a short list can begin so, and would be drawn again after every round
+            margin = -2 * float(np.sort(self._scores)[-2])
         return margin, max(near // _SHRINKING[self._is_weighted], 2)
 
     def estimate(self) -> dict[str, float] | None:
@@ -85,7 +87,8 @@ class BoxList:
         else:
             raise InputError(
                 f"every model that was tried in the box is impossible after "
-                f"{episodes.counts.sum():,} episodes, so the truth is not in the box"
+                f"{episodes.counts.sum():,} episodes. The truth is not in the box, or the models "
+                "that allow those episodes fill too little of it to be found"
             )
         for turn in range(_MOST_TURNS):
             best, strength = self._logs.max(), 1.0

@@ -72,14 +72,14 @@ class Box:
         self._low, self._high = np.array(list(self.unknown.values())).T
         # Inside the package a *point* has each unknown as a share of its range, from 0 to 1.
         self._centre = self._called(self.parameters_at(np.full(len(self.unknown), 0.5)))
-        self._probes = ModelClass([self._centre, *self.models_at(self._probe_points())])
+        self._probes = ModelClass([self._centre, *self.models_at(self.probe_points())])
         self._derived = Cache(4)  # results that are computed from the box, such as lower bounds
 
     def __repr__(self) -> str:
         ranges = (f"{name} in [{low:g}, {high:g}]" for name, (low, high) in self.unknown.items())
         return f"Box({', '.join(ranges)})"
 
-    def _probe_points(self) -> Floats:
+    def probe_points(self) -> Floats:
         """Fixed points, whose models identify the box. Corners test the function's limits."""
         rng, count = np.random.default_rng(0), len(self.unknown)
         corners = np.array(list(itertools.product([_INSET, 1 - _INSET], repeat=count)))

@@ -37,6 +37,8 @@ from .outlook import Outlook, outlook_of
 
 _MOST_STEPS = 2e10  # of building a tree, which then takes about a minute
 _WORK_BETWEEN_PAUSES = 20_000_000
+# No run meets so rare an episode. Another model's chance of it may underflow, and look impossible.
+_NEGLIGIBLE = 1e-60
 _PROGRESS = scalars(depth=np.int64, nodes=np.int64, next_start=np.int64, work=np.int64)
 _NODE = scalars(parent=np.int64, factor=np.int64)  # the choice before it, or -1; its last draw
 # A frame is one step of the walk: its choice (node * A + action), its next `factor` (-1 before the
@@ -202,7 +204,7 @@ def _add_features(
                 chances[symbol], term = term, 0.0
             elif term == chances[symbol]:
                 continue
-            elif chances[symbol] > 0.0:  # else the term is this model's own chance
+            elif chances[symbol] > _NEGLIGIBLE:  # else the term is this model's own chance
                 p = chances[symbol]
                 term = min(kl_term(p, term, p - term), walk.most_nats * p + term)  # `term` was q
             features[row, choice, symbol * has_symbols] += sortings.counts[sorting, own] * term

@@ -8,7 +8,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -151,6 +151,10 @@ class _QuickCache(FunctionCache):
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # on a full disk the kernel still runs, and is compiled again later
+            super().save_overload(signature, compiled)
+
 
 def check_cached_files(compiled: Any) -> None:
     """Make a kernel's disk cache notice damaged files, and load without the compiler's imports."""
@@ -173,7 +177,8 @@ class _WhileCompiling(event.Listener):
         self._spent, self._latest = before + (now - self._latest if self._depth else 0.0), now
         if before <= _SILENT_SECONDS < self._spent and not os.environ.get(FOLLOWER):
             say("Compiling kernels, which can take a minute. They are kept for later commands.")
-        if isinstance(happening.data["dispatcher"]._cache, _QuickCache):
+        # Users' own Numba code comes here too, and some of it, like `objmode`, has no cache.
+        if isinstance(getattr(happening.data["dispatcher"], "_cache", None), _QuickCache):
             self._collects = self._collects if self._depth else gc.isenabled()
             self._depth += change
             (gc.enable if self._collects and not self._depth else gc.disable)()

@@ -95,7 +95,9 @@ def learn(
     }
     plain = bool | int | float | str | None
     labels |= {
-        name: pa.array([float(value) if type(value) is int and abs(value) >= 2**63 else value])
+        free_name(name, RESERVED): pa.array(
+            [float(value) if type(value) is int and abs(value) >= 2**63 else value]
+        )
         for name, value in settings.items()
         if isinstance(value, plain)
     }

@@ -104,3 +104,21 @@ def test_episodes_that_cannot_fit_in_memory_are_refused_before_any_run(tmp_path)
     spec["planning"] = {"tolerance": 0.5}
     with pytest.raises(fl.TooLargeError, match="keeps every distinct episode"):
         swept(spec, tmp_path)
+
+
+class Trier:
+    """It tries the old drug until `stop`."""
+
+    def __init__(self, knowledge, stop=10):
+        self.knowledge, self.stop, self.old = knowledge, stop, knowledge.add([[0]])
+
+    def propose(self):
+        return self.old if self.knowledge.played[self.old] < self.stop else self.knowledge.leader
+
+
+def test_a_run_does_not_depend_on_the_other_stops_of_its_sweep(tmp_path):
+    def regrets(stops):
+        spec = box_spec(episodes=300, seeds=1, learner=[{"name": Trier, "stop": stops}])
+        return swept(spec, tmp_path / str(len(stops))).filter(pc.field("stop") == 100)["regret"]
+
+    assert regrets([50, 100]) == regrets([100])

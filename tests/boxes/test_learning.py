@@ -1,5 +1,7 @@
 """Learners, plug-ins and the bound on a box."""
 
+import itertools
+
 import boxes
 import numpy as np
 import pytest
@@ -173,3 +175,43 @@ def test_an_added_policy_keeps_its_count_from_one_list_to_the_next():
 
     fl.learn(boxes.box(size=32), TRUTH, learner=Trying, episodes=10**6, batch=0.3)
     assert len(counts) > 2 and all(own == all_ and other == 0 for all_, own, other in counts)
+
+
+def one_arm(p, horizon=1):
+    dynamics = [[[[[0.5], [0.5]], [[1 - p], [p]]]]]
+    return fl.LMDP(
+        prior=[1], side=[[1]], initial=[[1]], dynamics=dynamics, reward=[0, 1], horizon=horizon
+    )
+
+
+def test_the_bound_finds_a_border_close_to_the_end_of_a_range():
+    box = fl.Box(one_arm, {"p": (0, 0.501)})
+    assert final(fl.lower_bound(box, [1e6]), "bound") > 10
+
+
+def test_a_short_list_is_not_drawn_again_after_every_round():
+    made = itertools.count()
+
+    def counted(p):
+        assert next(made) < 5_000
+        return one_arm(p)
+
+    box = fl.Box(counted, {"p": (0, 1)}, size=16)
+    for seed in range(4):
+        run = fl.learn(
+            box, {"p": 0.7}, learner="posterior-blind", episodes=1e8, batch=0.2, seed=seed
+        )
+        assert final(run, "episode") == 1e8
+
+
+def test_the_error_of_an_estimated_regret_carries_over_to_the_next_list():
+    class Stepwise:
+        def __init__(self, knowledge):
+            starts.append(knowledge.episode)
+
+        def propose(self):
+            return (lambda symbol, states, actions, seen: seen[-1] if seen else 0), 20
+
+    starts, box = [], fl.Box(one_arm, {"p": (0, 1)}, {"horizon": 17}, size=16)
+    errors = fl.learn(box, {"p": 0.7}, learner=Stepwise, episodes=600)["regret_error"].to_numpy()
+    assert len(starts) > 1 and (np.diff(errors) >= 0).all()

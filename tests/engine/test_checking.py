@@ -3,6 +3,7 @@
 import math
 import runpy
 
+import numba
 import numpy as np
 import pytest
 from helpers import INPUTS, in_python
@@ -142,3 +143,26 @@ def test_a_choice_that_rounding_decides_is_no_fault():
 def test_the_examples_pass_among_the_ties_of_the_hard_family(learner):
     run = fl.learn(fl.hard_family(), learner=learner, episodes=10**6, batch=0.1)
     assert run["episode"][-1].as_py() == 10**6
+
+
+def test_a_late_difference_is_found_though_long_rounds_jump_past_the_checkpoints():
+    @compiled
+    class Late:
+        def __init__(self, knowledge):
+            self.round = 0
+
+        def propose(self):
+            self.round += 1  # from round 6,209 on, its fifth power overflows in compiled code
+            return int(self.round**5 % 7 == (self.round % 7) ** 5 % 7), 101
+
+    assert "differs from Python" in str(outcome(Late, 10**7))
+
+
+def test_our_compile_notice_leaves_users_object_mode_alone():
+    @numba.njit
+    def successor(x):
+        with numba.objmode(y="float64"):
+            y = float(x) + 1
+        return y
+
+    assert successor(1.0) == 2

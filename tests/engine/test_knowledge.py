@@ -255,3 +255,15 @@ def test_contexts_in_hindsight_have_their_law(batched):
     law = naive.trajectories(model, policy)
     chances = {(key, m): law[key][m] for key in law for m in np.flatnonzero(law[key]).tolist()}
     assert sum(counts.values()) == drawn.counts.sum() and p_value(counts, chances) > SURPRISE
+
+
+def test_neither_its_modules_name_nor_a_parameters_changes_what_a_learner_is(tmp_path, monkeypatch):
+    (tmp_path / "blind_or_not.py").write_text(
+        "class Informed:\n"
+        "    def __init__(self, knowledge, seed=7): pass\n"
+        "    def propose(self): return 3\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    run = fl.learn(fl.hard_family(8), 3, learner="blind_or_not:Informed", episodes=10, seed=2)
+    last = run.to_pylist()[-1]
+    assert (last["regret"], last["seed"], last["seed_"]) == (0, 2, 7)

@@ -418,3 +418,17 @@ def test_no_learner_that_it_binds_is_below_it_on_its_worst_truth(family, tmp_pat
             regrets = np.array([[run[metric].to_numpy() for run in own] for own in runs])
             highs = regrets.mean(axis=1) + 4 * regrets.std(axis=1, ddof=1) / math.sqrt(6)
             assert (highs.max(axis=0) >= bound[metric]).all(), (name, metric)
+
+
+def test_episodes_too_rare_for_a_float_do_not_end_the_bound():
+    def model(p, horizon):
+        """Action 0 pays 1/2 and ends. Action 1 pays about p, and seldom goes on."""
+        dynamics = np.zeros((1, 2, 2, 2, 2))
+        dynamics[0, 1, :, 0, 1], dynamics[0, 0, 0, :, 1] = 1, 0.5
+        goes_on, pays = 0.1 * (1.05 - p), 0.9 * p
+        dynamics[0, 0, 1] = [[goes_on, 1 - goes_on - pays], [0, pays]]
+        start = {"prior": [1], "side": [[1]], "initial": [[1, 0]]}
+        return fl.LMDP(**start, dynamics=dynamics, reward=[0, 1], horizon=horizon)
+
+    short, long = (bounds([model(0.45, one), model(0.6, one)], [1000]) for one in (30, 300))
+    assert long == pytest.approx(short, rel=1e-4)

@@ -2,7 +2,7 @@
 
 No list of forbidden calls can be complete, since Numba differs from NumPy in many small ways. So
 some calls are made both ways, from the same state, and their results are compared. Those are the
-calls of a run's first rounds, and of any that begin in the last few episodes before a checkpoint.
+calls of a run's first rounds, and of a few rounds around each checkpoint.
 
 `update_object` copies the compiled attributes to the Python object. The two share their arrays.
 """
@@ -92,6 +92,7 @@ class Check:
             raise
         for name, value in end.items():
             _restore(value, found[name])
+            setattr(self._learner, name, value)  # in place of a nudged copy
         self._spent += time.thread_time() - started
 
     def _compare(self, method: str, found: State, wanted: State, in_python: Any) -> None:

@@ -47,9 +47,12 @@ class CompiledRounds(Rounds):
         run, world, state, check = self._run, self._world, self._state, self._check
         observe = link.observe if world.observe else None
         world.observe = self._checked_observe  # it is called only while no `observe` is connected
+        due = run.episodes
         while run.played < run.episodes and not state["is_halted"]:
-            state["check_at"] = check.next_episode()  # from there on, `_go_on` returns
-            if is_checked := run.played >= state["check_at"]:
+            is_overdue, due = run.played >= due, check.next_episode()  # a long round jumps past it
+            is_checked = is_overdue or run.played >= due
+            state["check_at"] = run.played if is_checked else due  # from there on, `_go_on` returns
+            if is_checked:
                 check.both_ways("propose", self._propose)
                 state["is_waiting"] = True  # so the loop plays this proposal, and asks for no other
             world.connect(self._link, link.propose, None if is_checked else observe)

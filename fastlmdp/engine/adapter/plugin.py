@@ -59,7 +59,7 @@ def plugin_learner(name: str | type) -> Learner:
     for method in ["propose"] if _takes("knowledge", own, {}) else ["propose", "observe"]:
         if not callable(getattr(users_class, method, None)):
             raise InputError(f"the learner {name} has no {method} method")
-    traits = declared.traits(str(name), own)
+    traits = declared.traits(users_class.__name__, own)
     play = functools.partial(_play, users_class, own, traits.blind)
     return _PluginLearner(
         play,
@@ -103,6 +103,7 @@ def _play(
         "rng": run.generator(),
         "batch": batch,
     }
+    batch = batch or 0.0  # the class's own default may be None
     offered |= {"knowledge": knowledge} if knowledge else {}
     offered |= {"sizes": run.sizes} if _takes("sizes", own, parameters) else {}
     learner: Any = users_class(
