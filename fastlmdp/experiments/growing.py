@@ -95,11 +95,13 @@ class Grower:
 
     def _values(self, learner: str, axis: str) -> tuple[Grid, list[Any]]:
         """The table of an axis, and its numbers in order."""
-        grids = [self._spec.instance]
-        if axis not in self._spec.instance.axes:
-            grids = [grid for grid in self._spec.learners if grid.name == learner]
-        values = {one for grid in grids for one in grid.axes.get(axis, [])}
-        return grids[0], sorted(one for one in values if type(one) in (int, float))
+        grids = self._tables(learner, axis)
+        return grids[0], _numbers(grids, axis)
+
+    def _tables(self, learner: str, axis: str) -> list[Grid]:
+        if axis in self._spec.instance.axes:
+            return [self._spec.instance]
+        return [grid for grid in self._spec.learners if grid.name == learner]
 
     def _widen(self, learner: str, axis: str, end: float) -> None:
         """Add values past `end`. If one is refused or there is none, the new end is a limit."""
@@ -107,6 +109,9 @@ class Grower:
         if end not in values:  # a size, which no spec sets
             return
         end, more = values[values.index(end)], list[Any]()
+        # It may end only one of a learner's tables, and lie inside another.
+        choices = [values, *(_numbers([one], axis) for one in self._tables(learner, axis))]
+        values = next((own for own in choices if steps_beyond(own, end, _STEP)), values)
         wanted = steps_beyond(values, end, _STEP)  # up to four, from the nearest outwards
         for value in wanted:
             if not self._is_accepted(grid, axis, value):
@@ -165,6 +170,11 @@ class Grower:
         built = with_provenance(replace(spec, instance=instance), uuid.uuid4().hex).sizes
         forget_instances()
         return len(built) == instance.size
+
+
+def _numbers(grids: list[Grid], axis: str) -> list[Any]:
+    values = {one for grid in grids for one in grid.axes.get(axis, [])}
+    return sorted(one for one in values if type(one) in (int, float))
 
 
 def _finished_values(finished: Data, axis: str, learner: str | None) -> list[Any]:

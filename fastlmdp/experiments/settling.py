@@ -59,6 +59,8 @@ class Settler:
             if need := ", ".join(grower.changes):
                 if self._runs_of(additions) - count_runs(spec) > self._affordable_runs():
                     return session, self._unsettled(f"no time is left for {need}")
+            elif all(fit["exponent"] is None for fit in fits):
+                return session, f"Not settled: no curve has an exponent, as {fits[0]['reason']}."
             elif (needed := _seeds_needed(spec, fits)) > spec.seeds:
                 additions.seeds = self._next_seeds(spec, needed)
                 if additions.seeds <= spec.seeds or self._runs_of(additions) == math.inf:

@@ -65,14 +65,14 @@ def label_decades(axis: Axis, most: int) -> None:
         ticks = next((one for one in choices if len(one) >= _FEWEST_TICKS), choices[-1])
     plain = len(decades) < _FEWEST_TICKS
     axis.set_major_locator(FixedLocator(ticks[ticks > 0].tolist()))
-    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain))
+    axis.set_major_formatter(lambda value, _: power_of_ten(value, plain, digits=6))
     axis.set_minor_locator(FixedLocator(decades.tolist() if len(decades) < 25 else []))
     axis.set_minor_formatter(NullFormatter())
 
 
-def power_of_ten(value: float, plain: bool = False) -> str:
+def power_of_ten(value: float, plain: bool = False, digits: int = 3) -> str:
     """Text such as 2×10⁵. With `plain`, numbers from 0.01 to below 10,000 are written out."""
-    mantissa, power = f"{value:.2e}".split("e")
+    mantissa, power = f"{value:.{digits - 1}e}".split("e")
     if plain and -3 < int(power) < 4:
         return f"{value:g}"
     factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"

@@ -55,7 +55,7 @@ def plot_map(
         axes.set(
             yscale="linear", xlabel=drawn.name("episode", "episodes K"), ylabel=drawn.name(name)
         )
-        axes.set_yticks(ticks, [drawn.text(_rounded(values[row])) for row in ticks])
+        axes.set_yticks(ticks, list(map(drawn.text, _rounded([values[row] for row in ticks]))))
         axes.set_title(f"lowest mean {drawn.metric(data.metric or 'regret')}")
         axes.margins(0)
         figure.handles |= {label: Line2D([], [], **style) for label, style in styles.items()}
@@ -64,8 +64,13 @@ def plot_map(
     return figure.figure, stem
 
 
-def _rounded(value: object) -> object:
-    return float(f"{value:.3g}") if isinstance(value, float) else value
+def _rounded(values: list[Any]) -> list[Any]:
+    """With three digits, or as many as tell them apart."""
+    for digits in range(3, 17):
+        short = [float(f"{one:.{digits}g}") if isinstance(one, float) else one for one in values]
+        if len(set(short)) == len(values):
+            return short
+    return values
 
 
 def _borders(logs: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ A *fit* is a dict from rates/fit.py: one learner's mean curve, its band and its 
 `columns` is a figure's width in a paper's columns. A *guide* is a line with a rate as its slope.
 """
 
-import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +24,7 @@ from .finish import power_of_ten
 from .guides import Line, place_guide
 from .looks import looks_for
 from .panels import MOST_CURVES, Panel, panels_of
-from .style import PaperFigure, figure_on_grid
+from .style import CURVE_COLUMNS, PaperFigure, figure_on_grid, holds_other_data
 
 MOST_PAGES = 10
 _ACROSS, _MOST_ROWS = {1: 2, 2: 4}, 3  # panels in a row, by `columns`; rows on a page
@@ -49,9 +48,8 @@ def plot_fits(
     is_wide = len(panels) > 2 or len(panels[0].fits) > MOST_CURVES
     columns = columns or data.plot.get("columns") or (2 if is_wide else 1)
     room, figures = _ACROSS[columns] * _MOST_ROWS, list[Figure]()
-    for page, suffix in itertools.product(range(1, MOST_PAGES), ("pdf", "png", "csv")):
-        if stem:  # an earlier plot may have left more pages
-            Path(f"{page_stem(stem, page)}.{suffix}").unlink(missing_ok=True)
+    if stem:
+        _remove_later_pages(stem)
     drawing = _Drawing(fits, data)
     for low in range(0, min(len(panels), room * MOST_PAGES), room):
         own = panels[low : low + room]
@@ -63,6 +61,15 @@ def plot_fits(
             drawing.draw(figure, own)
         figures.append(figure.figure)
     return figures
+
+
+def _remove_later_pages(stem: Path) -> None:
+    """An earlier plot may have left more pages than this one has."""
+    for page in range(1, MOST_PAGES):
+        table = Path(f"{page_stem(stem, page)}.csv")
+        if table.is_file() and not holds_other_data(table, CURVE_COLUMNS):
+            for suffix in (".pdf", ".png", ".csv"):
+                table.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def _to_draw(fits: Sequence[Fit], data: Data) -> list[Fit]:

@@ -18,6 +18,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -25,12 +26,14 @@ from numpy.typing import ArrayLike
 
 from ..rates.labels import literal
 from ..support.choices import MATHEMATICS
+from ..support.errors import InputError
 from ..support.notes import note
 from ..support.parameters import whole_number
 from ..support.storage import replacing
 from .finish import label_decades, legible, mark_off_scale, uncover
 from .looks import Looks, learner_in
 
+CURVE_COLUMNS = ["panel", "series", "x", "y", "low", "high"]  # of a figure's CSV file
 _WIDTHS = {1: 3.25, 2: 6.75}  # inches
 _TICK_WIDTH, _TICK_HEIGHT = 0.36, 0.25  # the least room for a tick's label, in inches
 _WIDEST_BAND = 100  # high / low; a wider band does not stretch the axis
@@ -72,7 +75,7 @@ class PaperFigure:
         self._styles: dict[str, dict[str, Any]] = {}
         self.handles: dict[str, Any] = {}  # the legend's lines, by their text for Matplotlib
         self._lines: list[list[Line2D]] = [[] for _ in self.axes]
-        self.rows: list[list[Any]] = [["panel", "series", "x", "y", "low", "high"]]  # of the CSV
+        self.rows: list[list[Any]] = [CURVE_COLUMNS]  # of the CSV
         for axes in self.axes:
             axes.set(xscale="log", yscale="log")
 
@@ -85,6 +88,7 @@ class PaperFigure:
 
         `label` is plain text, and equal labels look alike. `style` has Matplotlib's line options.
         """
+        style = normalize_kwargs(style, Line2D)  # so that `ls` replaces our `linestyle`
         if label not in self._styles:
             owner = learner_in(label)
             own = (
@@ -174,6 +178,8 @@ class PaperFigure:
         if stem is None:
             figure.draw_without_rendering()  # while our settings hold
             return
+        if holds_other_data(table := Path(f"{stem}.csv"), self.rows[0]):
+            raise InputError(f"the figure's numbers would overwrite {table}. Save it elsewhere")
         stem.parent.mkdir(parents=True, exist_ok=True)
         for suffix, options in [
             (".png", {"dpi": 200}),
@@ -183,10 +189,18 @@ class PaperFigure:
                 figure.savefig(temporary, **options)  # type: ignore[arg-type]
             figure.set_layout_engine("none")  # laying out once is enough
         with (
-            replacing(Path(f"{stem}.csv")) as temporary,
+            replacing(table) as temporary,
             temporary.open("w", newline="", encoding="utf-8") as file,
         ):
             csv.writer(file).writerows(map(_csv_text, row) for row in self.rows)
+
+
+def holds_other_data(path: Path, columns: list[str]) -> bool:
+    """Whether a file is there that no earlier figure wrote, such as the user's own curves."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not file.readline().startswith(columns[0].encode() + b",")
 
 
 def _drawn_length(label: str) -> int:

@@ -134,12 +134,18 @@ def _wider_grids(spec: Mapping[str, Any], learner: str, edges: Any) -> Iterator[
                 more = [
                     one for one in {min(max(one, low), high) for one in more} if one not in values
                 ]
-            key = f"{section}.{name}"
-            if section == "instance" and name.startswith("true_"):
-                key = f"true_instance.{name.removeprefix('true_')}"
             if more:
-                # An axis gains underscores if its name is taken, but --set takes the plain name.
-                yield f"{key.rstrip('_')}=[{', '.join([_listed(values), *map(repr, more)])}]"
+                listed = ", ".join([_listed(values), *map(repr, more)])
+                yield f"{_key_for_set(spec, section, name)}=[{listed}]"
+
+
+def _key_for_set(spec: Mapping[str, Any], section: str, axis: str) -> str:
+    """An axis is true_x for x of [true_instance], and gains underscores if its name is taken."""
+    taken = {name for table in [spec["instance"], *spec["learner"]] for name in table}
+    name = axis.rstrip("_") if axis.rstrip("_") in {*taken, *spec["unknown"]} else axis
+    if section == "instance" and (own := name.removeprefix("true_")) != name and own in taken:
+        return f"true_instance.{own}"
+    return f"{section}.{name}"
 
 
 def _beyond(values: list[Any], end: float, section: str) -> list[Any]:

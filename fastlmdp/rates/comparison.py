@@ -94,6 +94,8 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
                 f"{data.name} has no {question.metric} of {name} to compare"
                 + (" among the runs that only keeps" if asked.wanted else "")
             )
+    if not data.is_sweep:  # in a sweep, all learners have met the same instances
+        curves = [_where_run(data, curves[0], second), _where_run(data, curves[1], first)]
     pairs = [
         paired_rows(a, b, asked.tune_seeds or 0)
         for a, b in itertools.product(*curves)
@@ -102,6 +104,16 @@ def compare_all(data: Data, question: Question, first: str, second: str) -> list
     if not pairs:
         raise InputError(f"{first} and {second} share no values of their parameters. Use --only")
     return pairs
+
+
+def _where_run(data: Data, curves: list[Series], other: str) -> list[Series]:
+    """If `other` ran at just one of the curves' values of a parameter, only that one is kept."""
+    rows = data.learner.codes == list(map(str, data.learner.values)).index(other)
+    for name in curves[0].fixed:
+        codes, values = data.parameters[name]
+        if np.ptp(codes[rows]) == 0 and (value := values[codes[rows][0]]) is not None:
+            curves = [one for one in curves if one.fixed[name] == value] or curves
+    return curves
 
 
 def _shared(series: Series, other: Series) -> Series:

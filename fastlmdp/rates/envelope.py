@@ -7,6 +7,7 @@ A `profile` has a value for each point of a grid, and `chosen` indexes its worst
 A grid's `axes` have sorted values, with None last, and `places[point, axis]` indexes those.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -23,6 +24,7 @@ from .series import GridPoints, Series
 _RESAMPLES = 1000
 _MANY_SEEDS = 4000  # with more, the resamples are drawn one by one, on all cores
 _NUMBERS_AT_ONCE = 4_000_000
+LARGEST_LOG = 700  # of a float
 ROOM = 3.0  # the ratio to a grid's end within which a point is too near to it
 _FLAT = 1e-4  # relative; if the edge of a grid is this flat, widening it would gain nothing
 
@@ -236,3 +238,8 @@ def envelope(series: Series, tune_seeds: int = 0) -> Envelope:
     resampled = np.concatenate([np.empty((0, best.shape[1])), *side_by_side(parts)])
     curve = _at(scores, best, worst)[0]
     return Envelope(series, fewest, means[0], curve, best[0], worst[0], resampled)
+
+
+def level_from_log(log: float) -> float | None:
+    """None for a level that no float holds, as a very steep law has."""
+    return math.exp(log) if abs(log) < LARGEST_LOG else None

@@ -98,4 +98,7 @@ def _with_slopes(fits: list[Fit]) -> list[Fit]:
             raise InputError(
                 f"{fit['against']} is not a quantity, so it has no slope. Plot it instead"
             )
-    return [fit for fit in fits if fit["against_values"] != [None]]  # None itself is a fit along K
+    sloped = [fit for fit in fits if fit["against_values"] != [None]]  # None is a fit along K
+    if not sloped:
+        raise InputError(f"{fits[0]['learner']} has no {fits[0]['against']}, so it has no slope")
+    return sloped

@@ -17,7 +17,7 @@ import pyarrow as pa
 from ..support.choices import LOG
 from .advice import Remedy, few_seeds_warning, outside_warning, settings_to_try
 from .data import METRICS, Data
-from .envelope import Envelope, envelope
+from .envelope import Envelope, envelope, level_from_log
 from .laws import fit_laws
 from .logarithmic import LogGrowth, halves, log_growth, slopes
 from .question import (
@@ -214,7 +214,8 @@ def _measure(
     exponents, drifts = slopes(x, logs), late - early
     exponent, margin = exponents[0], float(curves.margin(exponents[1:]))
     fit["exponent"], fit["low"], fit["high"] = plain(exponent + np.array([0, -margin, margin]))
-    fit["level"], fit["drift"] = math.exp(logs[0].mean() - exponent * x.mean()), float(drifts[0])
+    fit["level"] = level_from_log(logs[0].mean() - exponent * x.mean())
+    fit["drift"] = float(drifts[0])
     if x[0] > 0 and len(x) > 3 and series.along is None:
         terms = np.column_stack([np.ones(len(x)), x, np.log(x)])
         _, fit["log_corrected"], fit["log_power"] = np.linalg.lstsq(terms, logs[0])[0].tolist()

@@ -110,7 +110,8 @@ def _level(fit: Fit) -> str:
     if not value or 0.01 <= abs(value) < 1000:
         return _interval(value, low, high, _number)
     power = math.floor(math.log10(abs(value)))
-    text = _interval(value, low, high, lambda one: f"${one / 10**power:.2f}$")
+    value, low, high = (one and one / 10**power for one in (value, low, high))
+    text = _interval(value, low, high, lambda one: f"${one:.2f}$")
     return rf"{text} $\times 10^{{{power}}}$"
 
 

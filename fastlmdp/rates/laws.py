@@ -18,7 +18,7 @@ import numpy as np
 
 from ..support.errors import InputError
 from .data import Data
-from .envelope import Envelope, envelope
+from .envelope import LARGEST_LOG, Envelope, envelope, level_from_log
 from .question import EPISODE, TOLERANCE, Question, default_window, within
 from .series import Series, split
 
@@ -26,7 +26,6 @@ NO_LAW = "no single law"
 _MOST_EXPLAINED = 0.99  # of an axis's variance, by the other axes
 _WIDER = 1.5  # many drifts are tested at once, so each must pass about three standard errors
 _MOST_MISFIT = 1.5
-_LARGEST_LOG = 700  # of a float; a very steep law has a level beyond that
 
 
 def fit_laws(data: Data, asked: Question) -> list[dict[str, Any]]:
@@ -50,7 +49,13 @@ def _fit(
     window, fewest = None, min(curves, key=lambda one: one.seeds)
     if EPISODE in asked.law:
         episodes = np.unique(np.concatenate([one.episodes for one in cells]))
-        window = asked.window or (episodes[[0, -1]] if data.total else default_window(episodes))
+        window = asked.window or (
+            (episodes[0], episodes[-1]) if data.total else default_window(episodes)
+        )
+        if not within(episodes, window).any():
+            raise InputError(
+                f"the window has no checkpoint. K runs from {episodes[0]:g} to {episodes[-1]:g}"
+            )
     used = [np.flatnonzero(within(one.episodes, window or (0, math.inf))) for one in cells]
     varied = {name for one in cells for name in one.fixed}
     if any(value is not None for one in cells for value in one.along or ()):
@@ -175,8 +180,8 @@ def _measure(
             term["low"], term["high"] = float(exponent - margin), float(exponent + margin)
     rest = logs - exponents @ places.T
     misfits = rest - (levels := rest.mean(axis=1, keepdims=True))
-    fit["level"] = math.exp(levels[0, 0]) if abs(levels[0, 0]) < _LARGEST_LOG else None
-    fit["misfit"] = math.exp(min(np.abs(misfits[0]).max(), _LARGEST_LOG))
+    fit["level"] = level_from_log(levels[0, 0])
+    fit["misfit"] = math.exp(min(np.abs(misfits[0]).max(), LARGEST_LOG))
     found = sorted(_drifts(places, logs, fewest, [term["name"] for term in terms]), reverse=True)
     beyond_noise = np.abs(misfits[0]) - _WIDER * np.nan_to_num(fewest.margin(misfits[1:]))
     if beyond_noise.max() > math.log(_MOST_MISFIT):

@@ -110,7 +110,8 @@ class Question:
                 raise unknown("swept parameter", name, [EPISODE, *data.parameters, *sizes])
         if self.law and self.window is not None and EPISODE not in self.law:
             raise InputError("a law's window is about K, so name episode among its parameters")
-        window = None if self.against else data.fit.get("window")
+        is_along_k = EPISODE in self.law if self.law else not self.against
+        window = data.fit.get("window") if is_along_k else None
         rates = () if self.against else data.fit.get("rates", _REGRET_RATES)
         seeds = data.fit.get("tune_seeds", 0) if self.tune_seeds is None else self.tune_seeds
         return replace(
@@ -193,7 +194,7 @@ def _near(wanted: Any, known: Sequence[Any]) -> list[float]:
 
 
 def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
-    """A mask of the rows that `only` keeps. None passes, as a learner may lack the key."""
+    """A mask of the rows that `only` keeps. A learner that lacks a key keeps all its rows."""
     columns = {"learner": data.learner, "seed": data.seed, **data.parameters}
     kept = np.ones(len(data.seed.codes), np.bool_)
     for key, values in wanted.items():
@@ -206,7 +207,9 @@ def kept_rows(data: Data, wanted: Mapping[str, list[Any]]) -> np.ndarray:
         if key not in columns:
             raise unknown("key in only", key, [*columns, *data.fit.get("unswept", [])])
         chosen, (codes, known) = require_present(key, values, columns[key]), columns[key]
-        kept &= np.array([one is None or one in chosen for one in known])[codes]
+        is_set = np.array([one is not None for one in known])[codes]
+        has_key = np.isin(data.learner.codes, data.learner.codes[is_set])
+        kept &= ~has_key | np.array([one in chosen for one in known])[codes]
     if not kept.any():
         raise InputError(f"{data.name} has no run with all of {dict(wanted)}")
     return kept

@@ -348,6 +348,9 @@ def _interpolated(grid: np.ndarray, episode: np.ndarray, regret: np.ndarray) -> 
 
 
 def _thinned(episodes: np.ndarray) -> np.ndarray:
-    """The indices of the checkpoints to keep, evenly spaced on a log axis."""
-    steps = np.floor(np.log10(episodes[-1] / episodes) * _MOST_PER_DECADE + 1e-9)
+    """The indices of the checkpoints to keep, evenly spaced on a log axis.
+
+    They do not depend on where a curve ends, so that `compare` finds them in both of its curves.
+    """
+    steps = np.ceil(np.log10(episodes) * _MOST_PER_DECADE - 1e-9)
     return np.flatnonzero(np.append(np.diff(steps) != 0, True))

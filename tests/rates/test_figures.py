@@ -148,3 +148,17 @@ def test_the_table_has_mathematics_powers_of_ten_and_a_level(labelled, package, 
     page = rf"\documentclass{{article}}{package}\begin{{document}}{table}\end{{document}}"
     (tmp_path / "page.tex").write_text(page)
     subprocess.run(["pdflatex", "-halt-on-error", "page.tex"], cwd=tmp_path, check=True)
+
+
+def test_short_names_of_line_options_are_taken(tmp_path):
+    with fl.paper_figure(tmp_path / "short") as figure:
+        figure.curve(0, "a", [1, 10], [1, 2], ls=":", c="red")
+    (line,) = figure.axes[0].lines
+    assert (line.get_linestyle(), line.get_color()) == (":", "red")
+
+
+def test_ticks_that_lie_close_together_read_differently(tmp_path):
+    with fl.paper_figure(tmp_path / "close") as figure:
+        figure.curve(0, "a", [1, 10], [100_050, 100_200])
+    labels = [one.get_text() for one in figure.axes[0].get_yticklabels()]
+    assert len(set(labels)) == len(labels) > 2

@@ -225,3 +225,13 @@ def test_runs_at_a_default_that_is_no_number_stay_out_of_a_law():
     defaults = rows[rows.n == 64].assign(n=None)
     fit = fitted(pd.concat([rows.astype({"n": object}), defaults]))
     assert {one["name"]: one["exponent"] for one in fit["law"]} == pytest.approx(TRUE)
+
+
+def test_a_law_over_several_values_of_k_needs_no_window(tmp_path):
+    instance = {"family": "random", "models": [2, 4, 8], "spread": [0.25, 0.5, 1.0]}
+    spec = small_spec(episodes=[10, 100, 1000], instance=instance, learner=[{"name": "greedy"}])
+    fl.run_sweep(spec, tmp_path, jobs=1)
+    fits = fl.fit_rates(tmp_path, against=["episode", "models"], metric="regret").to_pylist()
+    assert {tuple(fit["window"]) for fit in fits} == {(10, 1000)}
+    with pytest.raises(fl.InputError, match="K runs from 10 to 1000"):
+        fl.fit_rates(tmp_path, against=["episode", "models"], window=[1e5, 1e6])

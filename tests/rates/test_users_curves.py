@@ -311,3 +311,57 @@ def test_a_data_frames_index_and_spreads_in_a_wide_table(tmp_path):
 def test_t_and_capital_t_are_two_columns(tmp_path):
     (fit,) = fits(saved(tmp_path, frame(T=10**6).rename(columns={"episode": "t"})))
     assert fit["verdict"] == "1/2"
+
+
+def test_dense_curves_of_two_lengths_are_compared_to_the_shorter_end():
+    short, long = (frame(episodes=range(1, n + 1), learner=str(n)) for n in (1000, 1500))
+    episodes = fl.compare(pd.concat([short, long]), "1000", "1500")["episode"].to_pylist()
+    assert episodes[-1] == 1000 and len(episodes) > 40
+
+
+def test_runs_that_are_named_by_learner_and_seed_are_paired():
+    named = [frame(seeds=[f"{name}-seed{i}" for i in range(3)]) for name in ("ucb", "ts")]
+    rows = pd.concat(named).rename(columns={"seed": "run"})
+    assert set(fl.compare(rows, "ucb", "ts")["seeds"].to_pylist()) == {3}
+
+
+def test_a_learner_with_one_gap_is_compared_only_there():
+    rows = pd.concat(
+        frame(learner=name, gap=gap) for name, gap in [("a", 0.1), ("a", 0.5), ("b", 0.5)]
+    )
+    assert {row["parameters"] for row in fl.compare(rows, "a", "b").to_pylist()} == {'{"gap": 0.5}'}
+
+
+def test_only_drops_the_runs_that_leave_a_parameter_unset():
+    rows = pd.concat(
+        [frame(learner="a", c=1.0), frame(0.9, learner="a", c=np.nan), frame(learner="b", c=np.nan)]
+    )
+    assert summary(fl.fit_rates(rows, only={"c": 1}).to_pylist()) == [(0.5, 3), (0.5, 3)]
+
+
+def test_a_number_in_a_files_name_takes_no_letter_with_it(tmp_path):
+    paths = [saved(tmp_path, frame(), name) for name in ("ucb-10-envs.csv", "0.1-egreedy.csv")]
+    assert [fit["learner"] for fit in fits(paths)] == ["egreedy", "ucb-envs"]
+
+
+def test_one_column_cannot_be_the_episode_and_the_seed():
+    with pytest.raises(fl.InputError, match="cannot be the seed too"):
+        fits(frame(), "episode=episode", "seed=episode")
+
+
+def test_a_slope_can_be_too_steep_for_its_level():
+    rows = pd.concat(frame(n=1000 + i).eval(f"regret = regret / 2 ** {i}") for i in range(3))
+    (fit,) = fl.fit_rates(rows, against="n").to_pylist()
+    assert fit["level"] is None and fit["exponent"] == pytest.approx(-1001 * np.log(2), rel=1e-3)
+
+
+def test_a_tiny_level_keeps_its_interval_in_latex(tmp_path):
+    path = saved(tmp_path, frame().eval("regret = regret * 1e-15"))
+    assert r"] $\times 10^{-12}$" in cli("fit", path, "--latex").stdout
+
+
+def test_a_figure_never_takes_the_place_of_the_users_curves(tmp_path):
+    paths = [saved(tmp_path, frame(), name) for name in ("rates.csv", "rates-2.csv")]
+    with pytest.raises(fl.InputError, match=r"would overwrite .*rates\.csv"):
+        fl.plot(paths[0], out=tmp_path)
+    assert {path.read_text() for path in paths} == {frame().to_csv(index=False)}

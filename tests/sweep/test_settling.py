@@ -7,9 +7,12 @@ import tomllib
 import boxes
 import numpy as np
 import pytest
-from helpers import cli, write_spec
+from helpers import ROOT, cli, write_spec
 
 import fastlmdp as fl
+from fastlmdp.experiments.growing import Grower
+from fastlmdp.specs.additions import Additions
+from fastlmdp.specs.request import Request
 from fastlmdp.support import clock
 
 AMPLE = 3000  # seconds
@@ -178,3 +181,32 @@ def test_a_limit_that_settling_finds_joins_the_users_own(tmp_path):
     fl.run_sweep(spec, tmp_path, progress=False, settle=AMPLE)
     settled = tomllib.loads((tmp_path / "settled.toml").read_text("utf-8"))
     assert settled["fit"]["limits"] == {"gap": [0.05, 0.5]}
+
+
+def test_curves_without_an_exponent_are_not_called_settled(tmp_path):
+    spec = spec_of(0.2, OMLE) | {"episodes": [100, 1000], "fit": {}}
+    said = cli(
+        "run",
+        write_spec(tmp_path / "two.toml", spec),
+        "--settle",
+        "1h",
+        "--out",
+        tmp_path / "out",
+        cwd=ROOT / "tests/fixtures",
+    )
+    assert "Not settled: no curve has an exponent" in said.stdout + said.stderr
+
+
+def test_the_end_of_one_table_inside_another_is_no_limit(tmp_path):
+    tables = [
+        {"name": "uniform-commit", "batch": batch, "explore": explore}
+        for batch, explore in [(0.25, [4, 8]), (0.5, [4, 8, 16, 32])]
+    ]
+    request, additions = (
+        Request(spec_of(0.2, OMLE) | {"learner": tables}, [], tmp_path),
+        Additions(),
+    )
+    fit = {"learner": "uniform-commit", "edges": [{"name": "explore", "value": 8}], "chosen": {}}
+    fit |= {"episodes": [1], "window": [1, 2]}
+    Grower(request, request.spec(), additions).follow([fit])
+    assert not additions.limits and 16 in additions.values["uniform-commit"]["explore"]

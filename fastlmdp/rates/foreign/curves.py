@@ -60,7 +60,9 @@ def _label_by_names(sheets: list[Sheet], names: list[str], options: Options) -> 
         sheet.labels |= {role: constant(name, rows) for role in named}
         if seed is None and "seed" in named:
             stem = _LAST_NUMBER.sub("", name) if share_stems else ""
-        learner = re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.e-]*", "", stem).strip(SEPARATORS)
+        learner = re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.]*([e-]+\d[\d.]*)*", "", stem).strip(
+            SEPARATORS
+        )
         for role, label in [("seed", seed), ("learner", learner or "learner")]:
             if role not in sheet.labels and label is not None:
                 sheet.labels[role], sheet.roles[role] = constant(label, rows), "the files' names"
@@ -87,6 +89,8 @@ def _split_run_names(sheet: Sheet, options: Options) -> None:
     )
     if 1 < len(stems) < len(names) and "learner" not in sheet.labels and not told:
         sheet.labels["learner"], sheet.roles["learner"] = run, sheet.roles["seed"]
+        numbers, seeds = coded_values([seed for _, seed in parts])  # so that `compare` pairs them
+        sheet.labels["seed"] = Coded(numbers[codes], seeds)
 
 
 def _keep_stems_apart(data: Data, sheet: Sheet) -> np.ndarray:

@@ -102,6 +102,8 @@ def find_roles(name: str, keys: Sequence[str], options: Options) -> dict[str, st
     for role, key in roles.items():
         if key not in keys and not (key == FILE and role in ("seed", "learner")):
             raise InputError(f"{name}: {unknown(f'column for the {role}', key, keys)}")
+        if role in ("seed", "learner") and key in (roles.get("episode"), roles.get("regret")):
+            raise InputError(f"{name}: {key} holds the curves, so it cannot be the {role} too")
 
     def free() -> list[str]:
         return [key for key in keys if key not in roles.values()]
