@@ -120,6 +120,8 @@ def load_plugin(name: str) -> Any:
         hint = ". Put it beside the spec or in the current folder, or install it" if missing else ""
         raise InputError(f"cannot import {name}: {type(error).__name__}: {error}{hint}") from error
     if not callable(getattr(module, attribute, None)):
+        if module_name in sys.stdlib_module_names:
+            raise InputError(f"Python has a module {module_name} of its own. Rename your file")
         public = (key for key, value in vars(module).items() if callable(value) and key[0] != "_")
         raise unknown(f"function or class in {module_name}:", attribute, public)
     return getattr(module, attribute)

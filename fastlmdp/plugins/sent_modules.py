@@ -50,4 +50,7 @@ def receive(sources: Sources) -> None:
         sys.meta_path.insert(0, _SENT)
     for name in _SENT.sources | sources:
         sys.modules.pop(name, None)
+        # A package with no __init__.py is not sent, and would hand out its old module.
+        package, _, own = name.rpartition(".")
+        getattr(sys.modules.get(package), "__dict__", {}).pop(own, None)
     _SENT.sources = sources

@@ -12,7 +12,6 @@ import os
 import sys
 import sysconfig
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
@@ -20,11 +19,11 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
 import psutil
 
 from ..support.errors import InputError
 from ..support.notes import note
+from .constants import changed_constants
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -83,6 +82,10 @@ def outline_of(node: Any) -> Any:
         return node
     fields = ((name, outline_of(value)) for name, value in ast.iter_fields(node))
     return type(node).__name__, [one for one in fields if one[1] is not None and one[1] != []]
+
+
+def _meaning(source: Source) -> str:
+    return repr(outline_of(syntax_of(source)))  # as text, since 0 == 0.0 == False
 
 
 def _is_docstring(node: Any) -> bool:
@@ -152,8 +155,7 @@ def _renew_if_stale(name: str, behind: Sources, must: bool) -> bool:
     if known and (spec is None or spec is module.__spec__):  # a user's reload makes a new spec
         pairs = [(known[one], behind[one]) for one in known.keys() & behind.keys()]
         is_edited = is_stale = any(
-            old.text != new.text and outline_of(syntax_of(old)) != outline_of(syntax_of(new))
-            for old, new in pairs
+            old.text != new.text and _meaning(old) != _meaning(new) for old, new in pairs
         )
     else:  # we have not seen the text that it was imported from
         is_stale = any(_is_saved_since(one.path, _IMPORTED_AT.get(name)) for one in behind.values())
@@ -176,37 +178,12 @@ def _renew_if_stale(name: str, behind: Sources, must: bool) -> bool:
     return True
 
 
-def _constants(
-    body: list[ast.stmt], owner: Any, prefix: str = ""
-) -> Iterator[tuple[str, Any, Any]]:
-    """The name of each literal of a module or of its classes, that literal, and its value now."""
-    for statement in body:
-        match statement:
-            case ast.ClassDef(name, body=inner) if hasattr(owner, name):
-                yield from _constants(inner, getattr(owner, name), f"{prefix}{name}.")
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
-                with suppress(ValueError, SyntaxError, TypeError, KeyError):  # it is no literal
-                    written, now = ast.literal_eval(value or ""), vars(owner)[name]
-                    now = now.item() if isinstance(now, np.generic) else now
-                    yield prefix + name, written, ast.literal_eval(repr(now))
-
-
 def _with_changed_constants(name: str, source: Source) -> Source:
     """A script may have set `module.GAP = 0.3`. That counts as a last line of the module."""
-    tree, text, written_to = syntax_of(source), source.text, Counter[str]()
-    for node in ast.walk(tree):
-        match node:  # a name that the module writes to more than once is no constant
-            case ast.Name(key, ast.Store()) | ast.Subscript(ast.Name(key), ctx=ast.Store()):
-                written_to[key] += 1
-            case ast.Attribute(ast.Name(owner), key, ast.Store()) if owner != "self":
-                written_to[key] += 1
-            case ast.Call(ast.Attribute(ast.Name(key), "append" | "extend" | "update" | "add")):
-                written_to[key] += 1
-    # An empty list or dict is taken for one that the module fills as it runs.
-    for key, written, now in _constants(tree.body, sys.modules.get(name)):
-        if now != written and written not in ([], {}) and written_to[key.rpartition(".")[2]] == 1:
-            note(f"the runs use {name}.{key} = {now!r}, though its file says {written!r}")
-            text += f"\n{key} = {now!r}"
+    text = source.text
+    for key, written, now in changed_constants(syntax_of(source), sys.modules.get(name)):
+        note(f"the runs use {name}.{key} = {now}, though its file says {written}")
+        text += f"\n{key} = {now}"
     return source._replace(text=text)
 
 

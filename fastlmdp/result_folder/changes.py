@@ -210,7 +210,9 @@ class Change:
                 return Cause(f"{value} has changed")
         had_it = f"{key} = {value!r}"
         if value is None:  # TOML cannot list that among other values
-            had_it = f"{key} at its default (a second [[learner]] table without it would keep that)"
+            had_it = f"{key} at its default"
+            if owner != self._old.family:
+                had_it += " (a second [[learner]] table without it would keep that)"
         return self._dropped(key, f"the results folder has {had_it}, and this spec lacks it")
 
     def _edits(self, owner: str, old_values: Values, values: Values) -> Iterator[Cause]:

@@ -43,9 +43,8 @@ def _extend(table: dict[str, Any], name: str, values: list[Any]) -> None:
 
 def _add_to_learner(data: dict[str, Any], learner: str, name: str, values: list[Any]) -> None:
     """Extend a learner's tables. One that omits `name` stays, and a copy of it gets the values."""
-    tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
     found = list[dict[str, Any]]()
-    for table in tables:
+    for table in data["learner"]:
         found.append(table)
         if (name_of(given) if callable(given := table["name"]) else given) == learner:
             if table.get(name) is None:

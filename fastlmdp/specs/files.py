@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,6 +36,8 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
         except tomllib.TOMLDecodeError as error:
             hint = ". It has no-break spaces: type plain ones" if "\xa0" in text else ""
             raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
+    if isinstance(data.get("learner"), Mapping):  # [learner] in place of [[learner]]
+        data["learner"] = [data["learner"]]
     for override in overrides:
         _apply(data, override)
     return data, (folder / typed("paths_from", data.pop("paths_from", "."), Text)).resolve()
@@ -75,7 +78,8 @@ def _apply(data: dict[str, Any], override: str) -> None:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = {"True": True, "False": False}.get(text, text)
-    *path, last = key.split(".")
+    of_plugin = re.fullmatch(r"(learner)\.(.+:\w+)\.(\w+)", key)  # its module may have dots
+    *path, last = of_plugin.groups() if of_plugin else key.split(".")
     tables = [data]
     for part in path:
         tables = [inner for table in tables for inner in _step_into(table, part, key)]

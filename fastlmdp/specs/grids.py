@@ -116,6 +116,8 @@ def given_axes(
                 ModelFile.read(typed(prefix + name, path, Text | Path), folder) for path in values
             ]
             values = files if kind is ModelFile else [tuple(files)]
+        elif any(isinstance(one, Path) for one in values):
+            raise InputError(f"{prefix}{name} becomes a column of the results, so give it as text")
         else:
             values = [parameters.check(name, one, prefix) for one in values]
         axes[name] = list(dict.fromkeys(values))  # files are equal if their contents are
@@ -131,7 +133,8 @@ def grid_of(
     axes, defaults = given_axes(given, section, parameters, folder), {}
     parameters.defaults(axes | dict.fromkeys(drawn), f"{section}.")  # refuses a missing one
     for name, one in parameters.named.items():
-        if name not in (title, *drawn) and isinstance(one.default, _SCALAR | None):
+        is_stored = isinstance(one.default, _SCALAR | None) and one.default == one.default  # no NaN
+        if name not in (title, *drawn) and is_stored:
             defaults[name] = one.default
             with suppress(InputError):  # typed like a given value, so that both make the same run
                 defaults[name] = parameters.check(name, one.default)

@@ -60,6 +60,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(one) for key, one in value.items() if one is not None}
     if isinstance(value, list | tuple | range | np.ndarray):
+        if any(one is None for one in value):
+            raise InputError(
+                f"settling stores the spec as TOML, which cannot list None, as in {value}. Give "
+                "the default a table of its own, without that key"
+            )
         return [_plain(one) for one in value]
     if isinstance(value, np.generic):
         return value.item()

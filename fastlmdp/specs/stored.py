@@ -68,13 +68,23 @@ def stored_spec(manifest: Manifest, given: SpecLike | None, point: GridPoint | N
     found |= {"instance": instance, "true_instance": true}
     found |= {key: stored[key] for key in ("unknown", "box_size") if stored["unknown"]}
     if point:
-        learner = point.parameters | {"name": code(point.learner)}
+        learner = _as_given(point, stored) | {"name": code(point.learner)}
         found |= {"episodes": point.episodes, "truth": point.truth, "learner": [learner]}
     spec = load_spec(found, needs_learner=False)
     if point and spec.planning.tolerance is None:
         # The manifest has no budget for exact plans, and the stored run shows that they end.
         return replace(spec, planning=replace(spec.planning, node_budget=2**62))
     return spec
+
+
+def _as_given(point: GridPoint, stored: dict[str, Any]) -> dict[str, Any]:
+    """The learner's parameters, without those that are None only because its table lacked them."""
+    tables = [axes for name, axes in stored_tables(stored) if name == point.learner]
+    return {
+        name: value
+        for name, value in point.parameters.items()
+        if value is not None or any(None in axes.get(name, ()) for axes in tables)
+    }
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -4,7 +4,8 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
@@ -86,7 +87,9 @@ def name_list(key: str, names: Any) -> list[str]:
 
 
 def checked_window(key: str, window: Any) -> tuple[float, float]:
-    low, high = typed(key, window, tuple[Positive, Positive])
+    if len(ends := typed(key, window, list[Positive])) != 2:
+        raise InputError(f"{key} must be two numbers, [low, high], not {window}")
+    low, high = ends
     if low >= high:
         raise InputError(f"{key} must be [low, high] with low < high, not {window}")
     return low, high
@@ -120,10 +123,14 @@ class Parameters:
         one = self.named.get(name)
         if one is not None and value is None and one.default is None:
             return None
-        if one is not None and (self._ours or get_origin(one.annotation) is Annotated):
+        if one is not None and type(value) is float and math.isinf(value) and value == one.default:
+            return value  # a results folder stores every default, finite or not
+        if one is not None and (self._ours or get_origin(one.annotation) in (Annotated, Literal)):
             return typed(prefix + name, value, one.annotation)
         if one is not None and one.annotation in _PLAIN:
             return typed(prefix + name, value, _PLAIN[one.annotation])
+        if value is not None and self.is_whole(name):  # as for `int | None`
+            return typed(prefix + name, value, Whole)
         if one is not None and (one.annotation in (bool, "bool") or type(one.default) is bool):
             return typed(prefix + name, value, Switch)
         # With no usable annotation, 1 and 1.0 become one value: a float if the default is one.
@@ -137,8 +144,11 @@ class Parameters:
     def is_whole(self, name: str) -> bool:
         """Whether a parameter is an integer, so that the values of a range must be rounded."""
         kind = getattr(self.named.get(name), "annotation", None)
-        kind = get_args(kind)[0] if get_origin(kind) is Union else kind  # the X of Optional[X]
-        return kind in (int, "int") or (get_origin(kind) is Annotated and get_args(kind)[0] is int)
+        if get_origin(kind) in (Union, UnionType) and get_args(kind)[1:] == (NoneType,):
+            kind = get_args(kind)[0]  # the X of `X | None`
+        return kind in (int, "int", "int | None") or (
+            get_origin(kind) is Annotated and get_args(kind)[0] is int
+        )
 
     def defaults(self, given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         """The values of the parameters that are not `given`."""

@@ -81,8 +81,12 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
         pace = [case.arguments.get(name) for name in paced_by[case.learner.name]]
         alike.setdefault((case.learner.name, repr([case.episodes, *pace])), []).append(case)
     timings: dict[str, list[_Timing]] = {}
+    weights: dict[str, list[float]] = {}  # the runs that each timing stands for, in one seed
     for (name, _), own_cases in alike.items():
-        for case in own_cases[:: -(-len(own_cases) // _TIMED_CASES)]:  # a few, evenly spread
+        timed = own_cases[:: -(-len(own_cases) // _TIMED_CASES)]  # a few, evenly spread
+        runs = sum(len(case.prefixes) for case in own_cases)
+        weights.setdefault(name, []).extend([runs / len(timed)] * len(timed))
+        for case in timed:
             try:
                 with event.install_listener("numba:compiler_lock", _CLOCK):
                     timings.setdefault(name, []).append(_try(case))
@@ -93,7 +97,10 @@ def forecast(spec: Spec, manifest: Manifest, jobs: int) -> Forecast:
     kept = kept_bytes(spec) * min(jobs, manifest["runs"])
     rows = manifest["runs"] * fmean(len(checkpoints(k, spec.checkpoints)) for k in spec.totals)
     return Forecast(
-        {name: fmean(one.seconds_per_run for one in own) for name, own in timings.items()},
+        {
+            name: fmean([one.seconds_per_run for one in own], weights[name])
+            for name, own in timings.items()
+        },
         spec.instance.size * sum(fmean(one.set_up for one in own) for own in timings.values()),
         max(
             peak * (jobs + 1 if needs_processes(spec) else 1) + kept,

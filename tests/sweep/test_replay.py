@@ -232,3 +232,22 @@ def test_a_run_that_needed_a_raised_node_budget_is_replayed(tmp_path, monkeypatc
         sweep(tmp_path / "default", "greedy")
     rows = sweep(tmp_path / "raised", "greedy", planning={"node_budget": 10**6})
     assert fl.replay(tmp_path / "raised", rows["run_id"].iloc[0]).faithful
+
+
+class Unusual:
+    """None of its defaults can stand in a spec."""
+
+    def __init__(self, knowledge, pick=np.argmax, cap=np.inf, gap=np.nan, **more):
+        self.pick = getattr(np, pick) if isinstance(pick, str) else pick
+        self.knowledge, self.shift = knowledge, more.get("shift", 1)
+
+    def propose(self):
+        return (self.pick(self.knowledge.log_likelihood) + self.shift) % 4
+
+
+def test_runs_at_defaults_that_no_spec_can_give_resume_and_replay(tmp_path):
+    tables = [{"name": Unusual}, {"name": Unusual, "pick": "argmin", "shift": 0}]
+    spec = {"episodes": 30, "seeds": 1, "instance": INSTANCE, "learner": tables}
+    for _ in range(2):
+        runs = fl.read_results(fl.run_sweep(spec, tmp_path, jobs=1))["run_id"].unique()
+    assert [fl.replay(tmp_path, one, spec=spec).faithful for one in runs.to_pylist()] == [True] * 2

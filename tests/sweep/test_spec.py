@@ -1,11 +1,12 @@
 import re
 import shutil
+from typing import Literal
 
 import pytest
 from helpers import ROOT, cli, small_spec, write_spec
 
 import fastlmdp as fl
-from fastlmdp.specs.files import shipped_sweeps
+from fastlmdp.specs.files import read_spec, shipped_sweeps
 from fastlmdp.specs.spec import load_spec
 
 TEXT = """episodes = 1000000
@@ -154,3 +155,29 @@ def test_a_forecast_leaves_out_compiling_and_counts_the_closing_fit(tmp_path):
     said = cli("run", write_spec(tmp_path / "a.toml", spec), "--dry-run", cwd=tmp_path).stdout
     assert "years" not in said and "days" not in said
     assert int(re.search(r"memory: about ([\d,]+) MB", said)[1].replace(",", "")) > 2 * 57 * 16
+
+
+class Wide:
+    def __init__(self, knowledge, width: int | None = None, kind: Literal["p", "q"] = "p"):
+        pass
+
+    def propose(self):
+        return 0
+
+
+def wide_axes(overrides=(), **parameters):
+    spec = small_spec(learner={"name": f"{__name__}:Wide"} | parameters)
+    return load_spec(spec, overrides).learners[0].axes
+
+
+def test_an_optional_whole_number_is_rounded_and_checked():
+    assert wide_axes(width={"from": 1, "to": 10, "points": 3})["width"] == [1, 3, 10]
+    for wrong, cause in [({"width": 2.5}, "whole number"), ({"kind": "r"}, "unknown .*'r'")]:
+        with pytest.raises(fl.InputError, match=cause):
+            wide_axes(**wrong)
+
+
+def test_set_finds_a_learner_in_a_package_and_in_a_single_table():
+    spec = {"learner": {"name": "package.module:Mine"}}
+    data, _ = read_spec(spec, ["learner.package.module:Mine.batch=0.1"])
+    assert data["learner"] == [{"name": "package.module:Mine", "batch": 0.1}]
