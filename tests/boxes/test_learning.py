@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fastlmdp as fl
+from fastlmdp.evidence.box_list import BoxList
 from fastlmdp.learners import LEARNERS
 
 TRUTH = {"a": 0.01, "b": -0.01}  # between the points of any first list
@@ -189,14 +190,15 @@ def test_the_bound_finds_a_border_close_to_the_end_of_a_range():
     assert final(fl.lower_bound(box, [1e6]), "bound") > 10
 
 
-def test_a_short_list_is_not_drawn_again_after_every_round():
-    made = itertools.count()
+def test_a_short_list_is_not_drawn_again_after_every_round(monkeypatch):
+    lists, draw_again = itertools.count(), BoxList.draw_again
 
-    def counted(p):
-        assert next(made) < 5_000
-        return one_arm(p)
+    def counted(box_list):
+        assert next(lists) < 200  # K = 1e8 is 27 doublings, for each of the four seeds
+        draw_again(box_list)
 
-    box = fl.Box(counted, {"p": (0, 1)}, size=16)
+    monkeypatch.setattr(BoxList, "draw_again", counted)
+    box = fl.Box(one_arm, {"p": (0, 1)}, size=16)
     for seed in range(4):
         run = fl.learn(
             box, {"p": 0.7}, learner="posterior-blind", episodes=1e8, batch=0.2, seed=seed
