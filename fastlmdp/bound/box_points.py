@@ -41,10 +41,12 @@ def lists_in(box: Box, informed: bool, planning: Planning) -> list[Floats]:
         return losses + losses.T
 
     net = rng.random((_NET, count))
-    if not mutual_losses(net).any():  # a border can cut off a corner that no random point is in
+    net_losses = mutual_losses(net)
+    if not net_losses.any():  # a border can cut off a corner that no random point is in
         net = box.probe_points()
+        net_losses = mutual_losses(net)
     distances = np.linalg.norm(net[:, None] - net, axis=2) + np.eye(len(net))
-    steepness = np.triu(mutual_losses(net) / distances)
+    steepness = np.triu(net_losses / distances)
     # Users tend to put a tie at the centre, such as an effect of 0, where several borders meet.
     found = [_around(np.full(count, 0.5), directions)]
     for _ in range(_BORDERS if steepness.any() else 0):

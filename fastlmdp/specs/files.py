@@ -36,11 +36,17 @@ def read_spec(given: SpecLike, overrides: Iterable[str] = ()) -> tuple[dict[str,
         except tomllib.TOMLDecodeError as error:
             hint = ". It has no-break spaces: type plain ones" if "\xa0" in text else ""
             raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
-    if isinstance(data.get("learner"), Mapping):  # [learner] in place of [[learner]]
-        data["learner"] = [data["learner"]]
+    _list_learners(data)
     for override in overrides:
         _apply(data, override)
+        _list_learners(data)
     return data, (folder / typed("paths_from", data.pop("paths_from", "."), Text)).resolve()
+
+
+def _list_learners(data: dict[str, Any]) -> None:
+    """A single [learner] table stands for a list of one."""
+    if not isinstance(data.get("learner", []), list):
+        data["learner"] = [data["learner"]]
 
 
 def shipped_values(given: SpecLike) -> dict[str, Any] | None:

@@ -104,7 +104,7 @@ def spec_from(data: dict[str, Any], folder: Path, given: SpecLike, needs_learner
     checkpoints = typed("checkpoints", data.get("checkpoints", PER_DECADE), per_decade)
     planning = Planning.checked(data.get("planning", {}))
     folders = (str(folder), str(Path.cwd()))
-    tables = data["learner"] if isinstance(data["learner"], list) else [data["learner"]]
+    tables = data["learner"]
     if needs_learner and not tables:
         raise InputError("learner is an empty list: add a [[learner]] table")
     names = _names(data["instance"], tables)

@@ -181,3 +181,8 @@ def test_set_finds_a_learner_in_a_package_and_in_a_single_table():
     spec = {"learner": {"name": "package.module:Mine"}}
     data, _ = read_spec(spec, ["learner.package.module:Mine.batch=0.1"])
     assert data["learner"] == [{"name": "package.module:Mine", "batch": 0.1}]
+
+
+def test_a_single_table_from_set_is_a_list_of_one():
+    data, _ = read_spec({}, ['learner={name="greedy"}', "learner.greedy.batch=0.1"])
+    assert data["learner"] == [{"name": "greedy", "batch": 0.1}]

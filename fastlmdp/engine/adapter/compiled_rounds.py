@@ -49,7 +49,8 @@ class CompiledRounds(Rounds):
         world.observe = self._checked_observe  # it is called only while no `observe` is connected
         due = run.episodes
         while run.played < run.episodes and not state["is_halted"]:
-            is_overdue, due = run.played >= due, check.next_episode()  # a long round jumps past it
+            is_overdue = run.played >= due  # a long round can jump past the episode of a check
+            due = check.next_episode()
             is_checked = is_overdue or run.played >= due
             state["check_at"] = run.played if is_checked else due  # from there on, `_go_on` returns
             if is_checked:

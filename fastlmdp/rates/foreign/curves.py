@@ -24,6 +24,7 @@ from .runs import find_parameters
 from .sheets import Sheet, read_sheet
 
 _LAST_NUMBER = re.compile(r"(?<!\de)[-_ /](\d+)$")  # as in ucb_3, but not in 1e-3
+_NUMBER_IN_NAME = re.compile(r"(^|[-_ /=]+|part|shard)\d[\d.]*([e-]+\d[\d.]*)*")  # as in ucb-1e-3
 _SETTING_OR_BARE_NUMBER = re.compile(  # group 1 is a setting such as lr_3, which a stem keeps
     rf"(?i)((?<![a-z])(?:{SETTING}|[a-z])(?:[-_ /]+\d+)+|[=_]-\d+)|"
     r"(?:^|[-_ /]|part|shard)\d+(?![^-_ /])"
@@ -60,9 +61,7 @@ def _label_by_names(sheets: list[Sheet], names: list[str], options: Options) -> 
         sheet.labels |= {role: constant(name, rows) for role in named}
         if seed is None and "seed" in named:
             stem = _LAST_NUMBER.sub("", name) if share_stems else ""
-        learner = re.sub(r"(^|[-_ /=]+|part|shard)\d[\d.]*([e-]+\d[\d.]*)*", "", stem).strip(
-            SEPARATORS
-        )
+        learner = _NUMBER_IN_NAME.sub("", stem).strip(SEPARATORS)
         for role, label in [("seed", seed), ("learner", learner or "learner")]:
             if role not in sheet.labels and label is not None:
                 sheet.labels[role], sheet.roles[role] = constant(label, rows), "the files' names"
